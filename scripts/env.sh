@@ -1,0 +1,25 @@
+# shellcheck shell=bash
+# Sourced by every script: enters the repository, and puts what set-up installs on PATH.
+
+cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
+
+cache=${XDG_CACHE_HOME:-$HOME/.cache}/tidegate
+wasm_target=wasm32-unknown-unknown
+# crates/dashboard looks here when the default toolchain lacks the wasm target.
+wasm_toolchain=$cache/wasm-toolchain
+
+PATH=$cache/redis/bin:$PATH:$HOME/.cargo/bin
+if command -v brew >/dev/null; then
+  # Homebrew does not link a versioned formula's programs.
+  PATH=$PATH:$(brew --prefix)/opt/postgresql@17/bin
+fi
+
+# Whether the given rustc can build for wasm.
+builds_wasm() {
+  [[ -d $("$1" --print target-libdir --target "$wasm_target" 2>/dev/null) ]]
+}
+
+# Runs the Cargo that can build for wasm.
+wasm_cargo() {
+  if builds_wasm rustc; then cargo "$@"; else PATH=$wasm_toolchain/bin:$PATH cargo "$@"; fi
+}
