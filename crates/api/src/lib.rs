@@ -1,0 +1,102 @@
+//! The request and response types of Tidegate's REST API, shared by server, CLI and dashboard.
+//!
+//! Each module lists its routes, which are all under `/api/v1`; `T` stands for `/tenants/{tenant}`.
+//! Errors are an [`ApiProblem`]. A call that is authenticated by the dashboard's cookie and is not
+//! a GET must carry the [`CSRF_HEADER`].
+
+/// Gives each type the derives that all of them need.
+macro_rules! types {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+        $item
+    )*};
+}
+
+/// [`types`] that the server reads straight from a row.
+macro_rules! rows {
+    ($($item:item)*) => {
+        types! { $(#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))] $item)* }
+    };
+}
+
+/// Types that are query strings.
+macro_rules! queries {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, Default, PartialEq, serde::Serialize, serde::Deserialize)]
+        #[cfg_attr(feature = "openapi", derive(utoipa::IntoParams), into_params(parameter_in = Query))]
+        $item
+    )*};
+}
+
+/// Enums that are one word, in JSON and in Postgres.
+macro_rules! words {
+    ($($item:item)*) => {
+        types! {$(
+            #[derive(Copy, Eq, Hash)]
+            #[serde(rename_all = "snake_case")]
+            #[cfg_attr(feature = "sqlx", derive(sqlx::Type), sqlx(type_name = "text", rename_all = "snake_case"))]
+            $item
+        )*}
+    };
+}
+
+mod access;
+mod audit;
+mod callers;
+mod overrides;
+mod policies;
+mod stats;
+mod tenants;
+mod users;
+
+pub use access::*;
+pub use audit::*;
+pub use callers::*;
+pub use overrides::*;
+pub use policies::*;
+pub use stats::*;
+pub use tenants::*;
+pub use users::*;
+
+/// Any value will do: other sites' pages cannot make a browser send it.
+pub const CSRF_HEADER: &str = "x-requested-with";
+
+types! {
+    /// An RFC 9457 problem.
+    #[cfg_attr(feature = "openapi", schema(as = Problem))]
+    pub struct ApiProblem {
+        pub title: String,
+        pub status: u16,
+        /// What went wrong and what to do, in plain words.
+        pub detail: String,
+        pub request_id: String,
+        /// Each bad field or, for a conflict, each thing that conflicts.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub errors: Vec<policy::Problem>,
+    }
+}
+
+/// A part of a collection.
+#[derive(Clone, Debug, PartialEq, serde::Serialize, serde::Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Page<T> {
+    pub items: Vec<T>,
+    /// The `cursor` for the next part, if there is one.
+    pub next: Option<String>,
+}
+
+queries! {
+    pub struct PageQuery {
+        /// The `next` of the page before.
+        pub cursor: Option<String>,
+        /// 100 unless given.
+        #[cfg_attr(feature = "openapi", param(minimum = 1, maximum = 1000))]
+        pub limit: Option<u16>,
+    }
+
+    pub struct SearchQuery {
+        /// Only items whose names hold this text, in any letter case.
+        pub q: Option<String>,
+    }
+}

@@ -1,0 +1,121 @@
+//! Who may do what in a tenant: roles, members, invitations, keys and secrets.
+//!
+//! | Call | Least role | Body | Answer |
+//! |---|---|---|---|
+//! | `GET T/members` | viewer | | page of [`Member`] |
+//! | `PUT T/members/{id}` | admin | [`MemberRole`] | [`Member`] |
+//! | `DELETE T/members/{id}` | admin | | 204 |
+//! | `GET T/invitations` | admin | | page of [`Invitation`] |
+//! | `POST T/invitations` | admin | [`NewInvitation`] | 201 [`Link`](crate::Link) |
+//! | `DELETE T/invitations/{id}` | admin | | 204 |
+//! | `GET T/keys` | viewer | | page of [`Key`] |
+//! | `POST T/keys` | admin | [`NewKey`] | 201 [`CreatedKey`] |
+//! | `DELETE T/keys/{id}` | admin | | 204, revoking it |
+//! | `GET T/secrets` | viewer | | page of [`Secret`] |
+//! | `PUT T/secrets/{name}` | editor | [`SecretValue`] | 204 |
+//! | `DELETE T/secrets/{name}` | editor | | 204; 409 while the policy uses it |
+
+use chrono::{DateTime, Utc};
+
+words! {
+    /// Each role may do all that those before it may, but `check` keys only call the limiter.
+    #[derive(PartialOrd, Ord)]
+    pub enum Role {
+        Check,
+        Viewer,
+        /// Also grants expiring overrides and resets callers' counters.
+        Support,
+        /// Also changes the policy, secrets and any override.
+        Editor,
+        /// Also manages members and keys.
+        Admin,
+    }
+}
+
+impl Role {
+    pub const FOR_MEMBERS: [Self; 4] = [Self::Admin, Self::Editor, Self::Support, Self::Viewer];
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Check => "check",
+            Self::Viewer => "viewer",
+            Self::Support => "support",
+            Self::Editor => "editor",
+            Self::Admin => "admin",
+        }
+    }
+}
+
+rows! {
+    pub struct Member {
+        /// The user's id.
+        pub id: i64,
+        pub email: String,
+        pub role: Role,
+        pub joined_at: DateTime<Utc>,
+    }
+
+    /// One that is still open.
+    pub struct Invitation {
+        pub id: i64,
+        pub email: String,
+        pub role: Role,
+        pub created_by: String,
+        pub expires_at: DateTime<Utc>,
+    }
+
+    pub struct Key {
+        pub id: i64,
+        pub name: String,
+        pub role: Role,
+        /// The key's first characters, to recognise it by.
+        pub prefix: String,
+        pub created_at: DateTime<Utc>,
+        pub created_by: String,
+        pub expires_at: Option<DateTime<Utc>>,
+        /// It works, and will stop within 14 days.
+        pub expires_soon: bool,
+        /// To the minute.
+        pub last_used_at: Option<DateTime<Utc>>,
+        pub revoked_at: Option<DateTime<Utc>>,
+    }
+
+    /// Its value is never shown.
+    pub struct Secret {
+        pub name: String,
+        pub updated_at: DateTime<Utc>,
+        pub updated_by: String,
+    }
+}
+
+types! {
+    #[serde(deny_unknown_fields)]
+    pub struct MemberRole {
+        pub role: Role,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct NewInvitation {
+        pub email: String,
+        pub role: Role,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct NewKey {
+        pub name: String,
+        pub role: Role,
+        pub expires_at: Option<DateTime<Utc>>,
+    }
+
+    pub struct CreatedKey {
+        /// Shown this once; only its hash is stored.
+        pub key: String,
+        #[serde(flatten)]
+        pub details: Key,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct SecretValue {
+        pub value: String,
+    }
+}

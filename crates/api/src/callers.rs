@@ -1,0 +1,110 @@
+//! Questions about one request or one caller. They are POSTs, which keeps callers' names out of logs.
+//!
+//! | Call | Least role | Body | Answer |
+//! |---|---|---|---|
+//! | `POST T/policy/try` | viewer | [`TrialRequest`] | [`Trial`], spending nothing |
+//! | `POST T/callers/lookup` | viewer | [`CallerQuery`] | [`CallerStatus`] |
+//! | `POST T/callers/reset` | support | [`CallerReset`] | [`CallerStatus`] afterwards |
+
+use crate::Override;
+use chrono::{DateTime, Utc};
+use policy::{Limit, Mode, Outcome, Window};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+types! {
+    /// A request, or as much of one as names a caller: at least `ip` or `user`.
+    #[derive(Default)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct CallerQuery {
+        pub ip: Option<String>,
+        pub user: Option<String>,
+        pub tier: Option<String>,
+        pub method: Option<String>,
+        pub path: Option<String>,
+        pub host: Option<String>,
+        pub headers: BTreeMap<String, String>,
+        pub attributes: BTreeMap<String, String>,
+        pub cost: Option<u32>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct TrialRequest {
+        /// Must have an `ip`. It is `GET /` unless it says otherwise.
+        pub request: CallerQuery,
+        /// A policy to try in place of the live one.
+        #[cfg_attr(feature = "openapi", schema(value_type = Option<policy::Policy>))]
+        pub policy: Option<Value>,
+    }
+
+    /// A caller as the rules see it.
+    pub struct ResolvedCaller {
+        /// The client's, as far as trusted proxies tell. A network for IPv6.
+        pub address: Option<String>,
+        /// The address is still a trusted proxy's.
+        pub is_proxy: bool,
+        pub user: Option<String>,
+        pub tier: String,
+        /// Why the request's token was not believed.
+        pub token_error: Option<String>,
+    }
+
+    pub struct Trial {
+        pub outcome: Outcome,
+        /// Why, in a sentence.
+        pub detail: String,
+        pub caller: ResolvedCaller,
+        /// As it is matched.
+        pub path: String,
+        /// Every rule, in order.
+        pub rules: Vec<TriedRule>,
+    }
+
+    pub struct TriedRule {
+        pub name: String,
+        pub layer: String,
+        pub mode: Mode,
+        pub applies: bool,
+        pub reason: String,
+        /// Absent if it does not apply.
+        pub limit: Option<Limit>,
+        pub window: Window,
+        /// Before this request.
+        pub remaining: Option<u64>,
+        /// It refuses the request, or would if it were enforcing.
+        pub refuses: bool,
+        pub override_id: Option<String>,
+    }
+
+    pub struct CallerStatus {
+        pub caller: ResolvedCaller,
+        /// The lists that name the caller.
+        pub lists: Vec<String>,
+        pub overrides: Vec<Override>,
+        pub counters: Vec<CallerCounter>,
+    }
+
+    /// Where a caller stands under one rule.
+    pub struct CallerCounter {
+        pub rule: String,
+        /// For a rule that counts each of its patterns apart.
+        pub route: Option<String>,
+        pub window: Window,
+        pub limit: Option<u64>,
+        pub remaining: Option<u64>,
+        /// When more quota arrives, if any is in use.
+        pub refills_at: Option<DateTime<Utc>>,
+        /// The counter is not this caller's alone, and a reset leaves it be.
+        pub shared: bool,
+        /// Why there are no figures.
+        pub note: Option<String>,
+        pub override_id: Option<String>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct CallerReset {
+        pub caller: CallerQuery,
+        /// Every rule, unless given.
+        pub rule: Option<String>,
+    }
+}

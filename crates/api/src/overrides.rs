@@ -1,0 +1,68 @@
+//! Exceptions for one user or network.
+//!
+//! | Call | Least role | Body | Answer |
+//! |---|---|---|---|
+//! | `GET T/overrides?q=` | viewer | | page of [`Override`] |
+//! | `GET T/overrides/{id}` | viewer | | [`Override`], with an `ETag` |
+//! | `PUT T/overrides/{id}` | support | [`OverrideRequest`] | [`Override`]; 412 against `If-Match` or `If-None-Match: *` |
+//! | `PATCH T/overrides` | editor | [`OverrideBatch`] | 204 |
+//! | `DELETE T/overrides/{id}` | support | | 204 |
+//!
+//! Support staff may write and delete only overrides that expire within [`MAX_SUPPORT_DAYS`].
+
+use chrono::{DateTime, Utc};
+use policy::{Limit, Subject};
+use std::collections::BTreeMap;
+
+pub const MAX_OVERRIDES: i64 = 100_000;
+pub const MAX_OVERRIDE_BATCH: usize = 5_000;
+pub const MAX_SUPPORT_DAYS: i64 = 90;
+
+types! {
+    /// Gives exactly one of `limit`, `tier`, `exempt` and `block`.
+    #[serde(deny_unknown_fields)]
+    pub struct OverrideRequest {
+        pub subject: Subject,
+        /// The one rule that it concerns. Without one, a limit is for every rule that counts callers apart.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub rule: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub limit: Option<Limit>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub tier: Option<String>,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub exempt: bool,
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub block: bool,
+        pub reason: String,
+        /// Who answers for it. Its author, unless given.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub owner: Option<String>,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub expires_at: Option<DateTime<Utc>>,
+    }
+
+    /// Many overrides, written all or none.
+    #[serde(deny_unknown_fields)]
+    pub struct OverrideBatch {
+        /// By id; at most 5,000.
+        pub overrides: BTreeMap<String, OverrideRequest>,
+    }
+
+    pub struct Override {
+        pub id: String,
+        pub subject: Subject,
+        pub rule: Option<String>,
+        pub limit: Option<Limit>,
+        pub tier: Option<String>,
+        pub exempt: bool,
+        pub block: bool,
+        pub reason: String,
+        pub owner: String,
+        pub expires_at: Option<DateTime<Utc>>,
+        /// Expired overrides are listed for 30 days.
+        pub expired: bool,
+        pub updated_at: DateTime<Utc>,
+        pub updated_by: String,
+    }
+}

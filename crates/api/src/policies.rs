@@ -1,0 +1,192 @@
+//! The policy: whole and in parts, its drafts, its history and its rollout.
+//!
+//! The policy and its parts are sent as JSON or, under any other content type, as YAML. Their
+//! `ETag` may come back as `If-Match`, and a mismatch is a 412. The whole policy's is its version
+//! in quotes. Calls that publish take a [`PublishQuery`].
+//!
+//! | Call | Least role | Body | Answer |
+//! |---|---|---|---|
+//! | `GET T/policy` | viewer | | [`Policy`] |
+//! | `PUT T/policy` | editor | [`Policy`] | [`Published`] |
+//! | `POST T/policy/apply` | editor | [`Policy`], with an [`ApplyQuery`] | [`Published`]; 409 |
+//! | `POST T/policy/preview` | viewer | [`Policy`] | [`Preview`] |
+//! | `GET T/rules`, `T/tiers`, `T/lists` | viewer | | page of parts |
+//! | `GET T/rules/{name}` and so on | viewer | | the part |
+//! | `PUT`, `DELETE T/rules/{name}` and so on | editor | the part | [`Published`] |
+//! | `GET T/drafts` | viewer | | page of [`DraftSummary`] |
+//! | `POST T/drafts` | editor | [`NewDraft`] | 201 [`Draft`] |
+//! | `GET T/drafts/{id}` | viewer | | [`Draft`] |
+//! | `PUT T/drafts/{id}` | editor | [`DraftChange`] | [`Draft`]; 409 if someone else saved it |
+//! | `DELETE T/drafts/{id}` | editor | | 204 |
+//! | `POST T/drafts/{id}/rebase` | editor | [`Rebase`] | [`Draft`]; 409 naming each conflict |
+//! | `POST T/drafts/{id}/publish` | editor | [`Publish`] | [`Published`]; 409 if it is behind |
+//! | `GET T/versions` | viewer | | page of [`VersionSummary`], newest first |
+//! | `GET T/versions/{version}` | viewer | | [`Version`] |
+//! | `GET T/versions/{version}/diff` | viewer | a [`DiffQuery`] | page of [`Change`] |
+//! | `POST T/versions/{version}/rollback` | editor | | [`Published`] |
+//! | `GET T/rollout` | viewer | | [`Rollout`] |
+
+use chrono::{DateTime, Utc};
+use policy::{Policy, Problem, review::Change};
+use serde_json::Value;
+
+words! {
+    /// How a version came about.
+    pub enum Source {
+        Dashboard,
+        Api,
+        /// From a file, by `tidegate policy apply`.
+        Apply,
+    }
+
+    pub enum Side {
+        Draft,
+        Live,
+    }
+}
+
+queries! {
+    pub struct PublishQuery {
+        /// Why, for the history.
+        pub comment: Option<String>,
+    }
+
+    pub struct PlaceQuery {
+        /// Puts the rule just before this one. Otherwise a rule stays where it is, and a new one goes last.
+        pub before: Option<String>,
+    }
+
+    pub struct ApplyQuery {
+        /// The version from which the file was written, if that is later than the last apply.
+        pub base: Option<i64>,
+        /// Apply even if that undoes changes made by other means.
+        pub force: Option<bool>,
+    }
+
+    pub struct DiffQuery {
+        /// The version to compare with. The one before, unless given.
+        pub against: Option<i64>,
+    }
+}
+
+rows! {
+    pub struct DraftSummary {
+        pub id: i64,
+        pub title: String,
+        /// The version that it was made from.
+        pub base_version: i64,
+        /// Rises with each save.
+        pub revision: i64,
+        pub created_by: String,
+        pub updated_by: String,
+        pub updated_at: DateTime<Utc>,
+    }
+
+    pub struct VersionSummary {
+        pub version: i64,
+        pub comment: Option<String>,
+        pub author: String,
+        pub source: Source,
+        pub created_at: DateTime<Utc>,
+        /// The first 20 changes from the version before.
+        #[cfg_attr(feature = "sqlx", sqlx(json))]
+        pub changes: Vec<Change>,
+        pub change_count: i32,
+    }
+}
+
+types! {
+    /// The outcome of a call that publishes. Connected limiters enforce it by the time it is sent.
+    pub struct Published {
+        /// The live version.
+        pub version: i64,
+        /// Empty if the policy already said this, in which case no version was made.
+        pub changes: Vec<Change>,
+        pub warnings: Vec<Problem>,
+    }
+
+    /// What publishing a policy would change.
+    pub struct Preview {
+        /// The live version, with which it was compared.
+        pub version: i64,
+        pub changes: Vec<Change>,
+        pub warnings: Vec<Problem>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct NewDraft {
+        pub title: Option<String>,
+        /// The base version's, unless given.
+        #[cfg_attr(feature = "openapi", schema(value_type = Option<Policy>))]
+        pub policy: Option<Value>,
+        /// The version that the policy was edited from. The live one, unless given.
+        pub base_version: Option<i64>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct DraftChange {
+        /// The revision that was edited.
+        pub revision: i64,
+        pub title: Option<String>,
+        #[cfg_attr(feature = "openapi", schema(value_type = Policy))]
+        pub policy: Value,
+    }
+
+    pub struct Draft {
+        #[serde(flatten)]
+        pub summary: DraftSummary,
+        pub policy: Policy,
+        /// From its base version.
+        pub changes: Vec<Change>,
+        pub warnings: Vec<Problem>,
+        /// If this is past the base version, the draft must be rebased before it is published.
+        pub live_version: i64,
+        /// What others have published since the base version.
+        pub changes_since_base: Vec<Change>,
+    }
+
+    /// Brings what others have published into a draft.
+    #[serde(deny_unknown_fields)]
+    pub struct Rebase {
+        pub revision: i64,
+        /// Which side wins where both changed the same thing. Without it, that is a 409.
+        pub prefer: Option<Side>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct Publish {
+        /// The revision that was reviewed.
+        pub revision: i64,
+        pub comment: Option<String>,
+    }
+
+    pub struct Version {
+        #[serde(flatten)]
+        pub summary: VersionSummary,
+        pub policy: Policy,
+    }
+
+    pub struct Rollout {
+        /// The live version in Postgres.
+        pub version: i64,
+        /// Redis holds all of the tenant's latest changes.
+        pub published: bool,
+        pub limiters: Vec<LimiterState>,
+    }
+
+    /// A limiter that was heard from in the last few seconds.
+    pub struct LimiterState {
+        /// New at each start.
+        pub id: String,
+        pub host: String,
+        pub release: String,
+        pub started_at: DateTime<Utc>,
+        pub seen_at: DateTime<Utc>,
+        /// The version that it enforces, if it has loaded any.
+        pub version: Option<i64>,
+        /// It has the latest keys, secrets and overrides too.
+        pub current: bool,
+        /// Why it could not load the latest.
+        pub error: Option<String>,
+    }
+}

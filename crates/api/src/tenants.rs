@@ -1,0 +1,71 @@
+//! Tenants, and the switch that puts a whole one in shadow mode.
+//!
+//! | Call | Least role | Body | Answer |
+//! |---|---|---|---|
+//! | `GET /tenants?q=` | any | | page of the caller's [`Tenant`]s |
+//! | `POST /tenants` | operator | [`NewTenant`] | 201 [`Tenant`] |
+//! | `GET T` | viewer | | [`Tenant`] |
+//! | `PATCH T` | admin | [`TenantChange`] | [`Tenant`] |
+//! | `DELETE T` | operator | | 204 |
+//! | `PUT T/shadow-mode` | editor | [`ShadowRequest`] | [`Tenant`] |
+//! | `DELETE T/shadow-mode` | editor | | 204 |
+//! | `GET /templates` | any | | page of [`Template`] |
+
+use crate::Role;
+use chrono::{DateTime, Utc};
+use policy::Policy;
+
+/// The longest that a tenant can be put in shadow mode at a time.
+pub const MAX_SHADOW_HOURS: i64 = 72;
+
+rows! {
+    pub struct Tenant {
+        pub slug: String,
+        pub name: String,
+        /// The caller's.
+        pub role: Role,
+        /// The live policy's. A new tenant's empty policy is version 0.
+        pub version: i64,
+        /// How much of Redis its counters may take, in MiB.
+        pub counter_budget_mib: i32,
+        /// While this is set, the tenant refuses nobody.
+        pub shadow_until: Option<DateTime<Utc>>,
+        pub shadow_reason: Option<String>,
+        /// How many of its keys will stop working within 14 days.
+        pub keys_expiring: i64,
+        pub created_at: DateTime<Utc>,
+    }
+}
+
+types! {
+    #[serde(deny_unknown_fields)]
+    pub struct NewTenant {
+        /// Names the tenant in URLs, for good.
+        #[cfg_attr(feature = "openapi", schema(pattern = "^[a-z0-9][a-z0-9-]{0,39}$"))]
+        pub slug: String,
+        pub name: String,
+        /// The id of a template to publish as version 1.
+        pub template: Option<String>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct TenantChange {
+        pub name: Option<String>,
+        /// Only operators may change this.
+        pub counter_budget_mib: Option<i32>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct ShadowRequest {
+        pub reason: String,
+        /// An hour from now unless given, and at most 72.
+        pub expires_at: Option<DateTime<Utc>>,
+    }
+
+    pub struct Template {
+        pub id: String,
+        pub title: String,
+        pub summary: String,
+        pub policy: Policy,
+    }
+}

@@ -1,0 +1,139 @@
+//! People: signing in, one-time links, and the operators' list of users.
+//!
+//! | Call | Who | Body | Answer |
+//! |---|---|---|---|
+//! | `GET /sign-in-options` | anyone | | [`SignInOptions`] |
+//! | `POST /session` | anyone | [`Credentials`] | [`Session`], and the cookie; 401; 429 |
+//! | `GET /session` | signed in, or a key | | [`Session`] |
+//! | `DELETE /session` | signed in | | 204 |
+//! | `PUT /session/password` | signed in | [`PasswordChange`] | 204, ending other sessions |
+//! | `POST /sso` | anyone | [`SsoStart`] | [`Redirect`] |
+//! | `GET /sso/callback` | the provider | | a redirect into the dashboard, or to `/sign-in?error=`[`SsoFailure`] |
+//! | `POST /links/inspect` | anyone | [`LinkToken`] | [`LinkDetails`]; 404 if used or expired |
+//! | `POST /links/accept` | anyone | [`LinkAcceptance`] | [`Session`], and the cookie |
+//! | `GET /users?q=` | operator | | page of [`User`] |
+//! | `POST /users` | operator | [`NewUser`] | 201 [`Link`] to set the password |
+//! | `PATCH /users/{id}` | operator | [`UserChange`] | [`User`] |
+//! | `DELETE /users/{id}` | operator | | 204 |
+//! | `POST /users/{id}/password-reset` | operator | | 201 [`Link`] |
+
+use crate::Role;
+use chrono::{DateTime, Utc};
+
+pub const MIN_PASSWORD_CHARS: usize = 12;
+
+words! {
+    /// Why single sign-on did not end in a session.
+    pub enum SsoFailure {
+        /// The provider refused, or its answer did not verify.
+        Refused,
+        /// The attempt was begun too long ago, or in another browser.
+        Expired,
+        /// The provider does not vouch for the mail address.
+        Unverified,
+        /// Nobody has invited this person, or the account is disabled.
+        NoAccount,
+    }
+}
+
+rows! {
+    pub struct User {
+        pub id: i64,
+        pub email: String,
+        /// Manages tenants and users, and is an admin of every tenant.
+        pub operator: bool,
+        pub disabled: bool,
+        pub has_password: bool,
+        pub created_at: DateTime<Utc>,
+        pub last_sign_in_at: Option<DateTime<Utc>>,
+    }
+}
+
+types! {
+    pub struct SignInOptions {
+        pub single_sign_on: bool,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct Credentials {
+        pub email: String,
+        pub password: String,
+    }
+
+    /// Who is calling, and what they are calling.
+    pub struct Session {
+        /// A mail address, or a key's name.
+        pub name: String,
+        pub operator: bool,
+        /// Absent for a key.
+        pub user: Option<User>,
+        /// When the session or the key ends.
+        pub expires_at: Option<DateTime<Utc>>,
+        /// Where apps reach the check API.
+        pub limiter_url: String,
+        /// Tidegate's version.
+        pub release: String,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct PasswordChange {
+        pub current_password: String,
+        pub new_password: String,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct SsoStart {
+        /// The dashboard path to return to.
+        pub next: Option<String>,
+        /// The token of an invitation to accept on the way.
+        pub invitation: Option<String>,
+    }
+
+    pub struct Redirect {
+        pub url: String,
+    }
+
+    /// A one-time link to pass on: the dashboard's `/join`, with the token as its fragment.
+    pub struct Link {
+        pub url: String,
+        pub expires_at: DateTime<Utc>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct LinkToken {
+        pub token: String,
+    }
+
+    pub struct LinkDetails {
+        pub email: String,
+        /// Absent if the link only sets a password.
+        pub invitation: Option<InvitedTo>,
+        /// The link asks for a new password. Otherwise it needs the account's own, or its session.
+        pub sets_password: bool,
+    }
+
+    pub struct InvitedTo {
+        pub tenant: String,
+        pub tenant_name: String,
+        pub role: Role,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct LinkAcceptance {
+        pub token: String,
+        pub password: Option<String>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct NewUser {
+        pub email: String,
+        #[serde(default)]
+        pub operator: bool,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct UserChange {
+        pub operator: Option<bool>,
+        pub disabled: Option<bool>,
+    }
+}

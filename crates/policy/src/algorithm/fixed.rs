@@ -1,0 +1,28 @@
+//! A count that starts again at each boundary.
+
+use super::{Period, Reading};
+use crate::Micros;
+
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Fixed {
+    used: u64,
+    ends: Micros,
+}
+
+impl Fixed {
+    pub fn read(&self, limit: u64, period: Period, cost: u64, now: Micros) -> Reading {
+        let count = self.at(period, now);
+        Reading { left: limit.saturating_sub(count.used), after: if cost > limit { 0 } else { count.ends - now } }
+    }
+
+    /// Returns the time from which the counter is as good as new.
+    pub fn charge(&mut self, period: Period, cost: u64, now: Micros) -> Micros {
+        *self = self.at(period, now);
+        self.used += cost;
+        self.ends
+    }
+
+    fn at(&self, period: Period, now: Micros) -> Self {
+        if now < self.ends { *self } else { Self { used: 0, ends: period.around(now).end } }
+    }
+}

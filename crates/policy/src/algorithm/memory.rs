@@ -1,0 +1,111 @@
+//! Counters in one process's memory: for replays, the demo, and limiters that have lost Redis.
+
+use super::{
+    Charge, CounterId, Meter, Misfits, Op, Reading, Readings,
+    bucket::{Bucket, Refill},
+    fixed::Fixed,
+    sliding::Sliding,
+};
+use crate::{Micros, Plan, Request, Rules, Verdict, plan, settle};
+use foldhash::HashMap;
+use smallvec::SmallVec;
+
+const FIRST_SWEEP: usize = 1024;
+
+/// Its memory follows the live counters: expired ones are dropped whenever it has doubled.
+#[derive(Debug, Default)]
+pub struct MemoryStore {
+    counters: HashMap<CounterId, Counter>,
+    live_at_last_sweep: usize,
+}
+
+impl MemoryStore {
+    /// Decides a request at its own time.
+    pub fn decide(&mut self, rules: &Rules, request: &Request) -> (Plan, Verdict) {
+        let plan = plan(rules, request);
+        let verdict = settle(&plan, Some(&self.run(&plan.charge, request.now)));
+        (plan, verdict)
+    }
+
+    pub fn run(&mut self, charge: &Charge, now: Micros) -> Readings {
+        let each: SmallVec<[Reading; 4]> = charge
+            .ops
+            .iter()
+            .map(|op| match self.counters.get_mut(&op.counter) {
+                Some(counter) => counter.read(op, now),
+                None => Counter::new(&op.meter).read(op, now),
+            })
+            .collect();
+        let misfits = Misfits::among(&charge.ops, &each);
+        for (op, reading) in charge.ops.iter().zip(&each) {
+            if !charge.peek && op.cost <= reading.left && misfits.let_through(op.role) {
+                self.counters.entry(op.counter).or_insert_with(|| Counter::new(&op.meter)).charge(op, now);
+            }
+        }
+        if self.counters.len() >= (2 * self.live_at_last_sweep).max(FIRST_SWEEP) {
+            self.sweep(now);
+        }
+        Readings { now, each }
+    }
+
+    /// Drops the counters that have expired.
+    pub fn sweep(&mut self, now: Micros) {
+        self.counters.retain(|_, counter| counter.expires > now);
+        self.counters.shrink_to(2 * self.counters.len());
+        self.live_at_last_sweep = self.counters.len();
+    }
+
+    pub fn counters(&self) -> usize {
+        self.counters.len()
+    }
+}
+
+#[derive(Debug)]
+struct Counter {
+    state: State,
+    expires: Micros,
+}
+
+#[derive(Debug)]
+enum State {
+    Fixed(Fixed),
+    Sliding(Sliding),
+    Bucket(Bucket),
+}
+
+const SAME_ALGORITHM: &str = "a counter's id includes its algorithm";
+
+impl Counter {
+    fn new(meter: &Meter) -> Self {
+        let state = match meter {
+            Meter::Fixed { .. } => State::Fixed(Fixed::default()),
+            Meter::Sliding { .. } => State::Sliding(Sliding::default()),
+            Meter::Bucket { .. } => State::Bucket(Bucket::default()),
+        };
+        Self { state, expires: 0 }
+    }
+
+    fn read(&mut self, op: &Op, now: Micros) -> Reading {
+        match (&mut self.state, op.meter) {
+            (State::Fixed(count), Meter::Fixed { limit, period }) => count.read(limit, period, op.cost, now),
+            (State::Sliding(log), Meter::Sliding { limit, window, slice }) => {
+                log.read(limit, window, slice, op.cost, now)
+            }
+            (State::Bucket(bucket), Meter::Bucket { limit, window, burst }) => {
+                bucket.read(Refill::new(limit, window), burst, op.cost, now)
+            }
+            _ => unreachable!("{SAME_ALGORITHM}"),
+        }
+    }
+
+    fn charge(&mut self, op: &Op, now: Micros) {
+        self.expires = match (&mut self.state, op.meter) {
+            (State::Fixed(count), Meter::Fixed { period, .. }) => count.charge(period, op.cost, now),
+            (State::Sliding(log), Meter::Sliding { window, slice, .. }) => log.charge(window, slice, op.cost, now),
+            (State::Bucket(bucket), Meter::Bucket { limit, window, .. }) => {
+                bucket.charge(Refill::new(limit, window), op.cost, now)
+            }
+            _ => unreachable!("{SAME_ALGORITHM}"),
+        };
+    }
+}

@@ -1,0 +1,138 @@
+//! The counter operations, and a store that runs them in memory.
+//!
+//! These are the only logic that exists twice: the limiter's `decide.lua` does the same in Redis,
+//! and a property test holds the two to equal answers. Change them together.
+
+mod bucket;
+mod calendar;
+mod fixed;
+mod memory;
+mod sliding;
+
+pub use calendar::{Period, Zone};
+pub use memory::MemoryStore;
+
+use crate::{Micros, SECOND};
+use smallvec::SmallVec;
+
+/// Names one counter of one tenant: a keyed hash of the rule and the key's parts.
+pub type CounterId = u128;
+
+/// How a counter is judged. Counters store usage alone, so the limit may change under them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Meter {
+    /// At most `limit` between two boundaries of the period.
+    Fixed { limit: u64, period: Period },
+    /// At most `limit` in any span of `window`. Hits within one `slice` of time share an entry.
+    Sliding { limit: u64, window: Micros, slice: Micros },
+    /// A bucket of `burst` tokens that gains `limit` in each `window`.
+    Bucket { limit: u64, window: Micros, burst: u64 },
+}
+
+impl Meter {
+    pub fn limit(&self) -> u64 {
+        let (Self::Fixed { limit, .. } | Self::Sliding { limit, .. } | Self::Bucket { limit, .. }) = self;
+        *limit
+    }
+
+    /// The highest cost that can ever fit.
+    pub fn capacity(&self) -> u64 {
+        if let Self::Bucket { burst, .. } = self { *burst } else { self.limit() }
+    }
+
+    /// The length of the window that holds `now`.
+    pub fn window_seconds(&self, now: Micros) -> u64 {
+        let length = match self {
+            Self::Fixed { period, .. } => {
+                let span = period.around(now);
+                span.end - span.start
+            }
+            Self::Sliding { window, .. } | Self::Bucket { window, .. } => *window,
+        };
+        length / SECOND
+    }
+
+    /// One of so many equal parts, rounded up so that a small limit does not become a ban.
+    pub(crate) fn share(self, parts: u64) -> Self {
+        let part = |whole: u64| whole.div_ceil(parts.max(1));
+        match self {
+            Self::Fixed { limit, period } => Self::Fixed { limit: part(limit), period },
+            Self::Sliding { limit, window, slice } => Self::Sliding { limit: part(limit), window, slice },
+            Self::Bucket { limit, window, burst } => Self::Bucket { limit: part(limit), window, burst: part(burst) },
+        }
+    }
+}
+
+/// An operation's part in its decision.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Role {
+    /// Charged if every enforcing operation fits.
+    Enforce,
+    /// Charged if it fits and so does every enforcing operation, but for the one in its own layer,
+    /// whose place it would take.
+    Shadow { displaces: Option<u16> },
+}
+
+/// A charge against one counter.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Op {
+    pub counter: CounterId,
+    pub meter: Meter,
+    pub cost: u64,
+    pub role: Role,
+}
+
+/// What a store does in one atomic step.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Charge {
+    pub ops: SmallVec<[Op; 4]>,
+    /// Read the counters and spend nothing.
+    pub peek: bool,
+}
+
+/// What an operation found, before any charge.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Reading {
+    /// The cost fits if it is no more than this.
+    pub left: u64,
+    /// If the cost fits: the time until more quota arrives, once it is charged.
+    /// If not: the time until it fits, or zero if it never will.
+    pub after: Micros,
+}
+
+/// A store's answer to a [`Charge`]: its time, and a reading for each operation.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Readings {
+    pub now: Micros,
+    pub each: SmallVec<[Reading; 4]>,
+}
+
+/// The enforcing operations that did not fit, as far as the others' fate depends on them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Misfits {
+    None,
+    Only(u16),
+    Several,
+}
+
+impl Misfits {
+    pub fn among(ops: &[Op], readings: &[Reading]) -> Self {
+        let mut misfits = (0..)
+            .zip(ops.iter().zip(readings))
+            .filter(|(_, (op, reading))| op.role == Role::Enforce && op.cost > reading.left);
+        match (misfits.next(), misfits.next()) {
+            (None, _) => Self::None,
+            (Some((index, _)), None) => Self::Only(index),
+            _ => Self::Several,
+        }
+    }
+
+    /// Whether the request passes, as an operation in this role sees it.
+    pub fn let_through(self, role: Role) -> bool {
+        match self {
+            Self::None => true,
+            Self::Only(index) => role == Role::Shadow { displaces: Some(index) },
+            Self::Several => false,
+        }
+    }
+}

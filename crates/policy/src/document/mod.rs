@@ -1,0 +1,225 @@
+//! The policy document.
+//!
+//! Serde reads and writes the canonical form, which is what gets stored. What people write goes
+//! through [`crate::read`], which is lenient about spelling and strict about meaning.
+
+mod entry;
+mod key;
+pub(crate) mod keyword;
+mod limit;
+mod overrides;
+mod path;
+mod rule;
+#[cfg(feature = "openapi")]
+mod schema;
+mod window;
+
+pub use entry::{Entry, Proxy, Subject, parse_address};
+pub use key::KeyPart;
+pub use limit::{Limit, Multiplier};
+pub use overrides::{Effect, Override};
+pub use path::{PathPattern, Segment, fold_ids, normalize_path};
+pub(crate) use path::{could_be_secret, segments};
+pub use rule::{Algorithm, Match, Mode, OnStoreFailure, Rule};
+pub use window::Window;
+
+use keyword::keywords;
+use serde::{Deserialize, Serialize};
+use serde_with::{DeserializeFromStr, SerializeDisplay};
+use std::{fmt, str::FromStr};
+
+/// The tier of a caller without a user.
+pub const ANONYMOUS: &str = "anonymous";
+/// The tier of a user who has no other.
+pub const AUTHENTICATED: &str = "authenticated";
+
+const DEFAULT_IPV6_PREFIX: u8 = 64;
+
+/// Everything that decides one tenant's requests. The empty policy allows all.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Policy {
+    /// Peers whose forwarded-for header is believed: addresses, networks, ranges or `list:NAME`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trusted_proxies: Vec<Proxy>,
+    /// The header in which trusted proxies name the client. `X-Forwarded-For` unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub client_ip_header: Option<String>,
+    /// IPv6 addresses that share this many leading bits are one caller. 64 unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ipv6_prefix: Option<u8>,
+    /// The IANA time zone in which fixed days and months begin. UTC unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timezone: Option<String>,
+    /// A page that explains your limits, linked from every refusal.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub documentation_url: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub on_store_failure: OnStoreFailure,
+    #[serde(skip_serializing_if = "is_default")]
+    pub identity_headers: IdentityHeaders,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub jwt: Vec<JwtIssuer>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tiers: Vec<Tier>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lists: Vec<List>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub rules: Vec<Rule>,
+}
+
+impl Policy {
+    pub fn ipv6_prefix(&self) -> u8 {
+        self.ipv6_prefix.unwrap_or(DEFAULT_IPV6_PREFIX)
+    }
+
+    pub fn rule(&self, name: &str) -> Option<&Rule> {
+        self.rules.iter().find(|rule| rule.name == name)
+    }
+
+    /// Every tier that a caller can be in: `anonymous`, `authenticated`, then the others as listed.
+    pub fn all_tiers(&self) -> Vec<Tier> {
+        let built_in = [ANONYMOUS, AUTHENTICATED];
+        let listed_or_plain = |name: &str| {
+            let listed = self.tiers.iter().find(|tier| tier.name == name);
+            listed.cloned().unwrap_or_else(|| Tier { name: name.into(), multiplier: Multiplier::ONE })
+        };
+        let others = self.tiers.iter().filter(|tier| !built_in.contains(&tier.name.as_str()));
+        built_in.into_iter().map(listed_or_plain).chain(others.cloned()).collect()
+    }
+
+    /// The canonical document as YAML.
+    pub fn to_yaml(&self) -> String {
+        let options = serde_saphyr::ser_options! { compact_list_indent: false };
+        serde_saphyr::to_string_with_options(self, options).expect("a policy holds only text, numbers and lists")
+    }
+}
+
+/// A class of callers whose limits are scaled together.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Tier {
+    pub name: String,
+    pub multiplier: Multiplier,
+}
+
+/// Named callers, and what happens to them.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct List {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    pub action: ListAction,
+    /// The requests to which the action applies. All, unless given.
+    #[serde(default, rename = "match", skip_serializing_if = "is_default")]
+    pub matches: Match,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub entries: Vec<Entry>,
+}
+
+keywords! {
+    /// `allow` skips the rules and beats `block`; `none` is for reference from elsewhere in the policy.
+    pub enum ListAction { Allow = "allow", Block = "block", #[default] None = "none" }
+}
+
+/// Headers that an authenticating gateway sets, and that are believed as they come.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct IdentityHeaders {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tier: Option<String>,
+}
+
+/// Tokens that identify a user. Exactly one of `jwks_url`, `public_key` and `secret` verifies them.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct JwtIssuer {
+    /// The `iss` that tokens must carry. Required with `jwks_url`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub issuer: Option<String>,
+    /// The `aud` that tokens must carry.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub audience: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub jwks_url: Option<String>,
+    /// An RSA, EC or Ed25519 public key as PEM.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub public_key: Option<String>,
+    /// The name of a stored secret, never its value.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub secret: Option<String>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub from: TokenSource,
+    /// `sub` unless given.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub user_claim: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub tier_claim: Option<String>,
+}
+
+/// Where a request carries its token.
+#[derive(Clone, Debug, Default, PartialEq, SerializeDisplay, DeserializeFromStr)]
+pub enum TokenSource {
+    #[default]
+    Bearer,
+    Cookie(String),
+    Header(String),
+}
+
+impl FromStr for TokenSource {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (kind, name) = key::split_kind(text);
+        match (kind.as_str(), name) {
+            ("bearer", None) => Ok(Self::Bearer),
+            ("cookie", Some(name)) => key::http_token(name).map(Self::Cookie),
+            ("header", Some(name)) => header_name(name).map(Self::Header),
+            _ => Err("must be bearer, cookie:NAME or header:NAME".into()),
+        }
+    }
+}
+
+impl fmt::Display for TokenSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Bearer => f.write_str("bearer"),
+            Self::Cookie(name) => write!(f, "cookie:{name}"),
+            Self::Header(name) => write!(f, "header:{name}"),
+        }
+    }
+}
+
+/// Checks the name of a rule, layer, tier, list or secret. Such names are safe in URLs and headers.
+pub fn checked_name(text: &str) -> Result<String, String> {
+    let starts_well = text.starts_with(|c: char| c.is_ascii_alphanumeric());
+    let plain = text.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b));
+    if starts_well && plain && text.len() <= 64 {
+        Ok(text.into())
+    } else {
+        Err("must be 1 to 64 letters, digits, dots, hyphens or underscores, starting with a letter or digit".into())
+    }
+}
+
+pub(crate) fn header_name(text: &str) -> Result<String, String> {
+    key::http_token(text).map(|name| name.to_ascii_lowercase())
+}
+
+pub(crate) fn method_name(text: &str) -> Result<String, String> {
+    match text {
+        "*" => Err("leave `methods` out to match every method".into()),
+        _ => key::http_token(text).map(|name| name.to_ascii_uppercase()),
+    }
+}
+
+pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {
+    *value == T::default()
+}

@@ -1,0 +1,173 @@
+//! Rules, and the requests that they match.
+
+use super::{KeyPart, Limit, PathPattern, Tier, Window, is_default, keyword::keywords};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeMap;
+
+/// So many requests in so much time, for each value of a key.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Rule {
+    pub name: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub description: Option<String>,
+    /// Within a layer, only the first rule that applies is used. Without one, the rule is a layer by itself.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub layer: Option<String>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub mode: Mode,
+    #[serde(default, rename = "match", skip_serializing_if = "is_default")]
+    pub matches: Match,
+    /// Requests that meet any one of these are left out.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub except: Vec<Match>,
+    /// What gets a counter of its own. Empty for one counter that all callers share.
+    pub key: Vec<KeyPart>,
+    pub limit: Limit,
+    pub window: Window,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub algorithm: Algorithm,
+    /// What a token bucket holds. `limit` unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub burst: Option<u64>,
+    /// Whether tiers' multipliers apply, which they do only if the key holds `user` or `client`.
+    #[serde(default = "yes", skip_serializing_if = "is_yes")]
+    pub scale_by_tier: bool,
+    /// Limits by tier, in place of the multiplier.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub tier_limits: BTreeMap<String, Limit>,
+    /// The policy's `on_store_failure` unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_store_failure: Option<OnStoreFailure>,
+}
+
+fn yes() -> bool {
+    true
+}
+
+fn is_yes(value: &bool) -> bool {
+    *value
+}
+
+impl Rule {
+    /// A sliding log keeps an entry for each request, so its limit is capped.
+    pub const MAX_LOG_LIMIT: u64 = 10_000;
+
+    /// A rule for all requests, with every default.
+    pub fn new(name: impl Into<String>, key: Vec<KeyPart>, limit: Limit, window: Window) -> Self {
+        Self {
+            name: name.into(),
+            description: None,
+            layer: None,
+            mode: Mode::default(),
+            matches: Match::default(),
+            except: Vec::new(),
+            key,
+            limit,
+            window,
+            algorithm: if window == Window::Month { Algorithm::FixedWindow } else { Algorithm::default() },
+            burst: None,
+            scale_by_tier: true,
+            tier_limits: BTreeMap::new(),
+            on_store_failure: None,
+        }
+    }
+
+    pub fn layer_name(&self) -> &str {
+        self.layer.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Whether each caller, however identified, has counters of its own.
+    pub fn is_per_caller(&self) -> bool {
+        self.key.iter().any(KeyPart::names_a_caller)
+    }
+
+    pub fn scales_by_tier(&self) -> bool {
+        self.scale_by_tier && self.key.iter().any(|part| matches!(part, KeyPart::User | KeyPart::Client))
+    }
+
+    /// The limit for a caller in this tier who has no override.
+    pub fn limit_for(&self, tier: &Tier) -> Limit {
+        match self.tier_limits.get(&tier.name) {
+            Some(limit) => *limit,
+            None if self.scales_by_tier() => self.limit.times(tier.multiplier),
+            None => self.limit,
+        }
+    }
+
+    /// What a token bucket holds at an effective limit: the burst grows and shrinks with it.
+    pub fn burst_at(&self, limit: u64) -> u64 {
+        match (self.burst, self.limit) {
+            (Some(burst), Limit::Count(base)) if base > 0 && limit > 0 => {
+                let scaled = u128::from(burst) * u128::from(limit) / u128::from(base);
+                scaled.clamp(1, Limit::MAX.into()) as u64
+            }
+            _ => limit,
+        }
+    }
+
+    /// Rules that agree on this share their counters, so an edit that keeps it keeps the counts.
+    pub fn counter_identity(&self) -> String {
+        let key: Vec<String> = self.key.iter().map(KeyPart::to_string).collect();
+        format!("{} {} {} {}", self.name, self.window, self.algorithm, key.join(" "))
+    }
+}
+
+keywords! {
+    /// A `shadow` rule counts as if it were enforcing, and refuses nobody.
+    pub enum Mode { #[default] Enforce = "enforce", Shadow = "shadow", Off = "off" }
+}
+
+keywords! {
+    pub enum Algorithm {
+        #[default] SlidingWindow = "sliding_window",
+        SlidingLog = "sliding_log",
+        FixedWindow = "fixed_window",
+        TokenBucket = "token_bucket",
+    }
+}
+
+keywords! {
+    /// What a rule does without Redis: answer 503, let requests through, or enforce a share in each limiter.
+    pub enum OnStoreFailure { #[default] Deny = "deny", Allow = "allow", Local = "local" }
+}
+
+/// A set of requests. Every field that is given must hold, by any one of its values.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(default, deny_unknown_fields)]
+pub struct Match {
+    /// GET covers HEAD.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub methods: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub paths: Vec<PathPattern>,
+    /// Host names; `*.example.com` is every name below that one.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub hosts: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub tiers: Vec<String>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub lists: Vec<String>,
+    /// Header names to values; `*` is any value.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub headers: BTreeMap<String, Vec<String>>,
+    /// Attribute names to values; `*` is any value.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub attributes: BTreeMap<String, Vec<String>>,
+}
+
+impl Match {
+    pub(crate) fn method_covers(listed: &str, method: &str) -> bool {
+        listed.eq_ignore_ascii_case(method) || (listed == "GET" && method.eq_ignore_ascii_case("HEAD"))
+    }
+
+    pub(crate) fn host_covers(listed: &str, host: &str) -> bool {
+        listed.strip_prefix('*').map_or(listed == host, |suffix| host.ends_with(suffix))
+    }
+
+    pub(crate) fn value_covers(listed: &str, value: &str) -> bool {
+        listed == "*" || listed == value
+    }
+}

@@ -1,0 +1,41 @@
+//! JSON Schemas for the types that are written as one string or number.
+
+use super::{Entry, KeyPart, Limit, Multiplier, PathPattern, Proxy, Subject, TokenSource, Window};
+use serde_json::json;
+use utoipa::{
+    PartialSchema, ToSchema,
+    openapi::{RefOr, Schema},
+};
+
+macro_rules! schemas {
+    ($($name:ty => $schema:tt),+ $(,)?) => {$(
+        impl ToSchema for $name {}
+
+        impl PartialSchema for $name {
+            fn schema() -> RefOr<Schema> {
+                serde_json::from_value(json!($schema)).expect("the schema is written correctly")
+            }
+        }
+    )+};
+}
+
+schemas! {
+    Entry => {"type": "string", "description": "An address, a network, a range `FIRST-LAST`, or `user:ID`.", "examples": ["192.0.2.0/28"]},
+    Subject => {"type": "string", "description": "`user:ID`, an address or a network.", "examples": ["user:42"]},
+    Proxy => {"type": "string", "description": "An address, a network, a range, or `list:NAME`.", "examples": ["192.0.2.0/24"]},
+    TokenSource => {"type": "string", "description": "`bearer`, `cookie:NAME` or `header:NAME`.", "examples": ["bearer"]},
+    KeyPart => {"type": "string", "pattern": "^(ip|user|client|path|route|method|host|(header|attr):.+)$", "examples": ["client"]},
+    PathPattern => {
+        "type": "string",
+        "pattern": "^/",
+        "description": "`{id}` or an inner `*` is one segment; a final `/*` is that path and all below it.",
+        "examples": ["/items/{id}"]
+    },
+    Multiplier => {"type": "number", "minimum": 0.001, "maximum": 1_000_000},
+    Limit => {"oneOf": [{"type": "integer", "minimum": 0, "maximum": Limit::MAX}, {"type": "string", "enum": ["unlimited"]}]},
+    Window => {
+        "type": ["string", "integer"],
+        "description": "A duration from `1s` to `366d`, a number of seconds, or `month`.",
+        "examples": ["1m"]
+    },
+}

@@ -1,0 +1,121 @@
+//! Answers for people: why each rule does or does not apply, and which counters are a caller's.
+
+use super::{Gate, Plan, Request, Rules, matching::Seen};
+use crate::{algorithm::Op, *};
+
+/// One rule's part in a decision.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RuleTrace {
+    pub applies: bool,
+    pub reason: String,
+    /// The id of the override that changes what the rule does to this caller.
+    pub override_id: Option<String>,
+}
+
+/// A trace for each of the policy's rules, in order, under the plan made for this request.
+pub fn explain(rules: &Rules, request: &Request, plan: &Plan) -> Vec<RuleTrace> {
+    let seen = Seen::new(rules, request);
+    let trace = |(index, rule): (u16, &Rule)| {
+        let step = plan.steps.iter().find(|step| step.rule == index);
+        let reason = match step {
+            None => why_not(&seen, plan, index),
+            Some(step) => {
+                let pattern = rule.matches.paths.get(usize::from(step.pattern));
+                let matched = match pattern {
+                    Some(pattern) => format!("the request matches {pattern}"),
+                    None if rule.matches == Match::default() => "it applies to every request".into(),
+                    None => "the request meets its conditions".into(),
+                };
+                let unlimited = if step.op.is_none() { ", and it does not limit this caller" } else { "" };
+                let shadow = if step.shadow { "; in shadow mode it refuses nobody" } else { "" };
+                format!("{matched}{unlimited}{shadow}")
+            }
+        };
+        let concerned = step.is_some() || plan.gate == Some(Gate::Blocked(Some(index)));
+        let override_id = seen.override_for(Some(rule)).filter(|_| concerned).map(|entry| entry.id.clone());
+        RuleTrace { applies: step.is_some(), reason, override_id }
+    };
+    (0..).zip(&rules.policy.rules).map(trace).collect()
+}
+
+fn why_not(seen: &Seen, plan: &Plan, index: u16) -> String {
+    let (rules, rule) = (seen.rules, seen.rules.rule(index));
+    let same_layer = |other: &&Rule| other.layer.is_some() && other.layer == rule.layer;
+    let earlier = plan
+        .steps
+        .iter()
+        .filter(|step| !step.shadow && step.rule < index)
+        .map(|step| rules.rule(step.rule))
+        .find(same_layer);
+    if rule.mode == Mode::Off {
+        "it is off".into()
+    } else if let Err(field) = seen.meets(&rule.matches) {
+        format!("its {field} condition is not met")
+    } else if seen.is_excepted_from(rule) {
+        "the request is one of its exceptions".into()
+    } else if let Err(part) = seen.counter(index, None) {
+        format!("the request has no {part}, which its key needs")
+    } else if let Some(earlier) = earlier {
+        format!("{} comes first in layer {}", earlier.name, earlier.layer_name())
+    } else {
+        plan.gate.unwrap_or(Gate::Blocked(Some(index))).describe(rules)
+    }
+}
+
+impl Gate {
+    pub fn describe(self, rules: &Rules) -> String {
+        match self {
+            Self::Allowlisted(list) => format!("the caller is on the allowlist {}", rules.policy.lists[list].name),
+            Self::Blocklisted(list) => format!("the caller is on the blocklist {}", rules.policy.lists[list].name),
+            Self::Blocked(None) => "an override blocks the caller".into(),
+            Self::Blocked(Some(rule)) => format!("an override blocks the caller from {}", rules.rule(rule).name),
+        }
+    }
+}
+
+/// One of a caller's counters, or a rule under which none can be named.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Counter {
+    pub rule: u16,
+    /// For a rule that counts each of its patterns apart.
+    pub route: Option<String>,
+    /// The operation that reads it, or why there is none.
+    pub op: Result<Op, String>,
+    pub override_id: Option<String>,
+}
+
+/// The caller's counters under every rule that is on, whatever requests the rules match.
+///
+/// An empty method or path, or the unspecified address, means that it is not known.
+pub fn counters(rules: &Rules, request: &Request) -> Vec<Counter> {
+    let seen = Seen::new(rules, request);
+    let mut counters = Vec::new();
+    for (index, rule) in (0..).zip(&rules.policy.rules).filter(|(_, rule)| rule.mode != Mode::Off) {
+        let by_pattern = rule.key.contains(&KeyPart::Route) && !rule.matches.paths.is_empty();
+        let patterns: Vec<_> = if by_pattern { rule.matches.paths.iter().map(Some).collect() } else { vec![None] };
+        counters.extend(patterns.into_iter().map(|pattern| Counter {
+            rule: index,
+            route: pattern.map(PathPattern::to_string),
+            op: counter_op(&seen, index, pattern),
+            override_id: seen.override_for(Some(rule)).map(|entry| entry.id.clone()),
+        }));
+    }
+    counters
+}
+
+fn counter_op(seen: &Seen, index: u16, pattern: Option<&PathPattern>) -> Result<Op, String> {
+    let Seen { request, caller, .. } = seen;
+    let no_address = request.peer.is_unspecified();
+    let unknown = |part: &&KeyPart| match part {
+        KeyPart::Ip => no_address,
+        KeyPart::Client => no_address && caller.user.is_none(),
+        KeyPart::Header(name) => no_address && request.header(name).is_none(),
+        KeyPart::Host => request.host.is_none(),
+        KeyPart::Path | KeyPart::Route => request.path.is_empty() && (pattern.is_none() || **part == KeyPart::Path),
+        KeyPart::Method => request.method.is_empty(),
+        KeyPart::User | KeyPart::Attribute(_) => false,
+    };
+    let meter = seen.meter(index).map_err(|_| "blocked by an override")?.ok_or("unlimited")?;
+    let counter = seen.rules.rule(index).key.iter().find(unknown).map_or_else(|| seen.counter(index, pattern), Err);
+    Ok(seen.op(counter.map_err(|part| format!("counted by {part}; give one to see it"))?, meter, false))
+}

@@ -1,0 +1,211 @@
+//! A request as the rules see it: who is calling, which conditions hold, and which counters are theirs.
+
+use super::{CallerSet, Request, Rules, address::client_address, request::non_blank};
+use crate::{algorithm::CounterId, *};
+use ipnet::IpNet;
+use siphasher::sip128::Hasher128;
+use smallvec::SmallVec;
+use std::{borrow::Cow, collections::BTreeMap, hash::Hasher, net::IpAddr};
+
+const ANONYMOUS_TIER: u8 = 0;
+const AUTHENTICATED_TIER: u8 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Caller<'a> {
+    /// The client's, as far as trusted proxies tell.
+    pub address: IpAddr,
+    /// What counts as one address: the same, or the IPv6 network around it.
+    pub network: IpNet,
+    /// The address is a trusted proxy's, and so stands for callers unknown.
+    pub is_proxy: bool,
+    pub user: Option<&'a str>,
+    /// See [`Rules::tier_name`].
+    pub tier: u8,
+}
+
+impl Caller<'_> {
+    /// The user if known, else the address.
+    pub fn subject(&self) -> Subject {
+        self.user.map_or(Subject::Network(self.network), |user| Subject::User(user.into()))
+    }
+}
+
+/// The field of a match that a request does not meet.
+pub(super) type Unmet = &'static str;
+
+pub(super) struct Seen<'r, 'a> {
+    pub rules: &'r Rules,
+    pub request: &'r Request<'a>,
+    pub caller: Caller<'a>,
+    pub path: Cow<'a, str>,
+    host: Option<Cow<'a, str>>,
+    overrides: SmallVec<[&'r Override; 2]>,
+}
+
+impl<'r, 'a> Seen<'r, 'a> {
+    pub fn new(rules: &'r Rules, request: &'r Request<'a>) -> Self {
+        let (address, is_proxy) = client_address(rules, request);
+        let believed = |header: &Option<String>| request.header(header.as_deref()?);
+        let headers = &rules.policy.identity_headers;
+        let of_token = request.token.and_then(|token| non_blank(&token.user));
+        let user = request.user.and_then(non_blank).or(of_token).or_else(|| believed(&headers.user));
+
+        let mut overrides = rules.context.overrides.of(user, address, request.now);
+        overrides.retain(|entry| {
+            !(is_proxy && entry.effect == Effect::Exempt && matches!(entry.subject, Subject::Network(_)))
+        });
+        let of_overrides = overrides
+            .iter()
+            .filter_map(|entry| if let Effect::Tier(tier) = &entry.effect { Some(tier.as_str()) } else { None });
+        let claimed = [request.tier, request.token.and_then(|token| token.tier.as_deref()), believed(&headers.tier)];
+        let tier =
+            of_overrides.chain(claimed.into_iter().flatten()).find_map(|name| rules.tier_index(name.trim_ascii()));
+        let tier = tier.unwrap_or(if user.is_some() { AUTHENTICATED_TIER } else { ANONYMOUS_TIER });
+
+        let network = if address.is_ipv6() {
+            IpNet::new_assert(address, rules.policy.ipv6_prefix()).trunc()
+        } else {
+            address.into()
+        };
+        Self {
+            rules,
+            request,
+            caller: Caller { address, network, is_proxy, user, tier },
+            path: normalize_path(request.path),
+            host: request.host.or_else(|| request.header("host")).and_then(normal_host),
+            overrides,
+        }
+    }
+
+    /// The strongest override that says what this rule does to the caller, or what all rules do.
+    pub fn override_for(&self, rule: Option<&Rule>) -> Option<&'r Override> {
+        self.overrides.iter().copied().find(|entry| match (&entry.effect, &entry.rule, rule) {
+            (Effect::Tier(_), ..) => false,
+            (_, Some(named), rule) => rule.is_some_and(|rule| rule.name == *named),
+            // One caller's limit says nothing about a counter that all callers share.
+            (Effect::Limit(_), None, rule) => rule.is_none_or(Rule::is_per_caller),
+            (Effect::Exempt | Effect::Block, None, _) => true,
+        })
+    }
+
+    /// Whether the strongest override for all rules is a block. It holds where no rule applies, too.
+    pub fn is_blocked(&self) -> bool {
+        self.override_for(None).is_some_and(|entry| entry.effect == Effect::Block)
+    }
+
+    pub fn is_exempt(&self) -> bool {
+        self.override_for(None).is_some_and(|entry| entry.effect == Effect::Exempt)
+    }
+
+    pub fn is_on(&self, list: &CallerSet, by_address: bool) -> bool {
+        (by_address && list.has_address(self.caller.address))
+            || self.caller.user.is_some_and(|user| list.has_user(user))
+    }
+
+    pub fn meets(&self, conditions: &Match) -> Result<(), Unmet> {
+        any_of("path", &conditions.paths, |pattern| pattern.matches(&self.path))?;
+        self.meets_but_for_path(conditions)
+    }
+
+    pub fn meets_but_for_path(&self, conditions: &Match) -> Result<(), Unmet> {
+        let Self { rules, request, caller, host, .. } = self;
+        any_of("method", &conditions.methods, |listed| Match::method_covers(listed, request.method.trim_ascii()))?;
+        any_of("host", &conditions.hosts, |listed| host.as_ref().is_some_and(|host| Match::host_covers(listed, host)))?;
+        any_of("tier", &conditions.tiers, |listed| listed == rules.tier_name(caller.tier))?;
+        any_of("list", &conditions.lists, |name| {
+            rules.context.lists.get(name).is_some_and(|list| self.is_on(list, true))
+        })?;
+        each_of("header", &conditions.headers, |name, listed| {
+            request.header_lines(name).any(|value| Match::value_covers(listed, value))
+        })?;
+        each_of("attribute", &conditions.attributes, |name, listed| {
+            request.attribute_values(name).any(|value| Match::value_covers(listed, value))
+        })
+    }
+
+    pub fn is_excepted_from(&self, rule: &Rule) -> bool {
+        rule.except.iter().any(|conditions| self.meets(conditions).is_ok())
+    }
+
+    /// The caller's counter under a rule, or the part of its key that the request lacks.
+    pub fn counter(&self, index: u16, pattern: Option<&PathPattern>) -> Result<CounterId, &'r KeyPart> {
+        let mut key = Key(self.rules.compiled[usize::from(index)].hasher);
+        let Caller { network, user, .. } = self.caller;
+        for part in &self.rules.rule(index).key {
+            match part {
+                KeyPart::Ip => key.address(network),
+                KeyPart::User => key.text(user.ok_or(part)?),
+                KeyPart::Client => key.text_or_address(user, network),
+                KeyPart::Path => key.text(&self.path),
+                KeyPart::Route => {
+                    key.text(&pattern.map_or_else(|| fold_ids(&self.path), |pattern| pattern.as_str().into()))
+                }
+                KeyPart::Method => key.text(&self.method_class()),
+                KeyPart::Host => key.text_or_address(self.host.as_deref(), network),
+                KeyPart::Header(name) => key.text_or_address(self.request.header(name), network),
+                KeyPart::Attribute(name) => key.text(self.request.attribute_values(name).next().ok_or(part)?),
+            }
+        }
+        Ok(key.0.finish128().as_u128())
+    }
+
+    /// HEAD counts as GET here as in matching, or it would double a limit per method.
+    fn method_class(&self) -> String {
+        let method = self.request.method.trim_ascii().to_ascii_uppercase();
+        if method == "HEAD" { "GET".into() } else { method }
+    }
+}
+
+fn any_of<T>(field: Unmet, listed: &[T], holds: impl Fn(&T) -> bool) -> Result<(), Unmet> {
+    if listed.is_empty() || listed.iter().any(holds) { Ok(()) } else { Err(field) }
+}
+
+fn each_of(
+    field: Unmet,
+    named: &BTreeMap<String, Vec<String>>,
+    holds: impl Fn(&str, &str) -> bool,
+) -> Result<(), Unmet> {
+    named.iter().try_for_each(|(name, values)| any_of(field, values, |listed| holds(name, listed)))
+}
+
+/// Without port, final dot or letter case.
+fn normal_host(host: &str) -> Option<Cow<'_, str>> {
+    let host = host.trim_ascii();
+    let name = host
+        .rsplit_once(':')
+        .filter(|(_, port)| port.bytes().all(|b| b.is_ascii_digit()))
+        .map_or(host, |(name, _)| name);
+    let name = non_blank(name.trim_end_matches('.'))?;
+    Some(if name.bytes().any(|b| b.is_ascii_uppercase()) { name.to_ascii_lowercase().into() } else { name.into() })
+}
+
+/// Hashes a key's parts, each tagged and of known length, so that no two keys read alike.
+struct Key(siphasher::sip128::SipHasher13);
+
+impl Key {
+    fn text(&mut self, text: &str) {
+        self.0.write(b"t");
+        self.0.write(&(text.len() as u32).to_le_bytes());
+        self.0.write(text.as_bytes());
+    }
+
+    fn address(&mut self, network: IpNet) {
+        match network.addr() {
+            IpAddr::V4(address) => {
+                self.0.write(b"4");
+                self.0.write(&address.octets());
+            }
+            IpAddr::V6(address) => {
+                self.0.write(b"6");
+                self.0.write(&address.octets());
+            }
+        }
+    }
+
+    fn text_or_address(&mut self, text: Option<&str>, network: IpNet) {
+        match text {
+            Some(text) => self.text(text),
+            None => self.address(network),
+        }
+    }
+}

@@ -1,0 +1,24 @@
+//! The one decision: [`plan`], then a store, then [`settle`].
+
+mod address;
+mod caller_set;
+mod explain;
+mod matching;
+mod overrides;
+mod path_index;
+mod plan;
+mod request;
+mod rules;
+mod sample;
+mod settle;
+
+pub use caller_set::CallerSet;
+pub use explain::{Counter, RuleTrace, counters, explain};
+pub use matching::Caller;
+pub use overrides::{OverrideShard, Overrides};
+pub(crate) use path_index::PathIndex;
+pub use plan::{Gate, Plan, Step, plan};
+pub use request::{Fields, Identity, Request};
+pub use rules::{Context, Rules};
+pub use sample::{Recorded, Sample};
+pub use settle::{Outcome, Quota, Verdict, settle};

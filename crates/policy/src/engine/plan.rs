@@ -1,0 +1,207 @@
+//! Works out what a request needs of the store.
+
+use super::{Caller, Request, Rules, matching::Seen};
+use crate::{
+    algorithm::{Charge, CounterId, Meter, Op, Reading, Readings, Role},
+    *,
+};
+use smallvec::SmallVec;
+use std::borrow::Cow;
+
+/// Everything about a decision that can be known without the counters.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Plan {
+    /// What decided the request before any counter, if anything did.
+    pub gate: Option<Gate>,
+    /// The rules that apply, in the policy's order.
+    pub steps: SmallVec<[Step; 4]>,
+    /// The operations of the steps that have a limit, in the same order.
+    pub charge: Charge,
+    /// See [`Rules::tier_name`].
+    pub tier: u8,
+    /// The whole tenant is in shadow mode: it counts as usual and refuses nobody.
+    pub all_shadow: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Gate {
+    /// By the list at this index of the policy.
+    Allowlisted(usize),
+    Blocklisted(usize),
+    /// By an override, for the rule at this index or for all.
+    Blocked(Option<u16>),
+}
+
+/// A rule that applies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Step {
+    pub rule: u16,
+    /// The first of its path patterns that matched, if it has any.
+    pub pattern: u16,
+    pub shadow: bool,
+    /// Its operation's index in the charge. A rule that is unlimited for the caller has none.
+    pub op: Option<u16>,
+    /// All callers share its counter, so its state would reveal the tenant's volume.
+    pub(super) shared: bool,
+    on_store_failure: OnStoreFailure,
+}
+
+pub fn plan(rules: &Rules, request: &Request) -> Plan {
+    Seen::new(rules, request).plan()
+}
+
+impl Rules {
+    /// [`plan`], with the caller and the normal path that it worked from, for those who record them.
+    pub fn plan_with_caller<'a>(&self, request: &Request<'a>) -> (Plan, Caller<'a>, Cow<'a, str>) {
+        let seen = Seen::new(self, request);
+        (seen.plan(), seen.caller, seen.path)
+    }
+
+    /// The endpoint under which a request is reported: the longest pattern that an enforcing rule
+    /// matched it by, or else its path with the ids folded.
+    pub fn route<'a>(&'a self, plan: &Plan, normal_path: &'a str) -> Cow<'a, str> {
+        let patterns = plan
+            .steps
+            .iter()
+            .filter(|step| !step.shadow)
+            .filter_map(|step| self.rule(step.rule).matches.paths.get(usize::from(step.pattern)));
+        let telling =
+            patterns.max_by_key(|pattern| pattern.segments().len()).filter(|pattern| !pattern.segments().is_empty());
+        telling.map_or_else(|| fold_ids(normal_path), |pattern| pattern.as_str().into())
+    }
+}
+
+impl Seen<'_, '_> {
+    pub(super) fn plan(&self) -> Plan {
+        let Self { rules, request, .. } = self;
+        let mut plan = Plan {
+            gate: self.gate(),
+            tier: self.caller.tier,
+            all_shadow: request.now < rules.context.shadow_until,
+            ..Plan::default()
+        };
+        if plan.gate.is_some() {
+            return plan;
+        }
+        plan.charge.peek = request.peek || request.cost == 0;
+        let layer_of = |rule: u16| rules.compiled[usize::from(rule)].layer;
+        for (index, pattern) in rules.paths.matching(&self.path) {
+            let rule = rules.rule(index);
+            let in_layer = |step: &Step| layer_of(step.rule) == layer_of(index);
+            if (rule.layer.is_some() && plan.steps.iter().any(|step| !step.shadow && in_layer(step)))
+                || self.meets_but_for_path(&rule.matches).is_err()
+                || self.is_excepted_from(rule)
+            {
+                continue;
+            }
+            let Ok(counter) = self.counter(index, rule.matches.paths.get(usize::from(pattern))) else { continue };
+            let shadow = rule.mode == Mode::Shadow;
+            let meter = match self.meter(index) {
+                Ok(meter) => meter,
+                Err(_) if shadow => continue,
+                Err(gate) => {
+                    return Plan { gate: Some(gate), steps: SmallVec::new(), charge: Charge::default(), ..plan };
+                }
+            };
+            let op = meter.map(|_| plan.charge.ops.len() as u16);
+            plan.charge.ops.extend(meter.map(|meter| self.op(counter, meter, shadow)));
+            if !shadow && rule.layer.is_some() {
+                for earlier in plan.steps.iter().filter(|step| in_layer(step)).filter_map(|step| step.op) {
+                    plan.charge.ops[usize::from(earlier)].role = Role::Shadow { displaces: op };
+                }
+            }
+            let on_store_failure = rule.on_store_failure.unwrap_or(rules.policy.on_store_failure);
+            plan.steps.push(Step { rule: index, pattern, shadow, op, shared: rule.key.is_empty(), on_store_failure });
+        }
+        plan
+    }
+
+    /// An override is more particular than a list, so it comes first.
+    fn gate(&self) -> Option<Gate> {
+        if self.is_blocked() {
+            return Some(Gate::Blocked(None));
+        }
+        self.rules.gates.iter().find_map(|(index, set)| {
+            let list = &self.rules.policy.lists[*index];
+            let allows = list.action == ListAction::Allow;
+            let listed = if allows {
+                self.is_on(set, !self.caller.is_proxy)
+            } else {
+                self.is_on(set, true) && !self.is_exempt()
+            };
+            (listed && self.meets(&list.matches).is_ok()).then_some(if allows {
+                Gate::Allowlisted(*index)
+            } else {
+                Gate::Blocklisted(*index)
+            })
+        })
+    }
+
+    /// How a rule judges this caller: `None` if it does not limit them.
+    pub(super) fn meter(&self, index: u16) -> Result<Option<Meter>, Gate> {
+        let rule = self.rules.rule(index);
+        match self.override_for(Some(rule)).map(|entry| &entry.effect) {
+            Some(Effect::Block) => Err(Gate::Blocked(Some(index))),
+            Some(Effect::Exempt) => Ok(None),
+            Some(Effect::Limit(limit)) => Ok(self.rules.meter(rule, *limit)),
+            Some(Effect::Tier(_)) | None => {
+                Ok(self.rules.compiled[usize::from(index)].meters[usize::from(self.caller.tier)])
+            }
+        }
+    }
+
+    pub(super) fn op(&self, counter: CounterId, meter: Meter, shadow: bool) -> Op {
+        let role = if shadow { Role::Shadow { displaces: None } } else { Role::Enforce };
+        Op { counter, meter, cost: self.request.cost.clamp(1, Limit::MAX + 1), role }
+    }
+}
+
+impl Plan {
+    /// Readings that lead to the same verdict as the store's would, where the store is not needed:
+    /// nothing is counted, or the request can never pass and no shadow rule would see it.
+    pub fn foregone(&self, now: Micros) -> Option<Readings> {
+        let ops = &self.charge.ops;
+        let settled = ops.is_empty() || self.hopeless().any(|index| !self.is_displaced(index));
+        settled.then(|| Readings {
+            now,
+            each: ops.iter().map(|op| Reading { left: op.meter.capacity(), after: 0 }).collect(),
+        })
+    }
+
+    /// Whether a shadow rule would take the place of the operation at this index, and so goes on
+    /// counting the requests that it refuses.
+    pub fn is_displaced(&self, index: u16) -> bool {
+        self.charge.ops.iter().any(|op| op.role == Role::Shadow { displaces: Some(index) })
+    }
+
+    fn hopeless(&self) -> impl Iterator<Item = u16> {
+        (0..)
+            .zip(&self.charge.ops)
+            .filter(|(_, op)| op.role == Role::Enforce && op.cost > op.meter.capacity())
+            .map(|(index, _)| index)
+    }
+
+    /// What one of so many limiters does by itself when the store has failed, or `None` if a rule
+    /// says to deny. Shadow rules drop out.
+    pub fn without_store(&self, limiters: u64) -> Option<Self> {
+        let hopeless = self.hopeless().next();
+        let mut local = Self { charge: Charge { ops: SmallVec::new(), peek: self.charge.peek }, ..self.clone() };
+        for step in &mut local.steps {
+            let Some(index) = step.op.take().filter(|_| !step.shadow) else { continue };
+            let mut op = self.charge.ops[usize::from(index)];
+            match (hopeless, step.on_store_failure) {
+                (Some(hopeless), _) if hopeless == index => {}
+                (Some(_), _) | (None, OnStoreFailure::Allow) => continue,
+                (None, OnStoreFailure::Deny) => return None,
+                (None, OnStoreFailure::Local) => {
+                    op.meter = op.meter.share(limiters);
+                    // A cost that fits the whole limit must not be told that it never will.
+                    op.cost = op.cost.min(op.meter.capacity());
+                }
+            }
+            step.op = Some(local.charge.ops.len() as u16);
+            local.charge.ops.push(op);
+        }
+        Some(local)
+    }
+}

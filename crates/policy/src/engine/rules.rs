@@ -1,0 +1,151 @@
+//! A policy, compiled: indexed, with its limits worked out for each tier.
+
+use super::{CallerSet, Overrides, PathIndex, Recorded};
+use crate::{
+    algorithm::{Meter, Period, Zone},
+    *,
+};
+use foldhash::HashMap;
+use siphasher::sip128::SipHasher13;
+use std::{net::IpAddr, sync::Arc};
+
+/// A sliding window is cut into this many slices, which bounds its state.
+const SLICES: Micros = 20;
+
+/// What shapes a tenant's decisions besides its policy.
+#[derive(Clone, Debug, Default)]
+pub struct Context {
+    /// Keys the hash that names counters, so that callers cannot craft a collision.
+    pub salt: [u8; 16],
+    pub overrides: Overrides,
+    /// Until this time the tenant refuses nobody.
+    pub shadow_until: Micros,
+    /// Lists that are already compiled, by name. They stand in for the entries in the policy.
+    pub lists: HashMap<String, Arc<CallerSet>>,
+}
+
+#[derive(Debug)]
+pub struct Rules {
+    pub(super) policy: Policy,
+    pub(super) context: Context,
+    pub(super) compiled: Vec<CompiledRule>,
+    pub(super) paths: PathIndex,
+    /// The allow and block lists' indices, allow lists first.
+    pub(super) gates: Vec<(usize, Arc<CallerSet>)>,
+    pub(super) recorded: Recorded,
+    proxies: Vec<Arc<CallerSet>>,
+    tiers: Vec<Tier>,
+    zone: Zone,
+}
+
+#[derive(Debug)]
+pub(super) struct CompiledRule {
+    pub layer: u16,
+    /// Starts the hash of each of the rule's counters.
+    pub hasher: SipHasher13,
+    /// By tier. `None` is unlimited.
+    pub meters: Vec<Option<Meter>>,
+}
+
+impl Rules {
+    pub fn new(policy: Policy) -> Self {
+        Self::in_context(policy, Context::default())
+    }
+
+    /// The policy must be valid, as those from [`crate::read`] are.
+    pub fn in_context(policy: Policy, mut context: Context) -> Self {
+        let sets = policy.lists.iter().map(|list| {
+            let set = context.lists.entry(list.name.clone()).or_insert_with(|| Arc::new(CallerSet::new(&list.entries)));
+            (list.action, set.clone())
+        });
+        let mut gates: Vec<_> = sets.enumerate().filter(|(_, (action, _))| *action != ListAction::None).collect();
+        gates.sort_by_key(|(_, (action, _))| *action != ListAction::Allow);
+
+        let mut rules = Self {
+            paths: PathIndex::new((0..).zip(&policy.rules).filter(|(_, rule)| rule.mode != Mode::Off)),
+            gates: gates.into_iter().map(|(index, (_, set))| (index, set)).collect(),
+            proxies: proxy_sets(&policy, &context),
+            recorded: Recorded::by(&policy.rules, &policy.lists),
+            tiers: policy.all_tiers(),
+            zone: Zone::named(policy.timezone.as_deref()),
+            compiled: Vec::new(),
+            policy,
+            context,
+        };
+        rules.compiled = rules.compile_rules();
+        rules
+    }
+
+    fn compile_rules(&self) -> Vec<CompiledRule> {
+        let mut first_of_layer = HashMap::default();
+        let compile = |(index, rule): (u16, &Rule)| {
+            let key = SipHasher13::new_with_key(&self.context.salt).hash(rule.counter_identity().as_bytes());
+            CompiledRule {
+                layer: rule.layer.as_ref().map_or(index, |layer| *first_of_layer.entry(layer.clone()).or_insert(index)),
+                hasher: SipHasher13::new_with_keys(key.h1, key.h2),
+                meters: self.tiers.iter().map(|tier| self.meter(rule, rule.limit_for(tier))).collect(),
+            }
+        };
+        (0..).zip(&self.policy.rules).map(compile).collect()
+    }
+
+    pub(super) fn meter(&self, rule: &Rule, limit: Limit) -> Option<Meter> {
+        let limit = limit.count()?;
+        let window = Micros::from(rule.window.nominal_seconds()) * SECOND;
+        Some(match rule.algorithm {
+            Algorithm::FixedWindow => Meter::Fixed { limit, period: Period::of(rule.window, self.zone) },
+            Algorithm::TokenBucket => Meter::Bucket { limit, window, burst: rule.burst_at(limit) },
+            Algorithm::SlidingLog if limit <= Rule::MAX_LOG_LIMIT => Meter::Sliding { limit, window, slice: 1 },
+            // An override may lift a log's limit past the cap; it is then kept in slices too.
+            Algorithm::SlidingLog | Algorithm::SlidingWindow => {
+                Meter::Sliding { limit, window, slice: window / SLICES }
+            }
+        })
+    }
+
+    pub fn policy(&self) -> &Policy {
+        &self.policy
+    }
+
+    pub fn recorded(&self) -> &Recorded {
+        &self.recorded
+    }
+
+    pub fn context(&self) -> &Context {
+        &self.context
+    }
+
+    /// The rule at an index that a plan or verdict names.
+    pub fn rule(&self, index: u16) -> &Rule {
+        &self.policy.rules[usize::from(index)]
+    }
+
+    /// The name of the tier at an index that a plan names.
+    pub fn tier_name(&self, index: u8) -> &str {
+        &self.tiers[usize::from(index)].name
+    }
+
+    pub(super) fn tier_index(&self, name: &str) -> Option<u8> {
+        self.tiers.iter().position(|tier| tier.name.eq_ignore_ascii_case(name)).map(|index| index as u8)
+    }
+
+    pub fn trusts(&self, address: IpAddr) -> bool {
+        self.trusts_any_between(address, address)
+    }
+
+    pub(crate) fn trusts_any_between(&self, first: IpAddr, last: IpAddr) -> bool {
+        self.proxies.iter().any(|set| set.has_any_between(first, last))
+    }
+}
+
+fn proxy_sets(policy: &Policy, context: &Context) -> Vec<Arc<CallerSet>> {
+    let (mut inline, mut sets) = (Vec::new(), Vec::new());
+    for proxy in &policy.trusted_proxies {
+        match proxy {
+            Proxy::Addresses(entry) => inline.push(entry),
+            Proxy::List(name) => sets.extend(context.lists.get(name).cloned()),
+        }
+    }
+    sets.extend((!inline.is_empty()).then(|| Arc::new(CallerSet::new(inline))));
+    sets
+}

@@ -1,0 +1,151 @@
+//! What is kept of a request: enough to plan it again, and nothing secret.
+
+use super::{Caller, Request, Rules};
+use crate::{document::segments, *};
+use serde::{Deserialize, Serialize};
+use siphasher::sip::SipHasher13;
+use std::{borrow::Cow, collections::BTreeSet, net::IpAddr};
+
+/// Longer text is cut, and ends in a digest of the whole.
+const MAX_TEXT_BYTES: usize = 200;
+
+/// A recorded or logged request. Its fields' order is a stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Sample {
+    pub at: Micros,
+    pub method: String,
+    /// Normal, without query, and with a digest for each segment that could be a token.
+    pub path: String,
+    pub host: Option<String>,
+    /// The client's, as far as trusted proxies told.
+    pub address: IpAddr,
+    pub user: Option<String>,
+    pub tier: String,
+    /// Those that the policy reads, each value as its [`Rules::digest`].
+    pub headers: Vec<(Cow<'static, str>, Cow<'static, str>)>,
+    pub attributes: Vec<(Cow<'static, str>, Cow<'static, str>)>,
+    pub cost: u64,
+    pub outcome: Outcome,
+    /// The rule that limited it.
+    pub refused_by: Option<String>,
+}
+
+impl Sample {
+    /// The request again. To plan it, use rules made from [`Rules::policy_for_samples`].
+    pub fn request(&self) -> Request<'_> {
+        Request {
+            host: self.host.as_deref(),
+            headers: &self.headers,
+            attributes: &self.attributes,
+            user: self.user.as_deref(),
+            tier: Some(&self.tier),
+            cost: self.cost,
+            ..Request::new(&self.method, &self.path, self.address, self.at)
+        }
+    }
+}
+
+/// The names of the headers and attributes that a policy reads, which are those that get recorded.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Recorded {
+    pub headers: BTreeSet<String>,
+    pub attributes: BTreeSet<String>,
+}
+
+impl Recorded {
+    pub fn by<'a>(rules: impl IntoIterator<Item = &'a Rule>, lists: &'a [List]) -> Self {
+        let mut recorded = Self::default();
+        let mut matches: Vec<&Match> = lists.iter().map(|list| &list.matches).collect();
+        for rule in rules {
+            matches.extend(rule.except.iter().chain([&rule.matches]));
+            for part in &rule.key {
+                match part {
+                    KeyPart::Header(name) => recorded.headers.insert(name.clone()),
+                    KeyPart::Attribute(name) => recorded.attributes.insert(name.clone()),
+                    _ => false,
+                };
+            }
+        }
+        recorded.headers.extend(matches.iter().flat_map(|conditions| conditions.headers.keys().cloned()));
+        recorded.attributes.extend(matches.iter().flat_map(|conditions| conditions.attributes.keys().cloned()));
+        recorded
+    }
+}
+
+impl Rules {
+    pub fn sample(&self, request: &Request, caller: &Caller, normal_path: &str, verdict: &Verdict) -> Sample {
+        let digested = |name: &String, value: &str| (name.clone().into(), self.digest(value).into());
+        let Recorded { headers, attributes } = &self.recorded;
+        let limited = verdict.quota.filter(|_| verdict.outcome == Outcome::Limited);
+        Sample {
+            at: verdict.quota.map_or(request.now, |quota| quota.now),
+            method: self.bounded(request.method).into(),
+            path: self.bounded(&self.without_tokens(normal_path)).into(),
+            host: request.host.or_else(|| request.header("host")).map(|host| self.bounded(host).into()),
+            address: caller.address,
+            user: caller.user.map(|user| self.bounded(user).into()),
+            tier: self.tier_name(caller.tier).into(),
+            headers: headers
+                .iter()
+                .flat_map(|name| request.header_lines(name).take(4).map(|value| digested(name, value)))
+                .collect(),
+            attributes: attributes
+                .iter()
+                .flat_map(|name| request.attribute_values(name).take(4).map(|value| digested(name, value)))
+                .collect(),
+            cost: request.cost,
+            outcome: verdict.outcome,
+            refused_by: limited.map(|quota| self.rule(quota.rule).name.clone()),
+        }
+    }
+
+    /// Stands in for a value that may be secret. Equal values have equal digests within a tenant.
+    pub fn digest(&self, value: &str) -> String {
+        format!("~{:016x}", SipHasher13::new_with_key(&self.context.salt).hash(value.as_bytes()))
+    }
+
+    /// This policy as it must be to match samples: with digests for the values that it compares,
+    /// and without the headers from which samples' addresses, users and tiers were already taken.
+    pub fn policy_for_samples(&self) -> Policy {
+        let mut policy = Policy { identity_headers: IdentityHeaders::default(), ..self.policy.clone() };
+        let of_rules = policy.rules.iter_mut().flat_map(|rule| rule.except.iter_mut().chain([&mut rule.matches]));
+        for conditions in of_rules.chain(policy.lists.iter_mut().map(|list| &mut list.matches)) {
+            for value in conditions
+                .headers
+                .values_mut()
+                .chain(conditions.attributes.values_mut())
+                .flatten()
+                .filter(|value| *value != "*")
+            {
+                *value = self.digest(value);
+            }
+            for pattern in &mut conditions.paths {
+                let masked = self.without_tokens(&normalize_path(pattern.as_str())).parse();
+                *pattern = masked
+                    .ok()
+                    .filter(|masked: &PathPattern| masked.segments() != pattern.segments())
+                    .unwrap_or_else(|| pattern.clone());
+            }
+        }
+        policy
+    }
+
+    fn without_tokens<'a>(&self, normal_path: &'a str) -> Cow<'a, str> {
+        if !segments(normal_path).any(document::could_be_secret) {
+            return normal_path.into();
+        }
+        let masked = |segment: &str| {
+            format!("/{}", if document::could_be_secret(segment) { self.digest(segment) } else { segment.into() })
+        };
+        segments(normal_path).map(masked).collect()
+    }
+
+    /// Callers choose this text, so what is kept of it is limited.
+    pub fn bounded<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        if text.len() <= MAX_TEXT_BYTES && !text.contains(char::is_control) {
+            return text.into();
+        }
+        let start = text[..text.floor_char_boundary(MAX_TEXT_BYTES - 17)].replace(char::is_control, "");
+        (start + &self.digest(text)).into()
+    }
+}

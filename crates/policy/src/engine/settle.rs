@@ -1,0 +1,97 @@
+//! Turns a plan and its readings into the answer.
+
+use super::{Gate, Plan, Step};
+use crate::{
+    Micros,
+    algorithm::{Meter, Misfits, Op, Reading, Readings},
+    document::keyword::keywords,
+};
+use smallvec::SmallVec;
+use std::cmp::Reverse;
+
+keywords! {
+    pub enum Outcome { #[default] Allowed = "allowed", Limited = "limited", Blocked = "blocked", Unavailable = "unavailable" }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Verdict {
+    pub outcome: Outcome,
+    /// The rule with least left or, if limited, the violated rule with the longest wait.
+    pub quota: Option<Quota>,
+    /// Every enforcing rule that had too little left.
+    pub violated: SmallVec<[u16; 4]>,
+    /// The rules in shadow mode that would have refused the request.
+    pub would_refuse: SmallVec<[u16; 4]>,
+    /// Only the tenant's shadow mode let the request through.
+    pub spared: bool,
+}
+
+/// Where a caller stands under one rule.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Quota {
+    pub rule: u16,
+    pub meter: Meter,
+    /// After this request.
+    pub remaining: u64,
+    /// The store's time.
+    pub now: Micros,
+    /// Until more quota arrives or, if limited, until the request would pass. `None` if it never will.
+    pub wait: Option<Micros>,
+}
+
+/// Without readings the store has failed, and the request is [`Outcome::Unavailable`].
+pub fn settle(plan: &Plan, readings: Option<&Readings>) -> Verdict {
+    let verdict = match (plan.gate, readings) {
+        (Some(Gate::Allowlisted(_)), _) => Verdict::default(),
+        (Some(Gate::Blocklisted(_) | Gate::Blocked(_)), _) => {
+            Verdict { outcome: Outcome::Blocked, ..Verdict::default() }
+        }
+        (None, None) => Verdict { outcome: Outcome::Unavailable, ..Verdict::default() },
+        (None, Some(readings)) => judge(plan, readings),
+    };
+    if !plan.all_shadow {
+        return verdict;
+    }
+    let spared = matches!(verdict.outcome, Outcome::Limited | Outcome::Blocked);
+    let would_refuse =
+        verdict.would_refuse.into_iter().chain(verdict.quota.filter(|_| spared).map(|quota| quota.rule)).collect();
+    Verdict { would_refuse, spared, ..Verdict::default() }
+}
+
+fn judge(plan: &Plan, readings: &Readings) -> Verdict {
+    let misfits = Misfits::among(&plan.charge.ops, &readings.each);
+    let counted = plan.steps.iter().filter_map(|step| {
+        let index = usize::from(step.op?);
+        Some((step, &plan.charge.ops[index], readings.each[index]))
+    });
+    let fits = |(_, op, reading): &(&Step, &Op, Reading)| op.cost <= reading.left;
+    let spends = misfits == Misfits::None && !plan.charge.peek;
+    let quota = |(step, op, reading): (&Step, &Op, Reading)| Quota {
+        rule: step.rule,
+        meter: op.meter,
+        remaining: if spends { reading.left - op.cost } else { reading.left },
+        now: readings.now,
+        wait: (op.cost <= op.meter.capacity()).then_some(reading.after),
+    };
+
+    let shadows = counted.clone().filter(|entry| entry.0.shadow && !fits(entry) && misfits.let_through(entry.1.role));
+    let would_refuse = shadows.map(|(step, ..)| step.rule).collect();
+    let enforcing = counted.filter(|(step, ..)| !step.shadow);
+    if misfits == Misfits::None {
+        let stands_alone = enforcing.clone().count() == 1;
+        let shown = enforcing.filter(|(step, ..)| stands_alone || !step.shared).map(quota);
+        return Verdict {
+            quota: shown.min_by_key(|quota| (quota.remaining, Reverse(quota.wait))),
+            would_refuse,
+            ..Verdict::default()
+        };
+    }
+    let violated = enforcing.filter(|entry| !fits(entry));
+    Verdict {
+        outcome: Outcome::Limited,
+        quota: violated.clone().map(quota).min_by_key(|quota| Reverse(quota.wait.unwrap_or(Micros::MAX))),
+        violated: violated.map(|(step, ..)| step.rule).collect(),
+        would_refuse,
+        spared: false,
+    }
+}

@@ -1,0 +1,147 @@
+//! Reads rules and their matches.
+
+use super::{
+    MAX_TIERS,
+    node::{Fields, Node},
+    sections::{Names, Scope, description},
+};
+use crate::{
+    document::{header_name, method_name},
+    *,
+};
+
+const MAX_VALUES: usize = 200;
+const MAX_METHODS: usize = 32;
+const MAX_NAMED_CONDITIONS: usize = 16;
+const MAX_EXCEPTIONS: usize = 32;
+const MAX_KEY_PARTS: usize = 8;
+
+pub(super) fn rule(node: &Node, names: &mut Names, scope: &Scope) -> Option<Rule> {
+    let fields = node.fields(&[
+        "name",
+        "description",
+        "layer",
+        "mode",
+        "match",
+        "except",
+        "key",
+        "limit",
+        "window",
+        "algorithm",
+        "burst",
+        "scale_by_tier",
+        "tier_limits",
+        "on_store_failure",
+    ])?;
+    // A bad field gets a stand-in, so that the others are still checked.
+    let plain = Rule::new(
+        names.claim(&fields).unwrap_or_default(),
+        key(&fields).unwrap_or_default(),
+        fields.required("limit", Node::parse).unwrap_or(Limit::Count(1)),
+        fields.required("window", Node::parse).unwrap_or(Window::MINUTE),
+    );
+    let algorithm = fields.optional("algorithm", Node::parse);
+    let rule = Rule {
+        description: fields.optional("description", description),
+        layer: fields.optional("layer", |node| node.checked(checked_name)),
+        mode: fields.or_default("mode", Node::parse),
+        matches: fields.or_default("match", |node| matches(node, scope)),
+        except: fields.or_default("except", |node| node.list(MAX_EXCEPTIONS, |node| matches(node, scope))),
+        algorithm: algorithm.unwrap_or(plain.algorithm),
+        burst: fields.optional("burst", |node| node.integer(1, Limit::MAX)),
+        scale_by_tier: fields.optional("scale_by_tier", Node::flag).unwrap_or(true),
+        tier_limits: fields
+            .or_default("tier_limits", |node| node.map(MAX_TIERS + 2, |name| scope.tier(name), Node::parse)),
+        on_store_failure: fields.optional("on_store_failure", Node::parse),
+        ..plain
+    };
+    if algorithm.is_some() || !fields.has("algorithm") {
+        check_algorithm(&rule, &fields, scope);
+    }
+    Some(rule)
+}
+
+fn key(fields: &Fields) -> Option<Vec<KeyPart>> {
+    if !fields.has("key") {
+        fields.report("key", "is required: [client] or [ip] counts each caller, and [] counts all together");
+    }
+    let mut seen = Vec::new();
+    fields.optional("key", |node| {
+        node.list(MAX_KEY_PARTS, |node| {
+            let part: KeyPart = node.parse()?;
+            if seen.contains(&part) {
+                return node.fail("is given twice");
+            }
+            seen.push(part.clone());
+            Some(part)
+        })
+    })
+}
+
+fn check_algorithm(rule: &Rule, fields: &Fields, scope: &Scope) {
+    if rule.window == Window::Month && rule.algorithm != Algorithm::FixedWindow {
+        fields.report("algorithm", "must be fixed_window, since the window is a calendar month");
+    }
+    if rule.burst.is_some() && rule.algorithm != Algorithm::TokenBucket {
+        fields.report("burst", "applies only with `algorithm: token_bucket`");
+    }
+    if rule.algorithm == Algorithm::SlidingLog
+        && let Some((limit, tier)) = scope
+            .tiers
+            .iter()
+            .filter_map(|tier| Some((rule.limit_for(tier).count()?, tier)))
+            .find(|(limit, _)| *limit > Rule::MAX_LOG_LIMIT)
+    {
+        let whose = if Limit::Count(limit) == rule.limit {
+            String::new()
+        } else {
+            format!(" (tier {} gets {limit})", tier.name)
+        };
+        let most = Rule::MAX_LOG_LIMIT;
+        fields.report(
+            "limit",
+            format!("a sliding log's limit must be at most {most}{whose}; sliding_window has no such cap"),
+        );
+    }
+}
+
+pub(super) fn matches(node: &Node, scope: &Scope) -> Option<Match> {
+    let fields = node.fields(&["methods", "paths", "hosts", "tiers", "lists", "headers", "attributes"])?;
+    let named = |field, check_name: fn(&str) -> Result<String, String>| {
+        fields.or_default(field, |node| {
+            node.map(MAX_NAMED_CONDITIONS, check_name, |node| values(node, MAX_VALUES, Node::text))
+        })
+    };
+    Some(Match {
+        methods: condition(&fields, "methods", MAX_METHODS, method_name),
+        paths: condition(&fields, "paths", MAX_VALUES, str::parse),
+        hosts: condition(&fields, "hosts", MAX_VALUES, host),
+        tiers: condition(&fields, "tiers", MAX_VALUES, |name| scope.tier(name)),
+        lists: condition(&fields, "lists", MAX_VALUES, |name| scope.list(name)),
+        headers: named("headers", header_name),
+        attributes: named("attributes", checked_name),
+    })
+}
+
+fn condition<T>(fields: &Fields, name: &str, most: usize, check: impl Fn(&str) -> Result<T, String>) -> Vec<T> {
+    fields.written(name).and_then(|node| values(&node, most, |node| node.checked(&check))).unwrap_or_default()
+}
+
+/// An empty condition could mean "nothing" as well as "anything", so it is refused.
+fn values<'a, T>(node: &Node<'a>, most: usize, read: impl FnMut(&Node<'a>) -> Option<T>) -> Option<Vec<T>> {
+    if node.is_empty_list() {
+        node.fail("needs at least one value; leave it out to match anything")
+    } else {
+        node.list(most, read)
+    }
+}
+
+fn host(text: &str) -> Result<String, String> {
+    let host = text.trim_end_matches('.').to_ascii_lowercase();
+    let name = host.strip_prefix("*.").unwrap_or(&host);
+    if !name.is_empty() && name.bytes().all(|b| b.is_ascii_alphanumeric() || b"._-".contains(&b)) {
+        Ok(host)
+    } else {
+        Err("must be a host name such as api.example.com or *.example.com, without scheme, port or path".into())
+    }
+}

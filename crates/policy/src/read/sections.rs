@@ -1,0 +1,192 @@
+//! Reads a policy's settings, tiers, lists and token issuers.
+
+use super::{
+    MAX_LIST_ENTRIES, MAX_LISTS, MAX_RULES, MAX_TIERS,
+    node::{Fields, Node},
+    rule,
+};
+use crate::{
+    algorithm::Zone,
+    document::{header_name, keyword::suggestion},
+    *,
+};
+use std::collections::HashSet;
+
+const MAX_PROXIES: usize = 1_000;
+const MAX_ISSUERS: usize = 16;
+
+/// What has been declared so far, for the sections that refer to it.
+pub(super) struct Scope {
+    pub tiers: Vec<Tier>,
+    lists: Vec<String>,
+}
+
+impl Scope {
+    pub fn tier(&self, name: &str) -> Result<String, String> {
+        declared("tier", name, self.tiers.iter().map(|tier| tier.name.as_str()))
+    }
+
+    pub fn list(&self, name: &str) -> Result<String, String> {
+        declared("list", name, self.lists.iter().map(String::as_str))
+    }
+}
+
+fn declared<'a>(kind: &str, name: &str, names: impl Iterator<Item = &'a str> + Clone) -> Result<String, String> {
+    let found = names.clone().find(|known| known.eq_ignore_ascii_case(name));
+    found
+        .map(String::from)
+        .ok_or_else(|| format!("there is no {kind} named `{}`{}", name.escape_debug(), suggestion(name, names)))
+}
+
+/// The names taken within one section. Names that differ only in letter case are the same.
+#[derive(Default)]
+pub(super) struct Names(HashSet<String>);
+
+impl Names {
+    pub fn claim(&mut self, fields: &Fields) -> Option<String> {
+        fields.required("name", |node| {
+            let name = node.checked(checked_name)?;
+            if self.0.insert(name.to_ascii_lowercase()) {
+                Some(name)
+            } else {
+                node.fail(format!("`{name}` is already taken"))
+            }
+        })
+    }
+}
+
+pub(super) fn policy(node: &Node) -> Option<Policy> {
+    let fields = node.fields(&[
+        "trusted_proxies",
+        "client_ip_header",
+        "ipv6_prefix",
+        "timezone",
+        "documentation_url",
+        "on_store_failure",
+        "identity_headers",
+        "jwt",
+        "tiers",
+        "lists",
+        "rules",
+    ])?;
+    let mut policy = Policy {
+        client_ip_header: fields.optional("client_ip_header", |node| node.checked(header_name)),
+        ipv6_prefix: fields.optional("ipv6_prefix", |node| node.integer(32, 128)).map(|bits| bits as u8),
+        timezone: fields.optional("timezone", |node| node.checked(Zone::checked_name)),
+        documentation_url: fields.optional("documentation_url", |node| node.checked(web_address)),
+        on_store_failure: fields.or_default("on_store_failure", Node::parse),
+        identity_headers: fields.or_default("identity_headers", identity_headers),
+        jwt: fields.or_default("jwt", |node| node.list(MAX_ISSUERS, jwt_issuer)),
+        tiers: section(&fields, "tiers", MAX_TIERS, tier),
+        ..Policy::default()
+    };
+    let mut scope = Scope { tiers: policy.all_tiers(), lists: Vec::new() };
+    policy.lists = section(&fields, "lists", MAX_LISTS, |node, names| list(node, names, &mut scope));
+    policy.trusted_proxies =
+        fields.or_default("trusted_proxies", |node| node.list(MAX_PROXIES, |node| proxy(node, &scope)));
+    policy.rules = section(&fields, "rules", MAX_RULES, |node, names| rule::rule(node, names, &scope));
+    spell_layers_alike(&mut policy.rules);
+    Some(policy)
+}
+
+fn section<T>(
+    fields: &Fields,
+    name: &str,
+    most: usize,
+    mut read: impl FnMut(&Node, &mut Names) -> Option<T>,
+) -> Vec<T> {
+    let mut names = Names::default();
+    fields.or_default(name, |node| node.list(most, |item| read(item, &mut names)))
+}
+
+/// `Endpoint` and `endpoint` are one layer, spelled as it was first.
+fn spell_layers_alike(rules: &mut [Rule]) {
+    let mut first_spelling = std::collections::HashMap::new();
+    for layer in rules.iter_mut().filter_map(|rule| rule.layer.as_mut()) {
+        *layer = first_spelling.entry(layer.to_ascii_lowercase()).or_insert_with(|| layer.clone()).clone();
+    }
+}
+
+fn tier(node: &Node, names: &mut Names) -> Option<Tier> {
+    let fields = node.fields(&["name", "multiplier"])?;
+    let multiplier = fields.optional("multiplier", Node::parse).unwrap_or(Multiplier::ONE);
+    let name = names.claim(&fields)?;
+    let built_in = [ANONYMOUS, AUTHENTICATED].into_iter().find(|built_in| built_in.eq_ignore_ascii_case(&name));
+    Some(Tier { name: built_in.map_or(name, String::from), multiplier })
+}
+
+fn list(node: &Node, names: &mut Names, scope: &mut Scope) -> Option<List> {
+    let fields = node.fields(&["name", "description", "action", "match", "entries"])?;
+    let list = List {
+        name: names.claim(&fields).unwrap_or_default(),
+        description: fields.optional("description", description),
+        action: fields.required("action", Node::parse).unwrap_or_default(),
+        matches: fields.or_default("match", |node| rule::matches(node, scope)),
+        entries: fields.or_default("entries", |node| node.list(MAX_LIST_ENTRIES, Node::parse)),
+    };
+    scope.lists.push(list.name.clone());
+    Some(list)
+}
+
+pub(super) fn description(node: &Node) -> Option<String> {
+    node.paragraph(1_000)
+}
+
+fn proxy(node: &Node, scope: &Scope) -> Option<Proxy> {
+    node.checked(|text| match text.parse()? {
+        Proxy::List(name) => scope.list(&name).map(Proxy::List),
+        addresses => Ok(addresses),
+    })
+}
+
+fn identity_headers(node: &Node) -> Option<IdentityHeaders> {
+    let fields = node.fields(&["user", "tier"])?;
+    let header = |name| fields.optional(name, |node| node.checked(header_name));
+    Some(IdentityHeaders { user: header("user"), tier: header("tier") })
+}
+
+fn jwt_issuer(node: &Node) -> Option<JwtIssuer> {
+    let fields =
+        node.fields(&["issuer", "audience", "jwks_url", "public_key", "secret", "from", "user_claim", "tier_claim"])?;
+    if ["jwks_url", "public_key", "secret"].iter().filter(|name| fields.has(name)).count() != 1 {
+        node.report("needs exactly one of jwks_url, public_key and secret");
+    }
+    if fields.has("jwks_url") && !fields.has("issuer") {
+        fields.report("issuer", "is required with jwks_url, since a provider's keys also sign other customers' tokens");
+    }
+    let secret_name =
+        |text: &str| checked_name(text).map_err(|_| "must be the name of a stored secret, not its value".into());
+    Some(JwtIssuer {
+        issuer: fields.optional("issuer", Node::text),
+        audience: fields.optional("audience", Node::text),
+        jwks_url: fields.optional("jwks_url", |node| node.checked(web_address)),
+        public_key: fields.optional("public_key", public_key),
+        secret: fields.optional("secret", |node| node.checked(secret_name)),
+        from: fields.or_default("from", Node::parse),
+        user_claim: fields.optional("user_claim", Node::text),
+        tier_claim: fields.optional("tier_claim", Node::text),
+    })
+}
+
+fn public_key(node: &Node) -> Option<String> {
+    match node.paragraph(8_192)? {
+        pem if pem.contains("PRIVATE KEY") => node.fail("this is a private key; give the public one"),
+        pem if !pem.starts_with("-----BEGIN ") => node.fail("must be PEM, starting with -----BEGIN PUBLIC KEY-----"),
+        pem => Some(pem),
+    }
+}
+
+fn web_address(text: &str) -> Result<String, String> {
+    let (scheme, rest) = text.split_once("://").unwrap_or_default();
+    let authority = rest.split(['/', '?', '#']).next().unwrap_or_default();
+    if !matches!(scheme.to_ascii_lowercase().as_str(), "http" | "https")
+        || authority.is_empty()
+        || text.contains(char::is_whitespace)
+    {
+        Err("must be an http or https URL".into())
+    } else if authority.contains('@') {
+        Err("must not hold a user name or password, since everyone who reads the policy would see it".into())
+    } else {
+        Ok(text.into())
+    }
+}

@@ -1,0 +1,290 @@
+//! What changed between two policies, in plain words.
+
+use super::words::*;
+use crate::{document::keyword::keywords, *};
+use foldhash::{HashMap, HashSet};
+use serde::{Deserialize, Serialize};
+use std::{collections::BTreeSet, fmt::Display, hash::Hash};
+
+/// A long list's changes are counted beyond this many.
+const ENTRIES_SHOWN: usize = 5;
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+pub struct Change {
+    pub kind: ChangeKind,
+    pub section: Section,
+    /// The rule, tier, list or setting.
+    pub name: String,
+    /// Such as "auth: 10 → 5 a minute per IP; counters are kept".
+    pub text: String,
+}
+
+keywords! {
+    pub enum ChangeKind { Added = "added", Removed = "removed", #[default] Changed = "changed", Moved = "moved" }
+}
+
+keywords! {
+    pub enum Section { #[default] Rule = "rule", Tier = "tier", List = "list", Setting = "setting" }
+}
+
+impl Change {
+    fn new(kind: ChangeKind, section: Section, name: &str, words: &str) -> Self {
+        let text = if matches!(section, Section::Tier | Section::List) {
+            format!("{section} {name}: {words}")
+        } else {
+            format!("{name}: {words}")
+        };
+        Self { kind, section, name: name.into(), text }
+    }
+}
+
+/// Empty only if the policies are equal.
+pub fn diff(old: &Policy, new: &Policy) -> Vec<Change> {
+    let mut changes = compare(&old.rules, &new.rules);
+    changes.extend(compare(&old.tiers, &new.tiers));
+    changes.extend(compare(&old.lists, &new.lists));
+    changes.extend(settings(old, new));
+    changes
+}
+
+/// An item of one of the policy's named sections.
+trait Item: PartialEq {
+    const SECTION: Section;
+    fn name(&self) -> &str;
+    fn in_words(&self) -> String;
+    fn changes_to(&self, new: &Self) -> Clauses;
+    /// What it means that this now comes before `other`, if it means anything.
+    fn overtaking(&self, _other: &Self) -> Option<String> {
+        None
+    }
+}
+
+fn compare<T: Item>(old: &[T], new: &[T]) -> Vec<Change> {
+    let change = |kind, item: &T, words: &str| Change::new(kind, T::SECTION, item.name(), words);
+    let old_places: HashMap<&str, usize> = old.iter().enumerate().map(|(place, item)| (item.name(), place)).collect();
+    let mut changes = Vec::new();
+    let mut kept = Vec::new();
+    for item in new {
+        let Some(&place) = old_places.get(item.name()) else {
+            changes.push(change(ChangeKind::Added, item, &format!("added, {}", item.in_words())));
+            continue;
+        };
+        kept.push((place, item));
+        if old[place] != *item {
+            changes.push(change(ChangeKind::Changed, item, &old[place].changes_to(item).0.join("; ")));
+        }
+    }
+    let stayed = longest_rising_run(&kept.iter().map(|(place, _)| *place).collect::<Vec<_>>());
+    for (now, (place, item)) in kept.iter().enumerate().filter(|(now, _)| !stayed.contains(now)) {
+        let overtook =
+            kept[now + 1..].iter().filter(|(other, _)| other < place).find_map(|(_, other)| item.overtaking(other));
+        let overtaken = || {
+            kept[..now].iter().rev().filter(|(other, _)| other > place).find_map(|(_, other)| other.overtaking(item))
+        };
+        let meaning = overtook.or_else(overtaken).unwrap_or_else(|| "that changes no decision".into());
+        changes.push(change(ChangeKind::Moved, item, &format!("moved; {meaning}")));
+    }
+    let kept: HashSet<usize> = kept.iter().map(|(place, _)| *place).collect();
+    let removed = old.iter().enumerate().filter(|(place, _)| !kept.contains(place));
+    changes.extend(
+        removed.map(|(_, item)| change(ChangeKind::Removed, item, &format!("removed, was {}", item.in_words()))),
+    );
+    changes
+}
+
+/// The positions of a longest rising subsequence. All others are the fewest moves that explain the order.
+fn longest_rising_run(values: &[usize]) -> HashSet<usize> {
+    let (mut tails, mut before): (Vec<usize>, Vec<Option<usize>>) = (Vec::new(), Vec::new());
+    for (position, value) in values.iter().enumerate() {
+        let length = tails.partition_point(|tail| values[*tail] < *value);
+        before.push(length.checked_sub(1).map(|shorter| tails[shorter]));
+        if length == tails.len() { tails.push(position) } else { tails[length] = position }
+    }
+    std::iter::successors(tails.last().copied(), |position| before[*position]).collect()
+}
+
+fn first_few(entries: &[impl Display]) -> String {
+    let more = (entries.len() > ENTRIES_SHOWN)
+        .then(|| format!("{} more", number_in_words((entries.len() - ENTRIES_SHOWN) as u64)));
+    series(entries.iter().take(ENTRIES_SHOWN).map(ToString::to_string).chain(more), "and")
+}
+
+#[derive(Default)]
+struct Clauses(Vec<String>);
+
+impl Clauses {
+    fn note(&mut self, changed: bool, words: impl Into<String>) {
+        if changed {
+            self.0.push(words.into());
+        }
+    }
+
+    fn value<T: PartialEq + Display>(&mut self, label: &str, old: T, new: T) {
+        self.note(old != new, format!("{label} {old} → {new}").trim_start());
+    }
+
+    fn optional<T: Display>(&mut self, label: &str, unset: &str, old: Option<T>, new: Option<T>) {
+        let words = |value: Option<T>| value.map_or(unset.into(), |value| value.to_string());
+        self.value(label, words(old), words(new));
+    }
+
+    fn entries<T: Eq + Hash + Display>(&mut self, old: &[T], new: &[T]) {
+        let before = self.0.len();
+        for (verb, these, those) in [("added", new, old), ("removed", old, new)] {
+            let those: HashSet<&T> = those.iter().collect();
+            let only_here: Vec<&T> = these.iter().filter(|entry| !those.contains(entry)).collect();
+            self.note(!only_here.is_empty(), format!("{verb} {}", first_few(&only_here)));
+        }
+        self.note(self.0.len() == before && old != new, "the same entries, rearranged");
+    }
+}
+
+impl Item for Rule {
+    const SECTION: Section = Section::Rule;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn in_words(&self) -> String {
+        let layer = self.layer.as_ref().map(|layer| format!(", in layer {layer}")).unwrap_or_default();
+        let mode = if self.mode == Mode::Enforce { String::new() } else { format!(" ({})", self.mode) };
+        format!("{}{layer}{mode}", sentence(self))
+    }
+
+    fn changes_to(&self, new: &Self) -> Clauses {
+        let mut clauses = Clauses::default();
+        let rate = |rule: &Self| format!("{} {}", rate_in_words(rule.limit, rule.window), key_in_words(&rule.key));
+        if (self.window, &self.key) == (new.window, &new.key)
+            && self.limit.count().is_some()
+            && new.limit.count().is_some()
+        {
+            clauses.note(self.limit != new.limit, format!("{} → {}", limit_in_words(self.limit), rate(new)));
+        } else {
+            clauses.value("", rate(self), rate(new));
+            if clauses.0.is_empty() {
+                clauses.value("window", self.window, new.window);
+                clauses.note(self.key != new.key, "another key");
+            }
+        }
+        clauses.value("mode", self.mode, new.mode);
+        let rescoped = (&self.matches, &self.except) != (&new.matches, &new.except);
+        clauses.note(rescoped, format!("now for {} (was {})", scope_in_words(new), scope_in_words(self)));
+        clauses.optional("layer", "its own", self.layer.as_ref(), new.layer.as_ref());
+        clauses.value("algorithm", self.algorithm, new.algorithm);
+        clauses.optional("burst", "the limit", self.burst, new.burst);
+        clauses.note(
+            self.scale_by_tier != new.scale_by_tier,
+            if new.scale_by_tier { "now scales by tier" } else { "no longer scales by tier" },
+        );
+        for tier in self.tier_limits.keys().chain(new.tier_limits.keys()).collect::<BTreeSet<_>>() {
+            let limit = |rule: &Self| rule.tier_limits.get(tier).copied().map(limit_in_words);
+            clauses.optional(&format!("tier {tier}"), "by its multiplier", limit(self), limit(new));
+        }
+        clauses.optional("on store failure", "as the policy", self.on_store_failure, new.on_store_failure);
+        let counting_changed = !clauses.0.is_empty();
+        clauses.note(self.description != new.description, "new description");
+        let kept = self.counter_identity() == new.counter_identity();
+        clauses.note(counting_changed, if kept { "counters are kept" } else { "counters start again" });
+        clauses
+    }
+
+    fn overtaking(&self, other: &Self) -> Option<String> {
+        let layer = self.layer.as_ref().filter(|_| self.layer == other.layer)?;
+        Some(format!("{} now comes before {} in layer {layer}", self.name, other.name))
+    }
+}
+
+impl Item for Tier {
+    const SECTION: Section = Section::Tier;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn in_words(&self) -> String {
+        format!("×{}", self.multiplier)
+    }
+
+    fn changes_to(&self, new: &Self) -> Clauses {
+        Clauses(vec![format!("{} → {}", self.in_words(), new.in_words())])
+    }
+}
+
+impl Item for List {
+    const SECTION: Section = Section::List;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn in_words(&self) -> String {
+        let whom = if self.entries.is_empty() { "nobody".into() } else { first_few(&self.entries) };
+        match self.action {
+            ListAction::None => format!("naming {whom}"),
+            action => format!("{action}ing {whom}, for {}", match_in_words(&self.matches)),
+        }
+    }
+
+    fn changes_to(&self, new: &Self) -> Clauses {
+        let mut clauses = Clauses::default();
+        clauses.value("action", self.action, new.action);
+        clauses.note(
+            self.matches != new.matches,
+            format!("now for {} (was {})", match_in_words(&new.matches), match_in_words(&self.matches)),
+        );
+        clauses.entries(&self.entries, &new.entries);
+        clauses.note(self.description != new.description, "new description");
+        clauses
+    }
+}
+
+fn settings(old: &Policy, new: &Policy) -> Vec<Change> {
+    let mut changes = Vec::new();
+    let mut setting = |name: &str, describe: &dyn Fn(&mut Clauses)| {
+        let mut clauses = Clauses::default();
+        describe(&mut clauses);
+        changes.extend(
+            (!clauses.0.is_empty())
+                .then(|| Change::new(ChangeKind::Changed, Section::Setting, name, &clauses.0.join("; "))),
+        );
+    };
+    setting("trusted_proxies", &|clauses| clauses.entries(&old.trusted_proxies, &new.trusted_proxies));
+    setting("client_ip_header", &|clauses| {
+        clauses.optional("", "the default", old.client_ip_header.as_ref(), new.client_ip_header.as_ref())
+    });
+    setting("ipv6_prefix", &|clauses| clauses.optional("", "the default", old.ipv6_prefix, new.ipv6_prefix));
+    setting("timezone", &|clauses| clauses.optional("", "the default", old.timezone.as_ref(), new.timezone.as_ref()));
+    setting("documentation_url", &|clauses| {
+        clauses.optional("", "none", old.documentation_url.as_ref(), new.documentation_url.as_ref())
+    });
+    setting("on_store_failure", &|clauses| clauses.value("", old.on_store_failure, new.on_store_failure));
+    setting("identity_headers", &|clauses| {
+        clauses.optional("user", "not read", old.identity_headers.user.as_ref(), new.identity_headers.user.as_ref());
+        clauses.optional("tier", "not read", old.identity_headers.tier.as_ref(), new.identity_headers.tier.as_ref());
+    });
+    setting("jwt", &|clauses| {
+        for nth in 0..old.jwt.len().max(new.jwt.len()) {
+            issuer_changes(clauses, old.jwt.get(nth), new.jwt.get(nth));
+        }
+    });
+    changes
+}
+
+fn issuer_changes(clauses: &mut Clauses, old: Option<&JwtIssuer>, new: Option<&JwtIssuer>) {
+    let whose = |issuer: &JwtIssuer| issuer.issuer.clone().unwrap_or("any issuer".into());
+    let (Some(old), Some(new)) = (old, new) else {
+        clauses.0.extend(new.map(|new| format!("now believes tokens from {}", whose(new))));
+        clauses.0.extend(old.map(|old| format!("no longer believes tokens from {}", whose(old))));
+        return;
+    };
+    clauses.optional("issuer", "any", old.issuer.as_ref(), new.issuer.as_ref());
+    clauses.optional("audience", "any", old.audience.as_ref(), new.audience.as_ref());
+    clauses.optional("jwks_url", "none", old.jwks_url.as_ref(), new.jwks_url.as_ref());
+    clauses.note(old.public_key != new.public_key, format!("another public key for {}", whose(new)));
+    clauses.optional("secret", "none", old.secret.as_ref(), new.secret.as_ref());
+    clauses.value("from", &old.from, &new.from);
+    clauses.optional("user_claim", "the default", old.user_claim.as_ref(), new.user_claim.as_ref());
+    clauses.optional("tier_claim", "none", old.tier_claim.as_ref(), new.tier_claim.as_ref());
+}

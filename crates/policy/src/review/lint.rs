@@ -1,0 +1,126 @@
+//! Warnings about policies that are valid, but unlikely to do what their authors meant.
+
+use super::{
+    coverage::{covers, overlaps, rule_covers},
+    words::*,
+};
+use crate::{engine::PathIndex, *};
+use foldhash::HashMap;
+
+pub fn lint(policy: &Policy) -> Vec<Problem> {
+    let enforcing: Vec<(u16, &Rule)> =
+        (0..).zip(&policy.rules).filter(|(_, rule)| rule.mode == Mode::Enforce).collect();
+    let mut warnings = masked_limits(policy, &enforcing);
+    warnings.extend(layers_without_fallback(&enforcing));
+    warnings.extend(allowlisted_proxies(policy));
+    warnings.truncate(read::MAX_PROBLEMS);
+    warnings
+}
+
+/// A limit that nobody can reach, because another layer always stops them first.
+fn masked_limits(policy: &Policy, enforcing: &[(u16, &Rule)]) -> Vec<Problem> {
+    let index = PathIndex::new(enforcing.iter().copied());
+    let (tiers, everything) = (policy.all_tiers(), PathPattern::everything());
+    let warning = |(place, rule): &(u16, &Rule)| {
+        let its_tiers: Vec<&Tier> = tiers.iter().filter(|tier| can_be_in(rule, tier)).collect();
+        index.covering(rule.matches.paths.first().unwrap_or(&everything)).into_iter().find_map(|(other_place, _)| {
+            let other = &policy.rules[usize::from(other_place)];
+            let same_layer = other_place == *place || (other.layer.is_some() && other.layer == rule.layer);
+            if same_layer || !counts_together(other, rule) || !rule_covers(other, rule) {
+                return None;
+            }
+            let masked: Vec<_> = its_tiers.iter().filter(|tier| is_masked(rule, other, tier)).collect();
+            let tier = masked.first()?;
+            let diverts = |earlier: &Rule| {
+                earlier.mode == Mode::Enforce
+                    && earlier.layer == other.layer
+                    && overlaps(&earlier.matches, &rule.matches)
+            };
+            if other.layer.is_some() && policy.rules[..usize::from(other_place)].iter().any(diverts) {
+                return None;
+            }
+            let whom = if masked.len() == its_tiers.len() {
+                String::new()
+            } else {
+                format!(" in tier {}", series(masked.iter().map(|tier| &tier.name), "or"))
+            };
+            let rate = |rule: &Rule| {
+                format!("{} {}", rate_in_words(rule.limit_for(tier), rule.window), key_in_words(&rule.key))
+            };
+            let detail = format!(
+                "nobody{whom} can reach {}'s {}: {} stops them first, at {}",
+                rule.name,
+                rate(rule),
+                other.name,
+                rate(other)
+            );
+            Some(Problem::new(format!("/rules/{place}/limit"), detail))
+        })
+    };
+    enforcing.iter().filter_map(warning).take(read::MAX_PROBLEMS).collect()
+}
+
+fn can_be_in(rule: &Rule, tier: &Tier) -> bool {
+    let listed = rule.matches.tiers.is_empty() || rule.matches.tiers.contains(&tier.name);
+    listed && !(tier.name == ANONYMOUS && rule.key.contains(&KeyPart::User))
+}
+
+/// Whether requests that share a counter under `narrow` also share one under `wide`. A client is
+/// taken to stay at one address, which is what its owner will see.
+fn counts_together(wide: &Rule, narrow: &Rule) -> bool {
+    let names_a_client = narrow.key.iter().any(|part| matches!(part, KeyPart::User | KeyPart::Client));
+    wide.key.iter().all(|part| {
+        narrow.key.contains(part) || (names_a_client && matches!(part, KeyPart::Client | KeyPart::Ip | KeyPart::User))
+    })
+}
+
+fn is_masked(rule: &Rule, other: &Rule, tier: &Tier) -> bool {
+    let (Some(limit), Some(other_limit)) = (rule.limit_for(tier).count(), other.limit_for(tier).count()) else {
+        return false;
+    };
+    let windows = rule.window.nominal_seconds().div_ceil(other.window.nominal_seconds());
+    let head_start = if other.algorithm == Algorithm::TokenBucket { other.burst_at(other_limit) } else { 0 };
+    other_limit.saturating_mul(windows.into()).saturating_add(head_start) < limit
+}
+
+/// A layer whose rules are all particular lets every other request by.
+fn layers_without_fallback(enforcing: &[(u16, &Rule)]) -> Vec<Problem> {
+    let mut last_particular: HashMap<&str, Option<u16>> = HashMap::default();
+    for (place, rule) in enforcing {
+        let Some(layer) = &rule.layer else { continue };
+        let last = last_particular.entry(layer).or_insert(Some(*place));
+        *last = last.and(Some(*place)).filter(|_| !covers(&rule.matches, &Match::default()));
+    }
+    let mut lacking: Vec<(u16, &str)> =
+        last_particular.into_iter().filter_map(|(layer, last)| Some((last?, layer))).collect();
+    lacking.sort_unstable();
+    let warning = |(place, layer)| {
+        let detail = format!(
+            "layer {layer} has no fallback, so it does not limit requests that match none of its rules; end it with a rule for all requests"
+        );
+        Problem::new(format!("/rules/{place}/layer"), detail)
+    };
+    lacking.into_iter().map(warning).collect()
+}
+
+fn allowlisted_proxies(policy: &Policy) -> Vec<Problem> {
+    if policy.trusted_proxies.is_empty() {
+        return Vec::new();
+    }
+    let proxies = Rules::new(Policy {
+        trusted_proxies: policy.trusted_proxies.clone(),
+        lists: policy.lists.clone(),
+        ..Policy::default()
+    });
+    let warning = |(place, list): (usize, &List)| {
+        let overlaps =
+            |entry: &Entry| entry.addresses().is_some_and(|(first, last)| proxies.trusts_any_between(first, last));
+        let nth = list.entries.iter().position(overlaps)?;
+        let detail = format!(
+            "{} overlaps the trusted proxies, whose addresses are never allowlisted: they stand for other callers",
+            list.entries[nth]
+        );
+        Some(Problem::new(format!("/lists/{place}/entries/{nth}"), detail))
+    };
+    policy.lists.iter().enumerate().filter(|(_, list)| list.action == ListAction::Allow).filter_map(warning).collect()
+}

@@ -1,0 +1,13 @@
+//! Policies for their reviewers: in sentences, as differences, and with what looks like a mistake.
+
+mod coverage;
+mod diff;
+mod lint;
+mod merge;
+mod words;
+
+pub(crate) use coverage::unreachable_rules;
+pub use diff::{Change, ChangeKind, Section, diff};
+pub use lint::lint;
+pub use merge::{Merged, merge};
+pub use words::{key_in_words, match_in_words, number_in_words, rate_in_words, sentence};

@@ -1,0 +1,79 @@
+//! Rules in plain words.
+
+use crate::*;
+
+/// "10 a minute per IP, for POST /auth/login".
+pub fn sentence(rule: &Rule) -> String {
+    let burst = rule.burst.map(|burst| format!(", in bursts of up to {}", number_in_words(burst))).unwrap_or_default();
+    format!(
+        "{} {}{burst}, for {}",
+        rate_in_words(rule.limit, rule.window),
+        key_in_words(&rule.key),
+        scope_in_words(rule)
+    )
+}
+
+/// "10,000 a minute", or "unlimited".
+pub fn rate_in_words(limit: Limit, window: Window) -> String {
+    limit.count().map_or("unlimited".into(), |count| format!("{} {}", number_in_words(count), window.in_words()))
+}
+
+/// With commas between the thousands.
+pub fn number_in_words(number: u64) -> String {
+    if number < 1000 { number.to_string() } else { format!("{},{:03}", number_in_words(number / 1000), number % 1000) }
+}
+
+pub(super) fn limit_in_words(limit: Limit) -> String {
+    limit.count().map_or("unlimited".into(), number_in_words)
+}
+
+/// "per user and endpoint", or "in total".
+pub fn key_in_words(key: &[KeyPart]) -> String {
+    let parts = key.iter().map(|part| match part {
+        KeyPart::Ip => "IP".into(),
+        KeyPart::Route => "endpoint".into(),
+        KeyPart::Header(name) => format!("{name} header"),
+        KeyPart::Attribute(name) => name.clone(),
+        other => other.to_string(),
+    });
+    if key.is_empty() { "in total".into() } else { format!("per {}", series(parts, "and")) }
+}
+
+pub(super) fn scope_in_words(rule: &Rule) -> String {
+    let exceptions = rule.except.iter().map(|conditions| format!(", except {}", match_in_words(conditions)));
+    std::iter::once(match_in_words(&rule.matches)).chain(exceptions).collect()
+}
+
+/// "POST /auth/login on example.com", or "all requests".
+pub fn match_in_words(conditions: &Match) -> String {
+    let Match { methods, paths, hosts, tiers, lists, headers, attributes } = conditions;
+    let mut words = match (methods.is_empty(), paths.is_empty()) {
+        (true, true) if *conditions == Match::default() => "all requests".into(),
+        (true, true) => "requests".into(),
+        (true, false) => series(paths, "or"),
+        (false, true) => format!("{} requests", series(methods, "or")),
+        (false, false) => format!("{} {}", series(methods, "or"), series(paths, "or")),
+    };
+    for (lead, values) in [("on", hosts), ("in tier", tiers), ("from list", lists)] {
+        if !values.is_empty() {
+            words += &format!(" {lead} {}", series(values, "or"));
+        }
+    }
+    for (kind, named) in [("header ", headers), ("", attributes)] {
+        for (name, values) in named {
+            let any = values.iter().any(|value| value == "*");
+            words += &format!(
+                " with {kind}{name}{}",
+                if any { String::new() } else { format!(" = {}", series(values, "or")) }
+            );
+        }
+    }
+    words
+}
+
+/// "a, b and c".
+pub(super) fn series(items: impl IntoIterator<Item = impl ToString>, conjunction: &str) -> String {
+    let mut items: Vec<String> = items.into_iter().map(|item| item.to_string()).collect();
+    let last = items.pop().unwrap_or_default();
+    if items.is_empty() { last } else { format!("{} {conjunction} {last}", items.join(", ")) }
+}

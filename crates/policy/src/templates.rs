@@ -1,0 +1,43 @@
+//! Policies for a new tenant to start from.
+
+use crate::{Policy, read};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Template {
+    pub id: &'static str,
+    pub title: &'static str,
+    pub summary: &'static str,
+    /// The policy, with comments.
+    pub yaml: &'static str,
+}
+
+impl Template {
+    pub fn policy(&self) -> Policy {
+        read::yaml(self.yaml).expect("templates are tested")
+    }
+}
+
+pub const ALL: &[Template] = &[
+    Template {
+        id: "per-endpoint",
+        title: "Per endpoint",
+        summary: "Tight on sign-in, generous on content, doubled for signed-in users, with an allowlist for internal tools.",
+        yaml: include_str!("../templates/per-endpoint.yaml"),
+    },
+    Template {
+        id: "layered",
+        title: "Layered",
+        summary: "A ceiling on all traffic, then limits per IP, per user, and per user and endpoint. A request must pass all four.",
+        yaml: include_str!("../templates/layered.yaml"),
+    },
+    Template {
+        id: "saas-plans",
+        title: "SaaS plans",
+        summary: "Free, pro and enterprise plans, each with a rate per minute and a monthly quota.",
+        yaml: include_str!("../templates/saas-plans.yaml"),
+    },
+];
+
+pub fn find(id: &str) -> Option<&'static Template> {
+    ALL.iter().find(|template| template.id == id)
+}
