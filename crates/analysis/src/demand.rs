@@ -1,0 +1,83 @@
+//! Each caller's peak demand: the lowest limit that would have refused them nothing.
+
+use crate::{for_samples, gauge::Gauge, subject_under};
+use foldhash::HashMap;
+use policy::{Rule, Rules, Sample, Subject, algorithm::CounterId};
+
+/// The most that one caller asked of one rule within its window, refused attempts included.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Peak {
+    pub rule: String,
+    /// `None` if the rule treats all tiers alike.
+    pub tier: Option<String>,
+    /// `None` if callers share the rule's counter. A sample of callers understates such a peak.
+    pub caller: Option<Subject>,
+    pub peak: u64,
+    /// All that they asked of it. Daily totals add up to the demand in windows that outlast the samples.
+    pub total: u64,
+    /// Theirs at the peak, after tiers and overrides.
+    pub limit: u64,
+}
+
+/// Distils samples into [`Peak`]s. Callers whom a rule does not limit make no demand on it.
+#[derive(Debug)]
+pub struct Demand {
+    rules: Rules,
+    gauge: Gauge,
+    peaks: HashMap<(CounterId, Option<u8>), Peak>,
+}
+
+impl Demand {
+    pub fn new(rules: &Rules) -> Self {
+        Self { rules: for_samples(rules), gauge: Gauge::default(), peaks: HashMap::default() }
+    }
+
+    pub fn see(&mut self, sample: &Sample) {
+        let (plan, caller, _) = self.rules.plan_with_caller(&sample.request());
+        for level in self.gauge.count(&plan, sample.at) {
+            let rule = self.rules.rule(level.rule);
+            let tier = varies_by_tier(rule).then_some(plan.tier);
+            let peak = self.peaks.entry((level.counter, tier)).or_insert_with(|| Peak {
+                rule: rule.name.clone(),
+                tier: tier.map(|tier| self.rules.tier_name(tier).into()),
+                caller: rule.is_per_caller().then(|| subject_under(rule, &caller)),
+                peak: 0,
+                total: 0,
+                limit: 0,
+            });
+            peak.total = peak.total.saturating_add(sample.cost);
+            if level.demand > peak.peak {
+                (peak.peak, peak.limit) = (level.demand, level.limit);
+            }
+        }
+    }
+
+    /// The peaks since the last call, one for each rule, tier and caller, in no order. Open windows
+    /// stay open, so taking at each midnight gives daily peaks without cutting one in two.
+    pub fn take(&mut self) -> Vec<Peak> {
+        // A key such as `[user, route]` gives a caller several counters, and the busiest one matters.
+        let mut busiest: HashMap<_, Peak> = HashMap::default();
+        for peak in std::mem::take(&mut self.peaks).into_values() {
+            let key = (peak.rule.clone(), peak.tier.clone(), peak.caller.clone());
+            if busiest.get(&key).is_none_or(|kept| (kept.peak, kept.total) < (peak.peak, peak.total)) {
+                busiest.insert(key, peak);
+            }
+        }
+        busiest.into_values().collect()
+    }
+}
+
+pub(crate) fn varies_by_tier(rule: &Rule) -> bool {
+    rule.scales_by_tier() || !rule.tier_limits.is_empty()
+}
+
+/// A limit for this demand: half as much again, rounded up to a number that a person would pick.
+pub fn with_headroom(demand: u64) -> u64 {
+    const FRIENDLY: [u64; 16] = [10, 12, 15, 18, 20, 25, 30, 35, 40, 45, 50, 60, 70, 80, 90, 100];
+    let wanted = demand.saturating_add(demand.div_ceil(2)).min(policy::Limit::MAX);
+    if wanted < 10 {
+        return wanted;
+    }
+    let unit = 10_u64.pow(wanted.ilog10() - 1);
+    FRIENDLY.into_iter().map(|step| step * unit).find(|friendly| *friendly >= wanted).unwrap_or(wanted)
+}

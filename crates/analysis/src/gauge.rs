@@ -1,0 +1,47 @@
+//! Measures demand with the limiter's own counters, by giving them no limit.
+
+use policy::{
+    Limit, MemoryStore, Micros, Plan,
+    algorithm::{Charge, CounterId, Meter, Op, Role},
+};
+
+/// As in the default algorithm, so that a flood takes no more memory than a trickle.
+const SLICES: Micros = 20;
+
+#[derive(Debug, Default)]
+pub(crate) struct Gauge(MemoryStore);
+
+/// Where one request leaves one counter.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Level {
+    pub rule: u16,
+    pub counter: CounterId,
+    /// All that was asked within a window, this request and refused ones included.
+    pub demand: u64,
+    /// The caller's, after tiers and overrides.
+    pub limit: u64,
+}
+
+impl Gauge {
+    /// Counts a request under every rule that limits it.
+    pub fn count<'p>(&mut self, plan: &'p Plan, now: Micros) -> impl Iterator<Item = Level> + use<'p> {
+        let boundless = |op: &Op| Op { meter: boundless(op.meter), role: Role::Enforce, ..*op };
+        let charge = Charge { ops: plan.charge.ops.iter().map(boundless).collect(), peek: plan.charge.peek };
+        let readings = self.0.run(&charge, now);
+        plan.steps.iter().filter(|_| !plan.charge.peek).filter_map(move |step| {
+            let index = usize::from(step.op?);
+            let Op { counter, meter, cost, .. } = plan.charge.ops[index];
+            let demand = Limit::MAX - readings.each[index].left + cost;
+            Some(Level { rule: step.rule, counter, demand, limit: meter.limit() })
+        })
+    }
+}
+
+fn boundless(meter: Meter) -> Meter {
+    match meter {
+        Meter::Fixed { period, .. } => Meter::Fixed { limit: Limit::MAX, period },
+        Meter::Sliding { window, .. } | Meter::Bucket { window, .. } => {
+            Meter::Sliding { limit: Limit::MAX, window, slice: window / SLICES }
+        }
+    }
+}

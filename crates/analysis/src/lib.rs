@@ -1,0 +1,41 @@
+//! What traffic says about a policy. No database, no network and no clock.
+//!
+//! Everything here is a fold over [`policy::Sample`]s in order of time: make it from a tenant's
+//! [`policy::Rules`], let it `see` each sample, and ask for the result. Limiters' samples, logs and
+//! simulated traffic are all the same to it.
+//!
+//! - [`demand`]: the most that each caller asked of each rule in one window.
+//! - [`suspect`]: refused callers who look innocent, and why.
+//! - [`simulate`]: seeded traffic whose callers' intentions are known.
+//! - [`trial`]: how well the analysis does on that traffic.
+
+pub mod demand;
+mod gauge;
+pub mod simulate;
+pub mod suspect;
+pub mod trial;
+
+use policy::{KeyPart, Micros, Rule, Rules, SECOND, Subject, engine::Caller};
+
+pub const MINUTE: Micros = 60 * SECOND;
+pub const HOUR: Micros = 60 * MINUTE;
+pub const DAY: Micros = 24 * HOUR;
+
+/// The same rules, as they must be to plan samples.
+fn for_samples(rules: &Rules) -> Rules {
+    Rules::in_context(rules.policy_for_samples(), rules.context().clone())
+}
+
+/// Whom a rule holds to account: the address if it counts by address alone, else the user if known.
+///
+/// A header or attribute is recorded only as a digest, so its counter goes by the name of whoever
+/// used it. That is also the name under which a caller can be given an override, or be erased.
+pub fn subject_under(rule: &Rule, caller: &Caller) -> Subject {
+    let by_address = rule.key.iter().filter(|part| part.names_a_caller()).eq([&KeyPart::Ip]);
+    if by_address { Subject::Network(caller.network) } else { caller.subject() }
+}
+
+/// Zero of nothing is zero.
+fn share(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
