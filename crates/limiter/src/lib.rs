@@ -1,1 +1,30 @@
+//! Tidegate's data plane. It needs only Redis and the installation's secret.
+//!
+//! A [`Limiter`] follows the tenants' [`snapshot`]s. Each runtime takes a [`Lane`] from it, and
+//! asks the lane to decide requests: the caller's token is checked ([`identity`]), the policy
+//! plans the decision, the [`store`] runs it in Redis, and the result is counted ([`traffic`])
+//! and can be rendered as a [`response`].
+//!
+//! This crate owns every Redis key and format, so the control plane's side of them is here too.
+//!
+//! Decisions are exact for as long as Redis keeps its data: any number of limiters admit just
+//! what one would.
 
+mod clock;
+mod decision;
+pub mod identity;
+mod keyring;
+mod lane;
+mod limiter;
+pub mod outbound;
+pub mod response;
+pub mod snapshot;
+pub mod store;
+pub mod traffic;
+
+pub use clock::Clock;
+pub use decision::{Decision, Refusal};
+pub use keyring::{KeyHash, Keyring, hash_key};
+pub use lane::Lane;
+pub use limiter::{Config, Denied, Limiter};
+pub use snapshot::Tenant;

@@ -92,7 +92,8 @@ impl FromStr for Multiplier {
 
     fn from_str(text: &str) -> Result<Self, String> {
         match text.trim_matches(['x', 'X', '×']).parse() {
-            Ok(factor) if (0.001..=1e6).contains(&factor) => Ok(Self(factor)),
+            // Six decimals survive any trip through JSON unchanged.
+            Ok(factor) if (0.001..=1e6).contains(&factor) => Ok(Self(f64::round(factor * 1e6) / 1e6)),
             _ => Err("must be a number from 0.001 to 1000000, with a point for decimals".into()),
         }
     }

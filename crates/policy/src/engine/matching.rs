@@ -23,7 +23,13 @@ pub struct Caller<'a> {
     pub tier: u8,
 }
 
-impl Caller<'_> {
+impl<'a> Caller<'a> {
+    /// The user, unless the rule counts addresses: then it is the address that runs out, whoever is signed in.
+    pub fn user_counted_by(&self, rule: Option<&Rule>) -> Option<&'a str> {
+        let counts = |wanted: &[KeyPart]| rule.is_some_and(|rule| rule.key.iter().any(|part| wanted.contains(part)));
+        self.user.filter(|_| counts(&[KeyPart::User, KeyPart::Client]) || !counts(&[KeyPart::Ip]))
+    }
+
     /// The user if known, else the address.
     pub fn subject(&self) -> Subject {
         self.user.map_or(Subject::Network(self.network), |user| Subject::User(user.into()))

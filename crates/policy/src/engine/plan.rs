@@ -57,17 +57,16 @@ impl Rules {
         (seen.plan(), seen.caller, seen.path)
     }
 
-    /// The endpoint under which a request is reported: the longest pattern that an enforcing rule
-    /// matched it by, or else its path with the ids folded.
+    /// The pattern that names a request's endpoint: the longest that an enforcing rule matched it by.
+    pub fn route_pattern(&self, plan: &Plan) -> Option<&PathPattern> {
+        let enforcing = plan.steps.iter().filter(|step| !step.shadow);
+        let patterns = enforcing.filter_map(|step| self.rule(step.rule).matches.paths.get(usize::from(step.pattern)));
+        patterns.max_by_key(|pattern| pattern.segments().len()).filter(|pattern| !pattern.segments().is_empty())
+    }
+
+    /// The endpoint under which a request is reported: that pattern, or else its path with the ids folded.
     pub fn route<'a>(&'a self, plan: &Plan, normal_path: &'a str) -> Cow<'a, str> {
-        let patterns = plan
-            .steps
-            .iter()
-            .filter(|step| !step.shadow)
-            .filter_map(|step| self.rule(step.rule).matches.paths.get(usize::from(step.pattern)));
-        let telling =
-            patterns.max_by_key(|pattern| pattern.segments().len()).filter(|pattern| !pattern.segments().is_empty());
-        telling.map_or_else(|| fold_ids(normal_path), |pattern| pattern.as_str().into())
+        self.route_pattern(plan).map_or_else(|| fold_ids(normal_path), |pattern| pattern.as_str().into())
     }
 }
 
@@ -168,9 +167,17 @@ impl Plan {
         })
     }
 
+    /// If these readings refuse the request: for how long the same plan is sure to be refused again,
+    /// without the store having anything to count.
+    pub fn refused_for(&self, readings: &Readings) -> Option<Micros> {
+        let ops = (0..).zip(self.charge.ops.iter().zip(&readings.each));
+        let misfits = ops.filter(|(_, (op, reading))| op.role == Role::Enforce && op.cost > reading.left);
+        misfits.map(|(index, (_, reading))| if self.is_displaced(index) { 0 } else { reading.after }).min()
+    }
+
     /// Whether a shadow rule would take the place of the operation at this index, and so goes on
     /// counting the requests that it refuses.
-    pub fn is_displaced(&self, index: u16) -> bool {
+    fn is_displaced(&self, index: u16) -> bool {
         self.charge.ops.iter().any(|op| op.role == Role::Shadow { displaces: Some(index) })
     }
 

@@ -99,6 +99,20 @@ impl Rules {
         }
     }
 
+    /// A sample at level `n` holds one client in 2ⁿ: those whose rank is at least `n`. So a thinner
+    /// sample is a subset of a denser one, and all limiters agree on whom they keep.
+    pub fn sample_rank(&self, user: Option<&str>, address: IpAddr) -> u8 {
+        let hasher = SipHasher13::new_with_key(&self.context.salt);
+        let hash = match (user, address) {
+            (Some(user), _) => hasher.hash(self.bounded(user).as_bytes()),
+            (None, IpAddr::V4(address)) => hasher.hash(&address.octets()),
+            (None, IpAddr::V6(address)) => {
+                hasher.hash(&(address.to_bits() >> (128 - self.policy.ipv6_prefix())).to_le_bytes())
+            }
+        };
+        hash.trailing_zeros() as u8
+    }
+
     /// Stands in for a value that may be secret. Equal values have equal digests within a tenant.
     pub fn digest(&self, value: &str) -> String {
         format!("~{:016x}", SipHasher13::new_with_key(&self.context.salt).hash(value.as_bytes()))

@@ -1,0 +1,76 @@
+//! A decision, and the id by which a refusal can be explained later.
+
+use crate::{Keyring, Tenant, snapshot::TenantId};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use policy::{Micros, Outcome, Subject, Verdict, engine::Caller};
+use serde::{Deserialize, Serialize};
+use std::{net::IpAddr, sync::Arc};
+
+pub struct Decision {
+    pub tenant: Arc<Tenant>,
+    pub verdict: Verdict,
+    pub cost: u64,
+    /// For a request that was limited or blocked: its [`Refusal`], sealed.
+    pub id: Option<String>,
+}
+
+impl Decision {
+    /// The page on which the refused person can say that this was a mistake.
+    pub fn report_url(&self) -> Option<String> {
+        Some(format!("{}/public/report/{}/{}", self.tenant.public_url, self.tenant.slug, self.id.as_ref()?))
+    }
+}
+
+/// All that is known of a refusal. It travels inside its own id, so none is stored; sealed, so
+/// that it can be neither read nor forged. The order of fields is part of the format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refusal {
+    pub at: Micros,
+    /// The policy's.
+    pub version: i64,
+    /// The rule's name and the caller's limit under it. Absent if the caller was blocked.
+    pub limited_by: Option<(String, u64)>,
+    pub address: IpAddr,
+    pub user: Option<String>,
+    pub tier: String,
+    /// The rule counted the user, not the address.
+    pub by_user: bool,
+    pub ipv6_prefix: u8,
+}
+
+impl Refusal {
+    pub(crate) fn of(tenant: &Tenant, caller: &Caller, verdict: &Verdict, now: Micros) -> Option<Self> {
+        let rules = &tenant.rules;
+        matches!(verdict.outcome, Outcome::Limited | Outcome::Blocked).then(|| Self {
+            at: now,
+            version: tenant.version,
+            limited_by: verdict.quota.map(|quota| (rules.rule(quota.rule).name.clone(), quota.meter.limit())),
+            address: caller.address,
+            user: caller.user.map(|user| rules.bounded(user).into()),
+            tier: rules.tier_name(caller.tier).into(),
+            by_user: caller.user_counted_by(verdict.quota.map(|quota| rules.rule(quota.rule))).is_some(),
+            ipv6_prefix: rules.policy().ipv6_prefix(),
+        })
+    }
+
+    /// Whose counter ran out.
+    pub fn subject(&self) -> Subject {
+        match self.user.as_ref().filter(|_| self.by_user) {
+            Some(user) => Subject::User(user.clone()),
+            None if self.address.is_ipv6() => {
+                Subject::Network(ipnet::IpNet::new_assert(self.address, self.ipv6_prefix).trunc())
+            }
+            None => Subject::Network(self.address.into()),
+        }
+    }
+
+    pub fn seal(&self, keyring: &Keyring, tenant: &TenantId) -> String {
+        let plain = postcard::to_extend(self, Vec::with_capacity(96)).expect("a refusal is a plain record");
+        BASE64_URL_SAFE_NO_PAD.encode(keyring.seal(tenant, plain))
+    }
+
+    /// `None` unless the id is one that a limiter made for this tenant.
+    pub fn open(id: &str, keyring: &Keyring, tenant: &TenantId) -> Option<Self> {
+        postcard::from_bytes(&keyring.open(tenant, &BASE64_URL_SAFE_NO_PAD.decode(id).ok()?)?).ok()
+    }
+}

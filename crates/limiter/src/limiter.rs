@@ -1,0 +1,167 @@
+//! What a process's lanes share, and the work that goes on beside them.
+
+use crate::{
+    Clock, Keyring, Lane, Tenant,
+    lane::Desks,
+    outbound::Outbound,
+    snapshot::{Follower, Heartbeat},
+    store::{Link, StoreError},
+    traffic::Shipper,
+};
+use parking_lot::Mutex;
+use policy::MemoryStore;
+use std::{
+    sync::{Arc, Weak, atomic::Ordering::Relaxed},
+    time::Duration,
+};
+use tokio::{task::JoinSet, time::MissedTickBehavior};
+
+const ROUND: Duration = Duration::from_secs(1);
+
+pub struct Config {
+    pub redis: Arc<Link>,
+    pub keyring: Arc<Keyring>,
+    /// For fetching key sets.
+    pub outbound: Outbound,
+    /// The longest that a decision waits for Redis.
+    pub decision_timeout: Duration,
+    pub clock: Clock,
+    /// False for a process that only looks at rules and counters, such as a control plane. It then
+    /// loads a tenant when asked, and does not appear among the limiters.
+    pub enforces: bool,
+}
+
+/// Why a call to the limiter is not taken up.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Denied {
+    /// Also if there is no such tenant, so that slugs cannot be probed.
+    #[error("This call needs one of the tenant's check keys, as a bearer token or in X-Tidegate-Key.")]
+    BadKey,
+    #[error("This limiter has not been able to load the tenant's rules yet.")]
+    NoRules,
+}
+
+#[derive(Clone)]
+pub struct Limiter(pub(crate) Arc<Shared>);
+
+pub(crate) struct Shared {
+    pub config: Config,
+    pub follower: Arc<Follower>,
+    pub shipper: Shipper,
+    /// For rules that go on locally when Redis fails.
+    pub fallback: Mutex<MemoryStore>,
+    pub lanes: Mutex<Vec<Arc<Desks>>>,
+    /// The latest reason why a decision went without Redis, to be logged once a round.
+    pub failure: Mutex<Option<(String, StoreError)>>,
+    tasks: Mutex<JoinSet<()>>,
+}
+
+impl Limiter {
+    /// Starts following Redis, on the current runtime. It need not be reachable yet.
+    pub fn start(config: Config) -> Self {
+        let now = config.clock.now();
+        let heartbeat = Heartbeat {
+            id: format!("{:016x}", rand::random::<u64>()),
+            host: gethostname::gethostname().to_string_lossy().into(),
+            release: env!("CARGO_PKG_VERSION").into(),
+            started_at: now,
+            seen_at: now,
+        };
+        let Config { redis, keyring, outbound, clock, enforces, .. } = &config;
+        let shipper = Shipper::new(Arc::new(redis.fork()), &heartbeat.id);
+        let follower = Follower::new(
+            redis.clone(),
+            clock.clone(),
+            keyring.clone(),
+            outbound.clone(),
+            enforces.then_some(heartbeat),
+        );
+        let mut tasks = JoinSet::new();
+        if *enforces {
+            tasks.spawn(follower.clone().keep_polling());
+            tasks.spawn(follower.clone().keep_listening());
+        }
+        let shared = Arc::new(Shared {
+            config,
+            follower,
+            shipper,
+            fallback: Mutex::default(),
+            lanes: Mutex::default(),
+            failure: Mutex::default(),
+            tasks: tasks.into(),
+        });
+        shared.tasks.lock().spawn(keep_reporting(Arc::downgrade(&shared)));
+        Self(shared)
+    }
+
+    /// A way to make decisions, with a connection of its own. Take one for each runtime.
+    pub fn lane(&self) -> Lane {
+        Lane::new(self.clone())
+    }
+
+    pub fn clock(&self) -> &Clock {
+        &self.0.config.clock
+    }
+
+    /// Whether every tenant's rules have been fetched once.
+    pub fn is_ready(&self) -> bool {
+        self.0.follower.ready.load(Relaxed)
+    }
+
+    pub fn tenant(&self, slug: &str) -> Option<Arc<Tenant>> {
+        self.0.follower.slots.load().get(slug)?.tenant.clone()
+    }
+
+    /// The tenant as Redis has it now.
+    pub async fn fresh_tenant(&self, slug: &str) -> Result<Option<Arc<Tenant>>, StoreError> {
+        self.0.follower.refresh(slug).await.map(|()| self.tenant(slug))
+    }
+
+    /// The tenant, if the key is one of its `check` keys. This never waits for Redis.
+    pub fn authenticate(&self, slug: &str, key: Option<&str>) -> Result<Arc<Tenant>, Denied> {
+        let key = key.ok_or(Denied::BadKey)?;
+        match self.0.follower.slots.load().get(slug).map(|slot| (&slot.tenant, slot.stamp)) {
+            Some((Some(tenant), _)) if tenant.admits(key, || self.clock().now()) => Ok(tenant.clone()),
+            Some((None, 0)) => Err(Denied::NoRules),
+            None if !self.is_ready() => Err(Denied::NoRules),
+            _ => Err(Denied::BadKey),
+        }
+    }
+
+    /// Sends the last counts and leaves the list of limiters. Call it when no more requests will come.
+    pub async fn shut_down(&self) -> Result<(), StoreError> {
+        let mut tasks = std::mem::take(&mut *self.0.tasks.lock());
+        tasks.shutdown().await;
+        self.0.report().await?;
+        self.0.follower.leave().await
+    }
+}
+
+async fn keep_reporting(shared: Weak<Shared>) {
+    let mut rounds = tokio::time::interval(ROUND);
+    rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    loop {
+        rounds.tick().await;
+        let Some(shared) = shared.upgrade() else { return };
+        if let Some((tenant, error)) = shared.failure.lock().take() {
+            tracing::warn!(tenant, %error, "deciding without Redis, as each rule's on_store_failure says");
+        }
+        shared.fallback.lock().sweep(shared.config.clock.now());
+        // What is not sent waits for the next round, and polling reports a Redis that is down.
+        let _ = tokio::time::timeout(ROUND, shared.report()).await;
+    }
+}
+
+impl Shared {
+    async fn report(&self) -> Result<(), StoreError> {
+        let (now, mut tallies) = (self.config.clock.now(), Vec::new());
+        self.lanes.lock().retain(|desks| {
+            // Asked first, so that a lane that is dropped meanwhile is emptied once more.
+            let in_use = Arc::strong_count(desks) > 1;
+            desks.clear(now, &mut tallies);
+            in_use
+        });
+        self.shipper.pack(tallies, now, self.follower.limiters.load(Relaxed)).await;
+        self.shipper.send().await
+    }
+}

@@ -1,0 +1,17 @@
+//! How a tenant's rules get from the control plane to the limiters.
+//!
+//! A snapshot is a [`Manifest`] and the parts that it names by their content's hash, so an edit
+//! ships only what changed. Its head carries a stamp that only ever rises; a limiter takes a
+//! snapshot only if it is newer than the one it has, and keeps that one whatever else happens.
+
+mod follower;
+mod format;
+mod presence;
+mod publisher;
+mod tenant;
+
+pub(crate) use follower::Follower;
+pub use format::{CheckKey, Content, Head, Manifest, Part, PartName, PartRef, TenantSettings, secret_context};
+pub use presence::{Heartbeat, Loaded, Presence};
+pub use publisher::{Publication, Publisher, Standing};
+pub use tenant::{Tenant, TenantId};

@@ -1,0 +1,84 @@
+//! Which limiters are alive, and what each has loaded.
+
+use crate::store::{Link, StoreError, keys};
+use policy::{Micros, SECOND};
+use redis::Cmd;
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
+use std::{collections::HashMap, sync::Arc};
+
+/// A limiter that has been silent for this long is taken to be gone.
+const SILENCE: Micros = 5 * SECOND;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Heartbeat {
+    /// New at each start.
+    pub id: String,
+    pub host: String,
+    pub release: String,
+    pub started_at: Micros,
+    pub seen_at: Micros,
+}
+
+/// What one limiter has of one tenant.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Loaded {
+    pub stamp: Micros,
+    pub version: Option<i64>,
+    /// Why it has nothing newer.
+    pub error: Option<String>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Presence(Arc<Link>);
+
+impl Presence {
+    pub fn new(link: Arc<Link>) -> Self {
+        Self(link)
+    }
+
+    /// The live limiters, oldest first. The others are forgotten.
+    pub async fn limiters(&self, now: Micros) -> Result<Vec<Heartbeat>, StoreError> {
+        let all = self.read::<Heartbeat>(keys::LIMITERS).await?.into_values();
+        let (mut live, gone): (Vec<_>, Vec<_>) = all.partition(|beat| beat.seen_at + SILENCE > now);
+        self.forget(keys::LIMITERS, gone.iter().map(|beat| &beat.id).collect()).await?;
+        live.sort_by_key(|beat| beat.started_at);
+        Ok(live)
+    }
+
+    /// By limiter id. Some may be gone.
+    pub async fn loaded(&self, slug: &str) -> Result<HashMap<String, Loaded>, StoreError> {
+        self.read(&keys::rollout(slug)).await
+    }
+
+    pub(super) async fn beat(&self, heartbeat: &Heartbeat) -> Result<(), StoreError> {
+        self.write(keys::LIMITERS, &heartbeat.id, heartbeat).await
+    }
+
+    pub(super) async fn leave(&self, id: &String) -> Result<(), StoreError> {
+        self.forget(keys::LIMITERS, vec![id]).await
+    }
+
+    pub(super) async fn report(&self, slug: &str, id: &str, loaded: &Loaded) -> Result<(), StoreError> {
+        self.write(&keys::rollout(slug), id, loaded).await
+    }
+
+    /// Drops the reports of limiters that are gone, which every restart would otherwise add to.
+    pub(super) async fn tidy(&self, slug: &str, now: Micros) -> Result<(), StoreError> {
+        let (reports, live) = (self.loaded(slug).await?, self.limiters(now).await?);
+        self.forget(&keys::rollout(slug), reports.keys().filter(|id| live.iter().all(|beat| beat.id != **id)).collect())
+            .await
+    }
+
+    async fn write(&self, key: &str, id: &str, value: &impl Serialize) -> Result<(), StoreError> {
+        self.0.insist("HSET", key, &[id, &serde_json::to_string(value).expect("these are plain records")]).await
+    }
+
+    async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<HashMap<String, T>, StoreError> {
+        let fields: HashMap<String, Vec<u8>> = self.0.command(&Cmd::hgetall(key)).await?;
+        Ok(fields.into_iter().filter_map(|(id, json)| Some((id, serde_json::from_slice(&json).ok()?))).collect())
+    }
+
+    async fn forget(&self, key: &str, ids: Vec<&String>) -> Result<(), StoreError> {
+        if ids.is_empty() { Ok(()) } else { self.0.command(&Cmd::hdel(key, ids)).await }
+    }
+}

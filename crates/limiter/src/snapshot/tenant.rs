@@ -1,0 +1,175 @@
+//! A tenant as a limiter holds it: one snapshot, compiled.
+
+use super::format::{CheckKey, Head, LoadError, Manifest, PartName, PartRef, decode, secret_context};
+use crate::{
+    KeyHash, Keyring, hash_key,
+    identity::{Secrets, Verifier},
+    outbound::Outbound,
+};
+use foldhash::HashMap;
+use policy::{
+    Entry, Micros, Override, Policy, Rules,
+    engine::{CallerSet, Context, OverrideShard, Overrides},
+};
+use std::{
+    collections::BTreeMap,
+    sync::{
+        Arc,
+        atomic::{AtomicBool, Ordering::Relaxed},
+    },
+};
+
+/// The tenant's salt, which a later tenant of the same slug does not share.
+pub type TenantId = [u8; 16];
+
+pub struct Tenant {
+    pub slug: String,
+    /// The policy's.
+    pub version: i64,
+    pub rules: Rules,
+    pub verifier: Arc<Verifier>,
+    pub(crate) stamp: Micros,
+    pub(crate) counter_budget: u64,
+    pub(crate) public_url: String,
+    keys: Arc<Keys>,
+    /// What the next snapshot need not ship or compile again.
+    parts: Vec<(PartRef, Compiled)>,
+}
+
+type Keys = HashMap<KeyHash, (CheckKey, AtomicBool)>;
+
+#[derive(Clone)]
+enum Compiled {
+    Rules(Arc<Policy>),
+    List(String, Arc<CallerSet>),
+    Keys(Arc<Keys>),
+    Secrets(Arc<Secrets>),
+    Overrides(u8, Arc<OverrideShard>),
+}
+
+/// What it takes to compile a snapshot, besides the snapshot.
+pub(super) struct Loader<'a> {
+    pub keyring: &'a Keyring,
+    pub outbound: &'a Outbound,
+    pub previous: Option<&'a Tenant>,
+}
+
+impl Tenant {
+    /// Rules of Tidegate's own, such as the throttle on signing in. Their traffic is not reported.
+    pub fn built_in(name: &str, policy: Policy, keyring: &Keyring) -> Arc<Self> {
+        let salt = *keyring.derive(name).first_chunk().expect("a key is longer than a salt");
+        Arc::new(Self {
+            // No tenant's slug starts with an underscore.
+            slug: format!("_{name}"),
+            version: 0,
+            rules: Rules::in_context(policy, Context { salt, ..Context::default() }),
+            verifier: Arc::default(),
+            stamp: 0,
+            counter_budget: 64 << 20,
+            public_url: String::new(),
+            keys: Arc::default(),
+            parts: Vec::new(),
+        })
+    }
+
+    pub(crate) fn is_built_in(&self) -> bool {
+        self.stamp == 0
+    }
+
+    pub fn id(&self) -> TenantId {
+        self.rules.context().salt
+    }
+
+    /// Whether this is one of the tenant's `check` keys, and has not expired.
+    pub(crate) fn admits(&self, key: &str, now: impl FnOnce() -> Micros) -> bool {
+        let found = self.keys.get(&hash_key(key)).filter(|(key, _)| key.expires_at.is_none_or(|end| now() < end));
+        // Reading first spares the cores from fighting over the flag.
+        found.inspect(|(_, used)| _ = used.load(Relaxed) || used.swap(true, Relaxed)).is_some()
+    }
+
+    /// The ids of the keys that were used since the last call.
+    pub(crate) fn take_used_keys(&self) -> Vec<i64> {
+        self.keys.values().filter(|(_, used)| used.swap(false, Relaxed)).map(|(key, _)| key.id).collect()
+    }
+
+    pub(super) fn part_hashes(&self) -> Vec<&str> {
+        self.parts.iter().map(|(part, _)| part.hash.as_str()).collect()
+    }
+}
+
+impl Loader<'_> {
+    /// `None` for a tombstone. `fields` are the parts that the previous snapshot lacks, by hash.
+    pub fn load(
+        &self,
+        slug: &str,
+        head: &Head,
+        fields: &BTreeMap<String, Vec<u8>>,
+    ) -> Result<Option<Tenant>, LoadError> {
+        let bytes = |hash: &str| fields.get(hash).map(Vec::as_slice);
+        let manifest: Manifest = decode(bytes(&head.manifest), &head.manifest)?;
+        let Some(settings) = manifest.tenant else { return Ok(None) };
+        if settings.fingerprint != self.keyring.fingerprint() {
+            return Err(LoadError::WrongSecret);
+        }
+
+        let mut context = Context { salt: settings.salt, shadow_until: settings.shadow_until, ..Context::default() };
+        let (mut policy, mut keys, mut secrets) = (None, Arc::default(), Arc::default());
+        let (mut shards, mut parts) = (Vec::new(), Vec::new());
+        for part in manifest.parts {
+            let held = self.previous.iter().flat_map(|tenant| &tenant.parts).find(|(held, _)| held.hash == part.hash);
+            let compiled = held
+                .map_or_else(|| self.compile(&part, bytes(&part.hash), &settings.salt), |(_, held)| Ok(held.clone()))?;
+            match compiled.clone() {
+                Compiled::Rules(rules) => policy = Some(rules),
+                Compiled::List(name, set) => drop(context.lists.insert(name, set)),
+                Compiled::Keys(own) => keys = own,
+                Compiled::Secrets(own) => secrets = own,
+                Compiled::Overrides(number, shard) => shards.push((number, shard)),
+            }
+            parts.push((part, compiled));
+        }
+        context.overrides = Overrides::from_shards(shards);
+        let policy = Policy::clone(&*policy.ok_or(LoadError::Damaged)?);
+
+        // Keeping the verifier keeps its fetched keys and verified tokens.
+        let verifier = self
+            .previous
+            .map(|tenant| tenant.verifier.clone())
+            .filter(|verifier| verifier.is_for(&policy.jwt, &secrets));
+        Ok(Some(Tenant {
+            slug: slug.into(),
+            version: settings.version,
+            verifier: verifier.unwrap_or_else(|| Arc::new(Verifier::new(&policy.jwt, secrets, self.outbound))),
+            rules: Rules::in_context(policy, context),
+            stamp: head.stamp,
+            counter_budget: settings.counter_budget,
+            public_url: settings.public_url,
+            keys,
+            parts,
+        }))
+    }
+
+    fn compile(&self, part: &PartRef, bytes: Option<&[u8]>, salt: &TenantId) -> Result<Compiled, LoadError> {
+        let hash = &part.hash;
+        Ok(match &part.name {
+            PartName::Rules => Compiled::Rules(decode(bytes, hash)?),
+            PartName::List(name) => {
+                Compiled::List(name.clone(), CallerSet::new(&decode::<Vec<Entry>>(bytes, hash)?).into())
+            }
+            PartName::Overrides(number) => {
+                Compiled::Overrides(*number, OverrideShard::new(decode::<Vec<Override>>(bytes, hash)?).into())
+            }
+            PartName::Keys => {
+                let keys = decode::<Vec<CheckKey>>(bytes, hash)?.into_iter().map(|key| (key.hash, (key, false.into())));
+                Compiled::Keys(Arc::new(keys.collect()))
+            }
+            PartName::Secrets => {
+                let open = |(name, sealed): (String, Vec<u8>)| {
+                    Some((name.clone(), self.keyring.open(&secret_context(salt, &name), &sealed)?))
+                };
+                let secrets: Option<Secrets> = decode::<Secrets>(bytes, hash)?.into_iter().map(open).collect();
+                Compiled::Secrets(secrets.ok_or(LoadError::WrongSecret)?.into())
+            }
+        })
+    }
+}

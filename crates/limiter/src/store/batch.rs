@@ -1,0 +1,175 @@
+//! The call of `decide.lua`, and its answer. The script's head describes both.
+
+use super::{StoreError, keys};
+use crate::{Clock, Tenant};
+use foldhash::HashMap;
+use policy::{
+    Micros, SECOND,
+    algorithm::{Charge, Meter, Period, Reading, Readings, Role},
+};
+use redis::{Cmd, ErrorKind, RedisResult, Script, ServerErrorKind, aio::MultiplexedConnection};
+use rmp::{decode, encode};
+use std::sync::LazyLock;
+
+static DECIDE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("decide.lua")));
+
+/// The receipt and the ledger come before the counters, and Lua counts from 1.
+const FIRST_COUNTER: u64 = 3;
+/// Redis expires keys by its own clock, which under an injected one says nothing of their age.
+const INJECTED_LINGER_MS: u64 = 3_600_000;
+
+/// What tells one call from another.
+pub(super) struct Envelope<'a> {
+    pub receipt: &'a str,
+    pub sequence: u64,
+    /// In Redis's time.
+    pub deadline: Micros,
+}
+
+pub(super) struct Batch {
+    command: Cmd,
+    /// The time that the counters go by, if not Redis's.
+    injected: Option<Micros>,
+}
+
+impl Batch {
+    pub fn new<'a>(
+        tenant: &Tenant,
+        clock: &Clock,
+        envelope: &Envelope,
+        charges: impl Iterator<Item = &'a Charge> + Clone,
+    ) -> Self {
+        let ops: usize = charges.clone().map(|charge| charge.ops.len()).sum();
+        let (mut counters, mut meters) = (Numbering::with_capacity(ops), Numbering::with_capacity(8));
+        let mut work = Pack(Vec::with_capacity(8 * ops));
+        work.array(3 * (ops + charges.clone().count()));
+        for charge in charges {
+            // All operations of a request cost the same.
+            work.numbers([charge.ops.len() as u64, charge.ops[0].cost, u64::from(!charge.peek)]);
+            for op in &charge.ops {
+                let role = match op.role {
+                    Role::Enforce => 0,
+                    Role::Shadow { displaces } => displaces.map_or(1, |index| u64::from(index) + 2),
+                };
+                work.numbers([counters.number(op.counter) + FIRST_COUNTER, meters.number(op.meter) + 1, role]);
+            }
+        }
+
+        let injected = clock.injected();
+        let linger = if injected.is_some() { INJECTED_LINGER_MS } else { 1 };
+        let mut argument = Pack(Vec::with_capacity(128 + work.0.len()));
+        argument.numbers([envelope.sequence, envelope.deadline, injected.unwrap_or(0), linger, tenant.counter_budget]);
+        argument.array(meters.in_order.len());
+        let now = clock.now();
+        meters.in_order.iter().for_each(|meter| argument.meter(meter, now));
+        argument.0.extend(work.0);
+
+        let mut command = Cmd::with_capacity(ops + 6, 48 * ops + argument.0.len() + 160);
+        command.arg("EVALSHA").arg(DECIDE.get_hash()).arg(counters.in_order.len() + 2);
+        command.arg(envelope.receipt).arg(keys::ledger(&tenant.slug));
+        let mut keys = keys::Counters::of(&tenant.slug);
+        for counter in counters.in_order {
+            command.arg(keys.key(counter));
+        }
+        command.arg(argument.0);
+        Self { command, injected }
+    }
+
+    pub async fn send(&self, mut connection: MultiplexedConnection) -> RedisResult<Vec<u8>> {
+        match self.command.query_async(&mut connection).await {
+            Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {
+                DECIDE.load_async(&mut connection).await?;
+                self.command.query_async(&mut connection).await
+            }
+            answer => answer,
+        }
+    }
+
+    /// `None` if the batch came late and was not run. Either way, the clock is corrected.
+    pub fn answer<'a>(&self, mut bytes: &'a [u8], clock: &Clock) -> Result<Option<Answer<'a>>, StoreError> {
+        let length = decode::read_array_len(&mut bytes).map_err(|_| StoreError::Garbled)?;
+        let time = decode::read_int(&mut bytes).map_err(|_| StoreError::Garbled)?;
+        clock.learn(time);
+        Ok((length > 1).then_some(Answer { now: self.injected.unwrap_or(time), rest: bytes }))
+    }
+}
+
+pub(super) struct Answer<'a> {
+    now: Micros,
+    rest: &'a [u8],
+}
+
+impl Answer<'_> {
+    /// The readings for the batch's next charge.
+    pub fn take(&mut self, charge: &Charge) -> Result<Readings, StoreError> {
+        let mut number = || decode::read_int::<i64, _>(&mut self.rest).map_err(|_| StoreError::Garbled);
+        let mut readings = Readings { now: self.now, each: Default::default() };
+        let mut had_room = true;
+        for _ in &charge.ops {
+            let (left, after) = (number()?, number()?);
+            had_room &= left >= 0;
+            readings.each.push(Reading { left: left as u64, after: after as Micros });
+        }
+        if had_room { Ok(readings) } else { Err(StoreError::OverBudget) }
+    }
+}
+
+/// Numbers distinct values from 0, in the order in which they first come.
+struct Numbering<T> {
+    numbers: HashMap<T, u64>,
+    in_order: Vec<T>,
+}
+
+impl<T: Copy + Eq + std::hash::Hash> Numbering<T> {
+    fn with_capacity(capacity: usize) -> Self {
+        Self {
+            numbers: HashMap::with_capacity_and_hasher(capacity, Default::default()),
+            in_order: Vec::with_capacity(capacity),
+        }
+    }
+
+    fn number(&mut self, value: T) -> u64 {
+        *self.numbers.entry(value).or_insert_with(|| {
+            self.in_order.push(value);
+            self.in_order.len() as u64 - 1
+        })
+    }
+}
+
+/// MessagePack, which Redis's Lua decodes in one native call.
+struct Pack(Vec<u8>);
+
+const IN_MEMORY: &str = "writing to a vector cannot fail";
+
+impl Pack {
+    fn array(&mut self, length: usize) {
+        encode::write_array_len(&mut self.0, length as u32).expect(IN_MEMORY);
+    }
+
+    fn numbers(&mut self, numbers: impl IntoIterator<Item = u64>) {
+        for number in numbers {
+            encode::write_uint(&mut self.0, number).expect(IN_MEMORY);
+        }
+    }
+
+    fn meter(&mut self, meter: &Meter, now: Micros) {
+        let mut boundaries = Vec::new();
+        let (algorithm, window, extra, lifetime) = match *meter {
+            Meter::Fixed { period: Period::Every(length), .. } => (1, length, 0, length),
+            // Lua has no calendar, so it gets the boundaries on either side of our guess at its time.
+            Meter::Fixed { period, .. } => {
+                let span = period.around(now);
+                boundaries = vec![span.start, span.end, period.around(span.end).end];
+                (1, span.end - span.start, 0, span.end - span.start)
+            }
+            Meter::Sliding { window, slice, .. } => (2, window, slice, window),
+            Meter::Bucket { limit, window, burst } => {
+                (3, window, burst, window.saturating_mul(burst.div_ceil(limit.max(1))))
+            }
+        };
+        // Coarse enough to keep the ledger short; a power of two, so that rules share its slots.
+        let grain = 1 << (lifetime / SECOND / 4).clamp(1, 1 << 24).ilog2();
+        self.array(5 + boundaries.len());
+        self.numbers([algorithm, meter.limit(), window, extra, grain].into_iter().chain(boundaries));
+    }
+}

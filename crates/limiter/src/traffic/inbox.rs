@@ -1,0 +1,39 @@
+//! The control plane's side of the traffic streams.
+
+use super::{Batch, Kind, format::FIELD};
+use crate::store::{Link, StoreError, keys};
+use redis::Cmd;
+use std::{collections::HashMap, sync::Arc};
+
+#[derive(Clone, Debug)]
+pub struct Inbox(Arc<Link>);
+
+/// The oldest batches of a stream. They stay in it until they are cleared.
+pub struct Delivery<K> {
+    pub batches: Vec<Batch<K>>,
+    ids: Vec<String>,
+}
+
+impl<K> Delivery<K> {
+    pub fn is_empty(&self) -> bool {
+        self.ids.is_empty()
+    }
+}
+
+impl Inbox {
+    pub fn new(link: Arc<Link>) -> Self {
+        Self(link)
+    }
+
+    /// A batch that cannot be read is passed over. Its decisions show as dropped when the next arrives.
+    pub async fn read<K: Kind>(&self, most: usize) -> Result<Delivery<K>, StoreError> {
+        let command = Cmd::xrange_count(keys::traffic(K::NAME), "-", "+", most);
+        let entries: Vec<(String, HashMap<String, Vec<u8>>)> = self.0.command(&command).await?;
+        let batches = entries.iter().filter_map(|(_, fields)| Batch::decode(fields.get(FIELD)?)).collect();
+        Ok(Delivery { batches, ids: entries.into_iter().map(|(id, _)| id).collect() })
+    }
+
+    pub async fn clear<K: Kind>(&self, delivery: &Delivery<K>) -> Result<(), StoreError> {
+        self.0.command(&Cmd::xdel(keys::traffic(K::NAME), &delivery.ids)).await
+    }
+}

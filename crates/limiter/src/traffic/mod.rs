@@ -1,0 +1,18 @@
+//! What limiters tell the control plane about their decisions.
+//!
+//! Each lane adds its decisions to a [`Tally`]. Once a second the tallies are shipped as batches,
+//! through one capped stream for each [`Kind`], so that samples never push out counts. Nothing
+//! here makes a decision wait or fail; every buffer is bounded, and what is dropped shows as a
+//! gap in the running totals that batches carry.
+
+mod format;
+mod inbox;
+mod proxies;
+mod sampler;
+mod shipper;
+mod tally;
+
+pub use format::{Batch, CountRow, Counts, Kind, Outcomes, RefusedCaller, RefusedCallers, Report, Samples};
+pub use inbox::{Delivery, Inbox};
+pub(crate) use shipper::Shipper;
+pub use tally::{Decided, Due, OTHER_ROUTE, Tally, Traffic};

@@ -1,0 +1,128 @@
+//! Sends finished tallies to Redis, and holds them while it cannot.
+
+use super::{Batch, Counts, Kind, RefusedCallers, Report, Samples, Tally, Traffic, format::FIELD, sampler::Sampler};
+use crate::{
+    Tenant,
+    snapshot::TenantId,
+    store::{Link, StoreError, keys},
+};
+use foldhash::HashMap;
+use parking_lot::Mutex;
+use policy::Micros;
+use redis::Script;
+use std::{
+    collections::VecDeque,
+    sync::{Arc, LazyLock},
+};
+
+static APPEND: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("append.lua")));
+
+/// For each kind.
+const OUTBOX_BYTES: usize = 16 << 20;
+/// For each lane, tenant and second.
+const MAX_SAMPLES: usize = 10_000;
+/// A tenant's totals are sent once more after this many idle rounds, in case its last batch was lost.
+const ECHO_AFTER: u64 = 10;
+
+pub(crate) struct Shipper {
+    link: Arc<Link>,
+    samplers: Mutex<HashMap<TenantId, Sampler>>,
+    outboxes: tokio::sync::Mutex<(Outbox<Counts>, Outbox<RefusedCallers>, Outbox<Samples>)>,
+}
+
+impl Shipper {
+    pub fn new(link: Arc<Link>, limiter: &str) -> Self {
+        let outboxes = (Outbox::new(limiter), Outbox::new(limiter), Outbox::new(limiter));
+        Self { link, samplers: Mutex::default(), outboxes: outboxes.into() }
+    }
+
+    pub fn new_tally(&self, tenant: &Tenant) -> Tally {
+        Tally::new(self.samplers.lock().get(&tenant.id()).map_or(0, |sampler| sampler.level), MAX_SAMPLES)
+    }
+
+    /// Packs one second's tallies. They wait for [`Self::send`].
+    pub async fn pack(&self, tallies: Vec<(Arc<Tenant>, Tally)>, now: Micros, limiters: u64) {
+        let mut seconds: HashMap<TenantId, (u64, u64)> = HashMap::default();
+        let (of_counts, of_callers, of_samples) = &mut *self.outboxes.lock().await;
+        for (tenant, tally) in tallies {
+            let Traffic { mut counts, callers, samples, due } = tally.finish(&tenant.rules);
+            let second = seconds.entry(tenant.id()).or_default();
+            *second = (second.0 + due.decided, second.1 + due.sampled);
+            counts.keys = tenant.take_used_keys();
+            let counted = counts.rows.iter().filter(|row| row.rule.is_empty()).map(|row| row.outcomes.requests()).sum();
+            of_counts.add(&tenant, now, due.decided, counted, counts);
+            of_callers.add(&tenant, now, due.refused, callers.0.iter().map(|caller| caller.refused).sum(), callers);
+            of_samples.add(&tenant, now, due.sampled, samples.samples.len() as u64, samples);
+        }
+        of_counts.seal(now);
+        of_callers.seal(now);
+        of_samples.seal(now);
+
+        let mut samplers = self.samplers.lock();
+        seconds.keys().for_each(|tenant| _ = samplers.entry(*tenant).or_default());
+        for (tenant, sampler) in samplers.iter_mut() {
+            let (requests, sampled) = seconds.get(tenant).copied().unwrap_or_default();
+            sampler.tick(requests, sampled, limiters);
+        }
+    }
+
+    pub async fn send(&self) -> Result<(), StoreError> {
+        let (counts, callers, samples) = &mut *self.outboxes.lock().await;
+        counts.send(&self.link).await?;
+        callers.send(&self.link).await?;
+        samples.send(&self.link).await
+    }
+}
+
+struct Outbox<K> {
+    open: Batch<K>,
+    /// By tenant: the running total, and the round in which it last rose.
+    totals: HashMap<TenantId, (u64, u64)>,
+    round: u64,
+    waiting: VecDeque<Vec<u8>>,
+}
+
+impl<K: Kind + Default> Outbox<K> {
+    fn new(limiter: &str) -> Self {
+        let open = Batch { limiter: limiter.into(), sequence: 1, reports: Vec::new() };
+        Self { open, totals: HashMap::default(), round: 0, waiting: VecDeque::new() }
+    }
+
+    fn add(&mut self, tenant: &Tenant, at: Micros, due: u64, held: u64, data: K) {
+        if due > 0 {
+            let (total, round) = self.totals.entry(tenant.id()).or_default();
+            (*total, *round) = (*total + due, self.round);
+            self.open.reports.push(Report { tenant: tenant.id(), at, total: *total, held, data });
+        }
+    }
+
+    fn seal(&mut self, at: Micros) {
+        let idle = self.totals.iter().filter(|(_, (_, round))| round + ECHO_AFTER == self.round);
+        self.open.reports.extend(idle.map(|(tenant, (total, _))| Report {
+            tenant: *tenant,
+            at,
+            total: *total,
+            held: 0,
+            data: K::default(),
+        }));
+        self.round += 1;
+        if self.open.reports.is_empty() {
+            return;
+        }
+        self.waiting.push_back(self.open.encode());
+        (self.open.sequence, self.open.reports) = (self.open.sequence + 1, Vec::new());
+        let mut bytes: usize = self.waiting.iter().map(Vec::len).sum();
+        while bytes > OUTBOX_BYTES && self.waiting.len() > 1 {
+            bytes -= self.waiting.pop_front().map_or(0, |batch| batch.len());
+        }
+    }
+
+    /// In order, since the control plane takes a lower sequence for a repeat.
+    async fn send(&mut self, link: &Link) -> Result<(), StoreError> {
+        while let Some(batch) = self.waiting.front() {
+            link.script::<()>(APPEND.key(keys::traffic(K::NAME)).arg(FIELD).arg(batch).arg(K::STREAM_BYTES)).await?;
+            self.waiting.pop_front();
+        }
+        Ok(())
+    }
+}
