@@ -38,7 +38,14 @@ fn is_normal(path: &str) -> bool {
 }
 
 pub(crate) fn segments(normal_path: &str) -> impl Iterator<Item = &str> + Clone {
-    normal_path.split('/').filter(|segment| !segment.is_empty())
+    // `str::split` is made for long texts, and takes several times as long on a path.
+    let mut start = 0;
+    let all = normal_path.as_bytes().split(|byte| *byte == b'/').map(move |bytes| {
+        let segment = &normal_path[start..start + bytes.len()];
+        start += bytes.len() + 1;
+        segment
+    });
+    all.filter(|segment| !segment.is_empty())
 }
 
 /// Replaces the segments of a normal path that look like ids with `{id}`.
@@ -46,7 +53,11 @@ pub fn fold_ids(normal_path: &str) -> Cow<'_, str> {
     if !segments(normal_path).any(looks_like_an_id) {
         return normal_path.into();
     }
-    segments(normal_path).flat_map(|segment| ["/", if looks_like_an_id(segment) { "{id}" } else { segment }]).collect()
+    let mut folded = String::with_capacity(normal_path.len() + "{id}".len());
+    for segment in segments(normal_path) {
+        folded.extend(["/", if looks_like_an_id(segment) { "{id}" } else { segment }]);
+    }
+    folded.into()
 }
 
 /// Numbers, hashes, UUIDs, tokens and mail addresses, but not `v2` or `oauth2`.

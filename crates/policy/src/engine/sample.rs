@@ -1,6 +1,6 @@
 //! What is kept of a request: enough to plan it again, and nothing secret.
 
-use super::{Caller, Request, Rules};
+use super::{Caller, Request, Rules, matching::Seen};
 use crate::{document::segments, *};
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
@@ -73,6 +73,12 @@ impl Recorded {
 }
 
 impl Rules {
+    /// The sample of a request that no limiter saw, such as one from a log. It counts as allowed.
+    pub fn sample_undecided(&self, request: &Request) -> Sample {
+        let seen = Seen::new(self, request);
+        self.sample(request, &seen.caller, &seen.path, &Verdict::default())
+    }
+
     pub fn sample(&self, request: &Request, caller: &Caller, normal_path: &str, verdict: &Verdict) -> Sample {
         let digested = |name: &String, value: &str| (name.clone().into(), self.digest(value).into());
         let Recorded { headers, attributes } = &self.recorded;

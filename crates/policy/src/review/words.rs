@@ -23,6 +23,12 @@ pub fn number_in_words(number: u64) -> String {
     if number < 1000 { number.to_string() } else { format!("{},{:03}", number_in_words(number / 1000), number % 1000) }
 }
 
+/// "1 caller", or "1,200 callers".
+pub fn count_in_words(count: u64, noun: &str) -> String {
+    let ending = if noun.ends_with('s') { "es" } else { "s" };
+    format!("{} {noun}{}", number_in_words(count), if count == 1 { "" } else { ending })
+}
+
 pub(super) fn limit_in_words(limit: Limit) -> String {
     limit.count().map_or("unlimited".into(), number_in_words)
 }
