@@ -33,8 +33,17 @@ impl Demand {
     }
 
     pub fn see(&mut self, sample: &Sample) {
-        let (plan, caller, _) = self.rules.plan_with_caller(&sample.request());
-        for level in self.gauge.count(&plan, sample.at) {
+        let (mut plan, caller, _) = self.rules.plan_with_caller(&sample.request());
+        // What another rule refuses spends nothing, so abuse that is held off cannot inflate a shared limit.
+        for step in plan.steps.iter().filter(|_| sample.refused_by.is_some()) {
+            let rule = self.rules.rule(step.rule);
+            if let Some(op) =
+                step.op.filter(|_| !rule.is_per_caller() && sample.refused_by.as_ref() != Some(&rule.name))
+            {
+                plan.charge.ops[usize::from(op)].cost = 0;
+            }
+        }
+        for level in self.gauge.count(&plan, sample.at).filter(|level| level.cost > 0) {
             let rule = self.rules.rule(level.rule);
             let tier = varies_by_tier(rule).then_some(plan.tier);
             let peak = self.peaks.entry((level.counter, tier)).or_insert_with(|| Peak {
@@ -45,7 +54,7 @@ impl Demand {
                 total: 0,
                 limit: 0,
             });
-            peak.total = peak.total.saturating_add(sample.cost);
+            peak.total = peak.total.saturating_add(level.cost);
             if level.demand > peak.peak {
                 (peak.peak, peak.limit) = (level.demand, level.limit);
             }
@@ -69,15 +78,4 @@ impl Demand {
 
 pub(crate) fn varies_by_tier(rule: &Rule) -> bool {
     rule.scales_by_tier() || !rule.tier_limits.is_empty()
-}
-
-/// A limit for this demand: half as much again, rounded up to a number that a person would pick.
-pub fn with_headroom(demand: u64) -> u64 {
-    const FRIENDLY: [u64; 16] = [10, 12, 15, 18, 20, 25, 30, 35, 40, 45, 50, 60, 70, 80, 90, 100];
-    let wanted = demand.saturating_add(demand.div_ceil(2)).min(policy::Limit::MAX);
-    if wanted < 10 {
-        return wanted;
-    }
-    let unit = 10_u64.pow(wanted.ilog10() - 1);
-    FRIENDLY.into_iter().map(|step| step * unit).find(|friendly| *friendly >= wanted).unwrap_or(wanted)
 }

@@ -16,6 +16,7 @@ pub(crate) struct Gauge(MemoryStore);
 pub(crate) struct Level {
     pub rule: u16,
     pub counter: CounterId,
+    pub cost: u64,
     /// All that was asked within a window, this request and refused ones included.
     pub demand: u64,
     /// The caller's, after tiers and overrides.
@@ -32,7 +33,7 @@ impl Gauge {
             let index = usize::from(step.op?);
             let Op { counter, meter, cost, .. } = plan.charge.ops[index];
             let demand = Limit::MAX - readings.each[index].left + cost;
-            Some(Level { rule: step.rule, counter, demand, limit: meter.limit() })
+            Some(Level { rule: step.rule, counter, cost, demand, limit: meter.limit() })
         })
     }
 }

@@ -4,18 +4,28 @@
 //! [`policy::Rules`], let it `see` each sample, and ask for the result. Limiters' samples, logs and
 //! simulated traffic are all the same to it.
 //!
+//! - [`logs`]: access logs as samples.
+//! - [`replay`]: whom a policy would have refused, and how that differs from the live one.
 //! - [`demand`]: the most that each caller asked of each rule in one window.
+//! - [`recommend`]: what each limit should be, from that demand.
+//! - [`suggest`]: a first policy, for traffic that has none.
 //! - [`suspect`]: refused callers who look innocent, and why.
 //! - [`simulate`]: seeded traffic whose callers' intentions are known.
 //! - [`trial`]: how well the analysis does on that traffic.
 
+mod census;
 pub mod demand;
 mod gauge;
+pub mod logs;
+pub mod recommend;
+pub mod replay;
 pub mod simulate;
+pub mod suggest;
 pub mod suspect;
 pub mod trial;
 
-use policy::{KeyPart, Micros, Rule, Rules, SECOND, Subject, engine::Caller};
+use chrono::{DateTime, Utc};
+use policy::{Micros, Rule, Rules, SECOND, Subject, engine::Caller};
 
 pub const MINUTE: Micros = 60 * SECOND;
 pub const HOUR: Micros = 60 * MINUTE;
@@ -26,16 +36,19 @@ fn for_samples(rules: &Rules) -> Rules {
     Rules::in_context(rules.policy_for_samples(), rules.context().clone())
 }
 
-/// Whom a rule holds to account: the address if it counts by address alone, else the user if known.
+/// Whom a rule holds to account.
 ///
 /// A header or attribute is recorded only as a digest, so its counter goes by the name of whoever
 /// used it. That is also the name under which a caller can be given an override, or be erased.
 pub fn subject_under(rule: &Rule, caller: &Caller) -> Subject {
-    let by_address = rule.key.iter().filter(|part| part.names_a_caller()).eq([&KeyPart::Ip]);
-    if by_address { Subject::Network(caller.network) } else { caller.subject() }
+    Caller { user: caller.user_counted_by(Some(rule)), ..*caller }.subject()
 }
 
 /// Zero of nothing is zero.
 fn share(part: u64, whole: u64) -> f64 {
     part as f64 / whole.max(1) as f64
+}
+
+fn time(at: Micros) -> DateTime<Utc> {
+    DateTime::from_timestamp_micros(at as i64).unwrap_or_default()
 }

@@ -46,8 +46,10 @@ mod audit;
 mod callers;
 mod overrides;
 mod policies;
+mod replay;
 mod stats;
 mod tenants;
+mod tuning;
 mod users;
 
 pub use access::*;
@@ -55,8 +57,10 @@ pub use audit::*;
 pub use callers::*;
 pub use overrides::*;
 pub use policies::*;
+pub use replay::*;
 pub use stats::*;
 pub use tenants::*;
+pub use tuning::*;
 pub use users::*;
 
 /// Any value will do: other sites' pages cannot make a browser send it.

@@ -6,7 +6,7 @@
 mod conduct;
 mod reasons;
 
-use crate::{MINUTE, demand::with_headroom, for_samples, gauge::Gauge, subject_under};
+use crate::{MINUTE, for_samples, gauge::Gauge, recommend::with_headroom, subject_under};
 use conduct::Conduct;
 use foldhash::{HashMap, HashSet};
 use policy::{KeyPart, Micros, Rules, Sample, Subject};

@@ -7,7 +7,7 @@ use super::{
 use crate::{MINUTE, share};
 use policy::{
     Limit, Micros, Rule, SECOND, Subject,
-    review::{number_in_words, rate_in_words},
+    review::{count_in_words, number_in_words, rate_in_words},
 };
 
 /// With a shorter record everybody is new, and being new says nothing.
@@ -83,7 +83,7 @@ impl Case<'_> {
         let steady = conduct.regularity() >= 0.7 && conduct.requests >= 10 && span >= 5 * MINUTE;
         let modest = conduct.overshoot() <= 3.0 && each_window <= 3.0 * conduct.limit as f64;
         (steady && modest && paths <= 3 && conduct.writes == 0).then(|| {
-            let pages = if paths == 1 { "one path".into() } else { format!("{paths} paths") };
+            let pages = count_in_words(paths as u64, "path");
             let (gap, minutes) = (gap as f64 / SECOND as f64, span / MINUTE);
             format!("Looks like a monitor: it has read {pages} every {gap:.1} seconds for {minutes} minutes.")
         })

@@ -3,8 +3,10 @@
 //! Thresholds are tuned on seeds below [`FIRST_UNSEEN_SEED`], and judged on the others.
 
 mod false_positives;
+mod recommendations;
 
 pub use false_positives::{Detection, Tally, detection};
+pub use recommendations::{Tuning, tuning};
 
 use crate::DAY;
 use policy::Micros;

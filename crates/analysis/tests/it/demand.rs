@@ -1,6 +1,6 @@
 use crate::{call, rules, samples};
 use tidegate_analysis::{
-    demand::{Demand, Peak, with_headroom},
+    demand::{Demand, Peak},
     simulate::Call,
 };
 
@@ -55,7 +55,9 @@ fn taking_the_peaks_leaves_windows_open() {
 }
 
 #[test]
-fn headroom_rounds_up_to_a_friendly_number() {
-    let limits = [1, 5, 7, 40, 67, 130, 6_543, u64::MAX].map(with_headroom);
-    assert_eq!(limits, [2, 8, 12, 60, 120, 200, 10_000, policy::Limit::MAX]);
+fn what_another_rule_refuses_is_no_demand_on_a_shared_one() {
+    let policy = "rules: [{name: global, key: [], limit: 9, window: 1m}, {name: ip, key: [ip], limit: 2, window: 1m}]";
+    let mut found: Vec<_> = peaks(policy, (0..30).map(call)).into_iter().map(|peak| (peak.rule, peak.peak)).collect();
+    found.sort();
+    assert_eq!(found, [("global".into(), 2), ("ip".into(), 30)]);
 }

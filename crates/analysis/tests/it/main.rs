@@ -1,5 +1,9 @@
 mod demand;
+mod logs;
+mod recommend;
+mod replay;
 mod simulate;
+mod suggest;
 mod suspect;
 
 use policy::{MemoryStore, Micros, Rules, SECOND, Sample};

@@ -1,0 +1,65 @@
+//! A map of callers that cannot outgrow memory.
+
+use foldhash::{HashMap, quality::FixedState};
+use std::hash::{BuildHasher, Hash};
+
+const CAPACITY: usize = 200_000;
+
+/// Holds every caller until it is full, and from then on one in 2, 4, 8… chosen by hash. Those
+/// that it holds it has held from the start, so shares and scaled counts stay unbiased.
+#[derive(Debug)]
+pub(crate) struct Census<V> {
+    members: HashMap<u64, V>,
+    halvings: u32,
+}
+
+impl<V> Default for Census<V> {
+    fn default() -> Self {
+        Self { members: HashMap::default(), halvings: 0 }
+    }
+}
+
+impl<V> Census<V> {
+    /// The caller's record, unless it is not among those held.
+    pub fn entry(&mut self, caller: impl Hash, new: impl FnOnce() -> V) -> Option<&mut V> {
+        if self.members.len() > CAPACITY {
+            self.halvings += 1;
+            self.members.retain(|hash, _| hash.trailing_zeros() >= self.halvings);
+        }
+        let hash = FixedState::default().hash_one(caller);
+        (hash.trailing_zeros() >= self.halvings).then(|| self.members.entry(hash).or_insert_with(new))
+    }
+
+    pub fn members(&self) -> impl Iterator<Item = &V> + Clone {
+        self.members.values()
+    }
+
+    /// How many callers each member stands for.
+    pub fn weight(&self) -> u64 {
+        1 << self.halvings
+    }
+
+    pub fn count(&self) -> u64 {
+        self.members.len() as u64 * self.weight()
+    }
+}
+
+impl Census<()> {
+    pub fn add(&mut self, caller: impl Hash) {
+        self.entry(caller, || ());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn it_counts_exactly_until_full_and_closely_afterwards() {
+        let mut census = Census::default();
+        (0..1000).chain(0..1000).for_each(|caller| census.add(caller));
+        assert_eq!(census.count(), 1000);
+        (0..500_000).for_each(|caller| census.add(caller));
+        assert!(census.members.len() <= CAPACITY && census.count().abs_diff(500_000) < 5000, "{}", census.count());
+    }
+}

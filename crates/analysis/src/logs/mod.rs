@@ -1,0 +1,138 @@
+//! Reads access logs as [`Sample`]s in order of time, in bounded memory.
+//!
+//! A [`Source`] gives lines of text, the first line that one of the `formats` can read decides
+//! the format of that source, and `order` sorts what the sources give into one sequence.
+
+mod entry;
+mod fields;
+mod formats;
+mod order;
+mod reader;
+mod source;
+mod time;
+
+pub(crate) use entry::UNKNOWN_METHOD;
+pub use entry::client_name;
+pub use fields::FieldName;
+pub use source::Source;
+
+use api::LogSummary;
+use fields::Names;
+use order::Reordering;
+use policy::{Micros, Rules, Sample};
+use reader::Reader;
+use std::{
+    io,
+    sync::{Arc, atomic::AtomicU64, mpsc},
+    thread,
+};
+
+const BATCH_LINES: usize = 1024;
+/// Enough lines to tell when a file begins.
+const PROBE_LINES: usize = 8;
+
+#[derive(Debug, thiserror::Error)]
+pub enum LogError {
+    #[error("cannot read {name}: {cause}")]
+    Unreadable { name: String, cause: io::Error },
+    #[error("{name} is in an unknown log format: {hint}")]
+    UnknownFormat { name: String, hint: String },
+}
+
+/// One or more logs, which may overlap in time and come in any order.
+pub struct Log<'r> {
+    /// They say which proxies to trust and which headers to keep, just as for live traffic.
+    rules: &'r Rules,
+    names: Names,
+    /// The unfinished ones, the one that has got least far last.
+    inputs: Vec<Input>,
+    reordering: Reordering,
+    summary: LogSummary,
+    bytes_read: Arc<AtomicU64>,
+}
+
+struct Input {
+    source: Source,
+    /// Opened only when its time comes, since a load balancer writes thousands of files.
+    reader: Option<Reader>,
+    reached: Micros,
+}
+
+impl<'r> Log<'r> {
+    pub fn open(sources: Vec<Source>, fields: &[FieldName], rules: &'r Rules) -> Result<Self, LogError> {
+        let names = Names::new(rules, fields);
+        let mut inputs = Vec::new();
+        for source in sources {
+            let mut first = Vec::new();
+            if source.can_be_read_twice() {
+                let mut probe = Reader::open(&source, Arc::default())?;
+                probe.read(PROBE_LINES, rules, &names, &mut LogSummary::default(), |sample| {
+                    first.push(sample.at);
+                    Ok(())
+                })?;
+            }
+            inputs.push(Input { source, reader: None, reached: first.into_iter().min().unwrap_or(0) });
+        }
+        inputs.sort_by_key(|input| input.reached);
+        inputs.reverse();
+        let (reordering, summary, bytes_read) = Default::default();
+        Ok(Self { rules, names, inputs, reordering, summary, bytes_read })
+    }
+
+    /// How much of the sources has been read so far, for a progress bar.
+    pub fn bytes_read(&self) -> Arc<AtomicU64> {
+        self.bytes_read.clone()
+    }
+
+    /// Hands over every sample in order of time, while another thread reads ahead.
+    pub fn for_each(mut self, mut see: impl FnMut(&Sample)) -> Result<LogSummary, LogError> {
+        let (sender, batches) = mpsc::sync_channel::<Vec<Sample>>(8);
+        // Memory is freed fastest by the thread that allocated it.
+        let (give_back, spent) = mpsc::channel();
+        thread::scope(|scope| {
+            let reading = scope.spawn(move || {
+                while let Some(batch) = self.next_batch()? {
+                    if sender.send(batch).is_err() {
+                        break;
+                    }
+                    spent.try_iter().for_each(drop);
+                }
+                Ok(self.summary)
+            });
+            for batch in batches {
+                batch.iter().for_each(&mut see);
+                _ = give_back.send(batch);
+            }
+            reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+        })
+    }
+
+    fn next_batch(&mut self) -> Result<Option<Vec<Sample>>, LogError> {
+        loop {
+            let batch = self.reordering.release(self.inputs.last().map(|input| input.reached), BATCH_LINES);
+            if !batch.is_empty() {
+                return Ok(Some(batch));
+            }
+            let Some(input) = self.inputs.pop() else { return Ok(None) };
+            self.read_on(input)?;
+        }
+    }
+
+    fn read_on(&mut self, mut input: Input) -> Result<(), LogError> {
+        let reader = match &mut input.reader {
+            Some(reader) => reader,
+            closed => closed.insert(Reader::open(&input.source, self.bytes_read.clone())?),
+        };
+        // Going by the earliest, one line with a wrong clock cannot make all the others late.
+        let mut earliest = None;
+        let has_more = reader.read(BATCH_LINES, self.rules, &self.names, &mut self.summary, |sample| {
+            earliest = Some(sample.at.min(earliest.unwrap_or(Micros::MAX)));
+            self.reordering.push(sample)
+        })?;
+        if has_more {
+            input.reached = earliest.unwrap_or(input.reached);
+            self.inputs.insert(self.inputs.partition_point(|other| other.reached > input.reached), input);
+        }
+        Ok(())
+    }
+}

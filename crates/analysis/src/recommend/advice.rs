@@ -1,0 +1,107 @@
+//! Raise, lower, keep or remove, and the reason in words.
+
+use super::{
+    credentials::guards_credentials,
+    formula::{Fit, LEAST_SPREAD_OF_CALLERS, LEAST_SPREAD_OF_TOTALS, fence},
+    population::{ENOUGH_CALLERS, Population, histogram},
+};
+use api::{Advice, Basis, Confidence, DemandEvidence, Recommendation};
+use policy::{
+    Limit, Rule,
+    review::{count_in_words, number_in_words},
+};
+
+/// One caller alone could be an abuser, and so could both of two.
+const FEWEST_TO_RAISE: usize = 3;
+
+pub(super) fn for_demand(rule: &Rule, tier: Option<String>, current: u64, population: &Population) -> Recommendation {
+    let callers = &population.callers;
+    let daily = || callers.values().flat_map(|caller| caller.daily.iter().copied()).collect::<Vec<_>>();
+    let (basis, peaks, fence) = if !rule.is_per_caller() {
+        (Basis::Windows, daily(), fence(daily(), LEAST_SPREAD_OF_TOTALS))
+    } else {
+        // By callers even where they are few, so that one who comes daily does not set the norm.
+        let by_caller: Vec<u64> = callers.values().map(|caller| caller.peak).collect();
+        let fence = fence(by_caller.iter().copied(), LEAST_SPREAD_OF_CALLERS);
+        if callers.len() < ENOUGH_CALLERS {
+            (Basis::Windows, daily(), fence)
+        } else {
+            (Basis::Callers, by_caller, fence)
+        }
+    };
+    let fit = Fit::of(peaks.iter().copied(), fence);
+    let over = |limit: u64| peaks.iter().filter(|peak| (limit + 1..=fence).contains(peak)).count() as u64;
+    let outliers = peaks.iter().filter(|peak| **peak > fence).count();
+    // Many outliers are more likely a second kind of customer; a typical caller over the limit may be a botnet's.
+    let is_sound = basis == Basis::Callers && outliers * 10 <= peaks.len() && fit.median <= current;
+
+    let fitted = fit.limit();
+    let slack = if is_sound { 1.25 } else { 3.0 };
+    let (advice, conclusion) = if fitted as f64 * slack < current as f64 {
+        (Advice::Lower, "The limit is far above what is needed, and holds abusers back less than it could.")
+    } else if fitted <= current || over(current) == 0 {
+        (Advice::Keep, "The limit fits.")
+    } else if guards_credentials(rule) {
+        (Advice::Keep, "Demand is above the limit, but a rule that guards sign-in is never loosened automatically.")
+    } else if rule.is_per_caller() && callers.len() < FEWEST_TO_RAISE {
+        (Advice::Keep, "Demand is above the limit, but too few callers use this rule to tell demand from abuse.")
+    } else {
+        (Advice::Raise, "The limit refuses ordinary use.")
+    };
+    let recommended = if advice == Advice::Keep { current } else { fitted };
+    let evidence = DemandEvidence {
+        basis,
+        observed: peaks.len() as u64,
+        outliers: outliers as u64,
+        fence,
+        median: fit.median,
+        p99: fit.p99,
+        over_current: over(current),
+        over_recommended: over(recommended),
+        histogram: histogram(peaks.iter().copied()),
+    };
+    Recommendation {
+        rule: rule.name.clone(),
+        tier,
+        window: rule.window,
+        advice,
+        current,
+        recommended,
+        confidence: if is_sound { Confidence::High } else { Confidence::Low },
+        reason: format!("{} {conclusion}", in_words(&evidence, rule)),
+        evidence: Some(evidence),
+    }
+}
+
+/// A ban or a guard on sign-in is worth keeping even if nobody has run into it.
+pub(super) fn for_idle(rule: &Rule) -> Option<Recommendation> {
+    let Limit::Count(current @ 1..) = rule.limit else { return None };
+    let (advice, reason) = if guards_credentials(rule) {
+        (Advice::Keep, "No request matched this rule. It guards sign-in, so check that its paths are still right.")
+    } else {
+        (Advice::Remove, "No request matched this rule.")
+    };
+    Some(Recommendation {
+        rule: rule.name.clone(),
+        tier: None,
+        window: rule.window,
+        advice,
+        current,
+        recommended: current,
+        confidence: Confidence::High,
+        reason: reason.into(),
+        evidence: None,
+    })
+}
+
+fn in_words(evidence: &DemandEvidence, rule: &Rule) -> String {
+    let DemandEvidence { basis, observed, outliers, fence, p99, .. } = *evidence;
+    let kept = count_in_words(observed - outliers, if basis == Basis::Callers { "caller" } else { "daily peak" });
+    let [p99, fence] = [p99, fence].map(number_in_words);
+    let window = rule.window.in_words();
+    let left_out = match outliers {
+        0 => String::new(),
+        _ => format!(", leaving out {} above {fence}", number_in_words(outliers)),
+    };
+    format!("99% of {kept} stayed within {p99} {window}{left_out}.")
+}

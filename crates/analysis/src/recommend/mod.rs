@@ -1,0 +1,80 @@
+//! What each limit should be, from callers' daily [`Peak`]s.
+
+mod advice;
+mod credentials;
+mod formula;
+mod population;
+
+pub(crate) use credentials::takes_credentials;
+pub use formula::with_headroom;
+pub(crate) use formula::{Fit, LEAST_SPREAD_OF_CALLERS, fence};
+pub use population::histogram;
+
+use crate::demand::{Peak, varies_by_tier};
+use api::{Advice, Recommendation};
+use foldhash::{HashMap, HashSet};
+use policy::{Limit, Micros, Mode, Policy, Rule, Subject};
+use population::Population;
+
+/// Give it the peaks of any number of days, oldest first.
+#[derive(Debug)]
+pub struct Recommender<'p> {
+    policy: &'p Policy,
+    abusers: HashSet<Subject>,
+    /// By rule, then by tier.
+    rules: HashMap<&'p str, (&'p Rule, HashMap<Option<String>, Population>)>,
+}
+
+impl<'p> Recommender<'p> {
+    /// The demand of callers who were marked as abusive counts for nothing.
+    pub fn new(policy: &'p Policy, abusers: impl IntoIterator<Item = Subject>) -> Self {
+        let rules = policy.rules.iter().map(|rule| (rule.name.as_str(), (rule, HashMap::default()))).collect();
+        Self { policy, abusers: abusers.into_iter().collect(), rules }
+    }
+
+    /// A peak, and any time on its day. It must have been measured with the rule's present key and window.
+    pub fn see(&mut self, day: Micros, peak: Peak) {
+        let Some((rule, tiers)) = self.rules.get_mut(peak.rule.as_str()) else { return };
+        if !peak.caller.as_ref().is_some_and(|caller| self.abusers.contains(caller)) {
+            let tier = peak.tier.clone().filter(|_| varies_by_tier(rule));
+            tiers.entry(tier).or_default().add(rule, day, peak);
+        }
+    }
+
+    /// One for each rule and tier that had demand, in the policy's order. Only exact counts can
+    /// tell that a rule is idle, since a sample may have missed its callers.
+    pub fn finish(self, is_idle: impl Fn(&Rule) -> bool) -> Vec<Recommendation> {
+        let (all_tiers, mut recommendations) = (self.policy.all_tiers(), Vec::new());
+        for rule in self.policy.rules.iter().filter(|rule| rule.mode != Mode::Off) {
+            let populations = &self.rules[rule.name.as_str()].1;
+            if populations.is_empty() && is_idle(rule) {
+                recommendations.extend(advice::for_idle(rule));
+            }
+            let by_tier = all_tiers.iter().map(|tier| (Some(tier.name.clone()), rule.limit_for(tier)));
+            for (tier, limit) in
+                by_tier.chain([(None, rule.limit)]).filter(|(tier, _)| tier.is_some() || !varies_by_tier(rule))
+            {
+                // Zero is a ban and `unlimited` a promise. Neither is a matter of demand.
+                if let (Some(population), Limit::Count(current @ 1..)) = (populations.get(&tier), limit) {
+                    recommendations.push(advice::for_demand(rule, tier, current, population));
+                }
+            }
+        }
+        recommendations
+    }
+}
+
+/// The policy with these recommendations followed. Those for rules that it no longer has are passed over.
+pub fn apply<'a>(policy: &Policy, recommendations: impl IntoIterator<Item = &'a Recommendation>) -> Policy {
+    let mut policy = policy.clone();
+    for Recommendation { rule: name, tier, advice, recommended, .. } in recommendations {
+        let Some(place) = policy.rules.iter().position(|rule| rule.name == *name) else { continue };
+        match (advice, tier) {
+            (Advice::Keep, _) => {}
+            (Advice::Remove, _) => drop(policy.rules.remove(place)),
+            (_, Some(tier)) => drop(policy.rules[place].tier_limits.insert(tier.clone(), Limit::Count(*recommended))),
+            (_, None) => policy.rules[place].limit = Limit::Count(*recommended),
+        }
+    }
+    policy
+}

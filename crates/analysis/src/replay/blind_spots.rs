@@ -1,0 +1,101 @@
+//! What a replay cannot know, so that its silence is not taken for good news.
+
+use crate::logs::UNKNOWN_METHOD;
+use api::ReplayNote;
+use policy::{KeyPart, Match, Mode, Policy, Rule, Sample};
+
+#[derive(Debug)]
+pub(super) struct BlindSpots {
+    known: Vec<ReplayNote>,
+    /// What rules read and no sample has had so far, each with those rules' names.
+    unseen: Vec<(KeyPart, Vec<String>)>,
+    signed_in: bool,
+    /// Rules whose counters several users can share, and of which a sample then holds only some.
+    across_users: Vec<String>,
+}
+
+impl BlindSpots {
+    pub fn new(draft: &Policy, live: Option<&Policy>, one_in: u64) -> Self {
+        let mut spots = Self { known: Vec::new(), unseen: Vec::new(), signed_in: false, across_users: Vec::new() };
+        if one_in > 1 {
+            let detail =
+                format!("Worked from a sample of one caller in {one_in}. Counts are of that sample, not scaled up.");
+            spots.known.push(ReplayNote { rule: None, detail });
+        }
+        if live.is_some_and(|live| identification(live) != identification(draft)) {
+            let detail = "The policies differ in how they identify callers (proxies, tokens or identity headers). \
+                          Callers were identified once, when recorded, so that difference is not replayed.";
+            spots.known.push(ReplayNote { rule: None, detail: detail.into() });
+        }
+        for rule in draft.rules.iter().filter(|rule| rule.mode != Mode::Off) {
+            for need in needs(rule) {
+                match spots.unseen.iter_mut().find(|(part, _)| *part == need) {
+                    Some((_, rules)) if rules.last() == Some(&rule.name) => {}
+                    Some((_, rules)) => rules.push(rule.name.clone()),
+                    None => spots.unseen.push((need, vec![rule.name.clone()])),
+                }
+            }
+            if one_in > 1 && !rule.is_per_caller() {
+                let detail = "Callers share its counter, which a sample of callers cannot fill. It was not judged.";
+                spots.known.push(about(&rule.name, detail.into()));
+            } else if one_in > 1 && !rule.key.iter().any(|part| matches!(part, KeyPart::User | KeyPart::Client)) {
+                spots.across_users.push(rule.name.clone());
+            }
+        }
+        spots
+    }
+
+    pub fn see(&mut self, sample: &Sample) {
+        self.signed_in |= sample.user.is_some();
+        self.unseen.retain(|(need, _)| !has(sample, need));
+    }
+
+    pub fn notes(self) -> Vec<ReplayNote> {
+        let mut notes = self.known;
+        for (need, rules) in &self.unseen {
+            let what = match need {
+                KeyPart::Header(name) => format!("the {name} header"),
+                KeyPart::Attribute(name) => format!("the attribute {name}"),
+                other => format!("the {other}"),
+            };
+            let detail =
+                format!("It needs {what}, which was not recorded for any request, so its figures may be wrong.");
+            notes.extend(rules.iter().map(|rule| about(rule, detail.clone())));
+        }
+        let partial =
+            "Several users can share its counter, and the sample holds only some of them. It may refuse more.";
+        notes.extend(self.across_users.iter().filter(|_| self.signed_in).map(|rule| about(rule, partial.into())));
+        notes
+    }
+}
+
+fn about(rule: &str, detail: String) -> ReplayNote {
+    ReplayNote { rule: Some(rule.into()), detail }
+}
+
+fn identification(policy: &Policy) -> impl PartialEq {
+    (&policy.trusted_proxies, &policy.client_ip_header, &policy.jwt, &policy.identity_headers)
+}
+
+/// The things that a rule reads and a record can lack.
+fn needs(rule: &Rule) -> impl Iterator<Item = KeyPart> {
+    let of_match = |conditions: &Match| {
+        let headers = conditions.headers.keys().cloned().map(KeyPart::Header);
+        let attributes = conditions.attributes.keys().cloned().map(KeyPart::Attribute);
+        let listed = [(KeyPart::Method, &conditions.methods), (KeyPart::Host, &conditions.hosts)];
+        let others = listed.into_iter().filter(|(_, values)| !values.is_empty()).map(|(part, _)| part);
+        headers.chain(attributes).chain(others).collect::<Vec<_>>()
+    };
+    rule.key.iter().cloned().chain(rule.except.iter().chain([&rule.matches]).flat_map(of_match))
+}
+
+fn has(sample: &Sample, need: &KeyPart) -> bool {
+    match need {
+        KeyPart::User => sample.user.is_some(),
+        KeyPart::Host => sample.host.is_some(),
+        KeyPart::Method => sample.method != UNKNOWN_METHOD,
+        KeyPart::Header(name) => sample.headers.iter().any(|(own, _)| own == name),
+        KeyPart::Attribute(name) => sample.attributes.iter().any(|(own, _)| own == name),
+        KeyPart::Ip | KeyPart::Client | KeyPart::Path | KeyPart::Route => true,
+    }
+}

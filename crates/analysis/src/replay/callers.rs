@@ -1,0 +1,120 @@
+//! Who was refused under the draft, under the live policy, or both.
+//!
+//! A caller is a user if known and else an address, whatever a rule counts by. That way two
+//! policies with different keys are compared on the same people.
+
+use super::run::{Decided, Refuser, Run};
+use crate::{census::Census, logs::client_name, share};
+use api::{AffectedCaller, AffectedCallers, AffectedGroup, ReplayNote};
+use policy::{Sample, Subject};
+use std::{cmp::Reverse, collections::BTreeMap};
+
+const MAX_NAMED: usize = 100;
+
+#[derive(Debug, Default)]
+pub(super) struct Callers {
+    all: Census<()>,
+    refused: Census<Refused>,
+}
+
+#[derive(Debug)]
+struct Refused {
+    name: String,
+    tier: String,
+    draft: Toll,
+    live: Toll,
+}
+
+#[derive(Debug, Default)]
+struct Toll {
+    requests: u64,
+    first_by: Option<Refuser>,
+}
+
+impl Toll {
+    fn add(&mut self, refused_by: Option<Refuser>) {
+        self.requests += u64::from(refused_by.is_some());
+        self.first_by = self.first_by.or(refused_by);
+    }
+}
+
+impl Callers {
+    pub fn add(&mut self, sample: &Sample, draft: &Decided, live: Option<Refuser>, run: &Run) {
+        let key = sample.user.as_deref().ok_or(draft.network);
+        self.all.add(key);
+        if draft.refused_by.is_none() && live.is_none() {
+            return;
+        }
+        let new = || Refused {
+            name: match (key, client_name(sample)) {
+                (Ok(user), _) => Subject::User(user.into()).to_string(),
+                (Err(_), Some(host)) => host.into(),
+                (Err(network), None) => Subject::Network(network).to_string(),
+            },
+            tier: run.tier_name(draft.tier).into(),
+            draft: Toll::default(),
+            live: Toll::default(),
+        };
+        if let Some(caller) = self.refused.entry(key, new) {
+            caller.draft.add(draft.refused_by);
+            caller.live.add(live);
+        }
+    }
+
+    pub fn count(&self) -> u64 {
+        self.all.count()
+    }
+
+    pub fn refused(&self, draft: &Run) -> AffectedCallers {
+        self.affected(draft, |caller| Some(&caller.draft))
+    }
+
+    pub fn newly_refused(&self, draft: &Run) -> AffectedCallers {
+        self.affected(draft, |caller| (caller.live.requests == 0).then_some(&caller.draft))
+    }
+
+    pub fn newly_admitted(&self, live: &Run) -> AffectedCallers {
+        self.affected(live, |caller| (caller.draft.requests == 0).then_some(&caller.live))
+    }
+
+    fn affected(&self, run: &Run, toll: impl Fn(&Refused) -> Option<&Toll>) -> AffectedCallers {
+        let weight = self.refused.weight();
+        let (mut named, mut groups) = (Vec::new(), BTreeMap::<_, (u64, u64)>::new());
+        for caller in self.refused.members() {
+            let Some(&Toll { requests, first_by: Some(refuser) }) = toll(caller) else { continue };
+            let rule = run.name_of(refuser);
+            let group = groups.entry((rule, &caller.tier)).or_default();
+            *group = (group.0 + weight, group.1 + requests * weight);
+            named.push((Reverse(requests), &caller.name, &caller.tier, rule));
+        }
+        named.sort_unstable();
+        let callers = named.len() as u64 * weight;
+        let group = |((rule, tier), (callers, requests)): ((&str, &String), _)| AffectedGroup {
+            rule: rule.into(),
+            tier: tier.clone(),
+            callers,
+            requests,
+        };
+        let name = |(Reverse(requests), caller, tier, rule): (_, &String, &String, &str)| AffectedCaller {
+            caller: caller.clone(),
+            tier: tier.clone(),
+            rule: rule.into(),
+            requests,
+        };
+        AffectedCallers {
+            callers,
+            share: share(callers, self.count()).min(1.0),
+            groups: groups.into_iter().map(group).collect(),
+            heaviest: named.into_iter().take(MAX_NAMED).map(name).collect(),
+        }
+    }
+
+    pub fn note(&self) -> Option<ReplayNote> {
+        let names = match self.refused.weight() {
+            1 => String::new(),
+            weight => format!(" Names are from one refused caller in {weight}."),
+        };
+        let detail = format!("There were too many callers to count exactly, so their numbers are estimates.{names}");
+        (self.all.weight() > 1).then_some(ReplayNote { rule: None, detail })
+    }
+}

@@ -1,0 +1,100 @@
+//! One policy's side of a replay: its counters, and what each of its rules refused.
+
+use crate::census::Census;
+use api::ReplayedRule;
+use ipnet::IpNet;
+use policy::{Limit, MemoryStore, Outcome, Rules, Sample, Verdict, engine::Context, settle};
+
+#[derive(Debug)]
+pub(super) struct Run {
+    rules: Rules,
+    store: MemoryStore,
+    tallies: Vec<Tally>,
+    pub refused: u64,
+    pub blocked: u64,
+}
+
+#[derive(Debug, Default)]
+struct Tally {
+    requests: u64,
+    refused: u64,
+    shadow_refused: u64,
+    keys: Census<()>,
+}
+
+pub(super) struct Decided {
+    pub verdict: Verdict,
+    pub refused_by: Option<Refuser>,
+    pub network: IpNet,
+    pub tier: u8,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Refuser {
+    Rule(u16),
+    /// A list or an override.
+    Block,
+}
+
+impl Run {
+    pub fn new(rules: &Rules, one_in: u64) -> Self {
+        let mut policy = rules.policy_for_samples();
+        // A sample would fill a shared counter too slowly. Without a limit, the rule keeps its place in its layer.
+        for rule in policy.rules.iter_mut().filter(|rule| one_in > 1 && !rule.is_per_caller()) {
+            (rule.limit, rule.tier_limits) = (Limit::Unlimited, Default::default());
+        }
+        Self {
+            tallies: policy.rules.iter().map(|_| Tally::default()).collect(),
+            // The question is what the rules would do, even for a tenant that is in shadow mode.
+            rules: Rules::in_context(policy, Context { shadow_until: 0, ..rules.context().clone() }),
+            store: MemoryStore::default(),
+            refused: 0,
+            blocked: 0,
+        }
+    }
+
+    pub fn decide(&mut self, sample: &Sample) -> Decided {
+        let (plan, caller, _) = self.rules.plan_with_caller(&sample.request());
+        let verdict = settle(&plan, Some(&self.store.run(&plan.charge, sample.at)));
+        let refused_by = (verdict.outcome != Outcome::Allowed)
+            .then(|| verdict.quota.map_or(Refuser::Block, |quota| Refuser::Rule(quota.rule)));
+        self.refused += u64::from(refused_by.is_some());
+        self.blocked += u64::from(refused_by == Some(Refuser::Block));
+        for step in &plan.steps {
+            let tally = &mut self.tallies[usize::from(step.rule)];
+            let refused = refused_by == Some(Refuser::Rule(step.rule));
+            let shadow_refused = verdict.would_refuse.contains(&step.rule);
+            tally.requests += 1;
+            tally.refused += u64::from(refused);
+            tally.shadow_refused += u64::from(shadow_refused);
+            if let Some(op) = step.op.filter(|_| refused || shadow_refused) {
+                tally.keys.add(plan.charge.ops[usize::from(op)].counter);
+            }
+        }
+        Decided { verdict, refused_by, network: caller.network, tier: plan.tier }
+    }
+
+    pub fn by_rule(&self) -> Vec<ReplayedRule> {
+        let rules = self.rules.policy().rules.iter().zip(&self.tallies);
+        let replayed = rules.map(|(rule, tally)| ReplayedRule {
+            name: rule.name.clone(),
+            mode: rule.mode,
+            requests: tally.requests,
+            refused: tally.refused,
+            shadow_refused: tally.shadow_refused,
+            clients: tally.keys.count(),
+        });
+        replayed.collect()
+    }
+
+    pub fn name_of(&self, refuser: Refuser) -> &str {
+        match refuser {
+            Refuser::Rule(index) => &self.rules.rule(index).name,
+            Refuser::Block => "(blocked)",
+        }
+    }
+
+    pub fn tier_name(&self, tier: u8) -> &str {
+        self.rules.tier_name(tier)
+    }
+}

@@ -1,0 +1,98 @@
+//! What a policy would have done to recorded traffic.
+
+use chrono::{DateTime, Utc};
+use policy::Mode;
+
+types! {
+    pub struct ReplayResult {
+        /// The times of the first and last request, if there was any.
+        pub from: Option<DateTime<Utc>>,
+        pub to: Option<DateTime<Utc>>,
+        /// The traffic was that of one caller in so many. Counts are not scaled up.
+        pub one_in: u64,
+        pub requests: u64,
+        pub allowed: u64,
+        pub refused: u64,
+        /// Of the refused, those by a list or an override.
+        pub blocked: u64,
+        /// Users and, where no user is known, addresses.
+        pub callers: u64,
+        pub rules: Vec<ReplayedRule>,
+        pub refused_callers: AffectedCallers,
+        /// How that differs from the live policy, if one was replayed beside it.
+        pub comparison: Option<Comparison>,
+        /// What the replay could not know.
+        pub notes: Vec<ReplayNote>,
+    }
+
+    pub struct ReplayedRule {
+        pub name: String,
+        pub mode: Mode,
+        /// Those that it applied to.
+        pub requests: u64,
+        /// A request that breaks several rules counts under the one with the longest wait.
+        pub refused: u64,
+        pub shadow_refused: u64,
+        /// The distinct keys that it refused, or would have but for shadow mode.
+        pub clients: u64,
+    }
+
+    pub struct Comparison {
+        pub live_refused: u64,
+        pub live_rules: Vec<ReplayedRule>,
+        /// Refused by the draft, and never by the live policy.
+        pub newly_refused: AffectedCallers,
+        /// Refused by the live policy, and never by the draft.
+        pub newly_admitted: AffectedCallers,
+    }
+
+    pub struct AffectedCallers {
+        pub callers: u64,
+        /// Of all callers, from 0 to 1.
+        pub share: f64,
+        /// By tier, and by the rule that first refused them.
+        pub groups: Vec<AffectedGroup>,
+        /// Up to 100, most refused first.
+        pub heaviest: Vec<AffectedCaller>,
+    }
+
+    pub struct AffectedGroup {
+        pub rule: String,
+        pub tier: String,
+        pub callers: u64,
+        /// Refused ones.
+        pub requests: u64,
+    }
+
+    pub struct AffectedCaller {
+        pub caller: String,
+        pub tier: String,
+        pub rule: String,
+        /// Refused ones.
+        pub requests: u64,
+    }
+
+    pub struct ReplayNote {
+        pub rule: Option<String>,
+        pub detail: String,
+    }
+
+    /// How much of a log could be read.
+    #[derive(Default)]
+    pub struct LogSummary {
+        pub requests: u64,
+        /// Lines that held no readable request.
+        pub skipped: u64,
+        pub first_skipped: Vec<SkippedLine>,
+        /// Requests whose forwarded-for field was not believed, because their peer is no trusted proxy.
+        pub forwarded_untrusted: u64,
+    }
+
+    pub struct SkippedLine {
+        pub file: String,
+        pub line: u64,
+        pub reason: String,
+        /// Its beginning.
+        pub text: String,
+    }
+}
