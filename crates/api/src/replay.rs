@@ -1,14 +1,86 @@
-//! What a policy would have done to recorded traffic.
+//! What a policy would have done to recorded traffic, and logs as a source of that traffic.
+//!
+//! | Call | Least role | Body | Answer |
+//! |---|---|---|---|
+//! | `POST T/policy/replay` | viewer | [`policy::Policy`], with a [`ReplayQuery`] | [`DraftReplay`] |
+//! | `POST T/drafts/{id}/replay` | viewer | a [`ReplayQuery`] | [`DraftReplay`] |
+//! | `POST T/imports` | editor | the log as it is on disk, with an [`ImportQuery`] | [`Import`]; 422 for an unknown format |
+//! | `GET T/imports` | viewer | | page of [`Import`], newest first |
 
+use crate::DemandBar;
 use chrono::{DateTime, Utc};
 use policy::Mode;
 
+/// The largest log that can be uploaded, as sent. Gzip fits about ten times as much.
+pub const MAX_LOG_BYTES: usize = 256 << 20;
+
+queries! {
+    pub struct ReplayQuery {
+        /// A day before `to` unless given.
+        pub from: Option<DateTime<Utc>>,
+        /// The time of the latest recorded traffic unless given.
+        pub to: Option<DateTime<Utc>>,
+    }
+
+    pub struct ImportQuery {
+        /// The file's name, for the list of imports.
+        pub name: Option<String>,
+        /// What a JSON or CSV log calls its fields, as in `ip=client.address,time=when`.
+        pub fields: Option<String>,
+    }
+}
+
 types! {
+    /// A draft beside the live policy, on the tenant's recent traffic.
+    pub struct DraftReplay {
+        /// The live version.
+        pub version: i64,
+        #[serde(flatten)]
+        pub result: ReplayResult,
+        /// For each of the draft's rules that counts callers apart, and each tier that it had callers in.
+        pub demand: Vec<RuleDemand>,
+        /// Confirmed false positives whose kept traffic the draft would refuse, overrides and all.
+        pub refused_again: Vec<RefusedAgain>,
+    }
+
+    /// Callers' peaks within the rule's window. A limit refuses those of the bars above it.
+    pub struct RuleDemand {
+        pub rule: String,
+        /// Absent if the rule treats all tiers alike. Otherwise the limit to compare is `Rule::limit_for`.
+        pub tier: Option<String>,
+        pub histogram: Vec<DemandBar>,
+    }
+
+    pub struct RefusedAgain {
+        /// The id of the confirmed case.
+        pub case: i64,
+        pub caller: Option<String>,
+        /// The draft's rule that refuses most of it.
+        pub rule: String,
+        pub requests: u64,
+    }
+
+    pub struct Import {
+        pub id: i64,
+        pub name: String,
+        pub created_by: String,
+        pub created_at: DateTime<Utc>,
+        /// The times of the first and last request that it added.
+        pub from: Option<DateTime<Utc>>,
+        pub to: Option<DateTime<Utc>>,
+        /// The lines at its start that an earlier import had, and that were not counted again.
+        pub known_lines: u64,
+        /// Of its requests, those too old to be kept, or in the future.
+        pub out_of_range: u64,
+        #[serde(flatten)]
+        pub summary: LogSummary,
+    }
+
     pub struct ReplayResult {
         /// The times of the first and last request, if there was any.
         pub from: Option<DateTime<Utc>>,
         pub to: Option<DateTime<Utc>>,
-        /// The traffic was that of one caller in so many. Counts are not scaled up.
+        /// Above 1, the traffic was a sample: at its thinnest, of one caller in so many. Counts are not scaled up.
         pub one_in: u64,
         pub requests: u64,
         pub allowed: u64,

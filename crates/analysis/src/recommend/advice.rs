@@ -70,6 +70,7 @@ pub(super) fn for_demand(rule: &Rule, tier: Option<String>, current: u64, popula
         confidence: if is_sound { Confidence::High } else { Confidence::Low },
         reason: format!("{} {conclusion}", in_words(&evidence, rule)),
         evidence: Some(evidence),
+        replayed: None,
     }
 }
 
@@ -91,6 +92,7 @@ pub(super) fn for_idle(rule: &Rule) -> Option<Recommendation> {
         confidence: Confidence::High,
         reason: reason.into(),
         evidence: None,
+        replayed: None,
     })
 }
 

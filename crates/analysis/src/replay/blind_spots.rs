@@ -19,7 +19,7 @@ impl BlindSpots {
         let mut spots = Self { known: Vec::new(), unseen: Vec::new(), signed_in: false, across_users: Vec::new() };
         if one_in > 1 {
             let detail =
-                format!("Worked from a sample of one caller in {one_in}. Counts are of that sample, not scaled up.");
+                format!("Worked from a sample, at its thinnest of one caller in {one_in}. Counts are not scaled up.");
             spots.known.push(ReplayNote { rule: None, detail });
         }
         if live.is_some_and(|live| identification(live) != identification(draft)) {

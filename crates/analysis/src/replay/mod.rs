@@ -24,7 +24,7 @@ pub struct Replay {
 }
 
 impl Replay {
-    /// The samples hold all the requests of one client in `one_in`.
+    /// The samples hold all the requests of some clients: at their thinnest, of one in `one_in`.
     pub fn new(draft: &Rules, live: Option<&Rules>, one_in: u64) -> Self {
         Self {
             blind_spots: BlindSpots::new(draft.policy(), live.map(Rules::policy), one_in),
