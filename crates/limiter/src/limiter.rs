@@ -17,6 +17,7 @@ use std::{
 use tokio::{task::JoinSet, time::MissedTickBehavior};
 
 const ROUND: Duration = Duration::from_secs(1);
+const FIRST_LOAD: Duration = Duration::from_secs(2);
 
 pub struct Config {
     pub redis: Arc<Link>,
@@ -106,6 +107,18 @@ impl Limiter {
     /// Whether every tenant's rules have been fetched once.
     pub fn is_ready(&self) -> bool {
         self.0.follower.ready.load(Relaxed)
+    }
+
+    /// Gives the first load a moment, so that a new process's first callers are not turned away.
+    pub async fn wait_until_ready(&self) {
+        let started = std::time::Instant::now();
+        while !self.is_ready() && started.elapsed() < FIRST_LOAD {
+            tokio::time::sleep(Duration::from_millis(10)).await;
+        }
+    }
+
+    pub fn config(&self) -> &Config {
+        &self.0.config
     }
 
     pub fn tenant(&self, slug: &str) -> Option<Arc<Tenant>> {

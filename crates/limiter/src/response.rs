@@ -10,7 +10,7 @@ use actix_web::{
     web::{BufMut, BytesMut},
 };
 use policy::{
-    Outcome, SECOND,
+    Outcome, Rules, SECOND, Verdict,
     engine::Quota,
     review::{number_in_words, rate_in_words},
 };
@@ -145,7 +145,7 @@ impl Decision {
             reset: reset_at(quota),
         });
         let problem = (outcome != Outcome::Allowed).then(|| {
-            let plain = Problem::new(outcome, self.detail());
+            let plain = Problem::new(outcome, detail(&self.tenant.rules, &self.verdict, self.cost));
             Problem {
                 violated: self.verdict.violated.iter().map(|rule| self.rule_name(*rule)).collect(),
                 window: quota.map(|quota| quota.meter.window_seconds(quota.now)),
@@ -157,33 +157,6 @@ impl Decision {
             }
         });
         Body { allowed: problem.is_none(), outcome, standing, problem }
-    }
-
-    /// The outcome in plain words, for the person who made the request.
-    pub fn detail(&self) -> String {
-        let quota = match (self.verdict.outcome, &self.verdict.quota) {
-            (Outcome::Allowed, _) => return "The request is allowed.".into(),
-            (Outcome::Unavailable, _) => {
-                return "The rate limiter is unavailable for a moment. Please try again.".into();
-            }
-            (Outcome::Limited, Some(quota)) => quota,
-            _ => return "Your requests are blocked.".into(),
-        };
-        let rule = self.tenant.rules.rule(quota.rule);
-        let rate = rate_in_words(policy::Limit::Count(quota.meter.limit()), rule.window);
-        match wait_seconds(quota) {
-            Some(wait) if rule.is_per_caller() => {
-                format!("You have reached the limit of {rate}. Try again in {}.", wait_in_words(wait))
-            }
-            Some(wait) => format!("The service has reached its limit of {rate}. Try again in {}.", wait_in_words(wait)),
-            None if quota.meter.capacity() == 0 => "The limit for this request is 0, so waiting will not help.".into(),
-            None => {
-                let (cost, most) = (number_in_words(self.cost), number_in_words(quota.meter.capacity()));
-                format!(
-                    "This request costs {cost}, but the limit never allows more than {most} at once, so waiting will not help."
-                )
-            }
-        }
     }
 
     /// The rate-limit headers, if a rule limits the caller.
@@ -208,8 +181,35 @@ impl Decision {
     }
 }
 
+/// The outcome in plain words, for the person who made the request.
+pub fn detail(rules: &Rules, verdict: &Verdict, cost: u64) -> String {
+    let quota = match (verdict.outcome, &verdict.quota) {
+        (Outcome::Allowed, _) => return "The request is allowed.".into(),
+        (Outcome::Unavailable, _) => {
+            return "The rate limiter is unavailable for a moment. Please try again.".into();
+        }
+        (Outcome::Limited, Some(quota)) => quota,
+        _ => return "Your requests are blocked.".into(),
+    };
+    let rule = rules.rule(quota.rule);
+    let rate = rate_in_words(policy::Limit::Count(quota.meter.limit()), rule.window);
+    match wait_seconds(quota) {
+        Some(wait) if rule.is_per_caller() => {
+            format!("You have reached the limit of {rate}. Try again in {}.", wait_in_words(wait))
+        }
+        Some(wait) => format!("The service has reached its limit of {rate}. Try again in {}.", wait_in_words(wait)),
+        None if quota.meter.capacity() == 0 => "The limit for this request is 0, so waiting will not help.".into(),
+        None => {
+            let (cost, most) = (number_in_words(cost), number_in_words(quota.meter.capacity()));
+            format!(
+                "This request costs {cost}, but the limit never allows more than {most} at once, so waiting will not help."
+            )
+        }
+    }
+}
+
 /// Rounded up to a unit that a person would use.
-fn wait_in_words(seconds: u64) -> String {
+pub fn wait_in_words(seconds: u64) -> String {
     let (count, unit) = match seconds {
         0..=120 => (seconds, "second"),
         121..=7_200 => (seconds.div_ceil(60), "minute"),

@@ -15,7 +15,7 @@ use arc_swap::ArcSwap;
 use foldhash::HashMap;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use parking_lot::Mutex;
-use policy::{Micros, SECOND};
+use policy::Micros;
 use redis::{Cmd, Script};
 use std::{
     collections::BTreeMap,
@@ -122,9 +122,9 @@ impl Follower {
     }
 
     async fn poll(self: &Arc<Self>) -> Result<(), StoreError> {
-        let (seconds, micros): (u64, u64) = self.link.command(&redis::cmd("TIME")).await?;
-        self.clock.learn(seconds * SECOND + micros);
-        let was_listed = self.beat().await?;
+        let now = self.link.time().await?;
+        self.clock.learn(now);
+        let was_listed = self.beat(now).await?;
 
         let mut index = read_index(&self.link).await?;
         let complete = index.remove(keys::INDEX_COMPLETE).is_some();
@@ -146,10 +146,9 @@ impl Follower {
     }
 
     /// Returns whether this limiter was still listed as alive.
-    async fn beat(&self) -> Result<bool, StoreError> {
+    async fn beat(&self, now: Micros) -> Result<bool, StoreError> {
         let Some(heartbeat) = self.heartbeat.lock().clone() else { return Ok(true) };
-        let now = self.clock.now();
-        let live = self.presence.limiters(now).await?;
+        let live = self.presence.limiters().await?;
         let listed = live.iter().any(|other| other.id == heartbeat.id);
         self.limiters.store(live.len() as u64 + u64::from(!listed), Relaxed);
         self.presence.beat(&Heartbeat { seen_at: now, ..heartbeat }).await?;
@@ -200,7 +199,7 @@ impl Follower {
     async fn report(&self, slug: &str, error: Option<LoadError>, is_first: bool) -> Result<(), StoreError> {
         let Some(id) = self.heartbeat.lock().as_ref().map(|heartbeat| heartbeat.id.clone()) else { return Ok(()) };
         if is_first {
-            self.presence.tidy(slug, self.clock.now()).await?;
+            self.presence.tidy(slug).await?;
         }
         let slot = self.slots.load().get(slug).cloned().unwrap_or_default();
         let version = slot.tenant.map(|tenant| tenant.version);

@@ -37,7 +37,8 @@ impl Presence {
     }
 
     /// The live limiters, oldest first. The others are forgotten.
-    pub async fn limiters(&self, now: Micros) -> Result<Vec<Heartbeat>, StoreError> {
+    pub async fn limiters(&self) -> Result<Vec<Heartbeat>, StoreError> {
+        let now = self.0.time().await?;
         let all = self.read::<Heartbeat>(keys::LIMITERS).await?.into_values();
         let (mut live, gone): (Vec<_>, Vec<_>) = all.partition(|beat| beat.seen_at + SILENCE > now);
         self.forget(keys::LIMITERS, gone.iter().map(|beat| &beat.id).collect()).await?;
@@ -63,8 +64,8 @@ impl Presence {
     }
 
     /// Drops the reports of limiters that are gone, which every restart would otherwise add to.
-    pub(super) async fn tidy(&self, slug: &str, now: Micros) -> Result<(), StoreError> {
-        let (reports, live) = (self.loaded(slug).await?, self.limiters(now).await?);
+    pub(super) async fn tidy(&self, slug: &str) -> Result<(), StoreError> {
+        let (reports, live) = (self.loaded(slug).await?, self.limiters().await?);
         self.forget(&keys::rollout(slug), reports.keys().filter(|id| live.iter().all(|beat| beat.id != **id)).collect())
             .await
     }

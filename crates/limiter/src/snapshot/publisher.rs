@@ -2,7 +2,7 @@
 
 use super::format::{self, HEAD, Head, Manifest, Part};
 use crate::store::{Link, StoreError, keys};
-use policy::{Micros, SECOND};
+use policy::Micros;
 use redis::{Cmd, Script};
 use std::{
     collections::HashMap,
@@ -61,14 +61,14 @@ impl Publisher {
 
     pub async fn standing(&self, slug: &str) -> Result<Standing, StoreError> {
         let key = keys::snapshot(slug);
-        let (head_as_read, (seconds, micros)): (Option<Vec<u8>>, (u64, u64)) =
-            self.0.pipeline(redis::pipe().hget(&key, HEAD).cmd("TIME")).await?;
+        let (head_as_read, redis_now): (Option<Vec<u8>>, _) =
+            (self.0.command(&Cmd::hget(&key, HEAD)).await?, self.0.time().await?);
         let mut published = None;
         if let Some(head) = head_as_read.as_deref().and_then(read_head) {
             let bytes: Option<Vec<u8>> = self.0.command(&Cmd::hget(&key, &head.manifest)).await?;
             published = format::decode(bytes.as_deref(), &head.manifest).ok().map(|manifest| (head, manifest));
         }
-        Ok(Standing { published, head_as_read: head_as_read.unwrap_or_default(), redis_now: seconds * SECOND + micros })
+        Ok(Standing { published, head_as_read: head_as_read.unwrap_or_default(), redis_now })
     }
 
     /// The new head, or `None` if the standing is out of date and must be read again.

@@ -1,6 +1,7 @@
 //! A connection to Redis that replaces itself, and never waits without a limit.
 
 use parking_lot::Mutex;
+use policy::{Micros, SECOND};
 use redis::{
     AsyncConnectionConfig, Client, Cmd, FromRedisValue, Pipeline, RedisError, RedisResult, Script, ScriptInvocation,
     aio::{MultiplexedConnection, PubSub},
@@ -70,7 +71,16 @@ impl Link {
         Self::of(self.client.clone())
     }
 
-    /// Checks that Redis answers, and is new enough to have script flags.
+    pub async fn ping(&self) -> Result<(), StoreError> {
+        self.command(&redis::cmd("PING")).await
+    }
+
+    pub(crate) async fn time(&self) -> Result<Micros, StoreError> {
+        let (seconds, micros): (u64, u64) = self.command(&redis::cmd("TIME")).await?;
+        Ok(seconds * SECOND + micros)
+    }
+
+    /// Checks that Redis is new enough to have script flags.
     pub async fn probe(&self) -> Result<(), StoreError> {
         static PROBE: LazyLock<Script> = LazyLock::new(|| Script::new("#!lua flags=no-writes\nreturn 1"));
         self.script(&PROBE.prepare_invoke()).await

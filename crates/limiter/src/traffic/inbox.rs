@@ -34,6 +34,9 @@ impl Inbox {
     }
 
     pub async fn clear<K: Kind>(&self, delivery: &Delivery<K>) -> Result<(), StoreError> {
+        if delivery.is_empty() {
+            return Ok(());
+        }
         self.0.command(&Cmd::xdel(keys::traffic(K::NAME), &delivery.ids)).await
     }
 }

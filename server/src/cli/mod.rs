@@ -1,0 +1,66 @@
+//! The command line.
+
+mod client;
+mod policy;
+mod serve;
+mod settings;
+mod user;
+
+use clap::{Parser, Subcommand};
+use std::process::ExitCode;
+
+/// Exact, multi-tenant rate limits that you can change without fear.
+#[derive(Parser)]
+#[command(name = "tidegate", version, after_help = "Exit status: 0 for success, 1 for failure, 2 for wrong usage.")]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the control plane and a limiter, with a private Postgres and Redis unless their URLs are given
+    Up(serve::Up),
+    /// Run a control plane: the REST API, the dashboard and the background jobs
+    Control(serve::Control),
+    /// Run a limiter: the check API. It needs only Redis and the secret
+    Limiter(serve::Limiter),
+    /// Keep a tenant's policy in a file
+    #[command(subcommand)]
+    Policy(policy::Command),
+    /// Manage users from the server, without signing in
+    #[command(subcommand)]
+    User(user::Command),
+    /// Print the REST API's OpenAPI document
+    Openapi,
+}
+
+pub fn main() -> ExitCode {
+    match actix_web::rt::System::new().block_on(run(Cli::parse().command)) {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(error) => {
+            eprintln!("error: {error:#}");
+            ExitCode::FAILURE
+        }
+    }
+}
+
+async fn run(command: Command) -> anyhow::Result<()> {
+    match command {
+        Command::Up(up) => up.run().await,
+        Command::Control(control) => control.run().await,
+        Command::Limiter(limiter) => limiter.run().await,
+        Command::Policy(command) => command.run().await,
+        Command::User(command) => command.run().await,
+        Command::Openapi => print(format_args!("{:#}\n", crate::control::specification())),
+    }
+}
+
+/// Writes to standard output. A reader that has seen enough, such as `head`, is no failure.
+fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
+    use std::io::{ErrorKind, Write};
+    match write!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}

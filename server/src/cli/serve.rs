@@ -1,0 +1,212 @@
+//! `up`, `control` and `limiter`: starting the roles, and stopping them in order.
+
+use super::{
+    print,
+    settings::{Common, ForControl, ForLimiter, listen},
+};
+use crate::{
+    control::{self, Settings, people},
+    embedded::{DataDir, Process, start_postgres, start_redis},
+    gateway, jobs,
+};
+use actix_web::{dev::Server, web::Data};
+use anyhow::{Context, Result};
+use clap::Args;
+use futures_util::future::{join_all, select_all};
+use std::{fmt::Write, future::pending, net::TcpListener, path::PathBuf};
+use tokio::signal::unix::{SignalKind, signal};
+
+#[derive(Args)]
+pub struct Up {
+    /// Where to keep the private Postgres and Redis, and the secret
+    #[arg(long, env = "TIDEGATE_DATA_DIR", default_value_os_t = DataDir::default_path(), value_name = "DIR")]
+    data_dir: PathBuf,
+    /// The folder with initdb and postgres, if they are not found by themselves
+    #[arg(long, env = "TIDEGATE_POSTGRES_BIN", value_name = "DIR")]
+    postgres_bin: Option<PathBuf>,
+    #[command(flatten)]
+    control: ForControl,
+    #[command(flatten)]
+    limiter: ForLimiter,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+pub struct Control {
+    #[command(flatten)]
+    control: ForControl,
+    #[command(flatten)]
+    common: Common,
+}
+
+#[derive(Args)]
+pub struct Limiter {
+    #[command(flatten)]
+    limiter: ForLimiter,
+    #[command(flatten)]
+    common: Common,
+}
+
+impl Up {
+    pub async fn run(mut self) -> Result<()> {
+        Running::until_stopped(async move |running| {
+            self.common.start_logging()?;
+            // Ports first: they fail fastest.
+            let for_control = listen(&self.control.listen, "--listen")?;
+            let for_limiter = listen(&self.limiter.limiter_listen, "--limiter-listen")?;
+            self.control.limiter_url.get_or_insert(for_limiter.1.clone());
+            if self.control.database_url.is_none() || self.common.redis_url.is_none() || self.common.secret.is_none() {
+                self.embed(running).await?;
+            }
+            let config = self.common.limiter_config(true).await?;
+            let limiter = running.limiter.insert(limiter::Limiter::start(config)).clone();
+            running.start_control(&self.common, self.control, for_control, &limiter).await?;
+            limiter.wait_until_ready().await;
+            running.start_gateway(&self.limiter, for_limiter, limiter)
+        })
+        .await
+    }
+
+    /// Supplies whatever was not given.
+    async fn embed(&mut self, running: &mut Running) -> Result<()> {
+        let in_use = || {
+            format!("another `tidegate up` is using {}; stop it, or choose another --data-dir", self.data_dir.display())
+        };
+        let dir = &*running.data_dir.insert(DataDir::open(&self.data_dir)?.with_context(in_use)?);
+        writeln!(running.banner, "  Data        {}", dir.path.display())?;
+        if self.common.secret.is_none() {
+            self.common.secret = Some(dir.secret()?);
+        }
+        if self.common.redis_url.is_none() {
+            let (process, url) = start_redis(dir).await?;
+            running.children.push(process);
+            self.common.redis_url = Some(url);
+        }
+        if self.control.database_url.is_none() {
+            let (process, url) = start_postgres(dir, self.postgres_bin.as_deref()).await?;
+            running.children.push(process);
+            self.control.database_url = Some(url);
+        }
+        Ok(())
+    }
+}
+
+impl Control {
+    pub async fn run(self) -> Result<()> {
+        Running::until_stopped(async move |running| {
+            self.common.start_logging()?;
+            let listener = listen(&self.control.listen, "--listen")?;
+            let limiter = limiter::Limiter::start(self.common.limiter_config(false).await?);
+            running.start_control(&self.common, self.control, listener, &limiter).await
+        })
+        .await
+    }
+}
+
+impl Limiter {
+    pub async fn run(self) -> Result<()> {
+        Running::until_stopped(async move |running| {
+            self.common.start_logging()?;
+            let listener = listen(&self.limiter.limiter_listen, "--limiter-listen")?;
+            let config = self.common.limiter_config(true).await?;
+            let limiter = running.limiter.insert(limiter::Limiter::start(config)).clone();
+            limiter.wait_until_ready().await;
+            running.start_gateway(&self.limiter, listener, limiter)
+        })
+        .await
+    }
+}
+
+/// Whatever has been started so far.
+#[derive(Default)]
+struct Running {
+    servers: Vec<actix_web::dev::ServerHandle>,
+    limiter: Option<limiter::Limiter>,
+    jobs: Option<jobs::Jobs>,
+    children: Vec<Process>,
+    data_dir: Option<DataDir>,
+    banner: String,
+}
+
+impl Running {
+    /// Starts, runs until a signal comes or a child dies, and stops whatever was started.
+    async fn until_stopped(start: impl AsyncFnOnce(&mut Self) -> Result<()>) -> Result<()> {
+        let mut signals = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
+            .map(signal)
+            .into_iter()
+            .collect::<Result<Vec<_>, _>>()?;
+        let mut running = Self::default();
+        let run = async {
+            start(&mut running).await?;
+            print(format_args!("Tidegate {} is ready.\n{}", env!("CARGO_PKG_VERSION"), running.banner))?;
+            if running.children.is_empty() {
+                pending::<()>().await;
+            }
+            Err(select_all(running.children.iter_mut().map(|child| Box::pin(child.ended()))).await.0)
+        };
+        let result = tokio::select! {
+            result = run => result,
+            _ = select_all(signals.iter_mut().map(|signal| Box::pin(signal.recv()))) => Ok(()),
+        };
+        running.stop().await;
+        result
+    }
+
+    async fn start_control(
+        &mut self,
+        common: &Common,
+        flags: ForControl,
+        (listener, url): (TcpListener, String),
+        limiter: &limiter::Limiter,
+    ) -> Result<()> {
+        let db =
+            control::connect(flags.database_url.as_deref().context("set --database-url or TIDEGATE_DATABASE_URL")?)
+                .await?;
+        let sso = flags
+            .oidc_issuer
+            .zip(flags.oidc_client_id)
+            .map(|(issuer, id)| people::sso::Provider::new(issuer, id, flags.oidc_client_secret));
+        let settings = Settings {
+            public_url: flags.public_url.unwrap_or(url),
+            limiter_url: flags.limiter_url.unwrap_or("http://127.0.0.1:8081".into()),
+            operator_key: common.operator_key()?,
+            trusted_proxies: flags.trusted_proxies,
+            sso: sso.transpose()?,
+        };
+        let control = Data::new(control::Control::open(db, limiter, settings).await?);
+        writeln!(self.banner, "  Dashboard   {}", control.settings.public_url)?;
+        if let Some(password) = people::users::create_first_operator(&control, &flags.admin_email).await? {
+            writeln!(self.banner, "  Sign in as  {}\n  Password    {password}  (shown this once)", flags.admin_email)?;
+        }
+        self.jobs = Some(jobs::start(&control));
+        self.run(control::serve(listener, control)?);
+        Ok(())
+    }
+
+    fn start_gateway(
+        &mut self,
+        flags: &ForLimiter,
+        (listener, url): (TcpListener, String),
+        limiter: limiter::Limiter,
+    ) -> Result<()> {
+        self.run(gateway::serve(listener, limiter, flags.workers.map(usize::from))?);
+        Ok(writeln!(self.banner, "  Check API   {url}")?)
+    }
+
+    fn run(&mut self, server: Server) {
+        self.servers.push(server.handle());
+        actix_web::rt::spawn(server);
+    }
+
+    async fn stop(self) {
+        join_all(self.servers.iter().map(|server| server.stop(true))).await;
+        if let Some(limiter) = self.limiter
+            && let Err(error) = limiter.shut_down().await
+        {
+            tracing::warn!(%error, "the last counts could not be sent");
+        }
+        drop(self.jobs);
+        join_all(self.children.into_iter().map(Process::stop)).await;
+    }
+}

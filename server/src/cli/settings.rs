@@ -1,0 +1,179 @@
+//! The servers' settings. Each is a flag and a `TIDEGATE_` variable.
+
+use anyhow::{Context, Result, ensure};
+use clap::{Args, ValueEnum};
+use ipnet::IpNet;
+use limiter::{Clock, KeyHash, Keyring, hash_key, outbound::Outbound, store::Link};
+use policy::{Proxy, Subject};
+use std::{
+    io::IsTerminal,
+    net::{SocketAddr, TcpListener},
+    sync::Arc,
+    time::Duration,
+};
+use tracing_subscriber::EnvFilter;
+use url::Url;
+
+const MIN_OPERATOR_KEY_CHARS: usize = 16;
+
+/// For every role.
+#[derive(Args)]
+pub struct Common {
+    /// Redis 7 or newer, or Valkey: redis://, rediss:// or redis+unix://
+    #[arg(long, env = "TIDEGATE_REDIS_URL", hide_env_values = true, value_name = "URL")]
+    pub redis_url: Option<String>,
+    /// Signs and encrypts; the same for all processes, and at least 32 characters. `up` makes and keeps one
+    #[arg(long, env = "TIDEGATE_SECRET", hide_env_values = true)]
+    pub secret: Option<String>,
+    /// An operator key for automation and /metrics, at least 16 characters
+    #[arg(long, env = "TIDEGATE_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
+    admin_key: Option<String>,
+    /// Private networks that tenants' URLs, such as a JWKS, may lead to
+    #[arg(long, env = "TIDEGATE_ALLOW_OUTBOUND", value_delimiter = ',', value_parser = network, value_name = "CIDR")]
+    allow_outbound: Vec<IpNet>,
+    /// The longest that a decision waits for Redis
+    #[arg(long, env = "TIDEGATE_DECISION_TIMEOUT", default_value = "250ms", value_parser = timeout, value_name = "DURATION")]
+    decision_timeout: Duration,
+    /// Text on a terminal and JSON elsewhere, unless given
+    #[arg(long, env = "TIDEGATE_LOG_FORMAT", value_name = "FORMAT")]
+    log_format: Option<LogFormat>,
+    /// What to log: a level, or a filter such as info,tidegate=debug
+    #[arg(long, env = "TIDEGATE_LOG", default_value = "warn,tidegate=info,sqlx=error", value_name = "FILTER")]
+    log: String,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum LogFormat {
+    Text,
+    Json,
+}
+
+#[derive(Args)]
+pub struct ForControl {
+    /// Postgres 14 or newer
+    #[arg(long, env = "TIDEGATE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+    pub database_url: Option<String>,
+    /// The address of the dashboard and the REST API
+    #[arg(long, env = "TIDEGATE_LISTEN", default_value = "127.0.0.1:8080", value_name = "ADDRESS")]
+    pub listen: String,
+    /// Where people reach the dashboard, for links and cookies. The listening address unless given
+    #[arg(long, env = "TIDEGATE_PUBLIC_URL", value_parser = origin, value_name = "URL")]
+    pub public_url: Option<String>,
+    /// Where apps reach the limiters, for the dashboard's examples
+    #[arg(long, env = "TIDEGATE_LIMITER_URL", value_parser = origin, value_name = "URL")]
+    pub limiter_url: Option<String>,
+    /// Proxies in front of the dashboard, whose X-Forwarded-For is believed when throttling sign-ins
+    #[arg(long, env = "TIDEGATE_TRUSTED_PROXIES", value_delimiter = ',', value_name = "CIDR")]
+    pub trusted_proxies: Vec<Proxy>,
+    /// The first operator, who is made when there are no users
+    #[arg(long, env = "TIDEGATE_ADMIN_EMAIL", default_value = "admin@localhost", value_name = "EMAIL")]
+    pub admin_email: String,
+    /// An OpenID Connect provider for single sign-on. Its redirect URL is PUBLIC_URL/api/v1/sso/callback
+    #[arg(long, env = "TIDEGATE_OIDC_ISSUER", requires = "oidc_client_id", value_name = "URL")]
+    pub oidc_issuer: Option<String>,
+    #[arg(long, env = "TIDEGATE_OIDC_CLIENT_ID", requires = "oidc_issuer", value_name = "ID")]
+    pub oidc_client_id: Option<String>,
+    #[arg(
+        long,
+        env = "TIDEGATE_OIDC_CLIENT_SECRET",
+        hide_env_values = true,
+        requires = "oidc_issuer",
+        value_name = "SECRET"
+    )]
+    pub oidc_client_secret: Option<String>,
+}
+
+#[derive(Args)]
+pub struct ForLimiter {
+    /// The address of the check API
+    #[arg(long, env = "TIDEGATE_LIMITER_LISTEN", default_value = "127.0.0.1:8081", value_name = "ADDRESS")]
+    pub limiter_listen: String,
+    /// Threads that decide requests. One for each core unless given
+    #[arg(long, env = "TIDEGATE_WORKERS", value_name = "COUNT")]
+    pub workers: Option<std::num::NonZeroUsize>,
+}
+
+impl Common {
+    pub fn start_logging(&self) -> Result<()> {
+        let filter = EnvFilter::try_new(&self.log).context("--log is not a filter")?;
+        let on_terminal = std::io::stderr().is_terminal();
+        let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+        match self.log_format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
+            LogFormat::Text => logger.with_ansi(on_terminal).init(),
+            LogFormat::Json => logger.json().flatten_event(true).with_span_list(false).init(),
+        }
+        Ok(())
+    }
+
+    pub fn operator_key(&self) -> Result<Option<KeyHash>> {
+        let key = self.admin_key.as_deref().map(str::trim).filter(|key| !key.is_empty());
+        ensure!(
+            key.is_none_or(|key| key.len() >= MIN_OPERATOR_KEY_CHARS),
+            "--admin-key must be at least {MIN_OPERATOR_KEY_CHARS} characters; `openssl rand -hex 32` makes one"
+        );
+        Ok(key.map(hash_key))
+    }
+
+    /// Fails on a Redis that answers and will not do; one that is down may yet come up.
+    pub async fn limiter_config(&self, enforces: bool) -> Result<limiter::Config> {
+        let secret = self
+            .secret
+            .as_deref()
+            .context("set --secret or TIDEGATE_SECRET, the same for all processes; `openssl rand -hex 32` makes one")?
+            .trim();
+        ensure!(
+            secret.len() >= Keyring::MIN_SECRET_CHARS,
+            "the secret must be at least {} characters; `openssl rand -hex 32` makes one",
+            Keyring::MIN_SECRET_CHARS
+        );
+        let url = self.redis_url.as_deref().context("set --redis-url or TIDEGATE_REDIS_URL")?;
+        let redis = Link::new(url).context("--redis-url must start with redis://, rediss:// or redis+unix://")?;
+        if redis.ping().await.is_ok() {
+            redis.probe().await.context("Tidegate needs Redis 7 or newer, or Valkey, with scripting allowed")?;
+        }
+        Ok(limiter::Config {
+            redis: Arc::new(redis),
+            keyring: Arc::new(Keyring::new(secret)),
+            outbound: Outbound::new(&self.allow_outbound)?,
+            decision_timeout: self.decision_timeout,
+            clock: Clock::default(),
+            enforces,
+        })
+    }
+}
+
+/// The listener, and the URL at which this machine reaches it.
+pub fn listen(address: &str, flag: &str) -> Result<(TcpListener, String)> {
+    let listener = TcpListener::bind(address)
+        .with_context(|| format!("cannot listen on {address} (choose another with {flag})"))?;
+    // The standard library's queue of 128 is too short for a proxy that opens its connections all at once.
+    nix::sys::socket::listen(&listener, nix::sys::socket::Backlog::MAXCONN)?;
+    let bound: SocketAddr = listener.local_addr()?;
+    Ok((
+        listener,
+        if bound.ip().is_unspecified() {
+            format!("http://localhost:{}", bound.port())
+        } else {
+            format!("http://{bound}")
+        },
+    ))
+}
+
+fn network(text: &str) -> Result<IpNet, &'static str> {
+    if let Ok(Subject::Network(network)) = text.parse() {
+        Ok(network)
+    } else {
+        Err("must be an address, or a network such as 10.0.0.0/8")
+    }
+}
+
+fn timeout(text: &str) -> Result<Duration, &'static str> {
+    let usable = |timeout: &Duration| (Duration::from_millis(5)..=Duration::from_secs(60)).contains(timeout);
+    humantime::parse_duration(text).ok().filter(usable).ok_or("must be a duration from 5ms to 60s")
+}
+
+fn origin(text: &str) -> Result<String, &'static str> {
+    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
+    url.map(|url| url.origin().ascii_serialization())
+        .ok_or("must be an http or https URL without a path, such as https://limits.example.com")
+}

@@ -1,0 +1,43 @@
+//! `tidegate user`: the way back in for an operator who is locked out.
+
+use super::print;
+use crate::{
+    control::{self, people::users},
+    embedded::{DataDir, start_postgres, url_of_postgres},
+};
+use anyhow::Result;
+use clap::Subcommand;
+use std::path::PathBuf;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Give a user a new random password, print it, and end their sessions
+    ResetPassword {
+        email: String,
+        /// The database. That of `tidegate up` unless given
+        #[arg(long, env = "TIDEGATE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
+        database_url: Option<String>,
+        /// The data folder of `tidegate up`, which need not be running
+        #[arg(long, env = "TIDEGATE_DATA_DIR", default_value_os_t = DataDir::default_path(), value_name = "DIR")]
+        data_dir: PathBuf,
+    },
+}
+
+impl Command {
+    pub async fn run(self) -> Result<()> {
+        let Self::ResetPassword { email, database_url, data_dir } = self;
+        let reset = async |url: &str| {
+            let password = users::reset_password(&control::connect(url).await?, &email).await?;
+            print(format_args!("New password for {email}: {password}\n"))
+        };
+        if let Some(url) = database_url {
+            return reset(&url).await;
+        }
+        let sockets = DataDir::sockets_of(&data_dir)?;
+        let Some(dir) = DataDir::open(&data_dir)? else { return reset(&url_of_postgres(&sockets)).await };
+        let (postgres, url) = start_postgres(&dir, None).await?;
+        let result = reset(&url).await;
+        postgres.stop().await;
+        result
+    }
+}

@@ -1,0 +1,139 @@
+//! The control plane. Each feature has its routes and queries in one place, and changes anything
+//! only through [`Control::change`].
+
+mod audit;
+mod callers;
+mod change;
+pub mod housekeeping;
+mod keys;
+mod overrides;
+pub mod people;
+mod policies;
+pub mod reconciler;
+mod secrets;
+mod server;
+mod tenants;
+pub mod traffic;
+
+pub use server::{serve, specification};
+
+use crate::http::{Error, Result};
+use anyhow::{Context, ensure};
+use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
+use chrono::{DateTime, Utc};
+use limiter::{KeyHash, Keyring, Lane, Limiter, Tenant, snapshot::Presence};
+use reconciler::Reconciler;
+use sqlx::{
+    ConnectOptions, Connection, PgPool, Postgres, Transaction,
+    postgres::{PgConnectOptions, PgPoolOptions},
+};
+use std::{sync::Arc, time::Duration};
+
+pub struct Settings {
+    pub public_url: String,
+    pub limiter_url: String,
+    pub operator_key: Option<KeyHash>,
+    pub trusted_proxies: Vec<policy::Proxy>,
+    pub sso: Option<people::sso::Provider>,
+}
+
+pub struct Control {
+    pub db: PgPool,
+    pub settings: Settings,
+    pub reconciler: Arc<Reconciler>,
+    keyring: Arc<Keyring>,
+    presence: Presence,
+    /// For looking at counters, and for throttling Tidegate's own pages.
+    lane: Lane,
+    sign_in_throttle: Arc<Tenant>,
+}
+
+/// Connects to Postgres, and brings its schema up to date.
+pub async fn connect(url: &str) -> anyhow::Result<PgPool> {
+    let options: PgConnectOptions =
+        url.parse().ok().context("--database-url must be a URL such as postgres://USER:PASSWORD@HOST/DATABASE")?;
+    let options = options.application_name("tidegate").disable_statement_logging();
+    let mut connection = options.connect().await.context("cannot connect to Postgres")?;
+    sqlx::migrate!("../migrations")
+        .run(&mut connection)
+        .await
+        .context("cannot bring the database's schema up to date")?;
+    connection.close().await?;
+    // Compiling a query costs more than it saves when the query takes milliseconds.
+    let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(5)).after_connect(
+        |connection, _| {
+            Box::pin(async {
+                sqlx::raw_sql("SET jit = off; SET timezone = 'UTC'; SET work_mem = '32MB'")
+                    .execute(connection)
+                    .await
+                    .map(drop)
+            })
+        },
+    );
+    Ok(pool.connect_lazy_with(options))
+}
+
+impl Control {
+    pub async fn open(db: PgPool, limiter: &Limiter, settings: Settings) -> anyhow::Result<Self> {
+        let (redis, keyring) = (&limiter.config().redis, limiter.config().keyring.clone());
+        let first_fingerprint: String = sqlx::query_scalar(
+            "INSERT INTO settings VALUES ('secret_fingerprint', $1) ON CONFLICT (name) DO UPDATE SET value = settings.value RETURNING value",
+        )
+        .bind(keyring.fingerprint())
+        .fetch_one(&db)
+        .await?;
+        ensure!(
+            first_fingerprint == keyring.fingerprint(),
+            "TIDEGATE_SECRET is not the one that this database was set up with"
+        );
+        // Snapshots carry the address, so a new one is a change to every tenant.
+        sqlx::query(
+            "WITH changed AS (
+                INSERT INTO settings VALUES ('public_url', $1)
+                ON CONFLICT (name) DO UPDATE SET value = $1 WHERE settings.value <> $1 RETURNING 1)
+             UPDATE tenants SET revision = gen_random_uuid() WHERE EXISTS (SELECT FROM changed)",
+        )
+        .bind(&settings.public_url)
+        .execute(&db)
+        .await?;
+        Ok(Self {
+            reconciler: Reconciler::new(db.clone(), redis, keyring.fingerprint()),
+            presence: Presence::new(redis.clone()),
+            lane: limiter.lane(),
+            sign_in_throttle: people::throttle::rules(&settings.trusted_proxies, &keyring),
+            db,
+            settings,
+            keyring,
+        })
+    }
+
+    fn limiter(&self) -> &Limiter {
+        self.lane.limiter()
+    }
+
+    /// The tenant as limiters have it.
+    async fn live_tenant(&self, slug: &str) -> Result<Arc<Tenant>> {
+        self.limiter()
+            .fresh_tenant(slug)
+            .await?
+            .ok_or_else(|| Error::unavailable("The tenant's rules are not in Redis yet. Try again in a moment."))
+    }
+}
+
+/// A transaction in which every query sees the same state.
+async fn consistent_read(db: &PgPool) -> Result<Transaction<'static, Postgres>> {
+    Ok(db.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
+}
+
+/// 256 random bits, safe in URLs.
+pub fn random_token() -> String {
+    BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())
+}
+
+fn micros(time: DateTime<Utc>) -> policy::Micros {
+    time.timestamp_micros().max(0) as _
+}
+
+fn time(micros: policy::Micros) -> DateTime<Utc> {
+    DateTime::from_timestamp_micros(micros as i64).unwrap_or_default()
+}

@@ -1,0 +1,75 @@
+//! The control plane's port: the REST API, its specification, and the dashboard.
+
+use super::{Control, audit, callers, keys, overrides, people, policies, secrets, tenants, traffic};
+use crate::http::{self, Error, Result};
+use actix_web::{
+    App, HttpRequest, HttpResponse, HttpServer,
+    dev::Server,
+    http::{StatusCode, header},
+    middleware::{Compress, from_fn},
+    web::{self, Data},
+};
+use serde_json::Value;
+use std::{net::TcpListener, sync::LazyLock};
+use utoipa_actix_web::{AppExt, scope, service_config::ServiceConfig};
+use utoipa_swagger_ui::{Config, SwaggerUi};
+
+const API: &str = "/api/v1";
+
+/// Routes and specification come from the same list, so neither can have what the other lacks.
+fn routes(config: &mut ServiceConfig) {
+    for feature in [
+        tenants::routes,
+        policies::routes,
+        callers::routes,
+        overrides::routes,
+        traffic::routes,
+        keys::routes,
+        secrets::routes,
+        people::routes,
+        audit::routes,
+    ] {
+        feature(config);
+    }
+}
+
+pub fn specification() -> &'static Value {
+    static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
+        http::openapi::complete(&App::new().into_utoipa_app().service(scope(API).configure(routes)).split_for_parts().1)
+    });
+    &DOCUMENT
+}
+
+pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<Server> {
+    let app = move || {
+        let docs = SwaggerUi::new("/docs/{_:.*}").config(Config::new(["/openapi.json"]).validator_url("none"));
+        App::new()
+            .into_utoipa_app()
+            .service(scope(API).configure(routes).default_service(web::to(no_such_call)))
+            .into_app()
+            .app_data(control.clone())
+            .route("/openapi.json", web::get().to(async || web::Json(specification())))
+            .service(web::redirect("/docs", "/docs/"))
+            .service(docs)
+            .route("/healthz", web::get().to(async || "ok\n"))
+            .route("/readyz", web::get().to(ready))
+            .default_service(web::to(http::dashboard))
+            .wrap(Compress::default())
+            .wrap(from_fn(http::envelop))
+    };
+    Ok(HttpServer::new(app).workers(2).tcp_nodelay(true).disable_signals().shutdown_timeout(5).listen(listener)?.run())
+}
+
+/// Redis is not asked: without it the control plane still keeps changes, and can say what is wrong.
+async fn ready(control: Data<Control>) -> Result<&'static str> {
+    sqlx::query("SELECT 1").execute(&control.db).await?;
+    Ok("ok\n")
+}
+
+async fn no_such_call(request: HttpRequest) -> Result<HttpResponse> {
+    let methods = request.match_pattern().and_then(|path| specification()["paths"][path].as_object());
+    let methods = methods.ok_or_else(|| Error::not_found("such call; /docs lists them all"))?;
+    let allowed = methods.keys().map(|method| method.to_uppercase()).collect::<Vec<_>>().join(", ");
+    Err(Error::new(StatusCode::METHOD_NOT_ALLOWED, format!("This path takes {allowed}."))
+        .with_header(header::ALLOW, allowed))
+}

@@ -1,0 +1,26 @@
+//! What the limits did: storing what limiters report, and answering questions about it.
+
+mod counts;
+pub mod ingest;
+mod range;
+mod refusals;
+pub mod samples;
+mod stats;
+
+pub(super) use counts::erase as erase_counts;
+pub use counts::roll_up;
+
+use super::Control;
+use crate::http::Result;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+pub(super) fn routes(config: &mut ServiceConfig) {
+    stats::routes(config);
+}
+
+/// Deletes what is past its time.
+pub async fn expire(control: &Control) -> Result<()> {
+    counts::expire(&control.db).await?;
+    refusals::expire(&control.db).await?;
+    samples::expire(&control.db).await
+}

@@ -1,0 +1,40 @@
+//! The private Redis, or Valkey.
+
+use super::{DataDir, Process, process::Server};
+use anyhow::{Context, Result};
+use limiter::store::Link;
+use nix::sys::signal::Signal;
+
+pub async fn start_redis(dir: &DataDir) -> Result<(Process, String)> {
+    let program = ["redis-server", "valkey-server"].into_iter().find_map(|name| which::which(name).ok()).context(
+        "neither redis-server nor valkey-server is on PATH. Install one (apt-get install redis-server, or brew install redis), or set --redis-url",
+    )?;
+    let data = dir.path.join("redis");
+    dir.make_private(&data)?;
+    let server = Server {
+        name: "Redis",
+        socket: dir.sockets.join("redis.sock"),
+        pid_file: data.join("redis.pid"),
+        stop: Signal::SIGTERM,
+    };
+    let mut command = dir.command(&program);
+    command.arg("--dir").arg(&data).arg("--unixsocket").arg(&server.socket).arg("--pidfile").arg(&server.pid_file);
+    // The append-only file and `noeviction` are what let a monthly quota survive a restart.
+    command.args([
+        "--port",
+        "0",
+        "--unixsocketperm",
+        "700",
+        "--appendonly",
+        "yes",
+        "--save",
+        "",
+        "--maxmemory-policy",
+        "noeviction",
+    ]);
+
+    let url = url::Url::from_file_path(&server.socket).ok().context("the socket's path is not absolute")?;
+    let url = format!("redis+unix://{}", url.path());
+    let link = Link::new(&url)?;
+    Ok((server.start(dir, command, async || link.ping().await.is_ok()).await?, url))
+}

@@ -1,0 +1,54 @@
+//! The limiter's port: thin adapters from each protocol to [`limiter::Lane::decide`].
+
+mod check;
+
+pub use check::CheckRequest;
+
+use crate::http::{Error, Result};
+use actix_web::{
+    App, HttpRequest, HttpResponse, HttpServer,
+    dev::Server,
+    http::{StatusCode, header},
+    web::{self, Data},
+};
+use limiter::{Lane, Limiter, identity::bearer};
+use std::{net::TcpListener, time::Duration};
+
+/// Longer than proxies keep an idle connection, so that it is they who close it.
+const KEEP_ALIVE: Duration = Duration::from_secs(125);
+
+pub(crate) fn serve(listener: TcpListener, limiter: Limiter, workers: Option<usize>) -> std::io::Result<Server> {
+    let app = move || {
+        App::new()
+            .app_data(Data::new(limiter.lane()))
+            .service(web::resource("/v1/tenants/{tenant}/check").post(check::check).default_service(web::to(only_post)))
+            .route("/healthz", web::get().to(async || "ok\n"))
+            .route("/readyz", web::get().to(ready))
+            .default_service(web::to(async || {
+                Err::<HttpResponse, _>(Error::not_found("such call on the limiter's port"))
+            }))
+    };
+    let mut server =
+        HttpServer::new(app).keep_alive(KEEP_ALIVE).tcp_nodelay(true).disable_signals().shutdown_timeout(5);
+    if let Some(workers) = workers {
+        server = server.workers(workers);
+    }
+    Ok(server.listen(listener)?.run())
+}
+
+async fn only_post() -> Result<HttpResponse> {
+    Err(Error::new(StatusCode::METHOD_NOT_ALLOWED, "This call is a POST.").with_header(header::ALLOW, "POST"))
+}
+
+/// A limiter that has its rules is ready even without Redis: taking all limiters out would be worse.
+async fn ready(lane: Data<Lane>) -> Result<&'static str> {
+    lane.limiter()
+        .is_ready()
+        .then_some("ok\n")
+        .ok_or(Error::unavailable("The rules have not been loaded yet. Is Redis up, and has a control plane run?"))
+}
+
+fn check_key(request: &HttpRequest) -> Option<&str> {
+    let text = |name: header::HeaderName| request.headers().get(name)?.to_str().ok();
+    text(header::HeaderName::from_static("x-tidegate-key")).or_else(|| bearer(text(header::AUTHORIZATION)?))
+}

@@ -1,0 +1,211 @@
+//! Who is calling, and what they may do. A handler's signature says whom it admits, and the only
+//! way to a tenant's id is through [`Access`], so every query arrives scoped.
+
+use super::{Error, Result};
+use crate::control::{Control, people::sessions};
+use actix_web::{FromRequest, HttpRequest, dev::Payload, http::header, web::Data};
+use api::{Role, Source};
+use chrono::{DateTime, Utc};
+use futures_util::future::LocalBoxFuture;
+use limiter::{hash_key, identity::bearer, snapshot::TenantId};
+use std::{marker::PhantomData, ops::Deref};
+
+pub const SESSION_COOKIE: &str = "tidegate_session";
+
+/// An authenticated caller.
+#[derive(Clone, Debug)]
+pub struct Actor {
+    /// For the audit log.
+    pub name: String,
+    pub operator: bool,
+    pub who: Who,
+    pub expires_at: Option<DateTime<Utc>>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Who {
+    User {
+        id: i64,
+        session: String,
+    },
+    Key {
+        tenant: i64,
+        role: Role,
+    },
+    /// The operator key, or Tidegate acting by itself.
+    System,
+}
+
+impl Actor {
+    /// One that needs no credentials: a job, a command on the server, or a person signing in.
+    pub fn system(name: &str) -> Self {
+        Self { name: name.into(), operator: true, who: Who::System, expires_at: None }
+    }
+
+    pub fn user_id(&self) -> Option<i64> {
+        if let Who::User { id, .. } = self.who { Some(id) } else { None }
+    }
+
+    pub fn source(&self) -> Source {
+        if self.user_id().is_some() { Source::Dashboard } else { Source::Api }
+    }
+
+    async fn of(request: &HttpRequest) -> Result<Self> {
+        let control = control(request);
+        let actor = if let Some(authorization) =
+            request.headers().get(header::AUTHORIZATION).and_then(|value| bearer(value.to_str().ok()?))
+        {
+            Self::of_key(control, authorization)
+                .await?
+                .ok_or(Error::unauthorized("This key is unknown, revoked or expired."))?
+        } else {
+            let cookie = request
+                .cookie(SESSION_COOKIE)
+                .ok_or(Error::unauthorized("Sign in, or send a key as `Authorization: Bearer KEY`."))?;
+            let actor = sessions::resume(control, cookie.value())
+                .await?
+                .ok_or(Error::unauthorized("Your session has ended. Sign in again."))?;
+            if !request.method().is_safe() && !request.headers().contains_key(api::CSRF_HEADER) {
+                return Err(Error::forbidden(
+                    "A change made with the dashboard's cookie must carry an X-Requested-With header.",
+                ));
+            }
+            actor
+        };
+        tracing::Span::current().record("actor", &actor.name);
+        Ok(actor)
+    }
+
+    async fn of_key(control: &Control, key: &str) -> Result<Option<Self>> {
+        let hash = hash_key(key);
+        if control.settings.operator_key == Some(hash) {
+            return Ok(Some(Self::system("operator key")));
+        }
+        let found: Option<(i64, Role, String, Option<DateTime<Utc>>)> = sqlx::query_as(
+            "WITH used AS (
+                UPDATE keys SET last_used_at = now()
+                WHERE hash = $1 AND is_live(keys) AND coalesce(last_used_at < now() - interval '1 minute', true))
+             SELECT tenant_id, role, format('key %s (%s)', name, prefix), expires_at FROM keys WHERE hash = $1 AND is_live(keys)",
+        )
+        .bind(hash)
+        .fetch_optional(&control.db)
+        .await?;
+        Ok(found.map(|(tenant, role, name, expires_at)| Self {
+            name,
+            operator: false,
+            who: Who::Key { tenant, role },
+            expires_at,
+        }))
+    }
+}
+
+/// A caller who manages tenants and users.
+pub struct Operator(pub Actor);
+
+impl Operator {
+    async fn of(request: &HttpRequest) -> Result<Self> {
+        Some(Actor::of(request).await?)
+            .filter(|actor| actor.operator)
+            .map(Self)
+            .ok_or(Error::forbidden("Only an operator may do this."))
+    }
+}
+
+#[derive(Clone, Debug, sqlx::FromRow)]
+pub struct TenantRef {
+    pub id: i64,
+    pub slug: String,
+    pub salt: TenantId,
+}
+
+/// A caller's standing in the tenant that the path names.
+pub struct Standing {
+    pub actor: Actor,
+    pub tenant: TenantRef,
+    pub role: Role,
+}
+
+/// A caller who has at least the role `R` in the tenant that the path names.
+pub struct Access<R>(Standing, PhantomData<R>);
+
+pub trait LeastRole: 'static {
+    const ROLE: Role;
+}
+
+macro_rules! least_roles {
+    ($($role:ident),+) => {$(
+        pub struct $role;
+
+        impl LeastRole for $role {
+            const ROLE: Role = Role::$role;
+        }
+    )+};
+}
+
+least_roles!(Viewer, Support, Editor, Admin);
+
+impl<R> Deref for Access<R> {
+    type Target = Standing;
+
+    fn deref(&self) -> &Standing {
+        &self.0
+    }
+}
+
+impl<R: LeastRole> Access<R> {
+    async fn of(request: &HttpRequest) -> Result<Self> {
+        let standing = Standing::of(request).await?;
+        if standing.role < R::ROLE {
+            return Err(Error::forbidden(format!(
+                "This needs the {} role, and yours is {}.",
+                R::ROLE.as_str(),
+                standing.role.as_str()
+            )));
+        }
+        Ok(Self(standing, PhantomData))
+    }
+}
+
+impl Standing {
+    /// Another's tenant is answered just as one that does not exist.
+    async fn of(request: &HttpRequest) -> Result<Self> {
+        let actor = Actor::of(request).await?;
+        let slug = request.match_info().query("tenant").replace('\0', "?");
+        let found: Option<(i64, TenantId, Option<Role>)> =
+            sqlx::query_as("SELECT id, salt, (SELECT role FROM members WHERE tenant_id = id AND user_id = $2) FROM tenants WHERE slug = $1")
+                .bind(&slug)
+                .bind(actor.user_id())
+                .fetch_optional(&control(request).db)
+                .await?;
+        let standing = found.and_then(|(id, salt, membership)| {
+            let role = match actor.who {
+                _ if actor.operator => Role::Admin,
+                Who::Key { tenant, role } if tenant == id => role,
+                _ => membership?,
+            };
+            tracing::Span::current().record("tenant", &slug);
+            Some(Self { actor, tenant: TenantRef { id, slug: slug.clone(), salt }, role })
+        });
+        standing.ok_or_else(|| Error::not_found(format_args!("tenant `{slug}`")))
+    }
+}
+
+fn control(request: &HttpRequest) -> &Control {
+    request.app_data::<Data<Control>>().expect("the control plane's app holds it")
+}
+
+macro_rules! extractors {
+    ($($extractor:ty $(where $role:ident)?),+) => {$(
+        impl$(<$role: LeastRole>)? FromRequest for $extractor {
+            type Error = Error;
+            type Future = LocalBoxFuture<'static, Result<Self>>;
+
+            fn from_request(request: &HttpRequest, _: &mut Payload) -> Self::Future {
+                let request = request.clone();
+                Box::pin(async move { Self::of(&request).await })
+            }
+        }
+    )+};
+}
+
+extractors!(Actor, Operator, Access<R> where R);

@@ -1,0 +1,243 @@
+//! What callers send: bodies, query strings and the parts of paths, each within limits.
+
+use super::{Error, Result};
+use actix_web::{
+    FromRequest, HttpMessage, HttpRequest,
+    dev::Payload,
+    http::{StatusCode, header},
+    web::{self, Bytes},
+};
+use chrono::{DateTime, Datelike, Utc};
+use policy::{
+    Problem,
+    read::{self, Syntax},
+};
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::ops::Deref;
+
+/// Room for the largest policy inside a draft.
+const MAX_JSON_BYTES: usize = 2 * read::MAX_BYTES;
+
+/// Makes an extractor of a function that needs to wait for nothing.
+macro_rules! from_request {
+    ($extractor:ty $(where $generic:ident)?, |$request:ident, $payload:pat_param| $make:expr) => {
+        impl$(<$generic: serde::de::DeserializeOwned>)? actix_web::FromRequest for $extractor {
+            type Error = $crate::http::Error;
+            type Future = std::future::Ready<$crate::http::Result<Self>>;
+
+            fn from_request($request: &actix_web::HttpRequest, $payload: &mut actix_web::dev::Payload) -> Self::Future {
+                std::future::ready($make)
+            }
+        }
+    };
+}
+pub(super) use from_request;
+
+/// A body that has not been read. Handlers read it themselves, which is after the caller was admitted.
+pub struct Body(HttpRequest, Payload);
+
+from_request!(Body, |request, payload| Ok(Self(request.clone(), payload.take())));
+
+impl Body {
+    pub async fn bytes(mut self, most: usize) -> Result<Bytes> {
+        let too_large = || {
+            let limit = if most >= 1 << 20 { format!("{} MiB", most >> 20) } else { format!("{} KiB", most >> 10) };
+            Error::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body must be at most {limit}."))
+        };
+        let announced =
+            self.0.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
+        if announced.is_some_and(|length| length > most) {
+            return Err(too_large());
+        }
+        let payload = web::Payload::from_request(&self.0, &mut self.1).into_inner().map_err(Error::internal)?;
+        payload
+            .to_bytes_limited(most)
+            .await
+            .map_err(|_| too_large())?
+            .map_err(|error| Error::bad_request(format!("The body could not be read: {error}.")))
+    }
+
+    fn is_json(&self) -> bool {
+        self.0.content_type().to_ascii_lowercase().ends_with("json")
+    }
+
+    async fn text(self, most: usize) -> Result<String> {
+        decode_text(&self.bytes(most).await?).map_err(Error::bad_request)
+    }
+
+    /// An empty body is read as an empty object.
+    pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
+        // A form on another site can send none of these, so it cannot sign a visitor in.
+        if !(self.is_json()
+            || [header::AUTHORIZATION.as_str(), api::CSRF_HEADER]
+                .iter()
+                .any(|name| self.0.headers().contains_key(*name)))
+        {
+            return Err(Error::new(
+                StatusCode::UNSUPPORTED_MEDIA_TYPE,
+                "Send the body as `Content-Type: application/json`.",
+            ));
+        }
+        let text = self.text(MAX_JSON_BYTES).await?;
+        let value: Value = serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
+            .map_err(|error| Error::bad_request(format!("The body is not JSON: {error}.")))?;
+        if !value.is_object() {
+            return Err(Error::field("", "the body must be a JSON object"));
+        }
+        if holds_nul(&value) {
+            return Err(Error::field("", "text must not hold NUL characters"));
+        }
+        serde_path_to_error::deserialize(value).map_err(|error| Error::invalid(vec![field_problem(error)]))
+    }
+
+    /// A policy or a part of one, as JSON or else as YAML.
+    pub async fn document(self) -> Result<Document> {
+        let syntax = if self.is_json() { Syntax::Json } else { Syntax::Yaml };
+        let text = self.text(read::MAX_BYTES).await?;
+        let value = read::parse(&text, syntax).map_err(|problem| Error::invalid(vec![problem]))?;
+        Ok(Document { text, value })
+    }
+}
+
+/// UTF-8, or whatever a byte order mark says.
+pub fn decode_text(bytes: &[u8]) -> Result<String, &'static str> {
+    match encoding_rs::UTF_8.decode(bytes) {
+        (_, _, true) => Err("The text is not UTF-8; save it in that encoding."),
+        (text, ..) => Ok(text.into()),
+    }
+}
+
+fn holds_nul(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.contains('\0'),
+        Value::Array(items) => items.iter().any(holds_nul),
+        Value::Object(fields) => fields.iter().any(|(name, value)| name.contains('\0') || holds_nul(value)),
+        _ => false,
+    }
+}
+
+pub fn field_problem(error: serde_path_to_error::Error<serde_json::Error>) -> Problem {
+    let steps =
+        error.path().iter().map(|step| step.to_string().trim_matches(['[', ']']).replace('~', "~0").replace('/', "~1"));
+    let pointer: String = steps.map(|step| format!("/{step}")).collect();
+    let message = error.into_inner().to_string();
+    match message.strip_prefix("missing field `") {
+        Some(field) => {
+            Problem::new(format!("{pointer}/{}", field.split('`').next().unwrap_or_default()), "is required")
+        }
+        None => Problem::new(pointer, message),
+    }
+}
+
+pub struct Document {
+    text: String,
+    pub value: Value,
+}
+
+impl Document {
+    /// A 422 whose problems have their lines and columns.
+    pub fn invalid(&self, problems: Vec<Problem>) -> Error {
+        Error::invalid(read::locate(&self.text, problems))
+    }
+}
+
+pub struct Query<T>(pub T);
+
+from_request!(Query<T> where T, |request, _| Self::parse(request));
+
+impl<T: DeserializeOwned> Query<T> {
+    pub(super) fn parse(request: &HttpRequest) -> Result<Self> {
+        let query = request.query_string();
+        if query.contains("%00") {
+            return Err(Error::bad_request("The query must not hold NUL characters."));
+        }
+        let pairs = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(query.as_bytes()));
+        serde_path_to_error::deserialize(pairs).map(Self).map_err(|error| {
+            let is_time = matches!(error.path().to_string().as_str(), "from" | "to");
+            let hint = if is_time { "; write times as 2027-01-31T09:00:00Z" } else { "" };
+            Error::bad_request(format!("The query's `{}` is not understood: {}{hint}.", error.path(), error.inner()))
+        })
+    }
+}
+
+impl<T> Deref for Query<T> {
+    type Target = T;
+
+    fn deref(&self) -> &T {
+        &self.0
+    }
+}
+
+/// The path's last parameter.
+pub struct Name(pub String);
+
+from_request!(Name, |request, _| Ok(Self(last_parameter(request).replace('\0', "?"))));
+
+/// The path's last parameter, as a number. Anything else becomes one that nothing has.
+pub struct Id(pub i64);
+
+from_request!(Id, |request, _| Ok(Self(last_parameter(request).parse().unwrap_or(-1))));
+
+fn last_parameter(request: &HttpRequest) -> &str {
+    request.match_info().iter().last().map_or("", |(_, value)| value)
+}
+
+/// Collects what is wrong with a request's fields, so that one answer names it all.
+#[derive(Default)]
+pub struct Checks(Vec<Problem>);
+
+impl Checks {
+    pub fn that(&mut self, holds: bool, pointer: &str, detail: impl Into<String>) {
+        if !holds && self.0.len() < read::MAX_PROBLEMS {
+            self.0.push(Problem::new(pointer, detail));
+        }
+    }
+
+    pub fn passes<T>(&mut self, pointer: &str, result: Result<T, String>) -> Option<T> {
+        result.map_err(|detail| self.that(false, pointer, detail)).ok()
+    }
+
+    /// Text that is not blank, trimmed.
+    pub fn text(&mut self, pointer: &str, text: &str, most: usize) -> String {
+        let text = text.trim();
+        self.that((1..=most).contains(&text.chars().count()), pointer, format!("must be 1 to {most} characters long"));
+        self.that(
+            !text.contains(|c: char| c.is_control() && !c.is_whitespace()),
+            pointer,
+            "must not hold control characters",
+        );
+        text.into()
+    }
+
+    /// [`Self::text`] on one line.
+    pub fn name(&mut self, pointer: &str, text: &str) -> String {
+        self.that(!text.trim().contains(['\n', '\r', '\t']), pointer, "must be one line");
+        self.text(pointer, text, 100)
+    }
+
+    /// Blank is the same as absent.
+    pub fn remark(&mut self, pointer: &str, text: Option<&str>) -> Option<String> {
+        text.filter(|text| !text.trim().is_empty()).map(|text| self.text(pointer, text, 1_000))
+    }
+
+    /// In lower case.
+    pub fn email(&mut self, pointer: &str, text: &str) -> String {
+        let email = text.trim().to_lowercase();
+        let well_formed = email
+            .split_once('@')
+            .is_some_and(|(name, domain)| !name.is_empty() && !domain.is_empty() && !domain.contains('@'));
+        let plain = email.len() <= 254 && !email.contains(|c: char| c.is_whitespace() || c.is_control());
+        self.that(well_formed && plain, pointer, "must be a mail address");
+        email
+    }
+
+    pub fn future(&mut self, pointer: &str, time: Option<DateTime<Utc>>) {
+        self.that(time.is_none_or(|time| time > Utc::now()), pointer, "must be in the future");
+        self.that(time.is_none_or(|time| time.year() <= 9999), pointer, "must be before the year 10000");
+    }
+
+    pub fn finish(self) -> Result<()> {
+        if self.0.is_empty() { Ok(()) } else { Err(Error::invalid(self.0)) }
+    }
+}

@@ -1,0 +1,18 @@
+//! What all routes share.
+
+mod access;
+mod assets;
+mod etag;
+mod input;
+mod middleware;
+pub mod openapi;
+mod paging;
+mod problem;
+
+pub use access::{Access, Actor, Admin, Editor, Operator, SESSION_COOKIE, Standing, Support, TenantRef, Viewer, Who};
+pub use assets::dashboard;
+pub use etag::{Preconditions, content_tag, version_tag};
+pub use input::{Body, Checks, Document, Id, Name, Query, decode_text, field_problem};
+pub use middleware::{envelop, request_id};
+pub use paging::{Paging, Search};
+pub use problem::{Error, Result};

@@ -1,0 +1,59 @@
+//! Completes the specification with what every operation has in common, so that handlers declare
+//! only what is their own.
+
+use serde_json::{Value, json};
+use utoipa::{PartialSchema, openapi::OpenApi};
+
+pub fn complete(collected: &OpenApi) -> Value {
+    let mut document = json!(collected);
+    document["info"] = json!({
+        "title": "Tidegate",
+        "version": env!("CARGO_PKG_VERSION"),
+        "description": "The control API. Send a key as a bearer token. Errors are RFC 9457 problems, and another tenant's resource is a 404.",
+        "license": {"name": "Apache-2.0", "identifier": "Apache-2.0"},
+    });
+    document["security"] = json!([{"key": []}, {"session": []}]);
+    let components = &mut document["components"];
+    components["securitySchemes"] = json!({
+        "key": {"type": "http", "scheme": "bearer", "description": "A tenant's key, or the operator key."},
+        "session": {"type": "apiKey", "in": "cookie", "name": super::SESSION_COOKIE, "description": "Changes also need an X-Requested-With header."},
+    });
+    components["schemas"]["Problem"] = json!(api::ApiProblem::schema());
+    components["schemas"]["FieldProblem"] = json!(policy::Problem::schema());
+    let problem = |description: &str| json!({"description": description, "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}});
+    components["responses"] = json!({
+        "Refused": problem("Bad input (400, 413, 415, 422), no credentials (401), too low a role (403), no such thing (404), a conflict (409, 412), or too many attempts (429)."),
+        "Unavailable": problem("Postgres or Redis is unavailable."),
+    });
+
+    for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
+        for operation in item.as_object_mut().into_iter().flat_map(|item| item.values_mut()) {
+            operation["responses"]["4XX"] = json!({"$ref": "#/components/responses/Refused"});
+            operation["responses"]["503"] = json!({"$ref": "#/components/responses/Unavailable"});
+            let own = operation["parameters"]
+                .as_array()
+                .into_iter()
+                .flatten()
+                .filter(|parameter| parameter["in"] != "path")
+                .cloned();
+            operation["parameters"] = path_parameters(path).chain(own).collect();
+            for (status, response) in operation["responses"].as_object_mut().into_iter().flatten() {
+                if response["description"] == "" {
+                    response["description"] = status
+                        .parse::<actix_web::http::StatusCode>()
+                        .ok()
+                        .and_then(|status| status.canonical_reason())
+                        .into();
+                }
+            }
+        }
+    }
+    document
+}
+
+fn path_parameters(path: &str) -> impl Iterator<Item = Value> {
+    path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}')).map(|name| {
+        let kind = if matches!(name, "id" | "version") { "integer" } else { "string" };
+        json!({"name": name, "in": "path", "required": true, "schema": {"type": kind}})
+    })
+}

@@ -1,0 +1,73 @@
+//! The control plane's background work. Every job is safe to run in any number of processes at once.
+
+use crate::{
+    control::{
+        Control, housekeeping,
+        traffic::{self, ingest},
+    },
+    http::Result,
+};
+use actix_web::{rt::System, web::Data};
+use limiter::traffic::{Counts, RefusedCallers, Samples};
+use std::time::Duration;
+use tokio::sync::oneshot;
+
+const SECOND: Duration = Duration::from_secs(1);
+const HOUR: Duration = Duration::from_secs(3_600);
+
+/// Stops the jobs when it is dropped.
+pub struct Jobs {
+    _threads: [oneshot::Sender<()>; 2],
+}
+
+pub fn start(control: &Data<Control>) -> Jobs {
+    // Publishing has a thread to itself, so that no amount of traffic data can delay it.
+    let publishing = on_a_thread(control, |control| {
+        every(SECOND / 2, "publishing", control, async |control| control.reconciler.reconcile_all().await);
+    });
+    let storing = on_a_thread(control, |control| {
+        every(SECOND / 2, "storing counts", control, ingest::drain::<Counts>);
+        every(SECOND, "storing refused callers", control, ingest::drain::<RefusedCallers>);
+        every(SECOND, "storing samples", control, ingest::drain::<Samples>);
+        every(20 * SECOND, "rolling counts up", control, async |control| traffic::roll_up(&control.db).await);
+        every(HOUR, "expiring traffic data", control, traffic::expire);
+        every(HOUR, "tidying", control, housekeeping::tidy);
+        every(24 * HOUR, "looking for expiring keys", control, housekeeping::warn_of_expiring_keys);
+    });
+    Jobs { _threads: [publishing, storing] }
+}
+
+/// The thread ends when the result is dropped.
+fn on_a_thread(control: &Data<Control>, schedule: fn(&Data<Control>)) -> oneshot::Sender<()> {
+    let (control, (keep, dropped)) = (control.clone(), oneshot::channel());
+    std::thread::spawn(move || {
+        System::new().block_on(async {
+            schedule(&control);
+            let _ = dropped.await;
+        })
+    });
+    keep
+}
+
+/// Runs a job now, and again after each pause. A failure is logged when it begins and when it ends.
+fn every(
+    pause: Duration,
+    name: &'static str,
+    control: &Data<Control>,
+    job: impl AsyncFn(&Control) -> Result<()> + 'static,
+) {
+    let control = control.clone();
+    actix_web::rt::spawn(async move {
+        let mut failing = false;
+        loop {
+            let result = job(&control).await;
+            match &result {
+                Err(error) if !failing => tracing::warn!(job = name, %error, "a job is failing, and will keep trying"),
+                Ok(()) if failing => tracing::info!(job = name, "a job works again"),
+                _ => {}
+            }
+            failing = result.is_err();
+            tokio::time::sleep(if failing { pause.min(60 * SECOND) } else { pause }).await;
+        }
+    });
+}
