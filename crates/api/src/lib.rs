@@ -44,6 +44,7 @@ macro_rules! words {
 mod access;
 mod audit;
 mod callers;
+mod false_positives;
 mod overrides;
 mod policies;
 mod replay;
@@ -56,6 +57,7 @@ mod users;
 pub use access::*;
 pub use audit::*;
 pub use callers::*;
+pub use false_positives::*;
 pub use overrides::*;
 pub use policies::*;
 pub use replay::*;

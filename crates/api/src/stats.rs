@@ -5,8 +5,17 @@
 //! | `GET T/stats/summary` | [`Summary`] |
 //! | `GET T/stats/breakdown?by=` | [`Breakdown`] |
 //! | `GET T/stats/series?by=` | [`Series`] |
+//! | `GET T/stats/callers` | [`RefusedCallers`] |
+//! | `GET T/stats/timeline?subject=` | [`Timeline`] |
+//! | `GET T/stats/closeness` | [`Closeness`] |
+//! | `GET T/stats/export?table=&by=` | CSV |
+//! | `GET /overview?from=&to=` | for operators: page of [`TenantTraffic`], busiest first |
+//!
+//! Admins can erase: one caller by `POST T/callers/erase` with an [`Erasure`], and all of a tenant's
+//! traffic data by `DELETE T/traffic`. Both answer 204.
 
 use chrono::{DateTime, Utc};
+use policy::{Outcome, Subject};
 
 words! {
     pub enum Dimension {
@@ -15,6 +24,12 @@ words! {
         /// The endpoint: a rule's pattern, or a path with its ids folded.
         Route,
         Tier,
+    }
+
+    pub enum Table {
+        Series,
+        Breakdown,
+        Callers,
     }
 }
 
@@ -28,6 +43,17 @@ queries! {
         pub rule: Option<String>,
         pub route: Option<String>,
         pub tier: Option<String>,
+    }
+
+    pub struct SubjectQuery {
+        /// `user:ID` or an address.
+        pub subject: String,
+    }
+
+    pub struct ExportQuery {
+        /// `series` unless given.
+        #[cfg_attr(feature = "openapi", param(inline))]
+        pub table: Option<Table>,
     }
 
     pub struct GroupQuery {
@@ -70,6 +96,8 @@ types! {
         pub counts: Counts,
         /// Decisions whose counts limiters had to drop. They are in no other figure.
         pub dropped: i64,
+        /// Present if most of the traffic seems to come from a proxy or CDN that is not trusted.
+        pub proxy_warning: Option<String>,
         /// Most refusals first.
         pub rules: Vec<Group>,
     }
@@ -89,6 +117,9 @@ types! {
         pub step_seconds: i64,
         /// All requests that the filters leave.
         pub total: Line,
+        /// The usual number of requests in each bucket: the median of the same time in the four weeks
+        /// before or, for a tenant younger than that, the days before. Absent without such a past.
+        pub baseline: Vec<Option<i64>>,
         /// The seven with most refusals, then most requests; the rest are summed as `(other)`.
         pub groups: Vec<Line>,
         /// The versions published in this time.
@@ -110,5 +141,95 @@ rows! {
         pub version: i64,
         pub at: DateTime<Utc>,
         pub comment: Option<String>,
+    }
+}
+
+rows! {
+    pub struct RefusedCaller {
+        /// `user:ID` or an address: whom the rule counts.
+        pub subject: String,
+        pub refused: i64,
+        /// `(blocked)` stands for a list or an override.
+        pub rules: Vec<String>,
+        pub tier: String,
+        /// One of the endpoints on which they were refused.
+        pub route: String,
+        /// The start of the last minute, hour or day with a refusal.
+        pub last_at: DateTime<Utc>,
+    }
+
+    pub struct TenantTraffic {
+        pub slug: String,
+        pub name: String,
+        #[serde(flatten)]
+        #[cfg_attr(feature = "sqlx", sqlx(flatten))]
+        pub counts: Counts,
+        pub open_cases: i64,
+    }
+}
+
+types! {
+    pub struct RefusedCallers {
+        pub from: DateTime<Utc>,
+        pub to: DateTime<Utc>,
+        /// The 100 with most refusals. Each minute, hour and day keeps only its heaviest, so these are lower bounds.
+        pub callers: Vec<RefusedCaller>,
+        /// All refusals in this time, exactly.
+        pub refused: i64,
+    }
+
+    /// One caller over time, in buckets as in a [`Series`].
+    pub struct Timeline {
+        pub subject: String,
+        pub from: DateTime<Utc>,
+        pub to: DateTime<Utc>,
+        pub step_seconds: i64,
+        /// A line for each rule that refused them.
+        pub refusals: Vec<CallerRefusals>,
+        /// From samples, for the buckets that were searched.
+        pub allowed: Vec<Option<i64>>,
+        /// Their latest 200 requests among those samples, newest first.
+        pub requests: Vec<RecordedRequest>,
+        /// Says so if the samples do not cover the whole time, or hold only some clients.
+        pub sample_note: Option<String>,
+    }
+
+    pub struct CallerRefusals {
+        pub rule: String,
+        pub refused: Vec<i64>,
+    }
+
+    pub struct RecordedRequest {
+        pub at: DateTime<Utc>,
+        pub method: String,
+        pub path: String,
+        pub address: String,
+        pub user: Option<String>,
+        pub tier: String,
+        pub outcome: Outcome,
+        pub refused_by: Option<String>,
+    }
+
+    /// How close callers come to each limit, by each one's busiest window of a day.
+    pub struct Closeness {
+        /// Whole days.
+        pub from: DateTime<Utc>,
+        pub to: DateTime<Utc>,
+        /// The lowest share of clients that were sampled; 1 if all were.
+        pub sample_rate: f64,
+        pub rules: Vec<RuleCloseness>,
+    }
+
+    pub struct RuleCloseness {
+        pub rule: String,
+        /// Callers, each counted once for every day on which they called. Eleven bins: up to 10% of
+        /// their limit, up to 20%, and so on to 100%, then over it.
+        pub caller_days: Vec<i64>,
+    }
+
+    #[serde(deny_unknown_fields)]
+    pub struct Erasure {
+        /// `user:ID` or an address.
+        pub subject: Subject,
     }
 }

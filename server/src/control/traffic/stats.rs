@@ -161,6 +161,7 @@ async fn get_summary(
         to,
         counts: selection.total(&mut tx).await?,
         dropped: dropped.bind(access.tenant.id).bind(from).bind(to).fetch_one(&mut *tx).await?,
+        proxy_warning: None,
         rules: selection.groups(&mut tx, Dimension::Rule).await?,
     }))
 }
@@ -204,5 +205,13 @@ async fn get_series(
     );
     let mut versions = versions.bind(access.tenant.id).bind(from).bind(to).fetch_all(&mut *tx).await?;
     versions.reverse();
-    Ok(Json(Series { from, to, step_seconds, total: selection.line(&mut tx).await?, groups, versions }))
+    Ok(Json(Series {
+        from,
+        to,
+        step_seconds,
+        total: selection.line(&mut tx).await?,
+        baseline: Vec::new(),
+        groups,
+        versions,
+    }))
 }
