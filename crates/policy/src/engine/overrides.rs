@@ -77,7 +77,7 @@ impl Overrides {
     }
 
     /// The caller's unexpired overrides, strongest first: the user's, then by longest prefix.
-    pub(crate) fn of(&self, user: Option<&str>, address: IpAddr, now: Micros) -> SmallVec<[&Override; 2]> {
+    pub fn of(&self, user: Option<&str>, address: IpAddr, now: Micros) -> SmallVec<[&Override; 2]> {
         if self.shards.is_empty() {
             return SmallVec::new();
         }

@@ -10,4 +10,6 @@ pub(crate) use coverage::unreachable_rules;
 pub use diff::{Change, ChangeKind, Section, diff};
 pub use lint::lint;
 pub use merge::{Merged, merge};
-pub use words::{count_in_words, key_in_words, match_in_words, number_in_words, rate_in_words, sentence};
+pub use words::{
+    count_in_words, key_in_words, match_in_words, number_in_words, rate_in_words, sentence, share_in_words,
+};

@@ -29,6 +29,11 @@ pub fn count_in_words(count: u64, noun: &str) -> String {
     format!("{} {noun}{}", number_in_words(count), if count == 1 { "" } else { ending })
 }
 
+/// "12.5%". A share that is not nothing never reads as nothing.
+pub fn share_in_words(share: f64) -> String {
+    if share > 0.0 && share < 0.0005 { "under 0.1%".into() } else { format!("{:.1}%", 100.0 * share) }
+}
+
 pub(super) fn limit_in_words(limit: Limit) -> String {
     limit.count().map_or("unlimited".into(), number_in_words)
 }
