@@ -1,8 +1,8 @@
 //! Each caller's peak demand: the lowest limit that would have refused them nothing.
 
 use crate::{for_samples, gauge::Gauge, subject_under};
-use foldhash::HashMap;
-use policy::{Rule, Rules, Sample, Subject, algorithm::CounterId};
+use foldhash::{HashMap, HashSet};
+use policy::{Rule, Rules, Sample, Subject, algorithm::CounterId, engine::Gate};
 
 /// The most that one caller asked of one rule within its window, refused attempts included.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -25,15 +25,26 @@ pub struct Demand {
     rules: Rules,
     gauge: Gauge,
     peaks: HashMap<(CounterId, Option<u8>), Peak>,
+    excepted: HashSet<Subject>,
 }
 
 impl Demand {
     pub fn new(rules: &Rules) -> Self {
-        Self { rules: for_samples(rules), gauge: Gauge::default(), peaks: HashMap::default() }
+        Self {
+            rules: for_samples(rules),
+            gauge: Gauge::default(),
+            peaks: HashMap::default(),
+            excepted: HashSet::default(),
+        }
     }
 
     pub fn see(&mut self, sample: &Sample) {
         let (mut plan, caller, _) = self.rules.plan_with_caller(&sample.request());
+        let is_excepted = matches!(plan.gate, Some(Gate::Allowlisted(_)))
+            || !self.rules.context().overrides.of(caller.user, caller.address, sample.at).is_empty();
+        if is_excepted {
+            self.excepted.extend([Subject::Network(caller.address.into()), caller.subject()]);
+        }
         // What another rule refuses spends nothing, so abuse that is held off cannot inflate a shared limit.
         for step in plan.steps.iter().filter(|_| sample.refused_by.is_some()) {
             let rule = self.rules.rule(step.rule);
@@ -73,6 +84,12 @@ impl Demand {
             }
         }
         busiest.into_values().collect()
+    }
+
+    /// The users and addresses that came with an override or on an allowlist since the last call.
+    /// They may have made no demand, yet they show that the exception is in use.
+    pub fn take_excepted(&mut self) -> Vec<Subject> {
+        self.excepted.drain().collect()
     }
 }
 

@@ -8,6 +8,7 @@
 //! - [`replay`]: whom a policy would have refused, and how that differs from the live one.
 //! - [`demand`]: the most that each caller asked of each rule in one window.
 //! - [`recommend`]: what each limit should be, from that demand.
+//! - [`report`]: the findings of a tuning report.
 //! - [`suggest`]: a first policy, for traffic that has none.
 //! - [`suspect`]: refused callers who look innocent, and why.
 //! - [`simulate`]: seeded traffic whose callers' intentions are known.
@@ -19,6 +20,7 @@ mod gauge;
 pub mod logs;
 pub mod recommend;
 pub mod replay;
+pub mod report;
 pub mod simulate;
 pub mod suggest;
 pub mod suspect;
@@ -32,7 +34,7 @@ pub const HOUR: Micros = 60 * MINUTE;
 pub const DAY: Micros = 24 * HOUR;
 
 /// The same rules, as they must be to plan samples.
-fn for_samples(rules: &Rules) -> Rules {
+pub fn for_samples(rules: &Rules) -> Rules {
     Rules::in_context(rules.policy_for_samples(), rules.context().clone())
 }
 

@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use policy::{KeyPart, Rules};
-use std::str::FromStr;
+use std::{fmt, str::FromStr};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Part {
@@ -64,7 +64,8 @@ impl FromStr for FieldName {
             let words = USUAL.map(|(_, word, _)| word).join(", ");
             format!("must be FIELD=NAME, where FIELD is one of {words}, header:NAME or attr:NAME")
         };
-        let (field, name) = text.split_once('=').filter(|(_, name)| !name.trim().is_empty()).ok_or_else(expected)?;
+        let (field, name) =
+            text.split_once('=').filter(|(_, name)| plain(name).next().is_some()).ok_or_else(expected)?;
         let field = match (USUAL.iter().find(|(_, word, _)| word.eq_ignore_ascii_case(field.trim())), field.parse()) {
             (Some((part, ..)), _) => Field::Part(*part),
             (_, Ok(KeyPart::Header(name))) => Field::Header(name),
@@ -72,6 +73,18 @@ impl FromStr for FieldName {
             _ => return Err(expected()),
         };
         Ok(Self { field, name: name.into() })
+    }
+}
+
+impl fmt::Display for FieldName {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match &self.field {
+            Field::Part(part) => f.write_str(USUAL[*part as usize].1)?,
+            Field::Header(name) => write!(f, "header:{name}")?,
+            Field::Attribute(name) => write!(f, "attr:{name}")?,
+        }
+        // Only letters and digits matter, and without the rest several can be joined by commas.
+        write!(f, "={}", plain(&self.name).collect::<String>())
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod entry;
 mod fields;
+mod fingerprint;
 mod formats;
 mod order;
 mod reader;
@@ -14,6 +15,7 @@ mod time;
 pub(crate) use entry::UNKNOWN_METHOD;
 pub use entry::client_name;
 pub use fields::FieldName;
+pub use fingerprint::Fingerprint;
 pub use source::Source;
 
 use api::LogSummary;
@@ -35,6 +37,8 @@ const PROBE_LINES: usize = 8;
 pub enum LogError {
     #[error("cannot read {name}: {cause}")]
     Unreadable { name: String, cause: io::Error },
+    #[error("{name} must be at most {} GiB when unpacked; split it", fingerprint::MAX_TEXT_BYTES >> 30)]
+    TooLarge { name: String },
     #[error("{name} is in an unknown log format: {hint}")]
     UnknownFormat { name: String, hint: String },
 }
@@ -48,6 +52,7 @@ pub struct Log<'r> {
     inputs: Vec<Input>,
     reordering: Reordering,
     summary: LogSummary,
+    known_lines: u64,
     bytes_read: Arc<AtomicU64>,
 }
 
@@ -65,7 +70,7 @@ impl<'r> Log<'r> {
         for source in sources {
             let mut first = Vec::new();
             if source.can_be_read_twice() {
-                let mut probe = Reader::open(&source, Arc::default())?;
+                let mut probe = Reader::open(&source, 0, Arc::default())?;
                 probe.read(PROBE_LINES, rules, &names, &mut LogSummary::default(), |sample| {
                     first.push(sample.at);
                     Ok(())
@@ -76,7 +81,12 @@ impl<'r> Log<'r> {
         inputs.sort_by_key(|input| input.reached);
         inputs.reverse();
         let (reordering, summary, bytes_read) = Default::default();
-        Ok(Self { rules, names, inputs, reordering, summary, bytes_read })
+        Ok(Self { rules, names, inputs, reordering, summary, known_lines: 0, bytes_read })
+    }
+
+    /// Passes over so many lines at the start of each source, which were read before.
+    pub fn without_first(self, known_lines: u64) -> Self {
+        Self { known_lines, ..self }
     }
 
     /// How much of the sources has been read so far, for a progress bar.
@@ -121,7 +131,7 @@ impl<'r> Log<'r> {
     fn read_on(&mut self, mut input: Input) -> Result<(), LogError> {
         let reader = match &mut input.reader {
             Some(reader) => reader,
-            closed => closed.insert(Reader::open(&input.source, self.bytes_read.clone())?),
+            closed => closed.insert(Reader::open(&input.source, self.known_lines, self.bytes_read.clone())?),
         };
         // Going by the earliest, one line with a wrong clock cannot make all the others late.
         let mut earliest = None;

@@ -19,6 +19,8 @@ pub(super) struct Reader {
     name: String,
     text: Box<dyn BufRead + Send>,
     line_number: u64,
+    /// These are still parsed, since one of them may be a header.
+    known_lines: u64,
     format: Option<Format>,
     times: Times,
     gave_a_request: bool,
@@ -28,11 +30,11 @@ pub(super) struct Reader {
 }
 
 impl Reader {
-    pub fn open(source: &Source, bytes_read: Arc<AtomicU64>) -> Result<Self, LogError> {
+    pub fn open(source: &Source, known_lines: u64, bytes_read: Arc<AtomicU64>) -> Result<Self, LogError> {
         let name = source.name();
         let text = source.text(bytes_read).map_err(|cause| LogError::Unreadable { name: name.clone(), cause })?;
         let (line_number, format, times, gave_a_request, hint, skipped_a_line) = Default::default();
-        Ok(Self { name, text, line_number, format, times, gave_a_request, hint, skipped_a_line })
+        Ok(Self { name, text, known_lines, line_number, format, times, gave_a_request, hint, skipped_a_line })
     }
 
     /// Reads on until `keep` has had so many samples, and says whether the source may have more.
@@ -54,7 +56,8 @@ impl Reader {
             let outcome = if bytes.len() > MAX_LINE_BYTES {
                 Err(format!("it is longer than {} KiB", MAX_LINE_BYTES >> 10))
             } else {
-                self.sample(line, rules, names, summary).and_then(|sample| sample.map(&mut keep).transpose())
+                let sample = self.sample(line, rules, names, summary);
+                sample.and_then(|sample| sample.filter(|_| self.is_new()).map(&mut keep).transpose())
             };
             match outcome {
                 Ok(None) => {}
@@ -114,11 +117,15 @@ impl Reader {
         if self.format.is_some() && self.hint.is_none() {
             self.hint = Some(format!("line {}: {reason}", self.line_number));
         }
-        summary.skipped += 1;
-        if summary.first_skipped.len() < MAX_EXAMPLES {
+        summary.skipped += u64::from(self.is_new());
+        if self.is_new() && summary.first_skipped.len() < MAX_EXAMPLES {
             let text = line.chars().take(EXAMPLE_CHARS).map(|c| if c.is_control() { '\u{fffd}' } else { c }).collect();
             summary.first_skipped.push(SkippedLine { file: self.name.clone(), line: self.line_number, reason, text });
         }
+    }
+
+    fn is_new(&self) -> bool {
+        self.line_number > self.known_lines
     }
 
     fn unknown_format(&mut self) -> LogError {

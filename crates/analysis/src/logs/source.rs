@@ -1,5 +1,6 @@
 //! Where a log comes from, and its bytes as text.
 
+use bytes::Bytes;
 use encoding_rs_io::DecodeReaderBytesBuilder;
 use std::{
     fs::File,
@@ -16,7 +17,7 @@ use std::{
 pub enum Source {
     File(PathBuf),
     StandardInput,
-    Bytes { name: String, bytes: Arc<[u8]> },
+    Bytes { name: String, bytes: Bytes },
 }
 
 impl Source {
@@ -41,15 +42,19 @@ impl Source {
         self.size().is_some()
     }
 
-    /// Always valid UTF-8.
-    pub(super) fn text(&self, bytes_read: Arc<AtomicU64>) -> io::Result<Box<dyn BufRead + Send>> {
-        let bytes: Box<dyn Read + Send> = match self {
+    /// As they are stored.
+    pub fn bytes(&self) -> io::Result<Box<dyn Read + Send>> {
+        Ok(match self {
             Self::File(path) if path.is_dir() => return Err(io::Error::other("it is a folder; name the files in it")),
             Self::File(path) => Box::new(File::open(path)?),
             Self::StandardInput => Box::new(io::stdin()),
             Self::Bytes { bytes, .. } => Box::new(io::Cursor::new(bytes.clone())),
-        };
-        let plain = match niffler::send::get_reader(Box::new(Counted(bytes, bytes_read))) {
+        })
+    }
+
+    /// Always valid UTF-8.
+    pub(super) fn text(&self, bytes_read: Arc<AtomicU64>) -> io::Result<Box<dyn BufRead + Send>> {
+        let plain = match niffler::send::get_reader(Box::new(Counted(self.bytes()?, bytes_read))) {
             Ok((plain, _)) => plain,
             // A log that has just been rotated is empty.
             Err(niffler::Error::FileTooShort) => Box::new(io::empty()),

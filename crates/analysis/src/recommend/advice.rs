@@ -2,12 +2,12 @@
 
 use super::{
     credentials::guards_credentials,
-    formula::{Fit, LEAST_SPREAD_OF_CALLERS, LEAST_SPREAD_OF_TOTALS, fence},
+    formula::{Fit, LEAST_SPREAD_OF_TOTALS, fence},
     population::{ENOUGH_CALLERS, Population, histogram},
 };
 use api::{Advice, Basis, Confidence, DemandEvidence, Recommendation};
 use policy::{
-    Limit, Rule,
+    Algorithm, Limit, Rule,
     review::{count_in_words, number_in_words},
 };
 
@@ -19,15 +19,11 @@ pub(super) fn for_demand(rule: &Rule, tier: Option<String>, current: u64, popula
     let daily = || callers.values().flat_map(|caller| caller.daily.iter().copied()).collect::<Vec<_>>();
     let (basis, peaks, fence) = if !rule.is_per_caller() {
         (Basis::Windows, daily(), fence(daily(), LEAST_SPREAD_OF_TOTALS))
+    } else if callers.len() < ENOUGH_CALLERS {
+        // The fence goes by callers even so, or one who comes daily would set the norm.
+        (Basis::Windows, daily(), population.fence())
     } else {
-        // By callers even where they are few, so that one who comes daily does not set the norm.
-        let by_caller: Vec<u64> = callers.values().map(|caller| caller.peak).collect();
-        let fence = fence(by_caller.iter().copied(), LEAST_SPREAD_OF_CALLERS);
-        if callers.len() < ENOUGH_CALLERS {
-            (Basis::Windows, daily(), fence)
-        } else {
-            (Basis::Callers, by_caller, fence)
-        }
+        (Basis::Callers, callers.values().map(|caller| caller.peak).collect(), population.fence())
     };
     let fit = Fit::of(peaks.iter().copied(), fence);
     let over = |limit: u64| peaks.iter().filter(|peak| (limit + 1..=fence).contains(peak)).count() as u64;
@@ -35,7 +31,11 @@ pub(super) fn for_demand(rule: &Rule, tier: Option<String>, current: u64, popula
     // Many outliers are more likely a second kind of customer; a typical caller over the limit may be a botnet's.
     let is_sound = basis == Basis::Callers && outliers * 10 <= peaks.len() && fit.median <= current;
 
-    let fitted = fit.limit();
+    let fitted = fit.limit().min(if rule.algorithm == Algorithm::SlidingLog {
+        Rule::MAX_LOG_LIMIT.max(current)
+    } else {
+        Limit::MAX
+    });
     let slack = if is_sound { 1.25 } else { 3.0 };
     let (advice, conclusion) = if fitted as f64 * slack < current as f64 {
         (Advice::Lower, "The limit is far above what is needed, and holds abusers back less than it could.")

@@ -2,16 +2,19 @@
 
 mod advice;
 mod credentials;
+mod effect;
 mod formula;
+mod outgrowing;
 mod population;
 
 pub(crate) use credentials::takes_credentials;
+pub use effect::{apply, attribute};
 pub use formula::with_headroom;
 pub(crate) use formula::{Fit, LEAST_SPREAD_OF_CALLERS, fence};
 pub use population::histogram;
 
 use crate::demand::{Peak, varies_by_tier};
-use api::{Advice, Recommendation};
+use api::Recommendation;
 use foldhash::{HashMap, HashSet};
 use policy::{Limit, Micros, Mode, Policy, Rule, Subject};
 use population::Population;
@@ -43,7 +46,7 @@ impl<'p> Recommender<'p> {
 
     /// One for each rule and tier that had demand, in the policy's order. Only exact counts can
     /// tell that a rule is idle, since a sample may have missed its callers.
-    pub fn finish(self, is_idle: impl Fn(&Rule) -> bool) -> Vec<Recommendation> {
+    pub fn recommendations(&self, is_idle: impl Fn(&Rule) -> bool) -> Vec<Recommendation> {
         let (all_tiers, mut recommendations) = (self.policy.all_tiers(), Vec::new());
         for rule in self.policy.rules.iter().filter(|rule| rule.mode != Mode::Off) {
             let populations = &self.rules[rule.name.as_str()].1;
@@ -62,19 +65,4 @@ impl<'p> Recommender<'p> {
         }
         recommendations
     }
-}
-
-/// The policy with these recommendations followed. Those for rules that it no longer has are passed over.
-pub fn apply<'a>(policy: &Policy, recommendations: impl IntoIterator<Item = &'a Recommendation>) -> Policy {
-    let mut policy = policy.clone();
-    for Recommendation { rule: name, tier, advice, recommended, .. } in recommendations {
-        let Some(place) = policy.rules.iter().position(|rule| rule.name == *name) else { continue };
-        match (advice, tier) {
-            (Advice::Keep, _) => {}
-            (Advice::Remove, _) => drop(policy.rules.remove(place)),
-            (_, Some(tier)) => drop(policy.rules[place].tier_limits.insert(tier.clone(), Limit::Count(*recommended))),
-            (_, None) => policy.rules[place].limit = Limit::Count(*recommended),
-        }
-    }
-    policy
 }

@@ -1,5 +1,6 @@
 //! The callers of one rule in one tier, and the peaks that each of them reached.
 
+use super::formula::{LEAST_SPREAD_OF_CALLERS, fence};
 use crate::{DAY, demand::Peak};
 use api::DemandBar;
 use foldhash::HashMap;
@@ -20,6 +21,8 @@ pub(super) struct Population {
 #[derive(Debug, Default)]
 pub(super) struct Caller {
     pub peak: u64,
+    /// The days on which it went over its limit.
+    pub days_over: u64,
     /// Its peak on each day, for as long as the callers are few.
     pub daily: Vec<u64>,
     /// The days and totals within a window that is longer than a day.
@@ -27,6 +30,11 @@ pub(super) struct Caller {
 }
 
 impl Population {
+    /// The highest peak of a caller who is no far outlier.
+    pub fn fence(&self) -> u64 {
+        fence(self.callers.values().map(|caller| caller.peak), LEAST_SPREAD_OF_CALLERS)
+    }
+
     pub fn add(&mut self, rule: &Rule, day: Micros, peak: Peak) {
         let are_few = self.callers.len() < ENOUGH_CALLERS;
         let caller = self.callers.entry(peak.caller).or_default();
@@ -38,6 +46,7 @@ impl Population {
             demand = demand.max(caller.window.iter().map(|(_, total)| total).sum());
         }
         caller.peak = caller.peak.max(demand);
+        caller.days_over += u64::from(demand > peak.limit);
         caller.daily.extend(are_few.then_some(demand));
     }
 }

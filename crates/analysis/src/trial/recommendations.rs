@@ -57,7 +57,7 @@ fn tune(seed: u64, callers: u32, tuning: &mut Tuning) {
         day.iter().for_each(|call| demand.see(&call.decide(&rules, &mut store).sample));
         demand.take().into_iter().for_each(|peak| recommender.see(day[0].at, peak));
     }
-    let tuned = Rules::new(recommend::apply(&policy, &recommender.finish(|_| false)));
+    let tuned = Rules::new(recommend::apply(&policy, &recommender.recommendations(|_| false)));
 
     let (mut store, mut refused) = (MemoryStore::default(), HashSet::default());
     for call in quarter(&mut dice, callers) {

@@ -3,7 +3,7 @@ use api::LogSummary;
 use flate2::{Compression, write::GzEncoder};
 use policy::{SECOND, Sample};
 use std::io::Write;
-use tidegate_analysis::logs::{Log, LogError, Source, client_name};
+use tidegate_analysis::logs::{Fingerprint, Log, LogError, Source, client_name};
 
 /// 2026-01-31T12:00:00Z.
 const NOON: u64 = 1_769_860_800;
@@ -14,7 +14,7 @@ rules: [{name: api, key: ['header:user-agent', 'attr:org'], limit: 1, window: 1m
 ";
 
 fn try_read(logs: &[&[u8]], fields: &[&str]) -> Result<(Vec<Sample>, LogSummary), LogError> {
-    let sources = logs.iter().map(|bytes| Source::Bytes { name: "access.log".into(), bytes: (*bytes).into() });
+    let sources = logs.iter().map(|bytes| Source::Bytes { name: "access.log".into(), bytes: bytes.to_vec().into() });
     let fields: Vec<_> = fields.iter().map(|field| field.parse().unwrap()).collect();
     let mut samples = Vec::new();
     let summary =
@@ -147,4 +147,17 @@ fn a_long_log_is_sorted_despite_a_wrong_clock_and_only_a_hopeless_straggler_is_s
     assert!(samples.is_sorted_by_key(|sample| sample.at));
     assert_eq!((samples.len(), summary.skipped), (105_001, 1));
     assert!(summary.first_skipped[0].reason.contains("out of order"));
+}
+
+#[test]
+fn a_log_that_has_grown_is_read_from_where_it_ended() {
+    let source = |text: String| Source::Bytes { name: "access.log".into(), bytes: text.into_bytes().into() };
+    let known = [Fingerprint::of(&source(csv([0, 1]) + "\n"), &[]).unwrap().0];
+    let known_lines = |text| Fingerprint::of(&source(text), &known).unwrap().1;
+    assert_eq!([csv([0, 1]).replace('\n', "\r\n"), csv([0, 1, 2]), csv([0, 2, 3])].map(known_lines), [3, 3, 0]);
+
+    let (rules, mut seen) = (rules(POLICY), Vec::new());
+    let log = Log::open(vec![source(csv([0, 1, 2]))], &[], &rules).unwrap().without_first(3);
+    log.for_each(|sample| seen.push(gist(sample))).unwrap();
+    assert_eq!(seen, ["2 198.51.100.7 - /"]);
 }

@@ -2,6 +2,7 @@ mod demand;
 mod logs;
 mod recommend;
 mod replay;
+mod report;
 mod simulate;
 mod suggest;
 mod suspect;

@@ -23,7 +23,7 @@ fn recommend(fields: &str, peaks: impl IntoIterator<Item = (u64, Peak)>) -> Reco
     let rules = rules(&format!("rules: [{{name: api, {fields}}}]"));
     let mut recommender = Recommender::new(rules.policy(), ["user:666".parse().unwrap()]);
     peaks.into_iter().for_each(|(day, peak)| recommender.see(START + day * DAY, peak));
-    recommender.finish(|_| true).remove(0)
+    recommender.recommendations(|_| true).remove(0)
 }
 
 fn gist(recommendation: &Recommendation) -> (Advice, u64) {
@@ -92,7 +92,7 @@ rules: [{name: api, key: [user], limit: 10, window: 1m}, {name: unused, key: [ip
     );
     let mut recommender = Recommender::new(rules.policy(), []);
     crowd().for_each(|(_, peak)| recommender.see(START, Peak { tier: Some("pro".into()), ..peak }));
-    let tuned = apply(rules.policy(), &recommender.finish(|_| true));
+    let tuned = apply(rules.policy(), &recommender.recommendations(|_| true));
     let limits: Vec<_> = tuned.all_tiers().iter().map(|tier| tuned.rules[0].limit_for(tier)).collect();
     assert_eq!((tuned.rules.len(), limits), (1, [10, 10, 45].map(Limit::Count).to_vec()));
 }
@@ -114,4 +114,21 @@ fn on_unseen_simulated_quarters_limits_spare_the_legitimate_and_stop_the_abusers
     let tuning = trial::tuning(FIRST_UNSEEN_SEED..FIRST_UNSEEN_SEED + 3, 1000);
     assert!(tuning.share_of_legitimate_callers_refused() < 0.005, "{tuning:?}");
     assert!(tuning.share_of_abusive_requests_refused() > 0.9, "{tuning:?}");
+}
+
+#[test]
+fn a_customer_who_keeps_going_over_is_shown_the_smallest_tier_that_fits() {
+    let rules = rules(
+        "
+tiers: [{name: pro, multiplier: 2}, {name: business, multiplier: 4}, {name: enterprise, multiplier: 1000}]
+rules: [{name: api, key: [user], limit: 30, window: 1m}]",
+    );
+    let mut recommender = Recommender::new(rules.policy(), []);
+    let days = |caller, demand, days| (0..days).map(move |day| (day, peak(caller, demand)));
+    for (day, peak) in crowd().chain(days(501, 70, 3)).chain(days(502, 70, 2)).chain(days(503, 9000, 9)) {
+        recommender.see(START + day * DAY, Peak { tier: Some("authenticated".into()), limit: 30, ..peak });
+    }
+    let found: Vec<_> =
+        recommender.outgrowing().into_iter().map(|one| (one.caller.unwrap(), one.fitting_tier)).collect();
+    assert_eq!(found, [("user:501".into(), "business".into())]);
 }

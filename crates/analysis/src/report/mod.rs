@@ -1,0 +1,11 @@
+//! The judgements in a tuning report. The server gathers the figures, and these say what they mean.
+
+mod period;
+mod stale;
+mod summary;
+mod traffic;
+
+pub use period::Period;
+pub use stale::{Exceptions, SETTLING_DAYS};
+pub use summary::summary;
+pub use traffic::{DailyRefusals, growth, spikes, unguarded_endpoints};
