@@ -14,7 +14,14 @@ use policy::{
 /// One caller alone could be an abuser, and so could both of two.
 const FEWEST_TO_RAISE: usize = 3;
 
-pub(super) fn for_demand(rule: &Rule, tier: Option<String>, current: u64, population: &Population) -> Recommendation {
+/// `floor` is the most that a lesser tier will get, which this one must get too.
+pub(super) fn for_demand(
+    rule: &Rule,
+    tier: Option<String>,
+    current: u64,
+    floor: u64,
+    population: &Population,
+) -> Recommendation {
     let callers = &population.callers;
     let daily = || callers.values().flat_map(|caller| caller.daily.iter().copied()).collect::<Vec<_>>();
     let (basis, peaks, fence) = if !rule.is_per_caller() {
@@ -31,20 +38,22 @@ pub(super) fn for_demand(rule: &Rule, tier: Option<String>, current: u64, popula
     // Many outliers are more likely a second kind of customer; a typical caller over the limit may be a botnet's.
     let is_sound = basis == Basis::Callers && outliers * 10 <= peaks.len() && fit.median <= current;
 
-    let fitted = fit.limit().min(if rule.algorithm == Algorithm::SlidingLog {
-        Rule::MAX_LOG_LIMIT.max(current)
-    } else {
-        Limit::MAX
-    });
+    let ceiling = if rule.algorithm == Algorithm::SlidingLog { Rule::MAX_LOG_LIMIT.max(current) } else { Limit::MAX };
+    let are_too_few = rule.is_per_caller() && callers.len() < FEWEST_TO_RAISE;
+    let fitted = fit.limit().min(if are_too_few { current } else { ceiling }).max(floor);
     let slack = if is_sound { 1.25 } else { 3.0 };
     let (advice, conclusion) = if fitted as f64 * slack < current as f64 {
         (Advice::Lower, "The limit is far above what is needed, and holds abusers back less than it could.")
-    } else if fitted <= current || over(current) == 0 {
+    } else if floor > current && over(current) == 0 {
+        (Advice::Raise, "The limit fits, but a lesser tier would otherwise get more.")
+    } else if fit.limit() <= current || over(current) == 0 {
         (Advice::Keep, "The limit fits.")
     } else if guards_credentials(rule) {
         (Advice::Keep, "Demand is above the limit, but a rule that guards sign-in is never loosened automatically.")
-    } else if rule.is_per_caller() && callers.len() < FEWEST_TO_RAISE {
+    } else if fitted <= current && are_too_few {
         (Advice::Keep, "Demand is above the limit, but too few callers use this rule to tell demand from abuse.")
+    } else if fitted <= current {
+        (Advice::Keep, "Demand is above the limit, but a sliding log can hold no more. Choose another algorithm.")
     } else {
         (Advice::Raise, "The limit refuses ordinary use.")
     };

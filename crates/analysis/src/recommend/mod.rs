@@ -53,13 +53,16 @@ impl<'p> Recommender<'p> {
             if populations.is_empty() && is_idle(rule) {
                 recommendations.extend(advice::for_idle(rule));
             }
-            let by_tier = all_tiers.iter().map(|tier| (Some(tier.name.clone()), rule.limit_for(tier)));
-            for (tier, limit) in
-                by_tier.chain([(None, rule.limit)]).filter(|(tier, _)| tier.is_some() || !varies_by_tier(rule))
-            {
+            let by_tier = all_tiers.iter().map(|tier| (rule.limit_for(tier), Some(tier.name.clone())));
+            let mut limits: Vec<_> = if varies_by_tier(rule) { by_tier.collect() } else { vec![(rule.limit, None)] };
+            limits.sort_by_key(|(limit, _)| *limit);
+            let first = recommendations.len();
+            for (limit, tier) in limits {
                 // Zero is a ban and `unlimited` a promise. Neither is a matter of demand.
                 if let (Some(population), Limit::Count(current @ 1..)) = (populations.get(&tier), limit) {
-                    recommendations.push(advice::for_demand(rule, tier, current, population));
+                    let lesser_tiers = recommendations[first..].iter().filter(|lesser| lesser.current < current);
+                    let floor = lesser_tiers.map(|lesser| lesser.recommended).max().unwrap_or(0);
+                    recommendations.push(advice::for_demand(rule, tier, current, floor, population));
                 }
             }
         }

@@ -2,7 +2,8 @@
 
 use super::Recommender;
 use api::Outgrowing;
-use policy::{ANONYMOUS, Limit, Subject};
+use foldhash::HashSet;
+use policy::{ANONYMOUS, Limit, Mode, Subject};
 use std::cmp::Reverse;
 
 /// Going over on fewer days is an accident.
@@ -10,10 +11,10 @@ const LEAST_DAYS_OVER: u64 = 3;
 
 impl Recommender<'_> {
     /// Signed-in callers, far outliers aside, who keep going over a limit that some tier would lift
-    /// above their peak. Those over it on most days come first.
+    /// above their peak. Each is named once, and those over it on most days come first.
     pub fn outgrowing(&self) -> Vec<Outgrowing> {
         let (tiers, mut found) = (self.policy.all_tiers(), Vec::new());
-        for (rule, populations) in self.rules.values() {
+        for (rule, populations) in self.rules.values().filter(|(rule, _)| rule.mode == Mode::Enforce) {
             for tier in &tiers {
                 let population = populations.get(&Some(tier.name.clone()));
                 let (Some(population), Limit::Count(limit)) = (population, rule.limit_for(tier)) else { continue };
@@ -40,6 +41,8 @@ impl Recommender<'_> {
             }
         }
         found.sort_by_cached_key(|one| (Reverse(one.days_over), one.caller.clone(), one.rule.clone()));
+        let mut named = HashSet::default();
+        found.retain(|one| named.insert(one.caller.clone()));
         found
     }
 }

@@ -30,7 +30,10 @@ fn traffic(findings: &Findings) -> String {
 fn refusals(findings: &Findings) -> String {
     let total = findings.traffic.total;
     if total.refused == 0 {
-        return "None was refused.".into();
+        return match total.shadow_refused {
+            0 => "None was refused.".into(),
+            spared => format!("None was refused, though the rules would have refused {}.", count(spared, "request")),
+        };
     }
     let most = findings.by_rule.first().filter(|rule| rule.counts.refused > 0);
     let most = most.map(|rule| format!(" The rule \"{}\" refused the most.", rule.name)).unwrap_or_default();

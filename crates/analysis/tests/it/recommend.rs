@@ -132,3 +132,21 @@ rules: [{name: api, key: [user], limit: 30, window: 1m}]",
         recommender.outgrowing().into_iter().map(|one| (one.caller.unwrap(), one.fitting_tier)).collect();
     assert_eq!(found, [("user:501".into(), "business".into())]);
 }
+
+#[test]
+fn a_better_tier_never_gets_less_than_a_lesser_one() {
+    let rules = rules(
+        "
+tiers: [{name: pro, multiplier: 2}, {name: enterprise, multiplier: 50}]
+rules: [{name: api, key: [user], limit: 20, window: 1m}]",
+    );
+    let mut recommender = Recommender::new(rules.policy(), []);
+    for (_, busy) in crowd() {
+        let quiet = |tier: &str| Peak { tier: Some(tier.into()), peak: 2, ..busy.clone() };
+        for peak in [quiet("pro"), quiet("enterprise"), Peak { tier: Some("authenticated".into()), ..busy.clone() }] {
+            recommender.see(START, peak);
+        }
+    }
+    let found: Vec<_> = recommender.recommendations(|_| false).iter().map(gist).collect();
+    assert_eq!(found, [(Advice::Raise, 45), (Advice::Raise, 45), (Advice::Lower, 45)]);
+}
