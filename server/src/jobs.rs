@@ -4,6 +4,7 @@ use crate::{
     control::{
         Control, housekeeping,
         traffic::{self, ingest},
+        tuning,
     },
     http::Result,
 };
@@ -13,11 +14,12 @@ use std::time::Duration;
 use tokio::sync::oneshot;
 
 const SECOND: Duration = Duration::from_secs(1);
+const MINUTE: Duration = Duration::from_secs(60);
 const HOUR: Duration = Duration::from_secs(3_600);
 
 /// Stops the jobs when it is dropped.
 pub struct Jobs {
-    _threads: [oneshot::Sender<()>; 2],
+    _threads: [oneshot::Sender<()>; 3],
 }
 
 pub fn start(control: &Data<Control>) -> Jobs {
@@ -34,7 +36,14 @@ pub fn start(control: &Data<Control>) -> Jobs {
         every(HOUR, "tidying", control, housekeeping::tidy);
         every(24 * HOUR, "looking for expiring keys", control, housekeeping::warn_of_expiring_keys);
     });
-    Jobs { _threads: [publishing, storing] }
+    let analysing = on_a_thread(control, |control| {
+        every(MINUTE, "merging samples", control, async |control| traffic::samples::merge(&control.db).await);
+        // A quiet day is cheap to distil again, and a busy one is not.
+        every(MINUTE, "distilling quiet days", control, async |control| traffic::distil_all(control, 50_000).await);
+        every(15 * MINUTE, "distilling demand", control, async |control| traffic::distil_all(control, i64::MAX).await);
+        every(MINUTE, "making quarterly reports", control, tuning::make_quarterly_reports);
+    });
+    Jobs { _threads: [publishing, storing, analysing] }
 }
 
 /// The thread ends when the result is dropped.
@@ -67,7 +76,7 @@ fn every(
                 _ => {}
             }
             failing = result.is_err();
-            tokio::time::sleep(if failing { pause.min(60 * SECOND) } else { pause }).await;
+            tokio::time::sleep(if failing { pause.min(MINUTE) } else { pause }).await;
         }
     });
 }

@@ -1,9 +1,14 @@
 //! The command line.
 
 mod client;
+mod import_log;
+mod logs;
 mod policy;
+mod replay;
+mod replay_text;
 mod serve;
 mod settings;
+mod suggest;
 mod user;
 
 use clap::{Parser, Subcommand};
@@ -28,6 +33,15 @@ enum Command {
     /// Keep a tenant's policy in a file
     #[command(subcommand)]
     Policy(policy::Command),
+    /// Say whom a policy would have refused in access logs, without a server
+    #[command(after_help = "Example:\n  tidegate replay --policy policy.yaml access.log.1.gz access.log")]
+    Replay(replay::ReplayLogs),
+    /// Print a commented policy that fits the traffic in access logs, without a server
+    #[command(after_help = "Example:\n  tidegate suggest access.log > policy.yaml")]
+    Suggest(suggest::Suggest),
+    /// Load access logs as a tenant's history, for charts, replays and reports
+    #[command(after_help = "Example:\n  tidegate import-log --tenant shop access.log.*.gz")]
+    ImportLog(import_log::ImportLog),
     /// Manage users from the server, without signing in
     #[command(subcommand)]
     User(user::Command),
@@ -51,6 +65,9 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Control(control) => control.run().await,
         Command::Limiter(limiter) => limiter.run().await,
         Command::Policy(command) => command.run().await,
+        Command::Replay(replay) => replay.run(),
+        Command::Suggest(suggest) => suggest.run(),
+        Command::ImportLog(import) => import.run().await,
         Command::User(command) => command.run().await,
         Command::Openapi => print(format_args!("{:#}\n", crate::control::specification())),
     }

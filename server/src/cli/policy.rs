@@ -2,11 +2,11 @@
 
 use super::{
     client::{Client, Refused},
-    print,
+    print, replay_text,
 };
 use crate::http::decode_text;
 use anyhow::{Context, Result, anyhow, bail};
-use api::{ApplyQuery, Preview, PublishQuery, Published};
+use api::{ApplyQuery, DraftReplay, Preview, PublishQuery, Published};
 use clap::Subcommand;
 use policy::{
     Policy, Problem,
@@ -33,13 +33,16 @@ pub enum Command {
         /// YAML or JSON; - is standard input
         file: PathBuf,
     },
-    /// Say what applying a file would change
+    /// Say what applying a file would change, and whom it would have refused on the last day
     Diff {
         /// YAML or JSON; - is standard input
         file: PathBuf,
         /// Fail if there are changes
         #[arg(long)]
         exit_code: bool,
+        /// Fail if, replayed on the last day's traffic, it would newly refuse a larger share of callers, such as 0.5%
+        #[arg(long, value_name = "PERCENT", value_parser = percentage)]
+        max_newly_refused: Option<f64>,
         #[command(flatten)]
         client: Client,
     },
@@ -69,7 +72,9 @@ impl Command {
                 let rules = file.policy.rules.len();
                 print(format_args!("{} is valid, with {rules} rule{}.\n", file.name, if rules == 1 { "" } else { "s" }))
             }
-            Self::Diff { file, exit_code, client } => diff(&client, &PolicyFile::read(file)?, exit_code).await,
+            Self::Diff { file, exit_code, max_newly_refused, client } => {
+                diff(&client, &PolicyFile::read(file)?, exit_code, max_newly_refused).await
+            }
             Self::Apply { file, comment, force, client } => {
                 apply(&client, &PolicyFile::read(file)?, comment, force).await
             }
@@ -94,14 +99,30 @@ async fn get(client: &Client, json: bool) -> Result<()> {
     }
 }
 
-async fn diff(client: &Client, file: &PolicyFile, exit_code: bool) -> Result<()> {
+async fn diff(client: &Client, file: &PolicyFile, exit_code: bool, max_newly_refused: Option<f64>) -> Result<()> {
     let preview: Preview = file.send(client, client.request(Method::POST, "policy/preview")?).await?;
     file.report("warning: ", preview.warnings);
     if preview.changes.is_empty() {
         return print(format_args!("No changes: version {} says the same.\n", preview.version));
     }
     print(format_args!("Changes from version {}:\n{}", preview.version, listing(&preview.changes)))?;
+    let replay: DraftReplay = file.send(client, client.request(Method::POST, "policy/replay")?).await?;
+    print(format_args!("\n{}\n", replay_text::describe_draft(&replay)))?;
+    let newly_refused = replay.result.comparison.map_or(0.0, |comparison| comparison.newly_refused.share);
+    if let Some(most) = max_newly_refused.filter(|most| 100.0 * newly_refused > *most) {
+        bail!(
+            "{} would newly refuse {} of callers, which is more than {most}%",
+            file.name,
+            review::share_in_words(newly_refused)
+        );
+    }
     if exit_code { Err(anyhow!("{} differs from the live policy", file.name)) } else { Ok(()) }
+}
+
+/// The sign is required, since 0.5 could mean half a percent or half of all.
+fn percentage(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim().strip_suffix('%').or((text == "0").then_some(text)).and_then(|number| number.parse().ok());
+    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("must be from 0% to 100%, with the percent sign")
 }
 
 async fn apply(client: &Client, file: &PolicyFile, comment: Option<String>, force: bool) -> Result<()> {

@@ -14,6 +14,7 @@ mod secrets;
 mod server;
 mod tenants;
 pub mod traffic;
+pub mod tuning;
 
 pub use server::{serve, specification};
 

@@ -1,6 +1,6 @@
 //! The control plane's port: the REST API, its specification, and the dashboard.
 
-use super::{Control, audit, callers, keys, overrides, people, policies, secrets, tenants, traffic};
+use super::{Control, audit, callers, keys, overrides, people, policies, secrets, tenants, traffic, tuning};
 use crate::http::{self, Error, Result};
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
@@ -24,6 +24,7 @@ fn routes(config: &mut ServiceConfig) {
         callers::routes,
         overrides::routes,
         traffic::routes,
+        tuning::routes,
         keys::routes,
         secrets::routes,
         people::routes,

@@ -2,6 +2,7 @@
 
 mod access;
 mod assets;
+mod csv;
 mod etag;
 mod input;
 mod middleware;
@@ -11,6 +12,7 @@ mod problem;
 
 pub use access::{Access, Actor, Admin, Editor, Operator, SESSION_COOKIE, Standing, Support, TenantRef, Viewer, Who};
 pub use assets::dashboard;
+pub use csv::csv_download;
 pub use etag::{Preconditions, content_tag, version_tag};
 pub use input::{Body, Checks, Document, Id, Name, Query, decode_text, field_problem};
 pub use middleware::{envelop, request_id};

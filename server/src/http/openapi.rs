@@ -53,7 +53,7 @@ pub fn complete(collected: &OpenApi) -> Value {
 
 fn path_parameters(path: &str) -> impl Iterator<Item = Value> {
     path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}')).map(|name| {
-        let kind = if matches!(name, "id" | "version") { "integer" } else { "string" };
+        let kind = if matches!(name, "id" | "version" | "number") { "integer" } else { "string" };
         json!({"name": name, "in": "path", "required": true, "schema": {"type": kind}})
     })
 }

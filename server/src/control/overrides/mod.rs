@@ -2,7 +2,7 @@
 
 mod store;
 
-pub(super) use store::{in_force, naming, orphans, write};
+pub(super) use store::{in_force, naming, orphans, unchanged_since, write};
 
 use super::Control;
 use crate::http::{

@@ -93,14 +93,20 @@ pub async fn in_force(db: &mut PgConnection, tenant: i64, shard: u8) -> Result<V
         "SELECT * FROM overrides WHERE tenant_id = $1 AND shard = $2 AND coalesce(expires_at > now(), true) ORDER BY updated_at DESC, id",
     );
     let rows: Vec<Row> = query.bind(tenant).bind(i16::from(shard)).fetch_all(db).await?;
-    let compile = |row: Row| policy::Override {
-        id: row.id,
-        subject: row.subject,
-        rule: row.rule,
-        effect: row.effect,
-        expires_at: row.expires_at.map(micros),
-    };
     Ok(rows.into_iter().map(compile).collect())
+}
+
+/// The unexpired overrides that nobody has touched since this time.
+pub async fn unchanged_since(db: &mut PgConnection, tenant: i64, time: DateTime<Utc>) -> Result<Vec<policy::Override>> {
+    let query = sqlx::query_as(
+        "SELECT * FROM overrides WHERE tenant_id = $1 AND updated_at <= $2 AND coalesce(expires_at > now(), true) ORDER BY id",
+    );
+    let rows: Vec<Row> = query.bind(tenant).bind(time).fetch_all(db).await?;
+    Ok(rows.into_iter().map(compile).collect())
+}
+
+fn compile(Row { id, subject, rule, effect, expires_at, .. }: Row) -> policy::Override {
+    policy::Override { id, subject, rule, effect, expires_at: expires_at.map(micros) }
 }
 
 /// Warns of overrides that going from one policy to another would leave without their rule or tier.

@@ -98,6 +98,10 @@ impl Stored {
     }
 }
 
+pub async fn of_draft(db: &mut PgConnection, tenant: i64, id: i64) -> Result<Policy> {
+    Ok(Stored::find(db, tenant, id).await?.policy)
+}
+
 fn checked_title(title: Option<&str>, otherwise: &str) -> Result<String> {
     let mut checks = Checks::default();
     let title = checks.name("/title", title.filter(|title| !title.trim().is_empty()).unwrap_or(otherwise));

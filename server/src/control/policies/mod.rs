@@ -7,9 +7,12 @@ mod parts;
 mod rollout;
 mod versions;
 
+pub(super) use drafts::{of_draft, start_draft};
+
 use super::{Control, change::Change, overrides, reconciler::Part};
 use crate::http::{Checks, Error, Preconditions, Result, version_tag};
 use api::{Preview, Published, Source};
+use chrono::{DateTime, Utc};
 use limiter::identity::public_key;
 use policy::{
     Policy, Problem, read,
@@ -44,6 +47,15 @@ pub(super) async fn of_version(db: &mut PgConnection, tenant: i64, version: i64)
         .bind(version);
     let Json(policy) = query.fetch_optional(db).await?.ok_or(Error::not_found("such version"))?;
     Ok(policy)
+}
+
+/// The policy that was live at this time, which is the empty one before the tenant had any.
+pub(super) async fn as_of(db: &mut PgConnection, tenant: i64, time: DateTime<Utc>) -> Result<Policy> {
+    let query = sqlx::query_scalar(
+        "SELECT policy FROM versions WHERE tenant_id = $1 AND created_at <= $2 ORDER BY version DESC LIMIT 1",
+    );
+    let policy: Option<Json<Policy>> = query.bind(tenant).bind(time).fetch_optional(db).await?;
+    Ok(policy.unwrap_or_default().0)
 }
 
 /// Reads a policy, and checks what only the server can: its secrets, keys and URLs.
@@ -118,7 +130,7 @@ async fn expect_live(change: &mut Change<'_>, conditions: &Preconditions) -> Res
     conditions.check("the policy", &[version_tag(query.fetch_one(&mut *change.tx).await?)])
 }
 
-fn checked_comment(comment: Option<&str>) -> Result<Option<String>> {
+pub(super) fn checked_comment(comment: Option<&str>) -> Result<Option<String>> {
     let mut checks = Checks::default();
     let comment = checks.remark("/comment", comment);
     checks.finish().map(|()| comment)

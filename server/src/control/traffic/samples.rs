@@ -2,15 +2,17 @@
 
 use super::{ingest::Stored, range::at};
 use crate::http::{Error, Result};
-use chrono::{DateTime, Utc};
+use actix_web::web::block;
+use chrono::{DateTime, TimeDelta, Utc};
 use limiter::traffic::Samples;
-use policy::{SECOND, Sample};
+use policy::{SECOND, Sample, Subject};
 use sqlx::{PgConnection, PgPool};
 
 pub const SLOT_SECONDS: i64 = 600;
 pub const KEPT_DAYS: i32 = 14;
 /// The first byte of a row's data.
 const FORMAT: u8 = 1;
+const ROWS_AT_ONCE: usize = 64;
 
 fn slot_of(sample: &Sample) -> i64 {
     (sample.at / SECOND) as i64 / SLOT_SECONDS * SLOT_SECONDS
@@ -47,6 +49,92 @@ impl Stored for Samples {
         insert.bind(tenants).bind(slots).bind(levels).bind(requests).bind(data).execute(db).await?;
         Ok(())
     }
+}
+
+/// Joins the many small rows of each slot that has closed into one, which packs better and reads faster.
+pub async fn merge(db: &PgPool) -> Result<()> {
+    let closed = sqlx::query_as("SELECT DISTINCT tenant_id, slot FROM samples WHERE NOT merged AND slot < now() - $1");
+    let closed: Vec<(i64, DateTime<Utc>)> = closed.bind(TimeDelta::seconds(SLOT_SECONDS + 60)).fetch_all(db).await?;
+    for (tenant, slot) in closed {
+        let mut tx = db.begin().await?;
+        take_turns(&mut tx, tenant).await?;
+        let take = sqlx::query_scalar(
+            "WITH taken AS (DELETE FROM samples WHERE tenant_id = $1 AND slot = $2 AND NOT merged RETURNING id, data)
+             SELECT data FROM taken ORDER BY id",
+        );
+        let rows: Vec<Vec<u8>> = take.bind(tenant).bind(slot).fetch_all(&mut *tx).await?;
+        if rows.is_empty() {
+            continue;
+        }
+        let (data, joined) = block(move || join(&rows).and_then(|joined| Ok((encode(&joined)?, joined)))).await??;
+        let insert = sqlx::query(
+            "INSERT INTO samples (tenant_id, slot, level, requests, merged, data) VALUES ($1, $2, $3, $4, true, $5)",
+        );
+        insert
+            .bind(tenant)
+            .bind(slot)
+            .bind(i16::from(joined.level))
+            .bind(joined.samples.len() as i32)
+            .bind(data)
+            .execute(&mut *tx)
+            .await?;
+        tx.commit().await?;
+    }
+    Ok(())
+}
+
+/// In order of time, and at the level of the thinnest row.
+pub(super) fn join(rows: &[Vec<u8>]) -> Result<Samples> {
+    let mut joined = Samples::default();
+    for row in rows {
+        let Samples { level, recorded, mut samples } = decode(row)?;
+        (joined.level, joined.recorded) = (joined.level.max(level), recorded);
+        joined.samples.append(&mut samples);
+    }
+    joined.samples.sort_by_key(|sample| sample.at);
+    Ok(joined)
+}
+
+/// Whether a request came from this user, or from anyone in this network.
+pub fn is_from(sample: &Sample, subject: &Subject) -> bool {
+    match subject {
+        Subject::User(user) => sample.user.as_ref() == Some(user),
+        Subject::Network(network) => network.contains(&sample.address),
+    }
+}
+
+/// Removes a caller's requests, in the caller's transaction. Every row must be unpacked to find them.
+#[expect(dead_code)]
+pub async fn erase(db: &mut PgConnection, tenant: i64, subject: &Subject) -> Result<()> {
+    take_turns(db, tenant).await?;
+    let ids: Vec<i64> =
+        sqlx::query_scalar("SELECT id FROM samples WHERE tenant_id = $1").bind(tenant).fetch_all(&mut *db).await?;
+    for some in ids.chunks(ROWS_AT_ONCE) {
+        let rows: Vec<(i64, Vec<u8>)> =
+            sqlx::query_as("SELECT id, data FROM samples WHERE id = ANY($1)").bind(some).fetch_all(&mut *db).await?;
+        let subject = subject.clone();
+        let rewrite = move |(id, data): (i64, Vec<u8>)| {
+            let mut row = decode(&data)?;
+            let erased = row.samples.extract_if(.., |sample| is_from(sample, &subject)).count();
+            (erased > 0).then(|| Ok((id, row.samples.len() as i32, encode(&row)?))).transpose()
+        };
+        let rewritten: Result<Vec<_>> =
+            block(move || rows.into_iter().map(rewrite).filter_map(Result::transpose).collect()).await?;
+        for (id, requests, data) in rewritten? {
+            let update = sqlx::query("UPDATE samples SET requests = $2, data = $3 WHERE id = $1");
+            update.bind(id).bind(requests).bind(data).execute(&mut *db).await?;
+        }
+    }
+    Ok(())
+}
+
+/// Or else merging could bring back what is being erased.
+async fn take_turns(db: &mut PgConnection, tenant: i64) -> Result<()> {
+    sqlx::query("SELECT pg_advisory_xact_lock(hashtext('tidegate samples ' || $1::bigint))")
+        .bind(tenant)
+        .execute(db)
+        .await?;
+    Ok(())
 }
 
 pub(super) async fn expire(db: &PgPool) -> Result<()> {

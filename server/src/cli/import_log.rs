@@ -1,0 +1,75 @@
+//! `tidegate import-log`: a tenant's history, from its access logs.
+
+use super::{
+    client::Client,
+    logs::{LogArgs, progress_bar, warn_of_gaps},
+    print,
+};
+use analysis::logs::Source;
+use anyhow::{Context, Result, ensure};
+use api::{Import, ImportQuery, MAX_LOG_BYTES};
+use policy::review::count_in_words;
+use reqwest::Method;
+use std::{io::Read, time::Duration};
+
+const NAME_CHARS: usize = 100;
+
+#[derive(clap::Args)]
+pub struct ImportLog {
+    #[command(flatten)]
+    logs: LogArgs,
+    #[command(flatten)]
+    client: Client,
+}
+
+impl ImportLog {
+    /// Each file is imported whole or not at all, so after a failure the same command can be run again.
+    pub async fn run(self) -> Result<()> {
+        let sources = self.logs.sources()?;
+        let bar = progress_bar(&sources);
+        bar.enable_steady_tick(Duration::from_millis(200));
+        for source in &sources {
+            let import = self.upload(source).await.inspect_err(|_| bar.finish_and_clear())?;
+            bar.inc(source.size().unwrap_or(0));
+            bar.suspend(|| {
+                warn_of_gaps(&import.summary);
+                print(format_args!("{}: {}\n", source.name(), outcome(&import)))
+            })?;
+        }
+        bar.finish_and_clear();
+        Ok(())
+    }
+
+    async fn upload(&self, source: &Source) -> Result<Import> {
+        let (name, mut bytes) = (source.name(), Vec::new());
+        let read = source.bytes().and_then(|log| log.take(MAX_LOG_BYTES as u64 + 1).read_to_end(&mut bytes));
+        read.with_context(|| format!("cannot read {name}"))?;
+        ensure!(bytes.len() <= MAX_LOG_BYTES, "{name} is over {} MiB; gzip or split it", MAX_LOG_BYTES >> 20);
+        let file_name = name.rsplit('/').next().unwrap_or_default().chars().take(NAME_CHARS).collect();
+        let fields: Vec<String> = self.logs.fields.iter().map(ToString::to_string).collect();
+        let query = ImportQuery { name: Some(file_name), fields: Some(fields.join(",")) };
+        Ok(self
+            .client
+            .send(self.client.request(Method::POST, "imports")?.query(&query).body(bytes))
+            .await?
+            .json()
+            .await?)
+    }
+}
+
+fn outcome(import: &Import) -> String {
+    let mut text = format!("imported {}", count_in_words(import.summary.requests - import.out_of_range, "request"));
+    if let Some((from, to)) = import.from.zip(import.to) {
+        text += &format!(", {} to {} UTC", from.format("%Y-%m-%d %H:%M"), to.format("%Y-%m-%d %H:%M"));
+    }
+    if import.known_lines > 0 {
+        text += &format!("; passed over {} imported before", count_in_words(import.known_lines, "line"));
+    }
+    if import.out_of_range > 0 {
+        text += &format!(
+            "; left out {} over two years old or in the future",
+            count_in_words(import.out_of_range, "request")
+        );
+    }
+    text + "."
+}

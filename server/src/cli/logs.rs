@@ -1,0 +1,78 @@
+//! The arguments and messages that all commands which read logs share.
+
+use analysis::logs::{FieldName, Log, Source};
+use anyhow::{Result, bail};
+use api::LogSummary;
+use indicatif::{ProgressBar, ProgressStyle};
+use policy::{Rules, Sample, review::number_in_words};
+use std::{
+    io::{IsTerminal, stdin},
+    path::PathBuf,
+    sync::atomic::Ordering,
+};
+
+const SAMPLES_PER_TICK: u64 = 1 << 16;
+
+#[derive(clap::Args)]
+pub struct LogArgs {
+    /// Access logs, gzipped or not: common, combined, JSON lines, AWS ALB, or CSV with a header.
+    /// Standard input if there is none, or for `-`
+    #[arg(value_name = "LOG")]
+    logs: Vec<PathBuf>,
+    /// What a JSON or CSV log calls a field, as in `ip=client.address`. FIELD is time, ip, method,
+    /// path, request, host, user, tier, header:NAME or attr:NAME
+    #[arg(long = "field", value_name = "FIELD=NAME")]
+    pub fields: Vec<FieldName>,
+}
+
+impl LogArgs {
+    pub fn sources(&self) -> Result<Vec<Source>> {
+        if self.logs.is_empty() && stdin().is_terminal() {
+            bail!("name a log file, or pipe one in");
+        }
+        let source = |path: &PathBuf| if path == "-" { Source::StandardInput } else { Source::File(path.clone()) };
+        Ok(if self.logs.is_empty() { vec![Source::StandardInput] } else { self.logs.iter().map(source).collect() })
+    }
+
+    /// Hands over the logs' requests in order of time, with a progress bar on a terminal.
+    pub fn read(&self, rules: &Rules, mut see: impl FnMut(&Sample)) -> Result<LogSummary> {
+        let sources = self.sources()?;
+        let bar = progress_bar(&sources);
+        let log = Log::open(sources, &self.fields, rules)?;
+        let (bytes_read, mut seen) = (log.bytes_read(), 0_u64);
+        let summary = log.for_each(|sample| {
+            see(sample);
+            seen += 1;
+            if seen.is_multiple_of(SAMPLES_PER_TICK) {
+                bar.set_position(bytes_read.load(Ordering::Relaxed));
+            }
+        });
+        bar.finish_and_clear();
+        Ok(summary?)
+    }
+}
+
+/// By bytes, and shown only on a terminal.
+pub fn progress_bar(sources: &[Source]) -> ProgressBar {
+    let (bar, template) = match sources.iter().map(Source::size).sum() {
+        Some(bytes) => (ProgressBar::new(bytes), "{wide_bar} {bytes} of {total_bytes}, {eta} left"),
+        None => (ProgressBar::no_length(), "{spinner} {bytes} read"),
+    };
+    bar.with_style(ProgressStyle::with_template(template).expect("the templates are valid"))
+}
+
+/// On standard error, so that the result can be piped.
+pub fn warn_of_gaps(summary: &LogSummary) {
+    if summary.skipped > 0 {
+        eprintln!("Lines skipped: {}. The first:", number_in_words(summary.skipped));
+    }
+    for skipped in &summary.first_skipped {
+        eprintln!("  {}:{}: {}\n    {}", skipped.file, skipped.line, skipped.reason, skipped.text);
+    }
+    if summary.forwarded_untrusted > 0 {
+        eprintln!(
+            "Requests whose forwarded-for field was ignored, because their peer is not a trusted proxy: {}.",
+            number_in_words(summary.forwarded_untrusted)
+        );
+    }
+}

@@ -1,0 +1,34 @@
+//! `tidegate suggest`: a first policy that fits this traffic.
+
+use super::{
+    logs::{LogArgs, warn_of_gaps},
+    print,
+};
+use analysis::suggest::Suggester;
+use anyhow::{Context, Result};
+use policy::{Entry, Policy, Proxy, Rules};
+
+#[derive(clap::Args)]
+pub struct Suggest {
+    /// Addresses or networks of your proxies, whose forwarded-for field names the real client
+    #[arg(long, value_name = "NETWORK", value_delimiter = ',', value_parser = addresses)]
+    trusted_proxies: Vec<Proxy>,
+    #[command(flatten)]
+    logs: LogArgs,
+}
+
+fn addresses(text: &str) -> Result<Proxy, String> {
+    // An offline command has no lists to refer to.
+    text.parse::<Entry>().and_then(|_| text.parse())
+}
+
+impl Suggest {
+    pub fn run(self) -> Result<()> {
+        let rules = Rules::new(Policy { trusted_proxies: self.trusted_proxies.clone(), ..Policy::default() });
+        let mut suggester = Suggester::default();
+        warn_of_gaps(&self.logs.read(&rules, |sample| suggester.see(sample))?);
+        let yaml =
+            suggester.finish(&self.trusted_proxies).context("the log holds no requests to suggest a policy from")?;
+        print(yaml)
+    }
+}

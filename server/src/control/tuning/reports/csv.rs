@@ -1,0 +1,115 @@
+//! A report as one table, with a row for each finding.
+
+use super::store;
+use crate::{
+    control::Control,
+    http::{Access, Id, Result, Viewer, csv_download},
+};
+use actix_web::{HttpResponse, get, web::Data};
+use api::{Counts, Findings, Report, ReportSummary};
+use serde_json::{Value, json};
+
+const COLUMNS: [&str; 12] = [
+    "section",
+    "name",
+    "rule",
+    "tier",
+    "requests",
+    "refused",
+    "limit",
+    "recommended",
+    "advice",
+    "review",
+    "comment",
+    "detail",
+];
+
+/// Export a report as CSV
+#[utoipa::path(tag = "Reports", responses((status = 200, body = String, content_type = "text/csv")))]
+#[get("/tenants/{tenant}/reports/{id}/csv")]
+pub(super) async fn export_report(control: Data<Control>, access: Access<Viewer>, Id(id): Id) -> Result<HttpResponse> {
+    let report = store::find(&mut *control.db.acquire().await?, access.tenant.id, id).await?;
+    let ReportSummary { tenant, first_day, last_day, title, signed_off_by, sign_off_comment, .. } = &report.about;
+    let about = json!({
+        "section": "report", "name": title, "detail": format!("{first_day} to {last_day}"),
+        "review": signed_off_by.as_ref().map(|signer| format!("signed off by {signer}")), "comment": sign_off_comment,
+    });
+    let rows = [
+        vec![about],
+        traffic(&report.findings),
+        recommendations(&report),
+        callers(&report.findings),
+        changes(&report.findings),
+    ];
+    let cells = |row: Value| {
+        COLUMNS.map(|column| match &row[column] {
+            Value::Null => String::new(),
+            Value::String(text) => text.clone(),
+            number => number.to_string(),
+        })
+    };
+    let table = std::iter::once(COLUMNS.map(String::from)).chain(rows.into_iter().flatten().map(cells));
+    csv_download(&format!("tuning-{tenant}-{first_day}-{last_day}.csv"), table)
+}
+
+fn traffic(findings: &Findings) -> Vec<Value> {
+    let counted = |section: &str, name: &str, counts: &Counts| json!({"section": section, "name": name, "requests": counts.requests, "refused": counts.refused});
+    let mut rows: Vec<_> =
+        findings.summary.iter().map(|sentence| json!({"section": "summary", "detail": sentence})).collect();
+    rows.push(counted("traffic", "this period", &findings.traffic.total));
+    rows.push(counted("traffic", "the period before", &findings.traffic.previous));
+    for (section, groups) in [
+        ("rule", &findings.by_rule),
+        ("layer", &findings.by_layer),
+        ("endpoint", &findings.by_endpoint),
+        ("endpoint without a rule", &findings.unguarded_endpoints),
+    ] {
+        rows.extend(groups.iter().map(|group| counted(section, &group.name, &group.counts)));
+    }
+    rows.extend(findings.cost_avoided.iter().map(
+        |cost| json!({"section": "cost avoided", "detail": format!("{:.2} {}", cost.amount, cost.price.currency)}),
+    ));
+    rows
+}
+
+fn recommendations(Report { findings, reviews, .. }: &Report) -> Vec<Value> {
+    let items = (1..).zip(&findings.recommendations.items).map(|(number, item)| {
+        let review = reviews.iter().find(|review| review.number == number);
+        json!({
+            "section": "recommendation", "name": number, "rule": item.rule, "tier": item.tier, "limit": item.current,
+            "recommended": item.recommended, "advice": item.advice, "detail": item.reason,
+            "review": review.map(|review| review.ruling), "comment": review.map(|review| &review.comment),
+        })
+    });
+    items.chain(findings.recommendations.notes.iter().map(|note| json!({"section": "note", "detail": note}))).collect()
+}
+
+fn callers(findings: &Findings) -> Vec<Value> {
+    let mistakes = findings.false_positives.iter().map(|cases| {
+        let detail = format!("{} confirmed, {} dismissed, {} open", cases.confirmed, cases.dismissed, cases.open);
+        json!({"section": "false positives", "rule": cases.rule, "detail": detail})
+    });
+    let attacks = findings.attacks.iter().map(|attack| {
+        let detail = format!("On {}; the rule usually refuses {} a day.", attack.day, attack.usual);
+        json!({"section": "attack", "name": attack.caller, "rule": attack.rule, "refused": attack.refused, "detail": detail})
+    });
+    let outgrowing = findings.outgrowing.iter().map(|one| {
+        let detail = format!("Over on {} days, at up to {}; {} would fit.", one.days_over, one.peak, one.fitting_tier);
+        json!({"section": "outgrowing", "name": one.caller, "rule": one.rule, "tier": one.tier, "limit": one.limit, "detail": detail})
+    });
+    let stale = findings.stale.iter().map(|one| {
+        let (section, place) = one.list.as_ref().map_or(("stale override", &one.override_id), |_| ("stale allowlist entry", &one.list));
+        json!({"section": section, "name": one.caller, "detail": format!("{}: {}", place.as_deref().unwrap_or_default(), one.reason)})
+    });
+    mistakes.chain(attacks).chain(outgrowing).chain(stale).collect()
+}
+
+fn changes(findings: &Findings) -> Vec<Value> {
+    let changes = findings.changes.iter().flat_map(|version| {
+        let name = format!("version {} by {}, {}", version.version, version.author, version.created_at.date_naive());
+        version.changes.iter().map(
+            move |change| json!({"section": "change", "name": name, "comment": version.comment, "detail": change.text}),
+        )
+    });
+    changes.collect()
+}

@@ -1,0 +1,137 @@
+//! From a report's recommendations to a draft, and to a signature.
+
+use super::store;
+use crate::{
+    control::{Control, change::Change, policies},
+    http::{Access, Body, Editor, Error, Id, Result},
+};
+use actix_web::{
+    HttpRequest, HttpResponse, post, put,
+    web::{Data, Json},
+};
+use analysis::recommend::apply;
+use api::{Advice, Draft, NewDraft, NewReview, NewSignOff, Report, Ruling};
+use policy::review::count_in_words;
+use serde_json::json;
+use utoipa_actix_web::service_config::ServiceConfig;
+
+pub(super) fn routes(config: &mut ServiceConfig) {
+    config.service(review_recommendation).service(draft_from_report).service(sign_off_report);
+}
+
+/// The report, unless it is signed off.
+pub(super) async fn still_open(change: &mut Change<'_>, id: i64) -> Result<Report> {
+    let tenant = change.tenant().id;
+    let report = store::find(&mut change.tx, tenant, id).await?;
+    match &report.about.signed_off_by {
+        Some(signer) => Err(Error::conflict(format!("{signer} has signed this report off, so it no longer changes."))),
+        None => Ok(report),
+    }
+}
+
+/// Accept or reject a recommendation
+///
+/// `number` is its place in the report, from 1. A later review replaces an earlier one.
+#[utoipa::path(tag = "Reports", request_body = NewReview, responses((status = 200, body = Report)))]
+#[put("/tenants/{tenant}/reports/{id}/reviews/{number}")]
+async fn review_recommendation(
+    control: Data<Control>,
+    access: Access<Editor>,
+    request: HttpRequest,
+    Id(number): Id,
+    body: Body,
+) -> Result<Json<Report>> {
+    let id = request.match_info().query("id").parse().unwrap_or(-1);
+    let NewReview { ruling, comment } = body.json().await?;
+    let comment = policies::checked_comment(comment.as_deref())?;
+    let reviewed = control.change(&access, async |change| {
+        let Report { about, findings, .. } = still_open(change, id).await?;
+        let mut numbered = (1..).zip(&findings.recommendations.items);
+        let (_, item) = numbered.find(|(own, _)| *own == number).ok_or(Error::not_found("such recommendation"))?;
+        if item.advice == Advice::Keep {
+            return Err(Error::conflict("This recommendation is to change nothing, so it needs no review."));
+        }
+        let upsert = sqlx::query(
+            "INSERT INTO reviews VALUES ($1, $2, $3, $4, $5)
+             ON CONFLICT (report_id, number) DO UPDATE SET ruling = $3, comment = $4, reviewer = $5, at = now()",
+        );
+        upsert
+            .bind(id)
+            .bind(number)
+            .bind(ruling)
+            .bind(&comment)
+            .bind(&change.actor.name)
+            .execute(&mut *change.tx)
+            .await?;
+        let verb = if ruling == Ruling::Accepted { "Accepted" } else { "Rejected" };
+        let summary = format!("{verb} recommendation {number}, for rule {}, in \"{}\"", item.rule, about.title);
+        change.record("report.review", &about.title, summary).after(json!({"ruling": ruling, "comment": comment}));
+        store::find(&mut change.tx, access.tenant.id, id).await
+    });
+    reviewed.await.map(Json)
+}
+
+/// Turn the accepted recommendations into a draft
+///
+/// They are applied to the policy that is live now. Nothing is published.
+#[utoipa::path(tag = "Reports", responses((status = 201, body = Draft)))]
+#[post("/tenants/{tenant}/reports/{id}/draft")]
+async fn draft_from_report(control: Data<Control>, access: Access<Editor>, Id(id): Id) -> Result<HttpResponse> {
+    let draft = control.change(&access, async |change| {
+        let Report { about, findings, reviews } = store::find(&mut change.tx, access.tenant.id, id).await?;
+        let accepted = reviews.iter().filter(|review| review.ruling == Ruling::Accepted);
+        let accepted = accepted.map(|review| &findings.recommendations.items[review.number as usize - 1]);
+        let (_, live) = policies::live(&mut change.tx, access.tenant.id).await?;
+        let tuned = apply(&live, accepted);
+        if tuned == live {
+            let why = if about.accepted == 0 {
+                "Accept a recommendation first."
+            } else {
+                "The accepted recommendations change nothing in the live policy."
+            };
+            return Err(Error::conflict(why));
+        }
+        let new = NewDraft { title: Some(about.title), policy: Some(json!(tuned)), base_version: None };
+        let draft = policies::start_draft(&control, change, new).await?;
+        sqlx::query("UPDATE reports SET draft = $2 WHERE id = $1")
+            .bind(id)
+            .bind(draft.summary.id)
+            .execute(&mut *change.tx)
+            .await?;
+        Ok(draft)
+    });
+    Ok(HttpResponse::Created().json(draft.await?))
+}
+
+/// Sign a report off
+///
+/// Every recommended change must have been accepted or rejected. Afterwards the reviews are frozen too.
+#[utoipa::path(tag = "Reports", request_body = NewSignOff, responses((status = 200, body = Report)))]
+#[post("/tenants/{tenant}/reports/{id}/sign-off")]
+async fn sign_off_report(
+    control: Data<Control>,
+    access: Access<Editor>,
+    Id(id): Id,
+    body: Body,
+) -> Result<Json<Report>> {
+    let NewSignOff { comment } = body.json().await?;
+    let comment = policies::checked_comment(comment.as_deref())?;
+    let signed = control.change(&access, async |change| {
+        let about = still_open(change, id).await?.about;
+        if let waiting @ 1.. = about.proposed - about.accepted - about.rejected {
+            return Err(Error::conflict(format!(
+                "Accept or reject {} first.",
+                count_in_words(waiting as u64, "more recommendation")
+            )));
+        }
+        let sign = sqlx::query(
+            "UPDATE reports SET signed_off_by = $2, signed_off_at = now(), sign_off_comment = $3 WHERE id = $1",
+        );
+        sign.bind(id).bind(&change.actor.name).bind(&comment).execute(&mut *change.tx).await?;
+        change
+            .record("report.sign_off", &about.title, format!("Signed off \"{}\"", about.title))
+            .after(json!({"comment": comment}));
+        store::find(&mut change.tx, access.tenant.id, id).await
+    });
+    signed.await.map(Json)
+}
