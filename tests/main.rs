@@ -1,1 +1,11 @@
+//! Black-box tests: the real binary on real Postgres and Redis, reached only as users reach it.
+//!
+//! Most tests take a fresh [`support::Tenant`] of one shared installation. A test that breaks
+//! something, or needs other settings, starts an [`support::Installation`] of its own.
 
+mod support;
+
+mod access;
+mod exactness;
+mod openapi;
+mod up;

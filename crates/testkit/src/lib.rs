@@ -1,1 +1,17 @@
+//! Real servers for Tidegate's tests, all on this machine.
+//!
+//! Whatever a test starts lives in a [`Scratch`] folder, and ends with it: when it is dropped, or
+//! else when the test program ends, however it does.
 
+mod process;
+mod redis;
+mod scratch;
+mod wait;
+mod web;
+
+pub use self::redis::Redis;
+pub use nix::sys::signal::Signal;
+pub use process::Process;
+pub use scratch::Scratch;
+pub use wait::{block_until, eventually};
+pub use web::Web;

@@ -1,0 +1,133 @@
+//! Every operation in the specification, tried by every kind of caller.
+
+use crate::support::*;
+use std::collections::{BTreeMap, BTreeSet};
+
+/// Each line is the least that a caller must be, and an operation. `T` is `/tenants/{tenant}`.
+const TABLE: &str = include_str!("access.txt");
+
+/// Each may do all that those before it may. `person` is apart: any session, and no key.
+const RANKS: [&str; 7] = ["anyone", "check", "viewer", "support", "editor", "admin", "operator"];
+
+struct Caller {
+    client: Client,
+    rank: &'static str,
+    is_person: bool,
+    /// Of another tenant.
+    is_stranger: bool,
+}
+
+#[derive(Debug, PartialEq)]
+enum Answer {
+    Unauthorized,
+    NoSuchTenant,
+    Forbidden,
+    Admitted,
+    Failed,
+}
+
+impl Caller {
+    fn is_due(&self, least: &str, operation: &str) -> Answer {
+        let height = |rank| RANKS.iter().position(|own| *own == rank).unwrap_or_else(|| panic!("no rank {rank}"));
+        match least {
+            "anyone" => Answer::Admitted,
+            _ if self.rank == "anyone" => Answer::Unauthorized,
+            _ if self.is_stranger && operation.contains(" T") => Answer::NoSuchTenant,
+            "person" if self.is_person => Answer::Admitted,
+            _ if least != "person" && height(self.rank) >= height(least) => Answer::Admitted,
+            _ => Answer::Forbidden,
+        }
+    }
+
+    /// Names nothing that exists and sends a body that is not valid, so that it changes little.
+    async fn attempt(&self, tenant: &Tenant, operation: &str) -> Answer {
+        let (method, path) = operation.split_once(' ').unwrap();
+        let fill = |segment| match segment {
+            "T" => &*tenant.path,
+            _ if str::starts_with(segment, '{') => "0",
+            _ => segment,
+        };
+        let call = self.client.call(method, &path.split('/').map(fill).collect::<Vec<_>>().join("/"));
+        let reply = if matches!(method, "GET" | "DELETE") { call.await } else { call.json(json!([1])).await };
+        match reply.status {
+            401 => Answer::Unauthorized,
+            403 => Answer::Forbidden,
+            404 if reply.json["detail"] == format!("There is no tenant `{}`.", tenant.slug) => Answer::NoSuchTenant,
+            405 | 500.. => Answer::Failed,
+            _ => Answer::Admitted,
+        }
+    }
+}
+
+fn table() -> BTreeMap<String, &'static str> {
+    let lines = TABLE.lines().filter(|line| !line.is_empty()).map(|line| Vec::from_iter(line.split_whitespace()));
+    lines.map(|words| (words[1..].join(" "), words[0])).collect()
+}
+
+#[tokio::test]
+async fn the_table_lists_every_operation() {
+    let specification = Client::new(&Installation::shared().url).get("/openapi.json").await.expect(200);
+    let mut served = BTreeSet::new();
+    for (path, methods) in specification["paths"].as_object().unwrap() {
+        let path = path.trim_start_matches("/api/v1").replace("/tenants/{tenant}", "T");
+        served.extend(methods.as_object().unwrap().keys().map(|method| format!("{} {path}", method.to_uppercase())));
+    }
+    let listed = table().into_keys().collect();
+    let odd: Vec<_> = served.symmetric_difference(&listed).collect();
+    assert!(odd.is_empty(), "tests/access.txt and the specification differ in {odd:#?}");
+}
+
+#[tokio::test]
+async fn every_operation_admits_just_whom_it_should() {
+    let (installation, tenant, other) = (Installation::shared(), Tenant::new("").await, Tenant::new("").await);
+    let nobody = installation.nobody();
+    let mut callers = Vec::new();
+    let mut add = |client, rank, is_person, is_stranger| callers.push(Caller { client, rank, is_person, is_stranger });
+    add(nobody.clone(), "anyone", false, false);
+    add(nobody.with_key("tg_unknown"), "anyone", false, false);
+    add(nobody.with_key(&other.key("admin").await), "admin", false, true);
+    add(other.member("admin").await, "admin", true, true);
+    add(nobody.with_key(&tenant.check_key), "check", false, false);
+    for role in ["viewer", "support", "editor", "admin"] {
+        add(nobody.with_key(&tenant.key(role).await), role, false, false);
+        add(tenant.member(role).await, role, true, false);
+    }
+    add(installation.operator(), "operator", false, false);
+
+    let mut operations = Vec::from_iter(table());
+    operations.sort_by_key(|(operation, _)| operation == "DELETE /session");
+    let mut faults = Vec::new();
+    for (operation, least) in &operations {
+        // The tenant must last until the end.
+        for caller in callers.iter().filter(|caller| (caller.rank, &**operation) != ("operator", "DELETE T")) {
+            let (due, given) = (caller.is_due(least, operation), caller.attempt(&tenant, operation).await);
+            if given != due {
+                let Caller { rank, is_person, is_stranger, .. } = caller;
+                faults.push(format!(
+                    "{operation} as {rank} (person: {is_person}, stranger: {is_stranger}): {given:?}, not {due:?}"
+                ));
+            }
+        }
+    }
+    assert!(faults.is_empty(), "{faults:#?}");
+}
+
+#[tokio::test]
+async fn another_tenants_things_cannot_be_reached_by_their_ids() {
+    let (ours, theirs) = (Tenant::new("").await, Tenant::new("").await);
+    theirs.member("viewer").await;
+    theirs.api.post("/drafts", json!({})).await.expect(201);
+    theirs.api.post("/invitations", json!({"email": new_email(), "role": "viewer"})).await.expect(201);
+    for kind in ["keys", "members", "drafts", "invitations"] {
+        let before = theirs.api.get(&format!("/{kind}")).await.expect(200);
+        ours.api.delete(&format!("/{kind}/{}", before["items"][0]["id"])).await.expect(404);
+        assert_eq!(theirs.api.get(&format!("/{kind}")).await.json, before);
+    }
+
+    for caller in [ours.member("admin").await, Installation::shared().nobody().with_key(&ours.key("admin").await)] {
+        let listed = caller.get("/tenants").await.expect(200);
+        assert_eq!((&listed["items"][0]["slug"], &listed["items"][1]), (&json!(ours.slug), &Value::Null));
+    }
+    let intruder = Tenant { check_key: ours.check_key.clone(), ..theirs };
+    intruder.check(json!({})).await.expect(401);
+}

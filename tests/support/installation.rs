@@ -1,0 +1,83 @@
+//! A running `tidegate up`.
+
+use super::Client;
+use std::{process::Command, sync::LazyLock};
+use testkit::{Process, Scratch};
+
+const OPERATOR_KEY: &str = "an-operator-key-for-tests";
+
+/// The binary, with none of the developer's own settings. Flags override the ones given here.
+pub fn tidegate(args: &[&str]) -> Command {
+    let mut command = Command::new(env!("CARGO_BIN_EXE_tidegate"));
+    command.args(args).env_clear().envs(std::env::vars().filter(|(name, _)| name.ends_with("PATH"))).envs([
+        ("TIDEGATE_LISTEN", "127.0.0.1:0"),
+        ("TIDEGATE_LIMITER_LISTEN", "127.0.0.1:0"),
+        ("TIDEGATE_GRPC_LISTEN", "127.0.0.1:0"),
+        ("TIDEGATE_ADMIN_KEY", OPERATOR_KEY),
+        ("TIDEGATE_TRUSTED_PROXIES", "127.0.0.1"),
+        ("TIDEGATE_WORKERS", "2"),
+        // A busy machine must not turn a decision into a 503.
+        ("TIDEGATE_DECISION_TIMEOUT", "30s"),
+    ]);
+    command
+}
+
+pub struct Installation {
+    pub process: Process,
+    /// The control plane's.
+    pub url: String,
+    pub limiter_url: String,
+    pub scratch: Scratch,
+}
+
+impl Installation {
+    /// For tests that keep to tenants and users of their own.
+    pub fn shared() -> &'static Self {
+        static SHARED: LazyLock<Installation> = LazyLock::new(|| Installation::start(&[]));
+        &SHARED
+    }
+
+    pub fn start(flags: &[&str]) -> Self {
+        Self::start_in(Scratch::default(), &mut tidegate(&[&["up"], flags].concat()))
+    }
+
+    /// Runs a `tidegate up` whose data folder is `data` in the scratch folder.
+    pub fn start_in(scratch: Scratch, up: &mut Command) -> Self {
+        let mut process = Process::start(&scratch, up.env("TIDEGATE_DATA_DIR", scratch.path().join("data")));
+        let (url, limiter_url) = (banner(&mut process, "Dashboard"), banner(&mut process, "Check API"));
+        Self { process, url, limiter_url, scratch }
+    }
+
+    /// The REST API, without credentials.
+    pub fn nobody(&self) -> Client {
+        Client::new(&self.url).under("/api/v1")
+    }
+
+    pub fn operator(&self) -> Client {
+        self.nobody().with_key(OPERATOR_KEY)
+    }
+
+    /// A path in the data folder.
+    pub fn data(&self, path: &str) -> String {
+        format!("{}/data/{path}", self.scratch.path().display())
+    }
+
+    pub fn redis_url(&self) -> String {
+        format!("redis+unix://{}", self.data("run/redis.sock"))
+    }
+
+    /// Starts another limiter, with any flags, on this installation's Redis. The client is for its port.
+    pub fn add_limiter(&self, flags: &[&str]) -> (Process, Client) {
+        let mut command = tidegate(&[&["limiter", "--redis-url", &self.redis_url()], flags].concat());
+        command.env("TIDEGATE_SECRET", std::fs::read_to_string(self.data("secret")).unwrap());
+        let mut process = Process::start(&self.scratch, &mut command);
+        let url = banner(&mut process, "Check API");
+        (process, Client::new(&url))
+    }
+}
+
+/// The word after a label in what a server prints once it is ready.
+pub fn banner(process: &mut Process, label: &str) -> String {
+    let label = format!("\n  {label} ");
+    process.wait_for(&label).split_once(&label).unwrap().1.split_whitespace().next().unwrap().into()
+}

@@ -1,0 +1,29 @@
+//! What the black-box tests share.
+
+mod client;
+mod installation;
+mod tenant;
+
+pub use client::{Client, Reply};
+pub use installation::{Installation, banner, tidegate};
+pub use serde_json::{Value, json};
+pub use tenant::Tenant;
+pub use testkit::{Process, Scratch, Signal, eventually};
+
+pub const PASSWORD: &str = "a password for tests";
+
+/// A number that no other call in this run gets.
+pub fn unique() -> u16 {
+    static NEXT: std::sync::atomic::AtomicU16 = std::sync::atomic::AtomicU16::new(1);
+    NEXT.fetch_add(1, std::sync::atomic::Ordering::Relaxed)
+}
+
+/// A mail address that has no account yet.
+pub fn new_email() -> String {
+    format!("user{}@example.com", unique())
+}
+
+/// The token of a one-time link.
+pub fn token_of(link: &Value) -> &str {
+    link["url"].as_str().unwrap().split_once('#').unwrap().1
+}

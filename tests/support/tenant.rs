@@ -1,0 +1,68 @@
+//! A tenant that belongs to one test.
+
+use super::{Client, Installation, PASSWORD, Reply, Value, json, new_email, token_of, unique};
+
+pub struct Tenant {
+    pub slug: String,
+    /// `/tenants/SLUG`.
+    pub path: String,
+    /// The operator, under the tenant's path.
+    pub api: Client,
+    pub check_key: String,
+    pub nobody: Client,
+    pub limiter: Client,
+}
+
+impl Tenant {
+    /// In the shared installation, with this policy as version 1. An empty one leaves it at version 0.
+    pub async fn new(policy: &str) -> Self {
+        Self::of(Installation::shared(), policy).await
+    }
+
+    pub async fn of(installation: &Installation, policy: &str) -> Self {
+        let slug = format!("tenant-{}", unique());
+        let path = format!("/tenants/{slug}");
+        installation.operator().post("/tenants", json!({"slug": slug, "name": slug})).await.expect(201);
+        let (api, nobody) = (installation.operator().under(&path), installation.nobody());
+        let limiter = Client::new(&installation.limiter_url);
+        let mut tenant = Self { slug, path, api, check_key: String::new(), nobody, limiter };
+        tenant.check_key = tenant.key("check").await;
+        if !policy.is_empty() {
+            tenant.api.call("PUT", "/policy").body(policy).await.expect(200);
+        }
+        tenant.settle().await;
+        tenant
+    }
+
+    /// Waits until every limiter has every change. An edit's own answer waits only half a second for that.
+    pub async fn settle(&self) {
+        testkit::eventually("every limiter is up to date", async || {
+            let rollout = self.api.get("/rollout").await.json;
+            let limiters = rollout["limiters"].as_array();
+            limiters.is_some_and(|all| !all.is_empty() && all.iter().all(|limiter| limiter["current"] == true))
+        })
+        .await;
+    }
+
+    pub async fn key(&self, role: &str) -> String {
+        let created = self.api.post("/keys", json!({"name": role, "role": role})).await.expect(201);
+        created["key"].as_str().unwrap().into()
+    }
+
+    /// A new user who has joined and is signed in. The client's base is the API's, not the tenant's.
+    pub async fn member(&self, role: &str) -> Client {
+        let link = self.api.post("/invitations", json!({"email": new_email(), "role": role})).await.expect(201);
+        let joined = self.nobody.post("/links/accept", json!({"token": token_of(&link), "password": PASSWORD})).await;
+        self.nobody.with_session(&joined)
+    }
+
+    /// Asks the check API about a request, which is from 198.51.100.7 unless it says otherwise.
+    pub async fn check(&self, request: Value) -> Reply {
+        self.check_at(&self.limiter, request).await
+    }
+
+    pub async fn check_at(&self, limiter: &Client, mut request: Value) -> Reply {
+        request.as_object_mut().unwrap().entry("ip").or_insert("198.51.100.7".into());
+        limiter.with_key(&self.check_key).post(&format!("/v1{}/check", self.path), request).await
+    }
+}

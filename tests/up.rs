@@ -1,0 +1,141 @@
+//! `tidegate up`, and the private servers that it looks after.
+
+use crate::support::*;
+use nix::unistd::{Pid, Uid, User};
+use std::{
+    fs,
+    net::TcpListener,
+    os::unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
+    process::Command,
+};
+
+const SOCKETS: [&str; 2] = ["run/redis.sock", "run/.s.PGSQL.5432"];
+const ONE_A_DAY: &str = "rules: [{name: api, key: [ip], limit: 1, window: 1d}]";
+
+fn servers_listening(installation: &Installation) -> usize {
+    SOCKETS.iter().filter(|socket| UnixStream::connect(installation.data(socket)).is_ok()).count()
+}
+
+/// What a command that must not start says about it.
+fn refusal(command: &mut Command) -> String {
+    let scratch = Scratch::default();
+    let mut process = Process::start(&scratch, command.env("TIDEGATE_DATA_DIR", scratch.path().join("data")));
+    assert_eq!(process.wait().code(), Some(1), "{}", process.output());
+    process.output()
+}
+
+#[tokio::test]
+async fn the_first_run_prints_a_password_and_ctrl_c_stops_everything_without_losing_counts() {
+    let mut first = Installation::start(&[]);
+    let credentials = json!({"email": "admin@localhost", "password": banner(&mut first.process, "Password")});
+    assert_eq!(first.nobody().post("/session", credentials.clone()).await.expect(200)["operator"], true);
+    assert_eq!(fs::metadata(first.data("secret")).unwrap().permissions().mode() & 0o777, 0o600);
+    for (url, path) in
+        [&first.url, &first.limiter_url].into_iter().flat_map(|url| [(url, "/healthz"), (url, "/readyz")])
+    {
+        eventually(path, async || Client::new(url).get(path).await.status == 200).await;
+    }
+    let tenant = Tenant::of(&first, ONE_A_DAY).await;
+    tenant.check(json!({})).await.expect(200);
+
+    first.process.signal(Signal::SIGINT);
+    assert!(first.process.wait().success());
+    assert_eq!(servers_listening(&first), 0);
+
+    let second = Installation::start_in(first.scratch, &mut tidegate(&["up"]));
+    assert!(!second.process.output().contains("Password"));
+    second.nobody().post("/session", credentials).await.expect(200);
+    let api = second.operator().under(&tenant.path);
+    eventually("the last request is counted", async || api.get("/stats/summary").await.json["allowed"] == 1).await;
+    tenant.check_at(&Client::new(&second.limiter_url), json!({})).await.expect(429);
+}
+
+#[tokio::test]
+async fn it_restarts_after_being_killed_with_its_data_whole() {
+    let mut first = Installation::start(&[]);
+    let tenant = Tenant::of(&first, ONE_A_DAY).await;
+    tenant.check(json!({})).await.expect(200);
+    first.process.signal(Signal::SIGKILL);
+    first.process.wait();
+    assert_eq!(servers_listening(&first), 2);
+
+    let mut second = Installation::start_in(first.scratch, &mut tidegate(&["up"]));
+    assert_eq!(second.operator().get(&tenant.path).await.expect(200)["version"], 1);
+    tenant.check_at(&Client::new(&second.limiter_url), json!({})).await.expect(429);
+
+    // Without one of its servers it is of no use, so it says so and stops the other.
+    let redis = fs::read_to_string(second.data("redis/redis.pid")).unwrap().trim().parse().unwrap();
+    nix::sys::signal::kill(Pid::from_raw(redis), Signal::SIGTERM).unwrap();
+    assert_eq!(second.process.wait().code(), Some(1));
+    assert!(second.process.output().contains("error: Redis stopped."));
+    assert_eq!(servers_listening(&second), 0);
+}
+
+#[tokio::test]
+async fn it_works_as_an_ordinary_user_and_in_a_deep_folder() {
+    let scratch = Scratch::default();
+    let data = scratch.path().join("a folder whose name is too long for a socket".repeat(2));
+    let usual = tidegate(&["up", "--data-dir", data.to_str().unwrap()]);
+    let (mut program, mut user) = (usual.get_program().into(), None);
+    if Uid::effective().is_root() {
+        // The build may be where only root can go.
+        program = scratch.path().join("tidegate");
+        let built = usual.get_program();
+        fs::hard_link(built, &program).or_else(|_| fs::copy(built, &program).map(drop)).unwrap();
+        user = User::from_name("nobody").unwrap();
+    }
+    let mut up = Command::new(&program);
+    up.args(usual.get_args()).env_clear().envs(usual.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    if let Some(user) = user {
+        nix::unistd::chown(scratch.path(), Some(user.uid), Some(user.gid)).unwrap();
+        up.uid(user.uid.as_raw()).gid(user.gid.as_raw());
+    }
+
+    let mut installation = Installation::start_in(scratch, &mut up);
+    let tenant = Tenant::of(&installation, ONE_A_DAY).await;
+    assert_eq!([tenant.check(json!({})).await.status, tenant.check(json!({})).await.status], [200, 429]);
+    installation.process.signal(Signal::SIGTERM);
+    assert!(installation.process.wait().success());
+    fs::remove_dir_all(data.join("run").canonicalize().unwrap()).unwrap();
+}
+
+#[test]
+fn it_names_a_port_that_is_taken() {
+    let taken = TcpListener::bind("127.0.0.1:0").unwrap();
+    let address = taken.local_addr().unwrap().to_string();
+    for flag in ["--listen", "--limiter-listen"] {
+        let said = refusal(&mut tidegate(&["up", flag, &address]));
+        assert!(said.contains(&format!("cannot listen on {address} (choose another with {flag})")), "{said}");
+    }
+}
+
+#[test]
+fn it_names_a_program_that_is_missing() {
+    let empty = Scratch::default();
+    let said = refusal(tidegate(&["up"]).env("PATH", empty.path()));
+    assert!(said.contains("neither redis-server nor valkey-server is on PATH"), "{said}");
+    let said = refusal(tidegate(&["up", "--postgres-bin"]).arg(empty.path()));
+    assert!(said.contains(&format!("Postgres 14 or newer is not in {}", empty.path().display())), "{said}");
+}
+
+#[tokio::test]
+async fn a_second_instance_leaves_the_first_alone() {
+    let first = Installation::shared();
+    let said = refusal(&mut tidegate(&["up", "--data-dir", &first.data("")]));
+    assert!(said.contains("another `tidegate up` is using"), "{said}");
+    Tenant::new("").await.api.put("/policy", json!({"ipv6_prefix": 56})).await.expect(200);
+}
+
+#[test]
+fn weak_or_missing_settings_are_refused() {
+    let secret = "s".repeat(32);
+    for (args, cause) in [
+        (&["limiter"][..], "set --secret or TIDEGATE_SECRET"),
+        (&["limiter", "--secret", "short"], "the secret must be at least 32 characters"),
+        (&["limiter", "--secret", &secret], "set --redis-url or TIDEGATE_REDIS_URL"),
+        (&["limiter", "--secret", &secret, "--redis-url", "example.com"], "--redis-url must start with redis://"),
+    ] {
+        let said = refusal(&mut tidegate(args));
+        assert!(said.contains(cause), "{said}");
+    }
+}
