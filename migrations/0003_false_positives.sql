@@ -11,6 +11,10 @@ CREATE TABLE cases (
     abusive boolean NOT NULL DEFAULT false,
     -- Why Tidegate itself suspects it, if it does.
     suspicion jsonb,
+    -- For working out a fix, as far as they are known.
+    tier text,
+    refused_at_limit bigint,
+    suggested_limit bigint,
     first_refused_at timestamptz NOT NULL,
     last_refused_at timestamptz NOT NULL,
     opened_at timestamptz NOT NULL DEFAULT now(),

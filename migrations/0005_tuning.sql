@@ -31,6 +31,18 @@ CREATE TABLE peaks (
 );
 CREATE INDEX ON peaks (tenant_id, subject);
 
+-- How many of a day's peaks came how close to their limits: `bin` 0 is up to a tenth, and 10 is over it.
+CREATE TABLE closeness (
+    tenant_id bigint NOT NULL,
+    day date NOT NULL,
+    rule text COLLATE "C" NOT NULL,
+    tier text COLLATE "C" NOT NULL,
+    bin smallint NOT NULL,
+    callers bigint NOT NULL,
+    PRIMARY KEY (tenant_id, day, rule, tier, bin),
+    FOREIGN KEY (tenant_id, day) REFERENCES peak_days ON DELETE CASCADE
+);
+
 CREATE TABLE imports (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     tenant_id bigint NOT NULL REFERENCES tenants ON DELETE CASCADE,

@@ -2,11 +2,11 @@
 
 use crate::{
     control::{
-        Control, housekeeping,
+        Control, cases, housekeeping,
         traffic::{self, ingest},
         tuning,
     },
-    http::Result,
+    http::{Result, metrics},
 };
 use actix_web::{rt::System, web::Data};
 use limiter::traffic::{Counts, RefusedCallers, Samples};
@@ -41,6 +41,7 @@ pub fn start(control: &Data<Control>) -> Jobs {
         // A quiet day is cheap to distil again, and a busy one is not.
         every(MINUTE, "distilling quiet days", control, async |control| traffic::distil_all(control, 50_000).await);
         every(15 * MINUTE, "distilling demand", control, async |control| traffic::distil_all(control, i64::MAX).await);
+        every(2 * MINUTE, "suspecting false positives", control, cases::suspect_all);
         every(MINUTE, "making quarterly reports", control, tuning::make_quarterly_reports);
     });
     Jobs { _threads: [publishing, storing, analysing] }
@@ -76,6 +77,9 @@ fn every(
                 _ => {}
             }
             failing = result.is_err();
+            if failing {
+                metrics::count_failed_job(name);
+            }
             tokio::time::sleep(if failing { pause.min(MINUTE) } else { pause }).await;
         }
     });

@@ -33,7 +33,8 @@ pub struct Lane {
 impl Lane {
     pub(crate) fn new(limiter: Limiter) -> Self {
         let config = &limiter.0.config;
-        let batcher = Batcher::new(config.redis.fork(), config.clock.clone(), config.decision_timeout);
+        let batcher =
+            Batcher::new(config.redis.fork(), config.clock.clone(), config.decision_timeout, limiter.0.metrics.clone());
         let desks = Arc::<Desks>::default();
         limiter.0.lanes.lock().push(desks.clone());
         Self { limiter, batcher, desks }

@@ -1,7 +1,7 @@
 //! What a process's lanes share, and the work that goes on beside them.
 
 use crate::{
-    Clock, Keyring, Lane, Tenant,
+    Clock, Keyring, Lane, Metrics, Tenant,
     lane::Desks,
     outbound::Outbound,
     snapshot::{Follower, Heartbeat},
@@ -49,6 +49,7 @@ pub(crate) struct Shared {
     pub config: Config,
     pub follower: Arc<Follower>,
     pub shipper: Shipper,
+    pub metrics: Metrics,
     /// For rules that go on locally when Redis fails.
     pub fallback: Mutex<MemoryStore>,
     pub lanes: Mutex<Vec<Arc<Desks>>>,
@@ -69,7 +70,8 @@ impl Limiter {
             seen_at: now,
         };
         let Config { redis, keyring, outbound, clock, enforces, .. } = &config;
-        let shipper = Shipper::new(Arc::new(redis.fork()), &heartbeat.id);
+        let metrics = Metrics::default();
+        let shipper = Shipper::new(Arc::new(redis.fork()), &heartbeat.id, metrics.clone());
         let follower = Follower::new(
             redis.clone(),
             clock.clone(),
@@ -86,6 +88,7 @@ impl Limiter {
             config,
             follower,
             shipper,
+            metrics,
             fallback: Mutex::default(),
             lanes: Mutex::default(),
             failure: Mutex::default(),
@@ -115,6 +118,14 @@ impl Limiter {
         while !self.is_ready() && started.elapsed() < FIRST_LOAD {
             tokio::time::sleep(Duration::from_millis(10)).await;
         }
+    }
+
+    pub fn metrics(&self) -> &Metrics {
+        self.0
+            .metrics
+            .tenants
+            .set(self.0.follower.slots.load().values().filter(|slot| slot.tenant.is_some()).count() as i64);
+        &self.0.metrics
     }
 
     pub fn config(&self) -> &Config {

@@ -21,6 +21,9 @@ pub struct Up {
     /// Where to keep the private Postgres and Redis, and the secret
     #[arg(long, env = "TIDEGATE_DATA_DIR", default_value_os_t = DataDir::default_path(), value_name = "DIR")]
     data_dir: PathBuf,
+    /// Add a tenant named demo, with two quarters of simulated history and light simulated traffic
+    #[arg(long, env = "TIDEGATE_DEMO")]
+    demo: bool,
     /// The folder with initdb and postgres, if they are not found by themselves
     #[arg(long, env = "TIDEGATE_POSTGRES_BIN", value_name = "DIR")]
     postgres_bin: Option<PathBuf>,
@@ -61,9 +64,9 @@ impl Up {
             }
             let config = self.common.limiter_config(true).await?;
             let limiter = running.limiter.insert(limiter::Limiter::start(config)).clone();
-            running.start_control(&self.common, self.control, for_control, &limiter).await?;
+            running.start_control(&self.common, self.control, for_control, &limiter, self.demo).await?;
             limiter.wait_until_ready().await;
-            running.start_gateway(&self.limiter, for_limiter, limiter)
+            running.start_gateway(&self.common, &self.limiter, for_limiter, limiter)
         })
         .await
     }
@@ -98,7 +101,7 @@ impl Control {
             self.common.start_logging()?;
             let listener = listen(&self.control.listen, "--listen")?;
             let limiter = limiter::Limiter::start(self.common.limiter_config(false).await?);
-            running.start_control(&self.common, self.control, listener, &limiter).await
+            running.start_control(&self.common, self.control, listener, &limiter, false).await
         })
         .await
     }
@@ -112,7 +115,7 @@ impl Limiter {
             let config = self.common.limiter_config(true).await?;
             let limiter = running.limiter.insert(limiter::Limiter::start(config)).clone();
             limiter.wait_until_ready().await;
-            running.start_gateway(&self.limiter, listener, limiter)
+            running.start_gateway(&self.common, &self.limiter, listener, limiter)
         })
         .await
     }
@@ -159,6 +162,7 @@ impl Running {
         flags: ForControl,
         (listener, url): (TcpListener, String),
         limiter: &limiter::Limiter,
+        demo: bool,
     ) -> Result<()> {
         let db =
             control::connect(flags.database_url.as_deref().context("set --database-url or TIDEGATE_DATABASE_URL")?)
@@ -175,22 +179,27 @@ impl Running {
             sso: sso.transpose()?,
         };
         let control = Data::new(control::Control::open(db, limiter, settings).await?);
+        if demo {
+            eprintln!("Simulating the demo's history…");
+            control::demo::start(&control).await?;
+        }
+        self.jobs = Some(jobs::start(&control));
         writeln!(self.banner, "  Dashboard   {}", control.settings.public_url)?;
         if let Some(password) = people::users::create_first_operator(&control, &flags.admin_email).await? {
             writeln!(self.banner, "  Sign in as  {}\n  Password    {password}  (shown this once)", flags.admin_email)?;
         }
-        self.jobs = Some(jobs::start(&control));
         self.run(control::serve(listener, control)?);
         Ok(())
     }
 
     fn start_gateway(
         &mut self,
+        common: &Common,
         flags: &ForLimiter,
         (listener, url): (TcpListener, String),
         limiter: limiter::Limiter,
     ) -> Result<()> {
-        self.run(gateway::serve(listener, limiter, flags.workers.map(usize::from))?);
+        self.run(gateway::serve(listener, limiter, flags.workers.map(usize::from), common.operator_key()?)?);
         Ok(writeln!(self.banner, "  Check API   {url}")?)
     }
 

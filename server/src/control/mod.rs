@@ -3,7 +3,9 @@
 
 mod audit;
 mod callers;
+pub mod cases;
 mod change;
+pub mod demo;
 pub mod housekeeping;
 mod keys;
 mod overrides;

@@ -1,7 +1,7 @@
 //! The control plane's port: the REST API, its specification, and the dashboard.
 
-use super::{Control, audit, callers, keys, overrides, people, policies, secrets, tenants, traffic, tuning};
-use crate::http::{self, Error, Result};
+use super::{Control, audit, callers, cases, keys, overrides, people, policies, secrets, tenants, traffic, tuning};
+use crate::http::{self, Error, Operator, Result};
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
     dev::Server,
@@ -24,6 +24,7 @@ fn routes(config: &mut ServiceConfig) {
         callers::routes,
         overrides::routes,
         traffic::routes,
+        cases::routes,
         tuning::routes,
         keys::routes,
         secrets::routes,
@@ -54,6 +55,11 @@ pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<S
             .service(docs)
             .route("/healthz", web::get().to(async || "ok\n"))
             .route("/readyz", web::get().to(ready))
+            .route(
+                "/metrics",
+                web::get().to(async |control: Data<Control>, _: Operator| http::metrics::respond(control.limiter())),
+            )
+            .configure(cases::report_page::routes)
             .default_service(web::to(http::dashboard))
             .wrap(Compress::default())
             .wrap(from_fn(http::envelop))

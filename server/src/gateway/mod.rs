@@ -4,26 +4,32 @@ mod check;
 
 pub use check::CheckRequest;
 
-use crate::http::{Error, Result};
+use crate::http::{Error, Result, metrics};
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
     dev::Server,
     http::{StatusCode, header},
     web::{self, Data},
 };
-use limiter::{Lane, Limiter, identity::bearer};
+use limiter::{KeyHash, Lane, Limiter, hash_key, identity::bearer};
 use std::{net::TcpListener, time::Duration};
 
 /// Longer than proxies keep an idle connection, so that it is they who close it.
 const KEEP_ALIVE: Duration = Duration::from_secs(125);
 
-pub(crate) fn serve(listener: TcpListener, limiter: Limiter, workers: Option<usize>) -> std::io::Result<Server> {
+pub(crate) fn serve(
+    listener: TcpListener,
+    limiter: Limiter,
+    workers: Option<usize>,
+    operator_key: Option<KeyHash>,
+) -> std::io::Result<Server> {
     let app = move || {
         App::new()
             .app_data(Data::new(limiter.lane()))
             .service(web::resource("/v1/tenants/{tenant}/check").post(check::check).default_service(web::to(only_post)))
             .route("/healthz", web::get().to(async || "ok\n"))
             .route("/readyz", web::get().to(ready))
+            .route("/metrics", web::get().to(move |request, lane| show_metrics(request, lane, operator_key)))
             .default_service(web::to(async || {
                 Err::<HttpResponse, _>(Error::not_found("such call on the limiter's port"))
             }))
@@ -46,6 +52,14 @@ async fn ready(lane: Data<Lane>) -> Result<&'static str> {
         .is_ready()
         .then_some("ok\n")
         .ok_or(Error::unavailable("The rules have not been loaded yet. Is Redis up, and has a control plane run?"))
+}
+
+/// Without Postgres, the only operator key that a limiter can know is its own setting.
+async fn show_metrics(request: HttpRequest, lane: Data<Lane>, operator_key: Option<KeyHash>) -> Result<HttpResponse> {
+    match check_key(&request).map(hash_key) {
+        Some(key) if Some(key) == operator_key => metrics::respond(lane.limiter()),
+        _ => Err(Error::unauthorized("This needs the key that was set with --admin-key.")),
+    }
 }
 
 fn check_key(request: &HttpRequest) -> Option<&str> {

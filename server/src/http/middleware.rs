@@ -41,6 +41,7 @@ pub async fn envelop(
     // The pattern, not the path, which may hold a token or an end user's name.
     let (method, route) = (response.request().method().as_str(), response.request().match_pattern());
     let (status, ms) = (response.status().as_u16(), started.elapsed().as_millis() as u64);
+    super::metrics::count_request(response.request().method(), route.as_deref(), status, started.elapsed());
     if response.request().method() == Method::GET && status < 400 {
         tracing::debug!(parent: &span, method, route, status, ms, "served");
     } else {

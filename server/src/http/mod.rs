@@ -5,6 +5,7 @@ mod assets;
 mod csv;
 mod etag;
 mod input;
+pub mod metrics;
 mod middleware;
 pub mod openapi;
 mod paging;

@@ -5,7 +5,7 @@ use super::{
     batch::{Batch, Envelope},
     keys,
 };
-use crate::{Clock, Tenant, snapshot::TenantId};
+use crate::{Clock, Metrics, Tenant, snapshot::TenantId};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use policy::algorithm::{Charge, CounterId, Readings};
@@ -36,18 +36,20 @@ pub(crate) struct Batcher {
     link: Link,
     clock: Clock,
     timeout: Duration,
+    metrics: Metrics,
     sequence: AtomicU64,
     /// A tenant has a queue for just as long as a task is emptying it.
     queues: Mutex<HashMap<TenantId, VecDeque<Job>>>,
 }
 
 impl Batcher {
-    pub fn new(link: Link, clock: Clock, timeout: Duration) -> Arc<Self> {
+    pub fn new(link: Link, clock: Clock, timeout: Duration, metrics: Metrics) -> Arc<Self> {
         Arc::new(Self {
             id: rand::random(),
             link,
             clock,
             timeout,
+            metrics,
             sequence: AtomicU64::new(1),
             queues: Mutex::default(),
         })
@@ -82,7 +84,11 @@ impl Batcher {
         let receipt = keys::receipt(&tenant.slug, self.id);
         let mut jobs = Vec::new();
         while self.take(tenant.id(), &mut jobs) {
-            if let Err(error) = self.call(&tenant, &receipt, &mut jobs).await {
+            let started = Instant::now();
+            let result = self.call(&tenant, &receipt, &mut jobs).await;
+            self.metrics.batch_seconds.observe(started.elapsed().as_secs_f64());
+            if let Err(error) = result {
+                self.metrics.failed_batches.inc();
                 jobs.drain(..).for_each(|job| drop(job.reply.send(Err(error.clone()))));
             }
         }

@@ -2,7 +2,7 @@
 
 use super::{Batch, Counts, Kind, RefusedCallers, Report, Samples, Tally, Traffic, format::FIELD, sampler::Sampler};
 use crate::{
-    Tenant,
+    Metrics, Tenant,
     snapshot::TenantId,
     store::{Link, StoreError, keys},
 };
@@ -26,14 +26,15 @@ const ECHO_AFTER: u64 = 10;
 
 pub(crate) struct Shipper {
     link: Arc<Link>,
+    metrics: Metrics,
     samplers: Mutex<HashMap<TenantId, Sampler>>,
     outboxes: tokio::sync::Mutex<(Outbox<Counts>, Outbox<RefusedCallers>, Outbox<Samples>)>,
 }
 
 impl Shipper {
-    pub fn new(link: Arc<Link>, limiter: &str) -> Self {
+    pub fn new(link: Arc<Link>, limiter: &str, metrics: Metrics) -> Self {
         let outboxes = (Outbox::new(limiter), Outbox::new(limiter), Outbox::new(limiter));
-        Self { link, samplers: Mutex::default(), outboxes: outboxes.into() }
+        Self { link, metrics, samplers: Mutex::default(), outboxes: outboxes.into() }
     }
 
     pub fn new_tally(&self, tenant: &Tenant) -> Tally {
@@ -48,15 +49,14 @@ impl Shipper {
             let Traffic { mut counts, callers, samples, due } = tally.finish(&tenant.rules);
             let second = seconds.entry(tenant.id()).or_default();
             *second = (second.0 + due.decided, second.1 + due.sampled);
+            self.metrics.count(&tenant.slug, &counts);
             counts.keys = tenant.take_used_keys();
             let counted = counts.rows.iter().filter(|row| row.rule.is_empty()).map(|row| row.outcomes.requests()).sum();
             of_counts.add(&tenant, now, due.decided, counted, counts);
             of_callers.add(&tenant, now, due.refused, callers.0.iter().map(|caller| caller.refused).sum(), callers);
             of_samples.add(&tenant, now, due.sampled, samples.samples.len() as u64, samples);
         }
-        of_counts.seal(now);
-        of_callers.seal(now);
-        of_samples.seal(now);
+        self.metrics.dropped_reports.inc_by(of_counts.seal(now) + of_callers.seal(now) + of_samples.seal(now));
 
         let mut samplers = self.samplers.lock();
         seconds.keys().for_each(|tenant| _ = samplers.entry(*tenant).or_default());
@@ -96,7 +96,8 @@ impl<K: Kind + Default> Outbox<K> {
         }
     }
 
-    fn seal(&mut self, at: Micros) {
+    /// Returns how many old batches had to make room.
+    fn seal(&mut self, at: Micros) -> u64 {
         let idle = self.totals.iter().filter(|(_, (_, round))| round + ECHO_AFTER == self.round);
         self.open.reports.extend(idle.map(|(tenant, (total, _))| Report {
             tenant: *tenant,
@@ -107,14 +108,16 @@ impl<K: Kind + Default> Outbox<K> {
         }));
         self.round += 1;
         if self.open.reports.is_empty() {
-            return;
+            return 0;
         }
         self.waiting.push_back(self.open.encode());
         (self.open.sequence, self.open.reports) = (self.open.sequence + 1, Vec::new());
         let mut bytes: usize = self.waiting.iter().map(Vec::len).sum();
+        let before = self.waiting.len();
         while bytes > OUTBOX_BYTES && self.waiting.len() > 1 {
             bytes -= self.waiting.pop_front().map_or(0, |batch| batch.len());
         }
+        (before - self.waiting.len()) as u64
     }
 
     /// In order, since the control plane takes a lower sequence for a repeat.

@@ -20,6 +20,7 @@ on_store_failure: local
 rules:
   - {name: guesses, match: {paths: [/password]}, key: [ip, 'attr:account'], limit: 10, window: 15m}
   - {name: account, match: {paths: [/password]}, key: ['attr:account'], limit: 100, window: 1h}
+  - {name: reports, match: {paths: [/report]}, key: [ip], limit: 20, window: 10m}
   - {name: address, key: [ip, path], limit: 300, window: 5m}
 ";
 

@@ -100,8 +100,8 @@ impl DayOfPeaks {
         let insert = insert.bind(tenant).bind(self.day).bind(i16::from(self.level)).bind(i16::from(self.kept_level));
         let insert = insert.bind(texts(|row| &row.rule)).bind(texts(|row| &row.tier)).bind(texts(|row| &row.subject));
         let insert = insert.bind(texts(|row| &row.counted_as)).bind(numbers(|row| row.peak));
-        insert.bind(numbers(|row| row.total)).bind(numbers(|row| row.allowed)).execute(db).await?;
-        Ok(())
+        insert.bind(numbers(|row| row.total)).bind(numbers(|row| row.allowed)).execute(&mut *db).await?;
+        super::closeness::sum_up(db, tenant, self.day).await
     }
 }
 
@@ -159,7 +159,6 @@ pub async fn read(
 }
 
 /// On how many days before that of `now` these callers were seen.
-#[expect(dead_code)]
 pub async fn history(
     db: &PgPool,
     tenant: i64,
@@ -178,7 +177,6 @@ pub async fn history(
 }
 
 /// Removes a user's peaks, or those of every address in a network.
-#[expect(dead_code)]
 pub async fn erase(db: &mut PgConnection, tenant: i64, subject: &Subject) -> Result<()> {
     let delete = match subject {
         Subject::User(_) => "DELETE FROM peaks WHERE tenant_id = $1 AND subject = $2",

@@ -6,6 +6,7 @@ use chrono::{DateTime, Utc};
 pub const MINUTE: i64 = 60;
 pub const HOUR: i64 = 60 * MINUTE;
 pub const DAY: i64 = 24 * HOUR;
+pub const WEEK: i64 = 7 * DAY;
 
 /// Each grain in seconds, finest first, and for how long it is kept.
 pub const GRAINS: [i64; 3] = [MINUTE, HOUR, DAY];

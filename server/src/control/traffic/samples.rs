@@ -104,7 +104,6 @@ pub fn is_from(sample: &Sample, subject: &Subject) -> bool {
 }
 
 /// Removes a caller's requests, in the caller's transaction. Every row must be unpacked to find them.
-#[expect(dead_code)]
 pub async fn erase(db: &mut PgConnection, tenant: i64, subject: &Subject) -> Result<()> {
     take_turns(db, tenant).await?;
     let ids: Vec<i64> =

@@ -12,11 +12,28 @@ use actix_web::{
 use api::{Breakdown, Counts, Dimension, Group, GroupQuery, Line, Series, StatsQuery, Summary};
 use limiter::traffic::OTHER_ROUTE;
 use sqlx::PgConnection;
-use std::{cmp::Reverse, collections::HashMap};
+use std::{
+    cmp::Reverse,
+    collections::{BTreeMap, HashMap},
+};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 /// As many as a palette can tell apart, with one colour left for the rest.
 const LINES: usize = 7;
+
+/// With fewer requests than this, a developer's own tries would look like a proxy.
+const ENOUGH_TO_WARN: i64 = 100;
+
+/// The columns of [`Counts`], from rows of counts.
+macro_rules! sums {
+    () => {
+        "coalesce(sum(allowed + limited + blocked + unavailable), 0)::bigint AS requests, coalesce(sum(allowed), 0)::bigint AS allowed,
+         coalesce(sum(limited + blocked), 0)::bigint AS refused, coalesce(sum(blocked), 0)::bigint AS blocked,
+         coalesce(sum(unavailable), 0)::bigint AS unavailable, coalesce(sum(shadow_refused), 0)::bigint AS shadow_refused,
+         coalesce(sum(proxied), 0)::bigint AS proxied"
+    };
+}
+pub(super) use sums;
 
 pub(super) fn routes(config: &mut ServiceConfig) {
     config.service(get_summary).service(get_breakdown).service(get_series);
@@ -33,6 +50,7 @@ pub struct Selection<'a> {
 #[derive(sqlx::FromRow)]
 struct Cell {
     bucket: i32,
+    proxied: i64,
     #[sqlx(flatten)]
     group: Group,
 }
@@ -57,7 +75,7 @@ impl<'a> Selection<'a> {
     }
 
     /// A line for each of these names, then one for all others if there are any.
-    async fn lines(&self, db: &mut PgConnection, by: Option<Dimension>, names: &[&str]) -> Result<Vec<Line>> {
+    pub async fn lines(&self, db: &mut PgConnection, by: Option<Dimension>, names: &[&str]) -> Result<Vec<Line>> {
         let (start, step, length) = self.range.buckets();
         let empty = |name: &str| {
             let zeros = || vec![0; length];
@@ -72,7 +90,7 @@ impl<'a> Selection<'a> {
         let mut lines: Vec<Line> = names.iter().copied().map(empty).collect();
         let mut places: HashMap<String, usize> =
             names.iter().enumerate().map(|(place, name)| (name.to_string(), place)).collect();
-        for Cell { bucket, group: Group { name, counts } } in
+        for Cell { bucket, group: Group { name, counts }, .. } in
             self.cells(db, by, Some((start, step)), Some(names)).await?
         {
             let place = *places.entry(name).or_insert_with_key(|name| {
@@ -88,6 +106,24 @@ impl<'a> Selection<'a> {
 
     pub async fn line(&self, db: &mut PgConnection) -> Result<Line> {
         Ok(self.lines(db, None, &[""]).await?.swap_remove(0))
+    }
+
+    /// By the start of each hour or day that had any.
+    pub(super) async fn requests_by(&self, db: &mut PgConnection, grain: i64) -> Result<BTreeMap<i64, i64>> {
+        let cells = self.cells(db, None, Some((0, grain)), None).await?;
+        Ok(cells.into_iter().map(|cell| (i64::from(cell.bucket) * grain, cell.group.counts.requests)).collect())
+    }
+
+    async fn proxy_warning(&self, db: &mut PgConnection) -> Result<Option<String>> {
+        let whole = Selection { filters: &StatsQuery::default(), ..*self }.cells(db, None, None, None).await?.pop();
+        let (proxied, requests) = whole.map_or((0, 0), |cell| (cell.proxied, cell.group.counts.requests));
+        Ok((requests >= ENOUGH_TO_WARN && 2 * proxied > requests).then(|| {
+            format!(
+                "{}% of these requests seem to come from a proxy or CDN, so limits per IP count the proxy and not its clients. \
+                 List it in trusted_proxies, and pass its X-Forwarded-For header on with each check.",
+                100 * proxied / requests
+            )
+        }))
     }
 
     /// Sums by group and by bucket. It reads the rolled-up rows of just the shape that the question
@@ -112,16 +148,15 @@ impl<'a> Selection<'a> {
             grouped | i32::from(rule.is_some()) | i32::from(route.is_some()) << 1 | i32::from(tier.is_some()) << 2;
         let runs = self.range.runs(buckets.map_or(DAY, |(_, step)| step));
         let bucket = if buckets.is_some() { "floor((date_part('epoch', at) - $9) / $10)::integer" } else { "0" };
+        let sums = sums!();
         let sql = format!(
             "SELECT {bucket} AS bucket, CASE WHEN $11::text[] IS NULL OR {column} = ANY($11) THEN {column} ELSE $12 END AS name,
-                sum(allowed + limited + blocked + unavailable)::bigint AS requests, sum(allowed)::bigint AS allowed,
-                sum(limited + blocked)::bigint AS refused, sum(blocked)::bigint AS blocked,
-                sum(unavailable)::bigint AS unavailable, sum(shadow_refused)::bigint AS shadow_refused
+                {sums}
              FROM unnest($3::integer[], $4::timestamptz[], $5::timestamptz[]) AS run (run_grain, starts, ends), LATERAL (
-                SELECT at, rule, layer, route, tier, allowed, limited, blocked, unavailable, shadow_refused FROM counts
+                SELECT at, rule, layer, route, tier, allowed, limited, blocked, unavailable, shadow_refused, proxied FROM counts
                 WHERE tenant_id = $1 AND grain = run_grain AND shape = $2 AND at >= starts AND at < ends
                 UNION ALL
-                SELECT at, rule, layer, route, tier, allowed, limited, blocked, unavailable, shadow_refused FROM new_counts
+                SELECT at, rule, layer, route, tier, allowed, limited, blocked, unavailable, shadow_refused, proxied FROM new_counts
                 WHERE tenant_id = $1 AND (rule <> '') = ($2 & 1 > 0) AND at >= starts AND at < ends) AS stored
              WHERE ($6::text IS NULL OR rule = $6) AND ($7::text IS NULL OR route = $7) AND ($8::text IS NULL OR tier = $8)
                 AND ($13 OR {column} <> '')
@@ -161,7 +196,7 @@ async fn get_summary(
         to,
         counts: selection.total(&mut tx).await?,
         dropped: dropped.bind(access.tenant.id).bind(from).bind(to).fetch_one(&mut *tx).await?,
-        proxy_warning: None,
+        proxy_warning: selection.proxy_warning(&mut tx).await?,
         rules: selection.groups(&mut tx, Dimension::Rule).await?,
     }))
 }
@@ -210,7 +245,7 @@ async fn get_series(
         to,
         step_seconds,
         total: selection.line(&mut tx).await?,
-        baseline: Vec::new(),
+        baseline: selection.baseline(&mut tx).await?,
         groups,
         versions,
     }))

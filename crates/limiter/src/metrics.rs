@@ -1,0 +1,70 @@
+//! A limiter's Prometheus metrics. No label holds anything that a caller chooses, and none is
+//! touched by a single decision: they are fed once a batch or once a second.
+
+use crate::traffic::Counts;
+use prometheus_client::{
+    metrics::{
+        counter::Counter,
+        family::Family,
+        gauge::Gauge,
+        histogram::{Histogram, exponential_buckets},
+    },
+    registry::Registry,
+};
+
+#[derive(Clone, Debug)]
+pub struct Metrics {
+    decisions: Family<[(&'static str, String); 2], Counter>,
+    pub(crate) batch_seconds: Histogram,
+    pub(crate) failed_batches: Counter,
+    pub(crate) dropped_reports: Counter,
+    pub(crate) tenants: Gauge,
+}
+
+impl Default for Metrics {
+    fn default() -> Self {
+        Self {
+            decisions: Family::default(),
+            batch_seconds: Histogram::new(exponential_buckets(0.000_125, 2.0, 12)),
+            failed_batches: Counter::default(),
+            dropped_reports: Counter::default(),
+            tenants: Gauge::default(),
+        }
+    }
+}
+
+impl Metrics {
+    pub fn register(&self, registry: &mut Registry) {
+        registry.register("decisions", "Decisions by tenant and outcome", self.decisions.clone());
+        registry.register(
+            "redis_batch_seconds",
+            "How long a batch of decisions took in Redis, there and back",
+            self.batch_seconds.clone(),
+        );
+        registry.register(
+            "redis_failed_batches",
+            "Batches of decisions that Redis did not answer",
+            self.failed_batches.clone(),
+        );
+        registry.register(
+            "dropped_traffic_batches",
+            "Batches of traffic data that were dropped while Redis took none",
+            self.dropped_reports.clone(),
+        );
+        registry.register("tenants_loaded", "Tenants whose rules this limiter holds", self.tenants.clone());
+    }
+
+    pub(crate) fn count(&self, tenant: &str, counts: &Counts) {
+        let mut sums = [("allowed", 0), ("limited", 0), ("blocked", 0), ("unavailable", 0)];
+        for outcomes in counts.rows.iter().filter(|row| row.rule.is_empty()).map(|row| row.outcomes) {
+            for ((_, sum), count) in
+                sums.iter_mut().zip([outcomes.allowed, outcomes.limited, outcomes.blocked, outcomes.unavailable])
+            {
+                *sum += count;
+            }
+        }
+        for (outcome, sum) in sums {
+            self.decisions.get_or_create(&[("tenant", tenant.into()), ("outcome", outcome.into())]).inc_by(sum);
+        }
+    }
+}

@@ -1,0 +1,198 @@
+//! The three ways to mend a confirmed case, from narrowest to widest.
+
+use super::store::Stored;
+use crate::{
+    control::{Control, change::Change, overrides, policies},
+    http::{Error, Result},
+};
+use api::{AppliedFix, CaseState, Confirmation, FixKind, FixOffer, NewDraft, OverrideRequest, Role};
+use chrono::{TimeDelta, Utc};
+use policy::{Entry, KeyPart, Limit, List, ListAction, Match, Policy, Rule, Rules, Subject, review::rate_in_words};
+use serde_json::json;
+
+const OVERRIDE_DAYS: i64 = 30;
+const ALLOWLIST: &str = "false-positives";
+
+/// A case beside the policy as it is now.
+struct Situation<'a> {
+    stored: &'a Stored,
+    subject: Subject,
+    /// Absent if the caller was blocked.
+    rule: Option<&'a Rule>,
+    policy: &'a Policy,
+}
+
+impl<'a> Situation<'a> {
+    /// `None` if there is nothing left to fix: the case is closed, or its caller or rule is gone.
+    fn of(stored: &'a Stored, policy: &'a Policy) -> Option<Self> {
+        let rule = if let Some(name) = &stored.case.rule { Some(policy.rule(name)?) } else { None };
+        Some(Self { stored, subject: stored.subject()?, rule, policy }).filter(|_| stored.case.state == CaseState::Open)
+    }
+
+    /// What the rule gives the caller's tier. Where that is not known, the tier that gets least.
+    fn tier_limit(&self, rule: &Rule) -> Option<(String, u64)> {
+        let is_user = matches!(self.subject, Subject::User(_));
+        let tiers = self.policy.all_tiers().into_iter().filter(|tier| match &self.stored.tier {
+            Some(name) => tier.name == *name,
+            None => !rule.key.contains(&KeyPart::Client) || is_user != (tier.name == policy::ANONYMOUS),
+        });
+        tiers
+            .filter_map(|tier| Some((rule.limit_for(&tier).count()?, tier.name)))
+            .min()
+            .map(|(limit, tier)| (tier, limit))
+    }
+
+    /// What the detector worked out from the caller's demand, or else twice what they had.
+    fn higher_limit(&self, rule: &Rule) -> Option<u64> {
+        let had = self
+            .stored
+            .refused_at_limit
+            .map(|limit| limit as u64)
+            .max(self.tier_limit(rule).map(|(_, limit)| limit))?;
+        let suggested = self.stored.suggested_limit.map(|limit| limit as u64).filter(|limit| *limit > had);
+        Some(suggested.unwrap_or((2 * had).max(1)).min(Limit::MAX))
+    }
+
+    /// An exemption or allowlist entry does nothing for a trusted proxy's address.
+    fn is_proxy(&self) -> bool {
+        let Subject::Network(network) = &self.subject else { return false };
+        Rules::new(Policy { rules: Vec::new(), ..self.policy.clone() }).trusts(network.addr())
+    }
+
+    /// Summaries do not name the caller, since they outlive an erasure.
+    fn offer(&self, kind: FixKind, wanted_limit: Option<u64>) -> Option<FixOffer> {
+        let raise = |rule: &Rule| {
+            wanted_limit
+                .or_else(|| self.higher_limit(rule))
+                .map(|limit| (limit, rate_in_words(Limit::Count(limit), rule.window)))
+        };
+        let (summary, limit) = match (kind, self.rule) {
+            (FixKind::Override, Some(rule)) if rule.is_per_caller() => raise(rule).map(|(limit, rate)| {
+                (format!("Give this caller {rate} under {}, for a time", rule.name), Some(limit))
+            })?,
+            (FixKind::Override | FixKind::Allowlist, _) if self.is_proxy() => return None,
+            (FixKind::Override, Some(rule)) => (format!("Exempt this caller from {}, for a time", rule.name), None),
+            (FixKind::Override, None) => ("Exempt this caller from blocklists and all rules, for a time".into(), None),
+            (FixKind::Allowlist, _) => {
+                (format!("Add this caller to the allowlist {ALLOWLIST}, which skips every rule"), None)
+            }
+            (FixKind::Draft, rule) => {
+                let rule = rule.filter(|rule| self.tier_limit(rule).is_some())?;
+                raise(rule).map(|(limit, rate)| {
+                    (format!("Start a draft that raises {} to {rate} for all such callers", rule.name), Some(limit))
+                })?
+            }
+        };
+        Some(FixOffer { kind, summary, limit })
+    }
+
+    /// Where limits go by tier, only the caller's tier gets more.
+    fn raised(&self, limit: u64) -> Policy {
+        let mut policy = self.policy.clone();
+        if let Some(rule) = policy.rules.iter_mut().find(|rule| Some(&**rule) == self.rule) {
+            match self.tier_limit(rule) {
+                Some((tier, own)) if rule.tier_limits.contains_key(&tier) || Limit::Count(own) != rule.limit => {
+                    _ = rule.tier_limits.insert(tier, Limit::Count(limit))
+                }
+                _ => rule.limit = Limit::Count(limit),
+            }
+        }
+        policy
+    }
+
+    fn allowlisted(&self) -> Result<Policy> {
+        let mut policy = self.policy.clone();
+        let place =
+            policy.lists.iter().position(|list| list.name.eq_ignore_ascii_case(ALLOWLIST)).unwrap_or_else(|| {
+                let description = Some("Callers who were refused wrongly.".into());
+                policy.lists.push(List {
+                    name: ALLOWLIST.into(),
+                    description,
+                    action: ListAction::Allow,
+                    matches: Match::default(),
+                    entries: Vec::new(),
+                });
+                policy.lists.len() - 1
+            });
+        let (list, entry) = (&mut policy.lists[place], Entry::Subject(self.subject.clone()));
+        if list.action != ListAction::Allow {
+            return Err(Error::conflict(format!(
+                "The policy's list {ALLOWLIST} is not an allowlist. Rename it, or choose another fix."
+            )));
+        }
+        if !list.entries.contains(&entry) {
+            list.entries.push(entry);
+        }
+        policy::read::validate(&policy)
+            .map_err(|problems| Error::conflict("The policy has no room for this entry.").with_errors(problems))
+    }
+}
+
+pub(super) fn offers(stored: &Stored, policy: &Policy) -> Vec<FixOffer> {
+    let Some(situation) = Situation::of(stored, policy) else { return Vec::new() };
+    [FixKind::Override, FixKind::Allowlist, FixKind::Draft]
+        .into_iter()
+        .filter_map(|kind| situation.offer(kind, None))
+        .collect()
+}
+
+pub(super) async fn apply(
+    control: &Control,
+    change: &mut Change<'_>,
+    role: Role,
+    stored: &Stored,
+    confirmation: &Confirmation,
+) -> Result<Option<AppliedFix>> {
+    let Some(kind) = confirmation.fix else { return Ok(None) };
+    if kind != FixKind::Override && role < Role::Editor {
+        return Err(Error::forbidden(
+            "An allowlist entry or a draft needs the editor role. You can grant an override that expires.",
+        ));
+    }
+    if confirmation.limit.is_some_and(|limit| !(1..=Limit::MAX).contains(&limit)) {
+        return Err(Error::field("/limit", format!("must be from 1 to {}", Limit::MAX)));
+    }
+    let tenant = change.tenant().id;
+    let (_, policy) = policies::live(&mut change.tx, tenant).await?;
+    let not_offered = || Error::field("/fix", "is not among this case's offers");
+    let situation = Situation::of(stored, &policy).ok_or_else(not_offered)?;
+    let FixOffer { summary, limit, .. } = situation.offer(kind, confirmation.limit).ok_or_else(not_offered)?;
+    let why = format!("False positive {}", stored.case.id);
+
+    let target = match kind {
+        FixKind::Override => {
+            let (id, expires_at) = (
+                format!("case-{}", stored.case.id),
+                confirmation.expires_at.or(Some(Utc::now() + TimeDelta::days(OVERRIDE_DAYS))),
+            );
+            let (subject, rule, limit) = (situation.subject, stored.case.rule.clone(), limit.map(Limit::Count));
+            let request = OverrideRequest {
+                subject,
+                rule,
+                limit,
+                tier: None,
+                exempt: limit.is_none(),
+                block: false,
+                reason: why,
+                owner: None,
+                expires_at,
+            };
+            overrides::write(change, role, [(id.clone(), request)].into(), |_| String::new()).await?;
+            id
+        }
+        FixKind::Allowlist => {
+            let source = change.actor.source();
+            policies::publish(change, situation.allowlisted()?, Some(why), source).await?;
+            ALLOWLIST.into()
+        }
+        FixKind::Draft => {
+            let draft = NewDraft {
+                title: Some(why),
+                policy: limit.map(|limit| json!(situation.raised(limit))),
+                base_version: None,
+            };
+            policies::start_draft(control, change, draft).await?.summary.id.to_string()
+        }
+    };
+    Ok(Some(AppliedFix { kind, summary, target }))
+}
