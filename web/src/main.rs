@@ -1,8 +1,20 @@
-//! Tidegate's dashboard.
+//! Tidegate's dashboard: a client-rendered Leptos app that speaks only the public REST API.
+//!
+//! - [`shell`]: the session, the current tenant, the sidebar and the routes.
+//! - [`pages`] and [`editor`]: what the routes show.
+//! - [`ui`] and [`charts`]: the components that those are built from.
+//! - [`client`]: calls to the API, and data that follows them.
 
-use leptos::prelude::*;
+mod browser;
+mod charts;
+mod client;
+mod editor;
+mod format;
+mod pages;
+mod shell;
+mod ui;
 
 fn main() {
     console_error_panic_hook::set_once();
-    mount_to_body(|| view! { <h1>"Tidegate"</h1> });
+    leptos::mount::mount_to_body(shell::App);
 }

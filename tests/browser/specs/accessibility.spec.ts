@@ -1,0 +1,66 @@
+import type { Page } from "@playwright/test";
+import { button, expectAccessible, link, submit } from "../support/actions.ts";
+import { expect, test } from "../support/fixtures.ts";
+
+const EDITOR_TABS = ["", "/tiers", "/lists", "/settings", "/limits", "/try", "/yaml"].map((tab) => `/policy${tab}`);
+const TENANT_PAGES = [
+  ...["", "/callers?user=42", "/rollout", ...EDITOR_TABS, "/drafts", "/history", "/history/1", "/overrides"],
+  ...["/connect", "/keys", "/secrets", "/members", "/audit", "/settings"],
+];
+const OTHER_PAGES = ["/tenants", "/users", "/audit", "/account", "/no-such-page"];
+
+const LOOKS = [
+  { name: "light, on a desk", colorScheme: "light", viewport: { width: 1280, height: 800 } },
+  { name: "dark, on a phone", colorScheme: "dark", viewport: { width: 360, height: 740 } },
+] as const;
+
+async function inspect(page: Page) {
+  await expect(page.getByRole("heading", { level: 1 })).toBeVisible();
+  await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
+  await expectAccessible(page);
+  const overflow = await page.evaluate(() => document.documentElement.scrollWidth - window.innerWidth);
+  expect(overflow, `${page.url()} scrolls sideways`).toBeLessThanOrEqual(0);
+}
+
+for (const { name, colorScheme, viewport } of LOOKS) {
+  test(`every page fits and passes axe: ${name}`, async ({ tenant, user }) => {
+    await tenant.check(12);
+    await tenant.call("PUT", "/overrides/launch", { subject: "user:42", tier: "pro", reason: "Launch" });
+    const draft = await tenant.call<{ id: number }>("POST", "/drafts", { title: "Start again", policy: {} });
+    const { page } = await user("operator");
+    await page.emulateMedia({ colorScheme });
+    await page.setViewportSize(viewport);
+
+    for (const path of [...[...TENANT_PAGES, `/drafts/${draft.id}`].map((path) => tenant.page(path)), ...OTHER_PAGES]) {
+      await page.goto(path);
+      await inspect(page);
+    }
+
+    await page.goto(tenant.page("/policy"));
+    await link(page, "auth").click();
+    await expect(page.getByRole("dialog")).toBeVisible();
+    await inspect(page);
+    await submit(page, "Apply", { Limit: "5" });
+    await inspect(page);
+    await button(page, "Review and publish").click();
+    await inspect(page);
+    await submit(page, "Publish");
+
+    await page.context().clearCookies();
+    for (const path of ["/", "/join#unknown"]) {
+      await page.goto(path);
+      await inspect(page);
+    }
+  });
+}
+
+test("a page that fails to load says why, and can be tried again", async ({ tenant, user }) => {
+  const { page } = await user("viewer");
+  await page.route("**/api/v1/tenants/*/keys", (route) => route.fulfill({ status: 403, body: "A proxy's page" }), {
+    times: 1,
+  });
+  await page.goto(tenant.page("/keys"));
+  await expect(page.getByRole("alert")).toContainText("The server answered with status 403.");
+  await button(page, "Try again").click();
+  await expect(page.getByText("No keys yet")).toBeVisible();
+});

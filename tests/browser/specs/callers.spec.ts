@@ -1,0 +1,51 @@
+import { button, field, fill, go, link, row, submit } from "../support/actions.ts";
+import { expect, test } from "../support/fixtures.ts";
+
+test("support staff look up a refused caller, and reset them", async ({ tenant, user }) => {
+  await tenant.check(1, { cost: 10 });
+  expect(await tenant.check(1)).toEqual([429]);
+  const { page } = await user("support");
+  await page.goto(tenant.page("/callers"));
+  await fill(page, { Address: "198.51.100.7" });
+  await button(page, "Look up").click();
+  await expect(row(page, "auth")).toContainText("0 of 10 an hour");
+
+  await button(page, "Reset auth").click();
+  await submit(page, "Reset");
+  await expect(row(page, "auth")).toContainText("10 of 10 an hour");
+  expect(await tenant.check(1)).toEqual([200]);
+});
+
+test("an override is granted, changed and deleted, and each takes effect", async ({ tenant, user }) => {
+  const { page } = await user("support");
+  const name = "the override for 198.51.100.7";
+  await page.goto(tenant.page("/overrides"));
+  await button(page, "Add an override").click();
+  await expect(field(page, "Expires")).not.toContainText("Never");
+  await submit(page, "Save", { Caller: "198.51.100.7", Rule: ["auth"], Limit: "50", Reason: "An office" });
+  await expect(row(page, "An office")).toContainText("Limit 50 under auth");
+  expect(await tenant.check(1, { cost: 20, peek: true })).toEqual([200]);
+
+  await link(page, "198.51.100.7").click();
+  await expect(field(page, "Counters")).toContainText("50 of 50 an hour");
+  await button(page, `Edit ${name}`).click();
+  await submit(page, "Save", { Effect: ["Blocked"] });
+  expect(await tenant.check(1)).toEqual([403]);
+
+  await go(page, "Overrides");
+  await button(page, `Delete ${name}`).click();
+  await submit(page, "Delete");
+  expect(await tenant.check(1)).toEqual([200]);
+});
+
+test("an override that someone else has just changed is not overwritten", async ({ tenant, user }) => {
+  await tenant.call("PUT", "/overrides/launch", { subject: "user:42", limit: 500, reason: "Launch" });
+  const { page } = await user("editor");
+  await page.goto(tenant.page("/overrides"));
+  await button(page, "Edit the override for user:42").click();
+  await tenant.call("PUT", "/overrides/launch", { subject: "user:42", limit: 900, reason: "Launch" });
+  await fill(page, { Limit: "600" });
+  await button(page, "Save").click();
+  await expect(page.getByRole("alert")).toBeVisible();
+  expect(await tenant.call("GET", "/overrides/launch")).toMatchObject({ limit: 900 });
+});

@@ -1,0 +1,65 @@
+import { AxeBuilder } from "@axe-core/playwright";
+import { type Locator, type Page, expect } from "@playwright/test";
+
+type Scope = Page | Locator;
+
+export const button = (scope: Scope, name: string) => scope.getByRole("button", { name, exact: true });
+export const link = (scope: Scope, name: string) => scope.getByRole("link", { name, exact: true });
+export const field = (scope: Scope, label: string) => scope.getByLabel(label, { exact: true });
+export const row = (scope: Scope, text: string) => scope.getByRole("row").filter({ hasText: text });
+export const rule = (page: Page, name: string) => page.locator(`#rule-${name}`);
+export const changeBar = (page: Page) => page.getByRole("region", { name: "Unpublished changes" });
+
+/** Follows a link in the sidebar. */
+export async function go(page: Page, name: string) {
+  await page.getByRole("navigation", { name: "Main" }).getByRole("link", { name }).click();
+}
+
+/** Follows one of the editor's tabs. */
+export async function tab(page: Page, name: string) {
+  await link(page.getByRole("navigation", { name: "Parts of the policy" }), name).click();
+}
+
+/** Fills fields by their labels. A list's option is given by its text, in an array. */
+export async function fill(scope: Scope, values: Record<string, string | [string]>) {
+  for (const [label, value] of Object.entries(values)) {
+    await (typeof value === "string" ? field(scope, label).fill(value) : field(scope, label).selectOption(value));
+  }
+}
+
+/** Fills the open dialog, submits it, and waits for it to close. */
+export async function submit(page: Page, action: string, values: Record<string, string | [string]> = {}) {
+  const dialog = page.getByRole("dialog").filter({ has: button(page, action) });
+  await fill(dialog, values);
+  await button(dialog, action).click();
+  await expect(dialog).toBeHidden();
+}
+
+export async function signIn(page: Page, email: string, password: string) {
+  await fill(page, { Email: email, Password: password });
+  await button(page, "Sign in").click();
+}
+
+export async function setLimit(page: Page, name: string, limit: number) {
+  await link(page, name).click();
+  await submit(page, "Apply", { Limit: String(limit) });
+}
+
+export async function publish(page: Page, comment = "") {
+  await button(page, "Review and publish").click();
+  await submit(page, "Publish", { Comment: comment });
+}
+
+/** Reads a key or link from the dialog that shows it once. */
+export async function revealed(page: Page, name: string): Promise<string> {
+  const text = await page.getByRole("group", { name }).innerText();
+  await button(page, "Done").click();
+  return text;
+}
+
+export async function expectAccessible(page: Page) {
+  const { violations } = await new AxeBuilder({ page }).analyze();
+  const serious = violations.filter(({ impact }) => impact === "serious" || impact === "critical");
+  const found = serious.flatMap(({ id, nodes }) => nodes.map((node) => `${id}: ${node.html}`));
+  expect(found, page.url()).toEqual([]);
+}

@@ -1,0 +1,79 @@
+import { randomBytes } from "node:crypto";
+import { expect } from "@playwright/test";
+import type { Server } from "./server.ts";
+
+export const unique = (prefix: string) => `${prefix}-${randomBytes(4).toString("hex")}`;
+
+/** Calls the REST API as an operator, for what a test needs but is not about. */
+export async function call<Answer>(server: Server, method: string, path: string, body?: unknown): Promise<Answer> {
+  const answer = await fetch(`${server.url}/api/v1${path}`, {
+    method,
+    headers: { authorization: `Bearer ${server.adminKey}`, "content-type": "application/json" },
+    body: JSON.stringify(body),
+  });
+  const text = await answer.text();
+  expect(answer.ok, `${method} ${path}: ${text}`).toBe(true);
+  return JSON.parse(text || "null") as Answer;
+}
+
+interface Policy {
+  rules?: { name: string; limit: number | string }[];
+}
+
+/** Its windows are long, so that no quota comes back in the course of a test. */
+export const POLICY = {
+  tiers: [{ name: "pro", multiplier: 10 }],
+  lists: [{ name: "monitors", action: "allow", entries: ["192.0.2.0/28"] }],
+  rules: [
+    { name: "auth", layer: "endpoint", match: { paths: ["/auth/*"] }, key: ["ip"], limit: 10, window: "1h" },
+    { name: "content", layer: "endpoint", match: { paths: ["/content/*"] }, key: ["client"], limit: 200, window: "1h" },
+    { name: "default", layer: "endpoint", key: ["client"], limit: 100, window: "1h" },
+  ],
+};
+
+/** A tenant of one test's own, with an app that asks its limiter. */
+export class Tenant {
+  private checkKey?: string;
+
+  constructor(
+    private readonly server: Server,
+    readonly slug: string,
+  ) {}
+
+  static async create(server: Server, policy?: object): Promise<Tenant> {
+    const tenant = new Tenant(server, unique("shop"));
+    await call(server, "POST", "/tenants", { slug: tenant.slug, name: tenant.slug });
+    if (policy) await tenant.call("PUT", "/policy", policy);
+    return tenant;
+  }
+
+  page(path = ""): string {
+    return `/t/${this.slug}${path}`;
+  }
+
+  call<Answer>(method: string, path: string, body?: unknown): Promise<Answer> {
+    return call(this.server, method, `/tenants/${this.slug}${path}`, body);
+  }
+
+  /** The live rules' limits, by name and in order. */
+  async limits(): Promise<Record<string, number | string>> {
+    const { rules = [] } = await this.call<Policy>("GET", "/policy");
+    return Object.fromEntries(rules.map((rule) => [rule.name, rule.limit]));
+  }
+
+  /** The limiter's status for each of so many requests. */
+  async check(times: number, request: object = {}, key?: string): Promise<number[]> {
+    this.checkKey ??= (await this.call<{ key: string }>("POST", "/keys", { name: "tests", role: "check" })).key;
+    const statuses = [];
+    for (let sent = 0; sent < times; sent++) {
+      const answer = await fetch(`${this.server.limiterUrl}/v1/tenants/${this.slug}/check`, {
+        method: "POST",
+        headers: { authorization: `Bearer ${key ?? this.checkKey}`, "content-type": "application/json" },
+        body: JSON.stringify({ method: "POST", path: "/auth/login", ip: "198.51.100.7", ...request }),
+      });
+      await answer.body?.cancel();
+      statuses.push(answer.status);
+    }
+    return statuses;
+  }
+}

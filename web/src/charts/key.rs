@@ -1,0 +1,63 @@
+//! What puts names and numbers to the colours: the legend and the tooltip.
+
+use leptos::prelude::*;
+
+use super::{ChartData, Shape, axis::percent};
+
+pub fn legend(data: Signal<ChartData>, shape: Shape, hidden: RwSignal<Vec<String>>) -> AnyView {
+    // Totals change on every refresh. The buttons outlive that, and so keep the focus.
+    let entries = Memo::new(move |_| {
+        data.read().series.iter().map(|series| (series.name.clone(), series.color)).collect::<Vec<_>>()
+    });
+    let entry = move |(index, (name, color)): (usize, (String, super::Color))| {
+        let name = StoredValue::new(name);
+        let position = move || hidden.read().iter().position(|other| *other == *name.read_value());
+        let toggle = move |_| match position() {
+            Some(position) => drop(hidden.write().remove(position)),
+            None => hidden.write().push(name.get_value()),
+        };
+        let total = move || {
+            let data = data.read();
+            let series = data.series.get(index).filter(|_| shape != Shape::Lines)?;
+            Some(data.unit.exact(series.values.iter().sum()))
+        };
+        view! {
+            <li>
+                <button type="button" aria-pressed=move || position().is_none().to_string() on:click=toggle>
+                    <i class="swatch" style:color=color.css() />
+                    {name.get_value()}
+                    " "
+                    <span class="muted">{total}</span>
+                </button>
+            </li>
+        }
+    };
+    view! {
+        <ul class="legend" aria-label="Legend">
+            {move || entries.get().into_iter().enumerate().map(entry).collect_view()}
+        </ul>
+    }
+    .into_any()
+}
+
+pub fn tooltip(data: &ChartData, index: usize) -> Option<AnyView> {
+    let label = data.buckets.get(index)?.label.clone();
+    let centre = data.centre(index);
+    let flipped = centre > 50.0;
+    let rows = data.series.iter().map(|series| {
+        view! {
+            <li>
+                <i class="swatch" style:color=series.color.css() />
+                <span class="grow truncate">{series.name.clone()}</span>
+                <strong>{data.unit.exact(series.values[index])}</strong>
+            </li>
+        }
+    });
+    let tooltip = view! {
+        <div class="tooltip" class:flipped=flipped style:left=percent(centre)>
+            <strong>{label}</strong>
+            <ul>{rows.collect_view()}</ul>
+        </div>
+    };
+    Some(tooltip.into_any())
+}

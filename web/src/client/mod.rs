@@ -1,0 +1,127 @@
+//! The REST API, which is all that the dashboard knows of the server.
+
+mod paged;
+mod remote;
+
+use gloo_net::http::{Method, RequestBuilder};
+use leptos::prelude::*;
+use serde::{Serialize, de::DeserializeOwned};
+
+pub use paged::Paged;
+pub use remote::Remote;
+
+pub type Failure = api::ApiProblem;
+
+thread_local! {
+    static UNAUTHORIZED: ArcTrigger = ArcTrigger::new();
+}
+
+/// Runs the current effect again whenever a call suggests that the session has ended.
+pub fn track_unauthorized() {
+    UNAUTHORIZED.with(Track::track);
+}
+
+/// What to tell the user. The request id is of use only when the fault is the server's.
+pub fn describe(failure: &Failure) -> String {
+    let detail = crate::format::capitalized(&failure.detail);
+    match failure.status {
+        500.. if !failure.request_id.is_empty() => format!("{detail} (request {})", failure.request_id),
+        _ => detail,
+    }
+}
+
+fn local_failure(status: u16, title: &str, detail: String) -> Failure {
+    Failure { title: title.into(), status, detail, request_id: String::new(), errors: Vec::new() }
+}
+
+/// A call, by its path under `/api/v1`.
+pub struct Call {
+    method: Method,
+    path: String,
+    header: Option<(&'static str, String)>,
+    body: Option<String>,
+}
+
+pub struct Answer {
+    pub etag: Option<String>,
+    text: String,
+}
+
+impl Call {
+    fn new(method: Method, path: String, body: Option<String>) -> Self {
+        Self { method, path, header: None, body }
+    }
+
+    pub fn get(path: impl Into<String>) -> Self {
+        Self::new(Method::GET, path.into(), None)
+    }
+
+    pub fn delete(path: impl Into<String>) -> Self {
+        Self::new(Method::DELETE, path.into(), None)
+    }
+
+    pub fn post(path: impl Into<String>, body: &impl Serialize) -> Self {
+        Self::new(Method::POST, path.into(), serde_json::to_string(body).ok())
+    }
+
+    pub fn put(path: impl Into<String>, body: &impl Serialize) -> Self {
+        Self::new(Method::PUT, path.into(), serde_json::to_string(body).ok())
+    }
+
+    pub fn patch(path: impl Into<String>, body: &impl Serialize) -> Self {
+        Self::new(Method::PATCH, path.into(), serde_json::to_string(body).ok())
+    }
+
+    /// Makes the call conditional, with `If-Match` or `If-None-Match`.
+    pub fn only(self, header: &'static str, etag: impl Into<String>) -> Self {
+        Self { header: Some((header, etag.into())), ..self }
+    }
+
+    pub async fn json<T: DeserializeOwned>(self) -> Result<T, Failure> {
+        self.send().await?.json()
+    }
+
+    pub async fn send(self) -> Result<Answer, Failure> {
+        let unreachable = |_| {
+            local_failure(
+                0,
+                "No connection",
+                "Tidegate cannot be reached. Check your connection, and try again.".into(),
+            )
+        };
+        let mut builder = RequestBuilder::new(&format!("/api/v1{}", self.path))
+            .method(self.method)
+            .header(api::CSRF_HEADER, "dashboard");
+        if let Some((name, value)) = &self.header {
+            builder = builder.header(name, value);
+        }
+        let request = match self.body {
+            Some(body) => builder.header("content-type", "application/json").body(body),
+            None => builder.build(),
+        };
+        let response = request.map_err(unreachable)?.send().await.map_err(unreachable)?;
+        let (status, text) = (response.status(), response.text().await.map_err(unreachable)?);
+        if response.ok() {
+            return Ok(Answer { etag: response.headers().get("etag"), text });
+        }
+        if status == 401 && self.path != "/session" {
+            UNAUTHORIZED.with(Notify::notify);
+        }
+        // A proxy in front of Tidegate may answer in its own way.
+        Err(serde_json::from_str(&text).unwrap_or_else(|_| {
+            local_failure(status, "Unexpected answer", format!("The server answered with status {status}."))
+        }))
+    }
+}
+
+impl Answer {
+    pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
+        serde_json::from_str(&self.text).map_err(|error| {
+            local_failure(
+                0,
+                "Unexpected answer",
+                format!("Tidegate may have been upgraded; reload this page. ({error})"),
+            )
+        })
+    }
+}

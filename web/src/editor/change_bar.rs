@@ -1,0 +1,120 @@
+//! The bar that counts unpublished changes, and the dialogs that save, publish or discard them.
+
+use leptos::prelude::*;
+use serde_json::json;
+
+use super::{Workspace, change_list, sync::live_policy, warning_list};
+use crate::{format, shell::Tenant, ui::*};
+
+#[component]
+pub fn ChangeBar(tenant: Tenant, workspace: Workspace) -> impl IntoView {
+    let has_draft = Memo::new(move |_| workspace.draft.read().is_some());
+    let unsaved = Memo::new(move |_| workspace.has_unsaved_work());
+    let blocker = Memo::new(move |_| match (workspace.yaml_problems.read().len(), workspace.problems()) {
+        (0, problems) => problems
+            .first()
+            .map(|first| format!("{} to fix: {}", format::counted(problems.len(), "problem"), first.detail)),
+        (count, _) => Some(format!("{} to fix in the YAML tab", format::counted(count, "problem"))),
+    });
+    let cannot_save = Signal::derive(move || blocker.read().is_some() || !unsaved.get());
+    let cannot_publish = Signal::derive(move || blocker.read().is_some() || workspace.changes.read().is_empty());
+    let status = move || {
+        let saved = (has_draft.get() && !unsaved.get()).then_some(", saved in the draft");
+        view! {
+            <p>
+                <strong>{format::counted(workspace.changes.read().len(), "unpublished change")}</strong>
+                {saved}
+            </p>
+            {blocker.get().map(|blocker| note(Tone::Bad, &blocker))}
+        }
+    };
+    let discard = move || {
+        let label = if has_draft.get() { "Close draft" } else { "Discard" };
+        view! {
+            <DialogButton label look=Look::Quiet>
+                <DiscardDialog tenant workspace />
+            </DialogButton>
+        }
+    };
+    view! {
+        <Show when=move || workspace.may_edit && (unsaved.get() || has_draft.get())>
+            <section class="change-bar" aria-label="Unpublished changes">
+                <div class="grow" role="status">
+                    {status}
+                </div>
+                <Button
+                    label="Undo"
+                    look=Look::Quiet
+                    disabled=Signal::derive(move || !workspace.can_undo())
+                    on_click=move || workspace.undo()
+                />
+                {discard}
+                <DialogButton label="Save draft" disabled=cannot_save>
+                    <SaveDialog tenant workspace />
+                </DialogButton>
+                <DialogButton label="Review and publish" look=Look::Primary disabled=cannot_publish>
+                    <PublishDialog tenant workspace />
+                </DialogButton>
+            </section>
+        </Show>
+    }
+    .into_any()
+}
+
+#[component]
+fn DiscardDialog(tenant: Tenant, workspace: Workspace) -> impl IntoView {
+    let (title, text, action) = match workspace.draft.read_untracked().is_some() {
+        true => (
+            "Close this draft?",
+            "It stays on the Drafts page as it was last saved, and the editor returns to the live policy.",
+            "Close draft",
+        ),
+        false => ("Discard your changes?", "The editor returns to the live policy.", "Discard"),
+    };
+    let look = if untrack(|| workspace.has_unsaved_work()) { Look::Danger } else { Look::Primary };
+    let discard = move || async move { live_policy(tenant).await.map(|live| workspace.start(live, None)) };
+    view! { <Confirm title text action look on_confirm=discard /> }
+}
+
+#[component]
+fn SaveDialog(tenant: Tenant, workspace: Workspace) -> impl IntoView {
+    let title = workspace.draft.read_untracked().as_ref().map(|draft| draft.summary.title.clone());
+    let form = Form::new(json!({ "title": title }), move |value| async move {
+        if workspace.save(tenant, value["title"].as_str().map(String::from)).await?.is_some() {
+            toast("Draft saved.");
+        }
+        Ok(())
+    });
+    view! {
+        <FormDialog form title="Save as a draft" action="Save">
+            <TextField
+                at="/title"
+                label="Title"
+                required=true
+                autofocus=true
+                hint="Your team can review a draft, and any editor can carry it on."
+            />
+        </FormDialog>
+    }
+    .into_any()
+}
+
+#[component]
+fn PublishDialog(tenant: Tenant, workspace: Workspace) -> impl IntoView {
+    let form =
+        Form::new(json!({}), move |value| workspace.publish(tenant, value["comment"].as_str().map(String::from)));
+    view! {
+        <FormDialog form title="Review and publish" action="Publish" size=Size::Wide>
+            {change_list("Changes", &workspace.changes.read_untracked())}
+            {warning_list(&workspace.warnings.read_untracked())}
+            <TextField
+                at="/comment"
+                label="Comment"
+                autofocus=true
+                placeholder="Why, for the history"
+                hint="Limiters enforce this at once. You can roll back from the history."
+            />
+        </FormDialog>
+    }
+    .into_any()
+}

@@ -1,0 +1,147 @@
+//! What happens when two people edit at once: their changes are shown, and then merged.
+
+use std::sync::Arc;
+
+use api::{Draft, Side};
+use leptos::prelude::*;
+use policy::{Policy, review};
+use serde_json::json;
+
+use super::{
+    Workspace, change_list,
+    sync::{base_of, live_policy},
+    workspace::Base,
+};
+use crate::{
+    client::{Failure, Remote},
+    shell::Tenant,
+    ui::*,
+};
+
+/// Someone else's work, which the working copy does not hold yet.
+#[derive(Clone, PartialEq)]
+pub enum Conflict {
+    Live(Base),
+    /// The open draft, as someone else has saved it.
+    Draft(Box<Draft>),
+}
+
+impl Conflict {
+    fn title(&self) -> String {
+        match self {
+            Self::Live(live) => format!("Version {} was published while you were editing", live.version),
+            Self::Draft(draft) => format!("{} saved this draft while you were editing", draft.summary.updated_by),
+        }
+    }
+
+    /// What both sides started from, and what the other side made of it.
+    fn ancestor_and_theirs(&self, workspace: Workspace) -> (Arc<Policy>, Arc<Policy>) {
+        let base = workspace.base.read_untracked().policy.clone();
+        match self {
+            Self::Live(live) => (base, live.policy.clone()),
+            Self::Draft(theirs) => {
+                (workspace.draft.get_untracked().map_or(base, |open| open.policy.into()), theirs.policy.clone().into())
+            }
+        }
+    }
+
+    async fn resolve(self, tenant: Tenant, workspace: Workspace, prefer: Option<Side>) -> Result<(), Failure> {
+        let ((ancestor, theirs), ours) = (self.ancestor_and_theirs(workspace), workspace.policy_now());
+        let (winner, loser) = if prefer == Some(Side::Live) { (theirs, ours) } else { (ours, theirs) };
+        let merged = review::merge(&ancestor, &winner, &loser).policy;
+        match self {
+            Self::Live(_) if workspace.draft.read_untracked().is_some() => {
+                workspace.rebase_draft(tenant, prefer).await?
+            }
+            Self::Live(live) => workspace.continue_with(merged, live, None),
+            Self::Draft(draft) => workspace.continue_with(merged, base_of(tenant, &draft).await?, Some(*draft)),
+        }
+        Ok(())
+    }
+}
+
+#[component]
+pub fn ConflictDialog(tenant: Tenant, workspace: Workspace) -> impl IntoView {
+    view! {
+        <For
+            each=move || workspace.conflict.get()
+            key=Conflict::title
+            children=move |conflict| dialog(tenant, workspace, conflict)
+        />
+    }
+    .into_any()
+}
+
+fn dialog(tenant: Tenant, workspace: Workspace, conflict: Conflict) -> AnyView {
+    let title = conflict.title();
+    let (ancestor, theirs) = conflict.ancestor_and_theirs(workspace);
+    let their_changes = change_list("Their changes", &review::diff(&ancestor, &theirs));
+    let disputed = review::merge(&ancestor, &workspace.policy_now(), &theirs).conflicts;
+
+    let shown = StoredValue::new(conflict);
+    // Merging may raise the next conflict, which must stay open.
+    let close = move || {
+        workspace.conflict.update(|open| drop(open.take_if(|open| Some(&*open) == shown.try_get_value().as_ref())))
+    };
+    let initial = json!({ "prefer": (!disputed.is_empty()).then_some(Side::Draft) });
+    let form = Form::new(initial, move |value| {
+        shown.get_value().resolve(tenant, workspace, serde_json::from_value(value["prefer"].clone()).ok())
+    });
+    let verdict = move || {
+        match disputed.is_empty() {
+        true => view! { <Notice tone=Tone::Good>"You changed different things, so both sets of changes can be kept."</Notice> }.into_any(),
+        false => view! {
+            <Notice tone=Tone::Warning>
+                "You both changed " <strong>{disputed.join(", ")}</strong> ". Everything else is kept from both."
+            </Notice>
+            <SelectField
+                at="/prefer"
+                label="Where you differ"
+                options=options([("draft", "Keep mine"), ("live", "Keep theirs")])
+            />
+        }
+        .into_any(),
+    }
+    };
+    view! {
+        <Modal on_close=close>
+            <FormDialog form title action="Merge into my copy" size=Size::Wide>
+                <p>"Nothing has been overwritten. This is what they changed:"</p>
+                {their_changes}
+                {verdict()}
+                <p class="muted small">"Merging publishes nothing. You can review the result first."</p>
+            </FormDialog>
+        </Modal>
+    }
+    .into_any()
+}
+
+/// Says that the live policy has moved on, without pulling it from under the reader.
+#[component]
+pub fn NewerVersion(tenant: Tenant, workspace: Workspace) -> impl IntoView {
+    let notice = move || {
+        let live = Remote::new(move || {
+            tenant.version();
+            live_policy(tenant)
+        });
+        let bring_in = move || {
+            let Some(live) = live.data.get_untracked() else { return };
+            match untrack(|| workspace.has_unsaved_work() || workspace.draft.read().is_some()) {
+                true => workspace.conflict.set(Some(Conflict::Live(live))),
+                false => workspace.start(live, None),
+            }
+        };
+        let waiting = Signal::derive(move || live.data.read().is_none() || !workspace.yaml_problems.read().is_empty());
+        view! {
+            <Notice tone=Tone::Info>
+                <div class="row">
+                    <p class="grow">
+                        {move || format!("Version {} has been published since this copy was made.", tenant.version())}
+                    </p>
+                    <Button label="Bring it in" disabled=waiting on_click=bring_in />
+                </div>
+            </Notice>
+        }
+    };
+    view! { <Show when=move || tenant.version().gt(&workspace.base.read().version)>{notice()}</Show> }.into_any()
+}

@@ -1,0 +1,205 @@
+//! The form for one rule.
+
+use leptos::prelude::*;
+use policy::{Algorithm, OnStoreFailure, Rule, review};
+use serde_json::{Value, json};
+
+use super::{
+    APPLY, Section,
+    conditions::{Conditions, Exceptions},
+    part_form, store_failure_in_words,
+};
+use crate::{
+    editor::{Workspace, sentence},
+    ui::*,
+};
+
+const KEYS: [(&str, &str); 6] = [
+    ("client", "Client: the user, or else the IP"),
+    ("ip", "IP address"),
+    ("user", "Signed-in user"),
+    ("client, route", "Client and endpoint"),
+    ("user, route", "User and endpoint"),
+    ("", "Everyone together"),
+];
+const CUSTOM_KEY: &str = "custom";
+
+/// Edits the rule at `place`, or else adds one to `layer`.
+#[component]
+pub fn RuleDialog(workspace: Workspace, place: Option<usize>, layer: Option<String>) -> impl IntoView {
+    let policy = workspace.policy_now();
+    let existing = place.map(|place| &policy.rules[place]);
+    let initial = existing
+        .map_or_else(|| json!({ "layer": layer, "key": ["client"], "limit": 100, "window": "1m" }), |rule| json!(rule));
+    let title = existing.map_or("New rule".into(), |rule| format!("Rule {}", rule.name));
+    let (by_tier, advanced) = existing.map_or((false, false), |rule| {
+        let advanced =
+            rule.algorithm != Algorithm::default() || rule.on_store_failure.is_some() || rule.description.is_some();
+        (!rule.tier_limits.is_empty() || !rule.scale_by_tier, advanced)
+    });
+    let mut layers: Vec<_> = policy.rules.iter().filter_map(|rule| rule.layer.clone()).collect();
+    layers.sort_unstable();
+    layers.dedup();
+
+    let (form, rule) = part_form::<Rule>(workspace, place, initial);
+    let summary = move || {
+        let words = move || match rule.get() {
+            Some(rule) => sentence(&rule),
+            None => {
+                view! { <span class="muted">"Complete the form, and the rule will read as a sentence here."</span> }
+                    .into_any()
+            }
+        };
+        view! { <p class="form-summary">{words}</p> }
+    };
+    let modes = options([("", "Enforce"), ("shadow", "Shadow: count, but refuse nobody"), ("off", "Off")]);
+    view! {
+        <FormDialog form title action=APPLY size=Size::Drawer read_only=!workspace.is_editable_now() summary>
+            <div class="columns">
+                <TextField at="/name" label="Name" autofocus=place.is_none() />
+                <SelectField at="/mode" label="Mode" options=modes />
+            </div>
+            <div class="columns">
+                <TextField
+                    at="/limit"
+                    label="Limit"
+                    entry=Entry::Number
+                    autofocus=place.is_some()
+                    hint="Requests, or `unlimited`."
+                />
+                <TextField at="/window" label="Window" hint="Such as `10s`, `1m`, `1h`, `1d` or `month`." />
+            </div>
+            <KeyFields form />
+            <TextField
+                at="/layer"
+                label="Layer"
+                placeholder="A layer by itself"
+                suggestions=layers
+                hint="A request must pass every layer. Within a layer, only the first rule that applies is used."
+            />
+            <Section title="Which requests" open=true>
+                <Conditions form workspace at="/match" />
+                <Exceptions form workspace />
+            </Section>
+            <Section title="Limits by tier" open=by_tier>
+                <TierFields workspace rule />
+            </Section>
+            <Section title="Advanced" open=advanced>
+                <AdvancedFields form />
+            </Section>
+        </FormDialog>
+    }
+    .into_any()
+}
+
+/// The usual keys by name, and a field for any other.
+#[component]
+fn KeyFields(form: Form) -> impl IntoView {
+    let current = untrack(|| form.text("/key"));
+    let choice =
+        RwSignal::new(KEYS.iter().find(|(key, _)| *key == current).map_or(CUSTOM_KEY, |(key, _)| key).to_owned());
+    let choose = move |event| {
+        let key = event_target_value(&event);
+        if key != CUSTOM_KEY {
+            form.set("/key", key.split(", ").filter(|part| !part.is_empty()).collect());
+        }
+        choice.set(key);
+    };
+    let option = move |(key, label): (&'static str, &'static str)| {
+        view! {
+            <option value=key selected=choice.get_untracked() == key>
+                {label}
+            </option>
+        }
+    };
+    view! {
+        <div class="field">
+            <label for="rule-key">"Counted per"</label>
+            <select id="rule-key" class="input" on:change=choose>
+                {KEYS.into_iter().chain([(CUSTOM_KEY, "Something else…")]).map(option).collect_view()}
+            </select>
+        </div>
+        <Show when=move || choice.get() == CUSTOM_KEY>
+            <TextField
+                at="/key"
+                label="Key parts"
+                entry=Entry::Words
+                hint="Any of `ip`, `user`, `client`, `path`, `route`, `method`, `host`, `header:NAME` and `attr:NAME`."
+            />
+        </Show>
+    }
+    .into_any()
+}
+
+#[component]
+fn TierFields(workspace: Workspace, rule: Signal<Option<Rule>>) -> impl IntoView {
+    let policy = workspace.policy_now();
+    let form: Form = expect_context();
+    let mut tiers = policy.all_tiers();
+    // A limit for a tier that has been removed needs a field in which it can be cleared.
+    for name in untrack(|| form.get("/tier_limits")).as_object().into_iter().flat_map(|limits| limits.keys()) {
+        if tiers.iter().all(|tier| tier.name != *name) {
+            tiers.push(policy::Tier { name: name.clone(), multiplier: policy::Multiplier::ONE });
+        }
+    }
+    let field = move |tier: policy::Tier| {
+        let (at, label) = (format!("/tier_limits/{}", tier.name), tier.name.clone());
+        let otherwise =
+            Signal::derive(move || rule.get().map(|rule| review::rate_in_words(rule.limit_for(&tier), rule.window)));
+        view! { <TextField at label entry=Entry::Number placeholder=otherwise /> }
+    };
+    view! {
+        <CheckField
+            at="/scale_by_tier"
+            label="Multiply the limit by the caller's tier"
+            default=true
+            hint="For rules counted per user or client. A limit entered below replaces the multiplier."
+        />
+        <div class="columns">{tiers.into_iter().map(field).collect_view()}</div>
+    }
+    .into_any()
+}
+
+#[component]
+fn AdvancedFields(form: Form) -> impl IntoView {
+    let algorithms = options([
+        ("", "Sliding window (fixed, for a month)"),
+        ("sliding_log", "Sliding log"),
+        ("fixed_window", "Fixed window"),
+        ("token_bucket", "Token bucket"),
+    ]);
+    let algorithm = Memo::new(move |_| form.text("/algorithm").parse::<Algorithm>().unwrap_or_default());
+    let hint = Signal::derive(move || {
+        String::from(match algorithm.get() {
+            Algorithm::SlidingWindow => "Never more than the limit in any span of one window.",
+            Algorithm::SlidingLog => {
+                "Exact: each request leaves the count when it is one window old. For small limits."
+            }
+            Algorithm::FixedWindow => "The count starts again on the clock: each minute, hour, day or month.",
+            Algorithm::TokenBucket => "Refills steadily, and lets a caller who has been quiet send a burst.",
+        })
+    });
+    Effect::watch(
+        move || algorithm.get() == Algorithm::TokenBucket,
+        move |has_burst, _, _| {
+            if !has_burst {
+                form.set("/burst", Value::Null);
+            }
+        },
+        false,
+    );
+    let on_failure = OnStoreFailure::ALL.iter().map(|choice| (choice.as_str(), store_failure_in_words(*choice)));
+    view! {
+        <SelectField at="/algorithm" label="Algorithm" options=algorithms hint />
+        <Show when=move || algorithm.get() == Algorithm::TokenBucket>
+            <TextField at="/burst" label="Burst" entry=Entry::Number placeholder="The same as the limit" />
+        </Show>
+        <SelectField
+            at="/on_store_failure"
+            label="If Redis fails"
+            options=options([("", "As the policy says")].into_iter().chain(on_failure))
+        />
+        <TextField at="/description" label="Description" entry=Entry::Paragraph placeholder="Why this rule exists" />
+    }
+    .into_any()
+}

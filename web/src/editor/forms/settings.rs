@@ -1,0 +1,144 @@
+//! The forms for what a policy says outside its rules, tiers and lists.
+
+use leptos::prelude::*;
+use policy::{JwtIssuer, OnStoreFailure, Policy, read};
+use serde_json::{Value, json};
+
+use super::{APPLY, part_form, stand_in};
+use crate::{editor::Workspace, ui::*};
+
+pub fn store_failure_in_words(choice: OnStoreFailure) -> &'static str {
+    match choice {
+        OnStoreFailure::Deny => "Refuse requests with a 503",
+        OnStoreFailure::Allow => "Let requests through",
+        OnStoreFailure::Local => "Each limiter enforces its share",
+    }
+}
+
+/// The policy with the sections of another.
+fn with_sections(settings: Policy, sections: Policy) -> Policy {
+    Policy { jwt: sections.jwt, tiers: sections.tiers, lists: sections.lists, rules: sections.rules, ..settings }
+}
+
+fn settings_form(workspace: Workspace) -> Form {
+    let policy = workspace.policy_now();
+    let mut initial = json!(with_sections(Policy::clone(&policy), Policy::default()));
+    initial["lists"] = policy.lists.iter().map(stand_in).collect();
+    let form = Form::new(initial, move |value| {
+        if let Ok(settings) = read::value(&value) {
+            workspace.edit(|policy| *policy = with_sections(settings, std::mem::take(policy)));
+        }
+        async { Ok(()) }
+    });
+    form.checked_by(Memo::new(move |_| read::value(&form.value.read()).err().unwrap_or_default()).into())
+}
+
+#[component]
+pub fn AddressDialog(workspace: Workspace) -> impl IntoView {
+    view! {
+        <FormDialog form=settings_form(workspace) title="Client address" action=APPLY>
+            <TextField
+                at="/trusted_proxies"
+                label="Trusted proxies"
+                entry=Entry::Lines
+                autofocus=true
+                placeholder="10.1.0.0/24\nlist:cdn"
+                hint="One to a line: an address, a network, a range or `list:NAME`."
+            />
+            <TextField at="/client_ip_header" label="Header that names the client" placeholder="X-Forwarded-For" />
+            <TextField
+                at="/ipv6_prefix"
+                label="IPv6 prefix"
+                entry=Entry::Number
+                placeholder="64"
+                hint="Addresses that share this many bits are one caller."
+            />
+        </FormDialog>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn GatewayDialog(workspace: Workspace) -> impl IntoView {
+    view! {
+        <FormDialog form=settings_form(workspace) title="Identity headers" action=APPLY>
+            <Notice tone=Tone::Warning>
+                "These are believed as they come. Your gateway must overwrite them on every request."
+            </Notice>
+            <TextField at="/identity_headers/user" label="User header" autofocus=true placeholder="Not read" />
+            <TextField at="/identity_headers/tier" label="Tier header" placeholder="Not read" />
+        </FormDialog>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn GeneralDialog(workspace: Workspace) -> impl IntoView {
+    let on_failure = OnStoreFailure::ALL.iter().map(|&choice| {
+        (if choice == OnStoreFailure::default() { "" } else { choice.as_str() }, store_failure_in_words(choice))
+    });
+    view! {
+        <FormDialog form=settings_form(workspace) title="General" action=APPLY>
+            <SelectField at="/on_store_failure" label="If Redis fails" options=options(on_failure) />
+            <TextField
+                at="/timezone"
+                label="Time zone"
+                placeholder="UTC"
+                hint="Where fixed days and months begin, such as `Europe/Berlin`."
+            />
+            <TextField
+                at="/documentation_url"
+                label="Documentation URL"
+                placeholder="https://docs.example.com/limits"
+                hint="Linked from every refusal."
+            />
+        </FormDialog>
+    }
+    .into_any()
+}
+
+/// Edits the token issuer at `place`, or else adds one.
+#[component]
+pub fn IssuerDialog(workspace: Workspace, place: Option<usize>) -> impl IntoView {
+    let initial: Value = place.map_or(json!({}), |place| json!(workspace.policy_now().jwt[place]));
+    let (form, _) = part_form::<JwtIssuer>(workspace, place, initial);
+    view! {
+        <FormDialog form title="Token issuer" action=APPLY size=Size::Drawer>
+            <TextField
+                at="/issuer"
+                label="Issuer"
+                autofocus=true
+                placeholder="https://auth.example.com"
+                hint="The `iss` that tokens must carry."
+            />
+            <div class="columns">
+                <TextField at="/audience" label="Audience" placeholder="Any" />
+                <TextField
+                    at="/from"
+                    label="Token is in"
+                    placeholder="bearer"
+                    hint="`bearer`, `cookie:NAME` or `header:NAME`."
+                />
+            </div>
+            <div class="columns">
+                <TextField at="/user_claim" label="User claim" placeholder="sub" />
+                <TextField at="/tier_claim" label="Tier claim" placeholder="None" />
+            </div>
+            <super::Section title="Verified by one of" open=true>
+                <TextField at="/jwks_url" label="JWKS URL" placeholder="https://auth.example.com/jwks.json" />
+                <TextField
+                    at="/public_key"
+                    label="Public key"
+                    entry=Entry::Paragraph
+                    placeholder="-----BEGIN PUBLIC KEY-----"
+                />
+                <TextField
+                    at="/secret"
+                    label="Stored secret"
+                    hint="The name of a secret on the Secrets page, never its value."
+                />
+            </super::Section>
+        </FormDialog>
+    }
+    .into_any()
+}

@@ -1,0 +1,118 @@
+//! A working copy's dealings with the server. Every write names what it was based on, so that
+//! someone else's work becomes a [`Conflict`] and is never overwritten.
+
+use api::{Draft, DraftChange, NewDraft, Publish, Rebase, Side};
+use leptos::prelude::*;
+use serde_json::json;
+
+use super::{Workspace, conflict::Conflict, workspace::Base};
+use crate::{
+    browser,
+    client::{Call, Failure},
+    shell::Tenant,
+    ui::toast,
+};
+
+const GONE: u16 = 404;
+const CONFLICT: u16 = 409;
+const STALE: u16 = 412;
+
+pub async fn live_policy(tenant: Tenant) -> Result<Base, Failure> {
+    let answer = Call::get(tenant.api("/policy")).send().await?;
+    // A proxy that compresses may have made the tag weak, or added to it.
+    let tag = answer.etag.as_deref().unwrap_or_default();
+    let version = tag.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()).unwrap_or_default();
+    Ok(Base { version, policy: answer.json()? })
+}
+
+pub(super) async fn base_of(tenant: Tenant, draft: &Draft) -> Result<Base, Failure> {
+    let version = draft.summary.base_version;
+    let api::Version { policy, .. } = Call::get(tenant.api(&format!("/versions/{version}"))).json().await?;
+    Ok(Base { version, policy: policy.into() })
+}
+
+fn draft_path(tenant: Tenant, draft: &Draft, action: &str) -> String {
+    tenant.api(&format!("/drafts/{}{action}", draft.summary.id))
+}
+
+impl Workspace {
+    /// Catches up with the live policy, unless there is work in hand.
+    pub(super) async fn refresh(self, tenant: Tenant) -> Result<(), Failure> {
+        if untrack(|| self.draft.read().is_none() && !self.has_unsaved_work()) {
+            self.start(live_policy(tenant).await?, None);
+        }
+        Ok(())
+    }
+
+    pub async fn open_draft(self, tenant: Tenant, draft: Draft) -> Result<(), Failure> {
+        self.start(base_of(tenant, &draft).await?, Some(draft));
+        Ok(())
+    }
+
+    /// Keeps the working copy, but no longer as this draft, which is gone.
+    pub fn detach_draft(self, id: i64) {
+        self.draft.update(|draft| drop(draft.take_if(|draft| draft.summary.id == id)));
+    }
+
+    /// Saves to the open draft, or else to a new one. `None` means that a conflict has been raised.
+    pub(super) async fn save(self, tenant: Tenant, title: Option<String>) -> Result<Option<Draft>, Failure> {
+        let policy = json!(self.policy_now());
+        let base_version = Some(self.base.read_untracked().version);
+        let create = |title| {
+            Call::post(tenant.api("/drafts"), &NewDraft { title, policy: Some(policy.clone()), base_version }).json()
+        };
+        let saved: Draft = match self.draft.get_untracked() {
+            None => create(title).await?,
+            Some(open) => {
+                let path = draft_path(tenant, &open, "");
+                let change = DraftChange { revision: open.summary.revision, title, policy: policy.clone() };
+                match Call::put(&path, &change).json().await {
+                    // Someone has published or deleted it, which is no reason to lose this work.
+                    Err(failure) if failure.status == GONE => create(change.title.or(Some(open.summary.title))).await?,
+                    Err(failure) if failure.status == CONFLICT => {
+                        let theirs = Call::get(path).json().await?;
+                        self.conflict.set(Some(Conflict::Draft(Box::new(theirs))));
+                        return Ok(None);
+                    }
+                    saved => saved?,
+                }
+            }
+        };
+        self.draft.set(Some(saved.clone()));
+        Ok(Some(saved))
+    }
+
+    pub(super) async fn publish(self, tenant: Tenant, comment: Option<String>) -> Result<(), Failure> {
+        let policy = self.policy_now();
+        let call = if self.draft.read_untracked().is_some() {
+            let Some(draft) = self.save(tenant, None).await? else { return Ok(()) };
+            Call::post(draft_path(tenant, &draft, "/publish"), &Publish { revision: draft.summary.revision, comment })
+        } else {
+            let path = browser::with_query(&tenant.api("/policy"), &[("comment", comment.as_deref())]);
+            Call::put(path, &policy).only("if-match", format!("\"{}\"", self.base.read_untracked().version))
+        };
+        match call.json::<api::Published>().await {
+            Ok(published) => {
+                toast(format!("Version {} is live.", published.version));
+                self.start(Base { version: published.version, policy }, None);
+            }
+            Err(failure) if matches!(failure.status, CONFLICT | STALE) => {
+                let live = live_policy(tenant).await?;
+                if live.version == self.base.read_untracked().version {
+                    return Err(failure);
+                }
+                self.conflict.set(Some(Conflict::Live(live)));
+            }
+            Err(failure) => return Err(failure),
+        }
+        tenant.remote.reload();
+        Ok(())
+    }
+
+    /// Moves the open draft onto the live version, which only the server can do.
+    pub(super) async fn rebase_draft(self, tenant: Tenant, prefer: Option<Side>) -> Result<(), Failure> {
+        let Some(draft) = self.save(tenant, None).await? else { return Ok(()) };
+        let rebase = Rebase { revision: draft.summary.revision, prefer };
+        self.open_draft(tenant, Call::post(draft_path(tenant, &draft, "/rebase"), &rebase).json().await?).await
+    }
+}

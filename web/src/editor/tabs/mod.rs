@@ -1,0 +1,59 @@
+//! The editor's tabs: views of one working copy.
+
+mod limits;
+mod lists;
+mod rules;
+mod settings;
+mod templates;
+mod tiers;
+mod trial;
+mod yaml;
+
+use leptos::prelude::*;
+use policy::{Rule, review};
+
+use crate::{format, ui::Button};
+pub use limits::LimitsTab;
+pub use lists::ListsTab;
+pub use rules::RulesTab;
+pub use settings::SettingsTab;
+pub use tiers::TiersTab;
+pub use trial::TrialTab;
+pub use yaml::YamlTab;
+
+fn matches_search(rule: &Rule, search: &str) -> bool {
+    search.is_empty() || {
+        let text = format!("{} {} {}", rule.name, rule.layer_name(), review::sentence(rule)).to_lowercase();
+        search.to_lowercase().split_whitespace().all(|word| text.contains(word))
+    }
+}
+
+/// How many rows of a long list are drawn. Drawing them all would make every edit slow.
+#[derive(Clone, Copy)]
+struct Shown(RwSignal<usize>);
+
+impl Shown {
+    const STEP: usize = 100;
+
+    fn new() -> Self {
+        Self(RwSignal::new(Self::STEP))
+    }
+
+    fn most(self) -> usize {
+        self.0.get()
+    }
+
+    fn button(self, total: Signal<usize>) -> AnyView {
+        view! {
+            <Show when=move || self.most().lt(&total.get())>
+                <div class="row">
+                    <Button label="Show more" on_click=move || *self.0.write() += Self::STEP />
+                    <span class="muted small">
+                        {move || format!("{} of {}", self.most(), format::counted(total.get(), "rule"))}
+                    </span>
+                </div>
+            </Show>
+        }
+        .into_any()
+    }
+}

@@ -1,0 +1,83 @@
+//! The `policy` crate's sentences, changes and warnings, set for reading.
+
+use leptos::prelude::*;
+use policy::{
+    Problem, Rule,
+    review::{self, Change, ChangeKind, Section},
+};
+
+use super::Workspace;
+use crate::{format, shell::Tenant, ui::*};
+
+/// A rule in words, with its rate standing out.
+pub fn sentence(rule: &Rule) -> AnyView {
+    let mut rate = review::sentence(rule);
+    let rest = rate.split_off(review::rate_in_words(rule.limit, rule.window).len());
+    view! {
+        <strong>{rate}</strong>
+        {rest}
+    }
+    .into_any()
+}
+
+fn kind_badge(kind: ChangeKind) -> AnyView {
+    let tone = match kind {
+        ChangeKind::Added => Tone::Good,
+        ChangeKind::Removed => Tone::Bad,
+        ChangeKind::Changed | ChangeKind::Moved => Tone::Info,
+    };
+    tone.badge(format::capitalized(kind.as_str()))
+}
+
+pub fn change_list(label: &'static str, changes: &[Change]) -> AnyView {
+    if changes.is_empty() {
+        return view! { <p class="muted">"No differences."</p> }.into_any();
+    }
+    let line = |change: &Change| view! { <li>{kind_badge(change.kind)} <span>{change.text.clone()}</span></li> };
+    view! {
+        <ul class="changes" aria-label=label>
+            {changes.iter().map(line).collect_view()}
+        </ul>
+    }
+    .into_any()
+}
+
+pub fn warning_list(warnings: &[Problem]) -> Option<AnyView> {
+    let lines = warnings
+        .iter()
+        .map(|warning| view! { <li>{message(&format::capitalized(&warning.detail))} "."</li> })
+        .collect_view();
+    (!lines.is_empty()).then(|| {
+        view! {
+            <Notice tone=Tone::Warning>
+                <ul class="stack tight">{lines}</ul>
+            </Notice>
+        }
+        .into_any()
+    })
+}
+
+impl Workspace {
+    /// How one part differs from what is published, if it does.
+    pub(super) fn change_badge(self, section: Section, name: &str) -> Option<AnyView> {
+        let changes = self.changes.read();
+        changes
+            .iter()
+            .find(|change| change.section == section && change.name == name)
+            .map(|change| kind_badge(change.kind))
+    }
+
+    /// The problems and warnings of the part at a pointer.
+    pub(super) fn notes(self, pointer: &str) -> AnyView {
+        let notes = |tone, problems: &[Problem]| {
+            let own = problems.iter().filter(|problem| is_within(&problem.pointer, pointer));
+            own.map(|problem| note(tone, &problem.detail)).collect_view()
+        };
+        (notes(Tone::Bad, &self.problems()), notes(Tone::Warning, &self.warnings.read())).into_any()
+    }
+}
+
+/// A rule's name, leading to its form.
+pub fn rule_link(tenant: Tenant, name: &str) -> AnyView {
+    view! { <a href=tenant.link(&format!("/policy?rule={name}"))>{name.to_owned()}</a> }.into_any()
+}

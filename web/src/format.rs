@@ -1,0 +1,81 @@
+//! Numbers and times as people read them. Times are in the browser's zone.
+
+use chrono::{DateTime, FixedOffset, SecondsFormat, Utc};
+pub use policy::review::number_in_words as count;
+use policy::{Limit, Window, review};
+
+pub fn limit(limit: Limit) -> String {
+    limit.count().map_or(limit.to_string(), count)
+}
+
+/// 3 of 10 a minute
+pub fn quota(remaining: u64, limit: u64, window: Window) -> String {
+    // A token bucket can hold more than one window's worth.
+    let joint = if remaining > limit { " saved up, at" } else { " of" };
+    format!("{}{joint} {} {}", count(remaining), count(limit), window.in_words())
+}
+
+/// 1 rule, 2 rules
+pub fn counted(value: usize, noun: &str) -> String {
+    review::count_in_words(value as u64, noun)
+}
+
+/// 1.2M
+pub fn compact(value: f64) -> String {
+    let units = [(1e12, "T"), (1e9, "B"), (1e6, "M"), (1e3, "k")];
+    let (size, suffix) = units.into_iter().find(|(size, _)| value >= *size).unwrap_or((1.0, ""));
+    format!("{}{suffix}", (value / size * 10.0).round() / 10.0)
+}
+
+/// A fraction as a percentage, which is 0% only for exactly none.
+pub fn percent(share: f64) -> String {
+    match (share * 1000.0).round() / 10.0 {
+        0.0 if share > 0.0 => "<0.1%".into(),
+        rounded => format!("{rounded}%"),
+    }
+}
+
+pub fn share(part: u64, whole: u64) -> f64 {
+    part as f64 / whole.max(1) as f64
+}
+
+pub fn capitalized(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
+}
+
+pub fn now() -> DateTime<Utc> {
+    DateTime::from_timestamp_millis(js_sys::Date::now() as i64).unwrap_or_default()
+}
+
+pub fn rfc3339(at: DateTime<Utc>) -> String {
+    at.to_rfc3339_opts(SecondsFormat::Secs, true)
+}
+
+pub fn local(at: DateTime<Utc>) -> DateTime<FixedOffset> {
+    let minutes_behind = js_sys::Date::new(&(at.timestamp_millis() as f64).into()).get_timezone_offset();
+    FixedOffset::west_opt(minutes_behind as i32 * 60).map_or(at.fixed_offset(), |zone| at.with_timezone(&zone))
+}
+
+/// 2 Jan 2027, 14:05:09
+pub fn date_time(at: DateTime<Utc>) -> String {
+    local(at).format("%-d %b %Y, %H:%M:%S").to_string()
+}
+
+/// 45 seconds, 3 hours
+pub fn duration(seconds: u64) -> String {
+    let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
+    let (length, name) = units.into_iter().find(|(length, _)| seconds >= length - length / 60).unwrap_or((1, "second"));
+    counted(((seconds + length / 2) / length) as usize, name)
+}
+
+/// 3 hours ago, in 2 days, or the date if that is more than a month away.
+pub fn relative(at: DateTime<Utc>) -> String {
+    let seconds = (at - now()).num_seconds();
+    match seconds.unsigned_abs() {
+        distance if distance > 31 * 86_400 => local(at).format("%-d %b %Y").to_string(),
+        distance if seconds > 0 => format!("in {}", duration(distance)),
+        ..60 => "just now".into(),
+        distance => format!("{} ago", duration(distance)),
+    }
+}

@@ -1,0 +1,102 @@
+//! Stored secrets, which can be written but never read.
+
+use api::{Role, Secret};
+use leptos::prelude::*;
+use policy::Problem;
+use serde_json::json;
+
+use crate::{
+    client::{Call, Paged},
+    shell::Tenant,
+    ui::*,
+};
+
+#[component]
+pub fn SecretsPage() -> impl IntoView {
+    let tenant = Tenant::current();
+    let secrets = Paged::get(tenant.api("/secrets"));
+    let actions = move || {
+        tenant.may(Role::Editor).then(|| {
+            view! {
+                <DialogButton label="Add a secret" look=Look::Primary icon=Icon::PLUS>
+                    <SecretDialog tenant secrets name=None />
+                </DialogButton>
+            }
+        })
+    };
+    let table = secrets.table(
+        "Secrets",
+        &["Name", "Last set", "By", ""],
+        move |secret| row(tenant, secrets, secret),
+        || empty(Icon::LOCK, "No secrets", "You need one only to verify tokens that are signed with a shared secret."),
+    );
+    view! {
+        <Page
+            title="Secrets"
+            about=|| "The policy refers to these by name. They are stored encrypted, and never shown again."
+            actions
+        >
+            <Card flush=true>{table}</Card>
+        </Page>
+    }
+    .into_any()
+}
+
+fn row(tenant: Tenant, secrets: Paged<Secret>, secret: Secret) -> AnyView {
+    let actions = tenant.may(Role::Editor).then(|| {
+        let (name, path) = (secret.name.clone(), tenant.api(&format!("/secrets/{}", secret.name)));
+        let label = format!("Replace {name}");
+        view! {
+            <DeleteButton
+                action="Delete"
+                name=name.clone()
+                text="Its value cannot be recovered."
+                path
+                on_deleted=move || secrets.reload()
+            />
+            <DialogButton label look=Look::IconOnly icon=Icon::DRAFT>
+                <SecretDialog tenant secrets name=Some(name.clone()) />
+            </DialogButton>
+        }
+    });
+    view! {
+        <tr>
+            <th scope="row">{secret.name}</th>
+            <td>{time(secret.updated_at)}</td>
+            <td class="muted">{secret.updated_by}</td>
+            <td class="actions">{actions}</td>
+        </tr>
+    }
+    .into_any()
+}
+
+#[component]
+fn SecretDialog(tenant: Tenant, secrets: Paged<Secret>, name: Option<String>) -> impl IntoView {
+    let form = Form::new(json!({ "name": name }), move |body| async move {
+        let path = tenant.api(&format!("/secrets/{}", body["name"].as_str().unwrap_or_default()));
+        Call::put(path, &json!({ "value": body["value"] })).send().await?;
+        toast("Secret stored.");
+        secrets.reload();
+        Ok(())
+    });
+    let bad_name = move || policy::checked_name(&form.text("/name")).err().map(|detail| Problem::new("/name", detail));
+    let form = form.checked_by(Signal::derive(move || bad_name().into_iter().collect()));
+    let is_new = name.is_none();
+    view! {
+        <FormDialog form title=name.map_or("Add a secret".into(), |name| format!("Replace {name}")) action="Store">
+            {is_new
+                .then(|| {
+                    view! {
+                        <TextField
+                            at="/name"
+                            label="Name"
+                            autofocus=true
+                            hint="A secret that already has this name is replaced."
+                        />
+                    }
+                })}
+            <TextField at="/value" label="Value" entry=Entry::NewPassword required=true autofocus=!is_new />
+        </FormDialog>
+    }
+    .into_any()
+}

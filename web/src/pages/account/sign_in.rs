@@ -1,0 +1,82 @@
+//! Signing in, by password or through the identity provider.
+
+use api::{Redirect, SignInOptions, SsoFailure, SsoStart};
+use leptos::prelude::*;
+use serde_json::{Value, json};
+
+use crate::{
+    browser,
+    client::{Call, Remote},
+    shell::Session,
+    ui::*,
+};
+
+/// The frame of the pages that come before the shell.
+#[component]
+pub fn Doorway(children: Children) -> impl IntoView {
+    view! {
+        <main class="doorway">
+            <span class="brand">{Icon::TIDE.view()} "Tidegate"</span>
+            <div class="card stack">{children()}</div>
+        </main>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn SignInPage() -> impl IntoView {
+    set_title("Sign in");
+    let session = Session::current();
+    let form = Form::new(json!({}), move |credentials| async move {
+        session.set(Some(Call::post("/session", &credentials).json().await?));
+        Ok(())
+    });
+    let sso_failure =
+        browser::query("error").0.get_untracked().and_then(|error| serde_json::from_value(error.into()).ok());
+    let location = window().location();
+    let next = location
+        .pathname()
+        .ok()
+        .zip(location.search().ok())
+        .filter(|(path, _)| path != "/sign-in")
+        .map(|(path, query)| path + &query);
+    view! {
+        <Doorway>
+            <h1>"Sign in"</h1>
+            {sso_failure.map(|failure| view! { <Notice tone=Tone::Bad>{explain(failure)}</Notice> })}
+            <InlineForm form action="Sign in" wide=true>
+                <TextField at="/email" label="Email" entry=Entry::Email required=true autofocus=true />
+                <TextField at="/password" label="Password" entry=Entry::Password required=true />
+            </InlineForm>
+            <SingleSignOn start=SsoStart { next, invitation: None } />
+            <p class="muted small">"Forgotten your password? An operator can send you a link to set a new one."</p>
+        </Doorway>
+    }
+    .into_any()
+}
+
+fn explain(failure: SsoFailure) -> &'static str {
+    match failure {
+        SsoFailure::Refused => "Your identity provider did not confirm who you are. Try again.",
+        SsoFailure::Expired => "That sign-in took too long, or began in another browser. Try again.",
+        SsoFailure::Unverified => "Your identity provider has not verified your email address.",
+        SsoFailure::NoAccount => "There is no active account for your email address. Ask an admin for an invitation.",
+    }
+}
+
+/// The button for single sign-on, where that is set up.
+#[component]
+pub fn SingleSignOn(start: SsoStart) -> impl IntoView {
+    let offered = Remote::<SignInOptions>::get(|| "/sign-in-options".into());
+    let form = Form::new(json!(start), |start: Value| async move {
+        let redirect: Redirect = Call::post("/sso", &start).json().await?;
+        drop(window().location().assign(&redirect.url));
+        Ok(())
+    });
+    view! {
+        <Show when=move || offered.data.get().is_some_and(|options| options.single_sign_on)>
+            <InlineForm form action="Continue with single sign-on" look=Look::Plain wide=true />
+        </Show>
+    }
+    .into_any()
+}

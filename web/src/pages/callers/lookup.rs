@@ -1,0 +1,219 @@
+//! Where one caller stands under each rule.
+
+use api::{CallerCounter, CallerStatus, ResolvedCaller, Role};
+use leptos::prelude::*;
+use serde_json::{Value, json};
+
+use super::{override_form::OverrideDialog, overrides};
+use crate::{
+    browser,
+    client::{Call, Remote},
+    editor::rule_link,
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+#[component]
+pub fn CallersPage() -> impl IntoView {
+    let tenant = Tenant::current();
+    let (user, ip) = (browser::query("user").0, browser::query("ip").0);
+    let linked = move || (user.get(), ip.get());
+    view! {
+        <Page title="Look up a caller" about=|| "What a user or address has left under each rule, right now.">
+            <For each=move || [linked()] key=Clone::clone children=move |(user, ip)| lookup(tenant, user, ip) />
+        </Page>
+    }
+    .into_any()
+}
+
+fn lookup(tenant: Tenant, user: Option<String>, ip: Option<String>) -> AnyView {
+    let initial = json!({ "user": user, "ip": ip });
+    let asked = RwSignal::new(user.or(ip).map(|_| initial.clone()));
+    let ask = move |query: &Value| Call::post(tenant.api("/callers/lookup"), query).json::<CallerStatus>();
+    let form = Form::new(initial, move |query| async move {
+        // Asked here first, so that a bad field is pointed out in the form.
+        ask(&query).await?;
+        asked.set(Some(query));
+        Ok(())
+    });
+    let status = Remote::new(move || {
+        let answer = asked.get().map(|query| (ask(&query), query));
+        async move {
+            let Some((answer, query)) = answer else { return Ok(None) };
+            Ok(Some((query, answer.await?)))
+        }
+    });
+    let on_changed = Callback::new(move |()| status.reload());
+    let answer = status.view(move |found| match found {
+        Some((query, status)) => standing(tenant, StoredValue::new(query), status, on_changed),
+        None => empty_card(Icon::PERSON, "Name a caller", "Give a user, an address, or both. Looking spends nothing."),
+    });
+    view! {
+        <div class="split">
+            <Card title="Caller">
+                <InlineForm form action="Look up">
+                    <TextField at="/user" label="User" />
+                    <TextField at="/ip" label="Address" />
+                    <details class="disclosure">
+                        <summary>"For rules that count by more than the caller"</summary>
+                        <div class="stack">
+                            <RequestDetails at="" />
+                        </div>
+                    </details>
+                </InlineForm>
+            </Card>
+            <div class="stack">{answer}</div>
+        </div>
+    }
+    .into_any()
+}
+
+/// The fields of a request, other than who sent it.
+#[component]
+pub fn RequestDetails(at: &'static str) -> impl IntoView {
+    let at = move |field: &str| format!("{at}/{field}");
+    view! {
+        <div class="request-line">
+            <TextField
+                at=at("method")
+                label="Method"
+                suggestions=["GET", "POST", "PUT", "PATCH", "DELETE"].map(String::from).into()
+            />
+            <TextField at=at("path") label="Path" />
+        </div>
+        <details class="disclosure">
+            <summary>"Tier, host, headers and more"</summary>
+            <div class="stack">
+                <TextField at=at("tier") label="Tier" />
+                <TextField at=at("host") label="Host" />
+                <TextField
+                    at=at("headers")
+                    label="Headers"
+                    entry=Entry::Pairs
+                    placeholder="X-Forwarded-For: 203.0.113.9"
+                />
+                <TextField at=at("attributes") label="Attributes" entry=Entry::Pairs placeholder="name: value" />
+                <TextField at=at("cost") label="Cost" entry=Entry::Number placeholder="1" />
+            </div>
+        </details>
+    }
+    .into_any()
+}
+
+pub fn caller_facts(caller: &ResolvedCaller) -> Vec<(&'static str, String)> {
+    let proxy = if caller.is_proxy { " (still a trusted proxy: the request names no client)" } else { "" };
+    let facts = [
+        ("Client address", caller.address.as_ref().map(|address| format!("{address}{proxy}"))),
+        ("User", Some(caller.user.clone().unwrap_or("None".into()))),
+        ("Tier", Some(caller.tier.clone())),
+        ("Token ignored", caller.token_error.clone()),
+    ];
+    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+}
+
+fn standing(tenant: Tenant, query: StoredValue<Value>, status: CallerStatus, on_changed: Callback<()>) -> AnyView {
+    let mut about = caller_facts(&status.caller);
+    about.extend((!status.lists.is_empty()).then(|| ("On lists", status.lists.join(", "))));
+    let subject = status.caller.user.map(|user| format!("user:{user}")).or(status.caller.address).unwrap_or_default();
+    let title = subject.clone();
+    let actions = move || {
+        let subject = subject.clone();
+        tenant.may(Role::Support).then(|| {
+            view! {
+                <div class="row">
+                    <Reset tenant query rule=None on_changed />
+                    <DialogButton label="Add an override" icon=Icon::PLUS>
+                        <OverrideDialog tenant on_saved=on_changed subject=subject.clone() />
+                    </DialogButton>
+                </div>
+            }
+        })
+    };
+    let counters =
+        status.counters.into_iter().map(|counter| counter_row(tenant, query, counter, on_changed)).collect_view();
+    let overrides = status.overrides.into_iter().map(|entry| overrides::row(tenant, entry, on_changed)).collect_view();
+    view! {
+        <Card title actions>
+            {facts(about)}
+        </Card>
+        {(!counters.is_empty())
+            .then(|| {
+                view! {
+                    <Card flush=true>
+                        <Table label="Counters" columns=["Rule", "#Left", "Used", "More quota", ""]>
+                            {counters}
+                        </Table>
+                    </Card>
+                }
+            })}
+        {(!overrides.is_empty())
+            .then(|| {
+                view! {
+                    <Card title="Overrides" flush=true>
+                        <Table label="Overrides" columns=overrides::COLUMNS>
+                            {overrides}
+                        </Table>
+                    </Card>
+                }
+            })}
+    }
+    .into_any()
+}
+
+fn counter_row(tenant: Tenant, query: StoredValue<Value>, counter: CallerCounter, on_changed: Callback<()>) -> AnyView {
+    let figures = match counter.limit.zip(counter.remaining) {
+        Some((limit, remaining)) => {
+            let tone = if remaining == 0 { Tone::Bad } else { Tone::Info };
+            let resettable = tenant.may(Role::Support) && !counter.shared && remaining < limit;
+            view! {
+                <td class="number">{format::quota(remaining, limit, counter.window)}</td>
+                <td>{tone.meter(1.0 - format::share(remaining, limit))}</td>
+                <td>{time_or(counter.refills_at, "–")}</td>
+                <td class="actions">
+                    {resettable.then(|| view! { <Reset tenant query rule=Some(counter.rule.clone()) on_changed /> })}
+                </td>
+            }
+            .into_any()
+        }
+        None => view! {
+            <td class="muted" colspan="4">
+                {counter.note.as_deref().map(format::capitalized)}
+            </td>
+        }
+        .into_any(),
+    };
+    view! {
+        <tr>
+            <th scope="row">
+                {rule_link(tenant, &counter.rule)} " " <code class="muted">{counter.route}</code> " "
+                {counter.shared.then(|| Tone::Neutral.badge("Shared"))} " "
+                {counter.override_id.map(|_| Tone::Info.badge("Override"))}
+            </th>
+            {figures}
+        </tr>
+    }
+    .into_any()
+}
+
+#[component]
+fn Reset(tenant: Tenant, query: StoredValue<Value>, rule: Option<String>, on_changed: Callback<()>) -> impl IntoView {
+    let (label, look) =
+        rule.as_ref().map_or(("Reset all".into(), Look::Plain), |rule| (format!("Reset {rule}"), Look::IconOnly));
+    let (title, rule) = (format!("{label}?"), StoredValue::new(rule));
+    let reset = move || async move {
+        Call::post(tenant.api("/callers/reset"), &json!({ "caller": query.get_value(), "rule": rule.get_value() }))
+            .send()
+            .await?;
+        toast("The caller has their full quota again.");
+        on_changed.run(());
+        Ok(())
+    };
+    let text = "The caller's own counters start from zero. Those shared with other callers stay as they are.";
+    view! {
+        <DialogButton label look icon=Icon::HISTORY>
+            <Confirm title=title.clone() text action="Reset" look=Look::Primary on_confirm=reset />
+        </DialogButton>
+    }
+    .into_any()
+}

@@ -1,0 +1,137 @@
+//! The form for one override.
+
+use api::{Override, Role};
+use leptos::prelude::*;
+use policy::{Limit, Policy, Problem, Subject};
+use serde_json::{Value, json};
+
+use crate::{
+    browser,
+    client::{Call, Remote},
+    editor::live_policy,
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+/// The form's own field, which says which of the API's four fields to send.
+const EFFECT: &str = "effect";
+
+/// Edits `existing`, or else adds an override, for `subject` if that is given.
+#[component]
+pub fn OverrideDialog(
+    tenant: Tenant,
+    on_saved: Callback<()>,
+    #[prop(optional)] existing: Option<Override>,
+    #[prop(optional)] subject: Option<String>,
+) -> impl IntoView {
+    let title = if existing.is_some() { "Edit override" } else { "Add an override" };
+    let initial = existing.as_ref().map_or_else(|| json!({ "subject": subject, EFFECT: "limit" }), fields_of);
+    let existing = StoredValue::new(existing);
+    let form = Form::new(initial, move |fields| async move {
+        let call = match existing.get_value() {
+            Some(existing) => replacing(tenant, &existing, &request_from(fields)).await?,
+            None => {
+                let id = format!("dashboard-{:x}", format::now().timestamp_millis());
+                Call::put(tenant.api(&format!("/overrides/{id}")), &request_from(fields)).only("if-none-match", "*")
+            }
+        };
+        call.send().await?;
+        toast("The override is in force.");
+        on_saved.run(());
+        Ok(())
+    });
+    let form = form.checked_by(Signal::derive(move || problems(form)));
+    let live = Remote::new(move || live_policy(tenant));
+    let effects = options([
+        ("limit", "A different limit"),
+        ("tier", "A different tier"),
+        ("exempt", "Exempt from limits"),
+        ("block", "Blocked"),
+    ]);
+    let editor = tenant.may(Role::Editor);
+    let hours: &[i64] = if editor { &[24, 7 * 24, 30 * 24, 90 * 24, 365 * 24] } else { &[24, 7 * 24, 30 * 24] };
+    view! {
+        <FormDialog form title action="Save">
+            <TextField
+                at="/subject"
+                label="Caller"
+                autofocus=true
+                hint="`user:ID`, an address, or a network such as `192.0.2.0/24`."
+            />
+            <SelectField at=format!("/{EFFECT}") label="Effect" options=effects />
+            {live.view(move |live| effect_fields(form, live.policy))}
+            <TextField at="/reason" label="Reason" required=true />
+            <div class="columns">
+                <TextField at="/owner" label="Owner" placeholder="You" />
+                <ExpiryField choices=hours never=editor />
+            </div>
+        </FormDialog>
+    }
+    .into_any()
+}
+
+fn effect_fields(form: Form, policy: std::sync::Arc<Policy>) -> AnyView {
+    let effect = Memo::new(move |_| form.text(&format!("/{EFFECT}")));
+    let tiers: Vec<_> = policy.all_tiers().into_iter().map(|tier| (tier.name.clone(), tier.name)).collect();
+    let tiers = [options([("", "Choose a tier")]), tiers].concat();
+    let rules =
+        options([("", "All rules")].into_iter().chain(policy.rules.iter().map(|rule| (&*rule.name, &*rule.name))));
+    view! {
+        <Show
+            when=move || effect.get() != "tier"
+            fallback=move || view! { <SelectField at="/tier" label="Tier" options=tiers.clone() /> }
+        >
+            <div class="columns">
+                <SelectField at="/rule" label="Rule" options=rules.clone() />
+                <Show when=move || effect.get() == "limit">
+                    <TextField at="/limit" label="Limit" entry=Entry::Number hint="In the rule's own window." />
+                </Show>
+            </div>
+        </Show>
+    }
+    .into_any()
+}
+
+fn problems(form: Form) -> Vec<Problem> {
+    let effect = form.text(&format!("/{EFFECT}"));
+    let checks = [
+        ("/subject", form.text("/subject").parse::<Subject>().err()),
+        ("/limit", form.text("/limit").parse::<Limit>().err().filter(|_| effect == "limit")),
+        ("/tier", (effect == "tier" && form.get("/tier").is_null()).then(|| "is required".into())),
+    ];
+    checks.into_iter().filter_map(|(at, detail)| Some(Problem::new(at, detail?))).collect()
+}
+
+fn fields_of(entry: &Override) -> Value {
+    let effects = [
+        ("limit", entry.limit.is_some()),
+        ("tier", entry.tier.is_some()),
+        ("exempt", entry.exempt),
+        ("block", entry.block),
+    ];
+    let mut fields = json!(entry);
+    fields[EFFECT] = json!(effects.iter().find(|(_, is_set)| *is_set).map(|(effect, _)| effect));
+    fields["expires_at"] = json!(entry.expires_at.filter(|_| !entry.expired));
+    fields
+}
+
+fn request_from(fields: Value) -> Value {
+    let effect = fields[EFFECT].as_str().unwrap_or_default();
+    let mut request: Value =
+        ["subject", "reason", "owner", "expires_at"].into_iter().map(|name| (name, fields[name].clone())).collect();
+    request[effect] = if matches!(effect, "limit" | "tier") { fields[effect].clone() } else { true.into() };
+    if effect != "tier" {
+        request["rule"] = fields["rule"].clone();
+    }
+    request
+}
+
+/// A call that replaces an override only if it is still what the form was opened with.
+async fn replacing(tenant: Tenant, opened: &Override, request: &Value) -> Result<Call, crate::client::Failure> {
+    let path = tenant.api(&format!("/overrides/{}", browser::escaped(&opened.id)));
+    let current = Call::get(&path).send().await?;
+    let unchanged = current.json::<Override>()?.updated_at == opened.updated_at;
+    // A list carries no tags. One that matches nothing has the server explain the conflict.
+    Ok(Call::put(path, request).only("if-match", current.etag.filter(|_| unchanged).unwrap_or("\"stale\"".into())))
+}

@@ -1,0 +1,102 @@
+//! Exceptions for one user or network.
+
+use api::{Override, Role};
+use leptos::prelude::*;
+use policy::Subject;
+
+use super::override_form::OverrideDialog;
+use crate::{browser, client::Paged, format, shell::Tenant, ui::*};
+
+pub const COLUMNS: [&str; 6] = ["Caller", "Effect", "Reason", "Owner", "Expires", ""];
+
+#[component]
+pub fn OverridesPage() -> impl IntoView {
+    let tenant = Tenant::current();
+    let search = RwSignal::new(String::new());
+    let overrides = Paged::search(tenant.api("/overrides"), search);
+    let on_saved = Callback::new(move |()| overrides.reload());
+    let actions = move || {
+        let add = move || {
+            view! {
+                <DialogButton label="Add an override" look=Look::Primary icon=Icon::PLUS>
+                    <OverrideDialog tenant on_saved />
+                </DialogButton>
+            }
+        };
+        view! {
+            <Search label="Search overrides" text=search />
+            {tenant.may(Role::Support).then(add)}
+        }
+    };
+    let nothing = move || {
+        let (title, text) = match search.read().is_empty() {
+            true => (
+                "No overrides",
+                "Give one customer a higher limit for a launch, or block one network, without publishing a new policy.",
+            ),
+            false => ("No override matches", "Try a user's id, or an address."),
+        };
+        empty(Icon::OVERRIDE, title, text)
+    };
+    let table = overrides.table("Overrides", &COLUMNS, move |entry| row(tenant, entry, on_saved), nothing);
+    view! {
+        <Page
+            title="Overrides"
+            about=|| "A limit, tier, exemption or block for one user or network. They take effect at once."
+            actions
+        >
+            <Card flush=true>{table}</Card>
+        </Page>
+    }
+    .into_any()
+}
+
+fn effect(entry: &Override) -> AnyView {
+    let badge = match (entry.limit, &entry.tier) {
+        (Some(limit), _) => Tone::Info.badge(format!("Limit {}", format::limit(limit))),
+        (_, Some(tier)) => Tone::Info.badge(format!("Tier {tier}")),
+        _ if entry.block => Tone::Bad.badge("Blocked"),
+        _ => Tone::Good.badge("Exempt"),
+    };
+    (badge, entry.rule.as_ref().map(|rule| format!(" under {rule}"))).into_any()
+}
+
+pub fn row(tenant: Tenant, entry: Override, on_saved: Callback<()>) -> AnyView {
+    let (parameter, value) = match &entry.subject {
+        Subject::User(id) => ("user", id.clone()),
+        Subject::Network(network) => ("ip", network.addr().to_string()),
+    };
+    let lookup = browser::with_query(&tenant.link("/callers"), &[(parameter, Some(&value))]);
+    let least = if entry.expires_at.is_some() { Role::Support } else { Role::Editor };
+    let actions = tenant.may(least).then(|| {
+        let (existing, name) = (entry.clone(), format!("the override for {}", entry.subject));
+        let (label, path) =
+            (format!("Edit {name}"), tenant.api(&format!("/overrides/{}", browser::escaped(&entry.id))));
+        view! {
+            <DeleteButton
+                action="Delete"
+                name
+                text="The policy applies to this caller again at once."
+                path
+                on_deleted=on_saved
+            />
+            <DialogButton label look=Look::IconOnly icon=Icon::DRAFT>
+                <OverrideDialog tenant on_saved existing=existing.clone() />
+            </DialogButton>
+        }
+    });
+    let effect = effect(&entry);
+    view! {
+        <tr>
+            <th scope="row">
+                <a href=lookup>{entry.subject.to_string()}</a>
+            </th>
+            <td class="nowrap">{effect}</td>
+            <td class="prose">{entry.reason}</td>
+            <td class="muted">{entry.owner}</td>
+            <td>{if entry.expired { Tone::Neutral.badge("Expired") } else { time_or(entry.expires_at, "Never") }}</td>
+            <td class="actions">{actions}</td>
+        </tr>
+    }
+    .into_any()
+}

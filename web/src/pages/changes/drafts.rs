@@ -1,0 +1,123 @@
+//! Saved drafts: their list, and one to review.
+
+use api::{Draft, DraftSummary, Role};
+use leptos::prelude::*;
+use serde_json::Value;
+
+use crate::{
+    browser,
+    client::{Paged, Remote},
+    editor::{Workspace, change_list, warning_list},
+    shell::Tenant,
+    ui::*,
+};
+
+#[component]
+pub fn DraftsPage() -> impl IntoView {
+    let tenant = Tenant::current();
+    let row = move |draft: DraftSummary| {
+        let behind = move || (draft.base_version < tenant.version()).then(|| Tone::Warning.badge("Behind"));
+        view! {
+            <tr>
+                <th scope="row">
+                    <a href=tenant.link(&format!("/drafts/{}", draft.id))>{draft.title}</a>
+                </th>
+                <td class="nowrap">"Version " {draft.base_version} " " {behind}</td>
+                <td>{time(draft.updated_at)}</td>
+                <td class="muted">{draft.updated_by}</td>
+            </tr>
+        }
+        .into_any()
+    };
+    let nothing = move || {
+        view! {
+            <Empty
+                icon=Icon::DRAFT
+                title="No drafts"
+                text="Change the policy and choose “Save draft” to keep it for later, or to have it reviewed."
+            >
+                <LinkButton label="Open the policy" href=tenant.link("/policy") />
+            </Empty>
+        }
+        .into_any()
+    };
+    let table =
+        Paged::get(tenant.api("/drafts")).table("Drafts", &["Draft", "Made from", "Last saved", "By"], row, nothing);
+    view! {
+        <Page title="Drafts" about=|| "Changes that are saved, but not published.">
+            <Card flush=true>{table}</Card>
+        </Page>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn DraftPage() -> impl IntoView {
+    let (tenant, id) = (Tenant::current(), browser::path_part("id"));
+    Remote::get(move || tenant.api(&format!("/drafts/{}", browser::escaped(&id.get().unwrap_or_default()))))
+        .view(move |draft| review(tenant, draft))
+}
+
+fn review(tenant: Tenant, draft: Draft) -> AnyView {
+    let DraftSummary { title, updated_by, updated_at, base_version, .. } = draft.summary.clone();
+    let about = move || {
+        view! {
+            "A draft made from version "
+            {base_version}
+            ", saved "
+            {time(updated_at)}
+            " by "
+            {updated_by.clone()}
+            "."
+        }
+    };
+    let (changes, warnings) = (change_list("Changes", &draft.changes), warning_list(&draft.warnings));
+    let since = (draft.live_version > base_version).then(|| {
+        let changes = change_list("Published since", &draft.changes_since_base);
+        view! {
+            <Card title="Published since" about="The editor merges these into the draft before it is published.">
+                {changes}
+            </Card>
+        }
+    });
+    let draft = StoredValue::new(draft);
+    let actions = move || tenant.may(Role::Editor).then(|| view! { <DraftActions tenant draft /> });
+    view! {
+        <Page title about actions>
+            <Card title="What it changes">{changes} {warnings}</Card>
+            {since}
+        </Page>
+    }
+    .into_any()
+}
+
+#[component]
+fn DraftActions(tenant: Tenant, draft: StoredValue<Draft>) -> impl IntoView {
+    let (workspace, go, id) = (Workspace::current(), browser::navigator(), draft.read_value().summary.id);
+    let deleted = move || {
+        workspace.detach_draft(id);
+        go.run(tenant.link("/drafts"));
+    };
+    let open = Form::new(Value::Null, move |_| async move {
+        if !untrack(|| workspace.has_unsaved_work())
+            || browser::confirm("Discard the unsaved changes that are in the editor now?")
+        {
+            workspace.open_draft(tenant, draft.get_value()).await?;
+            go.run(tenant.link("/policy"));
+        }
+        Ok(())
+    });
+    let path = tenant.api(&format!("/drafts/{id}"));
+    view! {
+        <DeleteButton
+            action="Delete"
+            name="draft"
+            text="The live policy stays as it is."
+            path
+            look=Look::Plain
+            on_deleted=deleted
+        />
+        <InlineForm form=open action="Open in the editor" />
+    }
+    .into_any()
+}

@@ -1,0 +1,151 @@
+//! Every published version, and the way back to one.
+
+use api::{Page as Collection, Published, Role, Source, Version, VersionSummary};
+use leptos::prelude::*;
+use policy::review::{self, Change};
+use serde_json::{Value, json};
+
+use crate::{
+    browser,
+    client::{Call, Paged, Remote},
+    editor::{change_list, live_policy},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+const CHANGES_LISTED: usize = 3;
+
+#[component]
+pub fn HistoryPage() -> impl IntoView {
+    let tenant = Tenant::current();
+    let versions = Paged::<VersionSummary>::get(tenant.api("/versions"));
+    let live = Memo::new(move |_| tenant.version());
+    tenant.remote.reload();
+    Effect::watch(move || live.get(), move |_, _, _| versions.reload(), false);
+    let list = versions.view(
+        || empty(Icon::HISTORY, "Nothing published yet", "Each change to the policy will be kept here as a version."),
+        move |versions| {
+            let newest = versions[0].version;
+            view! { <ol class="items">{versions.into_iter().map(|version| row(tenant, version, newest)).collect_view()}</ol> }.into_any()
+        },
+    );
+    view! {
+        <Page
+            title="History"
+            about=|| "Every version of the policy. Rolling back publishes an old one again, so nothing is ever lost."
+        >
+            <Card flush=true>{list}</Card>
+        </Page>
+    }
+    .into_any()
+}
+
+fn byline(summary: &VersionSummary) -> AnyView {
+    let means = match summary.source {
+        Source::Dashboard => "in the dashboard",
+        Source::Api => "through the API",
+        Source::Apply => "from a file",
+    };
+    view! {
+        {format!("Published by {} {means}, ", summary.author)}
+        {time(summary.created_at)}
+    }
+    .into_any()
+}
+
+fn row(tenant: Tenant, summary: VersionSummary, live: i64) -> AnyView {
+    let version = summary.version;
+    let changes =
+        summary.changes.iter().take(CHANGES_LISTED).map(|change| view! { <p>{change.text.clone()}</p> }).collect_view();
+    let more = (summary.change_count as usize).checked_sub(CHANGES_LISTED).filter(|more| *more > 0);
+    view! {
+        <li class="item">
+            <div class="item-name brief">
+                <a href=tenant.link(&format!("/history/{version}"))>{format!("Version {version}")}</a>
+                {(version == live).then(|| Tone::Good.badge("Live"))}
+            </div>
+            <div class="item-text">
+                {summary.comment.clone().map(|comment| view! { <strong>{comment}</strong> })} {changes}
+                {more
+                    .map(|more| {
+                        view! { <p class="muted">{format!("and {}", format::counted(more, "more change"))}</p> }
+                    })} <p class="muted small">{byline(&summary)}</p>
+            </div>
+            <div class="item-actions">{(version != live).then(|| view! { <RollBack tenant version /> })}</div>
+        </li>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn VersionPage() -> impl IntoView {
+    let (tenant, number) = (Tenant::current(), browser::path_part("version"));
+    let path = move || tenant.api(&format!("/versions/{}", browser::escaped(&number.get().unwrap_or_default())));
+    let changes = Remote::<Collection<Change>>::get(move || path() + "/diff");
+    Remote::get(path).view(move |Version { summary, policy }| {
+        let (version, comment) = (summary.version, summary.comment.clone());
+        let actions = move || {
+            move || {
+                if version >= tenant.version() {
+                    Tone::Good.badge("Live")
+                } else {
+                    view! { <RollBack tenant version /> }.into_any()
+                }
+            }
+        };
+        view! {
+            <Page title=format!("Version {version}") about=move || byline(&summary) actions>
+                <Card title="What changed">
+                    {comment.map(|comment| view! { <p>{comment}</p> })}
+                    {changes.view(|changes| change_list("Changes", &changes.items))}
+                </Card>
+                <Card title="The whole policy">
+                    <Snippet label="Policy as YAML" text=policy.to_yaml() />
+                </Card>
+            </Page>
+        }
+        .into_any()
+    })
+}
+
+#[component]
+fn RollBack(tenant: Tenant, version: i64) -> impl IntoView {
+    let label = format!("Roll back to version {version}");
+    tenant.may(Role::Editor).then(|| {
+        view! {
+            <DialogButton label icon=Icon::HISTORY>
+                <RollBackDialog tenant version />
+            </DialogButton>
+        }
+    })
+}
+
+#[component]
+fn RollBackDialog(tenant: Tenant, version: i64) -> impl IntoView {
+    let path = move |action: &str| tenant.api(&format!("/versions/{version}{action}"));
+    // The live version, and what leaving it would change.
+    let preview = Remote::new(move || async move {
+        let (live, target) = (live_policy(tenant).await?, Call::get(path("")).json::<Version>().await?);
+        Ok((live.version, review::diff(&live.policy, &target.policy)))
+    });
+    let form = Form::new(json!({}), move |body: Value| async move {
+        let reviewed = preview.data.get_untracked().map_or_else(|| untrack(|| tenant.version()), |(live, _)| live);
+        let path = browser::with_query(&path("/rollback"), &[("comment", body["comment"].as_str())]);
+        let published: Published = Call::post(path, &json!({}))
+            .only("if-match", format!("\"{reviewed}\""))
+            .json()
+            .await
+            .inspect_err(|_| preview.reload())?;
+        toast(format!("Rolled back. Version {} is live.", published.version));
+        tenant.remote.reload();
+        Ok(())
+    });
+    view! {
+        <FormDialog form title=format!("Roll back to version {version}") action="Roll back" size=Size::Wide>
+            {preview.view(|(_, changes)| change_list("Changes", &changes))}
+            <TextField at="/comment" label="Comment" autofocus=true placeholder="Why, for the history" />
+        </FormDialog>
+    }
+    .into_any()
+}

@@ -1,0 +1,164 @@
+//! A tenant's name, its switch for incidents, and its end.
+
+use api::Role;
+use leptos::prelude::*;
+use policy::Problem;
+use serde_json::json;
+
+use crate::{
+    browser,
+    client::Call,
+    shell::{Session, Tenant},
+    ui::*,
+};
+
+#[component]
+pub fn TenantSettingsPage() -> impl IntoView {
+    let (tenant, operator) = (Tenant::current(), Session::details().operator);
+    let general = move || {
+        tenant.remote.data.get().map(|details| {
+            facts(vec![
+                ("Name", details.name),
+                ("Slug", details.slug),
+                ("Counters may use", format!("{} MiB of Redis", details.counter_budget_mib)),
+            ])
+        })
+    };
+    let edit = move || {
+        tenant.may(Role::Admin).then(|| {
+            view! {
+                <DialogButton label="Edit">
+                    <GeneralDialog tenant operator />
+                </DialogButton>
+            }
+        })
+    };
+    let is_shadowed =
+        Memo::new(move |_| tenant.remote.data.read().as_ref().is_some_and(|details| details.shadow_until.is_some()));
+    let switch = move || {
+        view! {
+            <Show when=move || tenant.may(Role::Editor) && !is_shadowed.get()>
+                <DialogButton label="Stop refusing anyone">
+                    <ShadowDialog tenant />
+                </DialogButton>
+            </Show>
+        }
+    };
+    let delete = move || {
+        view! {
+            <DialogButton label="Delete tenant" look=Look::Danger>
+                <DeleteDialog tenant />
+            </DialogButton>
+        }
+    };
+    view! {
+        <Page title="Settings">
+            <Card title="General" actions=edit>
+                {general}
+            </Card>
+            <Card title="Shadow mode" actions=switch>
+                <p class="muted">
+                    "For incidents. Every rule goes on counting, but nobody is refused. It ends by itself, and is recorded in the audit log."
+                </p>
+            </Card>
+            {operator
+                .then(|| {
+                    view! {
+                        <Card title="Delete this tenant" actions=delete>
+                            <p class="muted">
+                                "Its policy, history, keys and members go with it, and its apps' checks are refused."
+                            </p>
+                        </Card>
+                    }
+                })}
+        </Page>
+    }
+    .into_any()
+}
+
+#[component]
+fn GeneralDialog(tenant: Tenant, operator: bool) -> impl IntoView {
+    let initial = tenant.remote.data.get_untracked().map(
+        |details| json!({ "name": details.name, "counter_budget_mib": operator.then_some(details.counter_budget_mib) }),
+    );
+    let form = Form::new(initial.unwrap_or_default(), move |body| async move {
+        Call::patch(tenant.api(""), &body).json().await.map(|details| tenant.remote.set(details))
+    });
+    let hint = "How much of Redis its counters may take, so that it cannot crowd out the others.";
+    view! {
+        <FormDialog form title="Edit tenant" action="Save">
+            <TextField at="/name" label="Name" required=true autofocus=true />
+            {operator
+                .then(|| {
+                    view! {
+                        <TextField
+                            at="/counter_budget_mib"
+                            label="Counter budget in MiB"
+                            entry=Entry::Number
+                            required=true
+                            hint
+                        />
+                    }
+                })}
+        </FormDialog>
+    }
+    .into_any()
+}
+
+#[component]
+fn ShadowDialog(tenant: Tenant) -> impl IntoView {
+    let form = Form::new(json!({}), move |body| async move {
+        Call::put(tenant.api("/shadow-mode"), &body).json().await.map(|details| tenant.remote.set(details))
+    });
+    view! {
+        <FormDialog form title="Put this tenant in shadow mode" action="Stop refusing" look=Look::Danger>
+            <Notice tone=Tone::Warning>"Until it ends, no limit protects your app."</Notice>
+            <TextField at="/reason" label="Reason" required=true autofocus=true />
+            <ExpiryField label="Ends" choices=&[1, 4, 24, 48] />
+        </FormDialog>
+    }
+    .into_any()
+}
+
+#[component]
+pub fn EndShadowMode(tenant: Tenant) -> impl IntoView {
+    let end =
+        move || async move { Call::delete(tenant.api("/shadow-mode")).send().await.map(|_| tenant.remote.reload()) };
+    let text = "Callers who are over a limit will be refused again at once.";
+    tenant.may(Role::Editor).then(|| {
+        view! {
+            <DialogButton label="Enforce again">
+                <Confirm title="End shadow mode?" text action="Enforce" look=Look::Primary on_confirm=end />
+            </DialogButton>
+        }
+    })
+}
+
+#[component]
+fn DeleteDialog(tenant: Tenant) -> impl IntoView {
+    let (go, forget) = (browser::navigator(), Tenant::forget());
+    let form = Form::new(json!({}), move |_| async move {
+        Call::delete(tenant.api("")).send().await?;
+        toast("Tenant deleted.");
+        forget();
+        go.run("/tenants".into());
+        Ok(())
+    });
+    let mismatch = move || {
+        (form.text("/slug") != tenant.slug())
+            .then(|| Problem::new("/slug", format!("type `{}` to confirm", tenant.slug())))
+    };
+    let form = form.checked_by(Signal::derive(move || mismatch().into_iter().collect()));
+    view! {
+        <FormDialog form title="Delete this tenant?" action="Delete for good" look=Look::Danger>
+            <p>"This cannot be undone."</p>
+            <TextField
+                at="/slug"
+                label="The tenant's slug"
+                autofocus=true
+                hint=format!("Type `{}` to confirm", tenant.slug())
+            />
+        </FormDialog>
+    }
+    .into_any()
+}

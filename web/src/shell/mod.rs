@@ -1,0 +1,111 @@
+//! What surrounds every page, and which page each URL shows.
+
+mod session;
+mod sidebar;
+mod switcher;
+mod tenant;
+pub mod theme;
+
+use leptos::prelude::*;
+use leptos_router::{
+    components::{Outlet, ParentRoute, Redirect, Route, Router, Routes},
+    path,
+};
+
+use crate::{editor::*, pages::*, ui::*};
+pub use session::Session;
+use session::SignedIn;
+use sidebar::Sidebar;
+pub use tenant::Tenant;
+use tenant::{LastTenant, TenantScope};
+
+#[component]
+pub fn App() -> impl IntoView {
+    theme::apply(theme::current());
+    Session::provide();
+    Workspaces::provide();
+    view! {
+        <Router>
+            <Routes fallback=|| ()>
+                <Route path=path!("/join") view=JoinPage />
+                <ParentRoute path=path!("") view=Shell>
+                    <Route path=path!("") view=HomePage />
+                    <Route path=path!("/sign-in") view=|| view! { <Redirect path="/" /> } />
+                    <Route path=path!("/account") view=AccountPage />
+                    <Route path=path!("/tenants") view=TenantsPage />
+                    <Route path=path!("/users") view=UsersPage />
+                    <Route path=path!("/audit") view=GlobalAuditPage />
+                    <TenantRoutes />
+                    <Route path=path!("/*unknown") view=NotFound />
+                </ParentRoute>
+            </Routes>
+        </Router>
+        <Toasts />
+    }
+}
+
+#[component(transparent)]
+fn TenantRoutes() -> impl leptos_router::MatchNestedRoutes + Clone + Send {
+    view! {
+        <ParentRoute path=path!("/t/:tenant") view=TenantScope>
+            <Route path=path!("") view=TrafficPage />
+            <ParentRoute path=path!("/policy") view=EditorPage>
+                <Route path=path!("") view=RulesTab />
+                <Route path=path!("/tiers") view=TiersTab />
+                <Route path=path!("/lists") view=ListsTab />
+                <Route path=path!("/settings") view=SettingsTab />
+                <Route path=path!("/limits") view=LimitsTab />
+                <Route path=path!("/try") view=TrialTab />
+                <Route path=path!("/yaml") view=YamlTab />
+            </ParentRoute>
+            <Route path=path!("/drafts") view=DraftsPage />
+            <Route path=path!("/drafts/:id") view=DraftPage />
+            <Route path=path!("/history") view=HistoryPage />
+            <Route path=path!("/history/:version") view=VersionPage />
+            <Route path=path!("/rollout") view=RolloutPage />
+            <Route path=path!("/overrides") view=OverridesPage />
+            <Route path=path!("/callers") view=CallersPage />
+            <Route path=path!("/connect") view=ConnectPage />
+            <Route path=path!("/keys") view=KeysPage />
+            <Route path=path!("/secrets") view=SecretsPage />
+            <Route path=path!("/members") view=MembersPage />
+            <Route path=path!("/audit") view=AuditPage />
+            <Route path=path!("/settings") view=TenantSettingsPage />
+        </ParentRoute>
+    }
+    .into_inner()
+}
+
+#[component]
+fn Shell() -> impl IntoView {
+    let page = || {
+        provide_context(LastTenant(RwSignal::new(None)));
+        view! {
+            <div class="shell">
+                <Sidebar />
+                <main id="content" class="stack" tabindex="-1">
+                    <Outlet />
+                </main>
+            </div>
+        }
+    };
+    view! { <SignedIn>{page()}</SignedIn> }.into_any()
+}
+
+#[component]
+fn NotFound() -> impl IntoView {
+    view! {
+        <Page title="Page not found">
+            <Card flush=true>
+                <Empty
+                    icon=Icon::SEARCH
+                    title="There is nothing at this address"
+                    text="The link may be mistyped, or out of date."
+                >
+                    <LinkButton label="Go to the start" href="/" />
+                </Empty>
+            </Card>
+        </Page>
+    }
+    .into_any()
+}

@@ -1,0 +1,150 @@
+//! The navigation, which folds into a menu on a phone.
+
+use leptos::prelude::*;
+use leptos_router::{components::A, hooks::use_location};
+
+use super::{LastTenant, Session, switcher::Switcher};
+use crate::{client::Call, editor::Workspaces, ui::*};
+
+/// Label, path and icon.
+type Link = (&'static str, &'static str, Icon);
+
+const TENANT_LINKS: [(&str, &[Link]); 3] = [
+    (
+        "Monitor",
+        &[
+            ("Traffic", "", Icon::CHART),
+            ("Look up a caller", "/callers", Icon::SEARCH),
+            ("Rollout", "/rollout", Icon::SERVERS),
+        ],
+    ),
+    (
+        "Limits",
+        &[
+            ("Policy", "/policy", Icon::SLIDERS),
+            ("Drafts", "/drafts", Icon::DRAFT),
+            ("History", "/history", Icon::HISTORY),
+            ("Overrides", "/overrides", Icon::OVERRIDE),
+        ],
+    ),
+    (
+        "Tenant",
+        &[
+            ("Connect your app", "/connect", Icon::PLUG),
+            ("Keys", "/keys", Icon::KEY),
+            ("Secrets", "/secrets", Icon::LOCK),
+            ("Members", "/members", Icon::PEOPLE),
+            ("Audit log", "/audit", Icon::LIST),
+            ("Settings", "/settings", Icon::SHIELD),
+        ],
+    ),
+];
+
+const OPERATOR_LINKS: &[Link] = &[
+    ("Tenants", "/tenants", Icon::BUILDING),
+    ("Users", "/users", Icon::PERSON),
+    ("All activity", "/audit", Icon::LIST),
+];
+
+#[component]
+pub fn Sidebar() -> impl IntoView {
+    let details = Session::details();
+    let LastTenant(tenant) = expect_context();
+    let slug = Memo::new(move |_| tenant.read().as_ref().map(|tenant| tenant.slug.clone()));
+    let open = RwSignal::new(false);
+    let path = use_location().pathname;
+    Effect::watch(move || path.get(), move |_, _, _| open.set(false), false);
+
+    let tenant_links = move |slug: String| TENANT_LINKS.map(|(heading, links)| section(heading, Some(&slug), links));
+    view! {
+        <aside class="sidebar" class:open=move || open.get()>
+            <a class="button skip-link" href="#content" rel="external">
+                "Skip to content"
+            </a>
+            <div class="sidebar-top">
+                <a class="brand" href="/">
+                    {Icon::TIDE.view()}
+                    "Tidegate"
+                </a>
+                <button
+                    type="button"
+                    class="button quiet"
+                    aria-expanded=move || open.get().to_string()
+                    on:click=move |_| open.set(!open.get())
+                >
+                    {Icon::MENU.view()}
+                    "Menu"
+                </button>
+            </div>
+            <div class="sidebar-menu">
+                <Switcher />
+                <nav aria-label="Main">
+                    <For each=move || slug.get() key=String::clone children=tenant_links />
+                    {details.operator.then(|| section("Operator", None, OPERATOR_LINKS))}
+                </nav>
+                <footer>
+                    <A href="/account" attr:class="nav-link grow">
+                        <span class="truncate">{details.name}</span>
+                    </A>
+                    <a
+                        class="button quiet square"
+                        href="/docs/"
+                        rel="external"
+                        title="API reference"
+                        aria-label="API reference"
+                    >
+                        {Icon::BOOK.view()}
+                    </a>
+                    <SignOut />
+                </footer>
+            </div>
+        </aside>
+    }
+    .into_any()
+}
+
+fn section(heading: &'static str, slug: Option<&str>, links: &'static [Link]) -> AnyView {
+    let workspaces = Workspaces::current();
+    let link = |&(label, path, icon): &Link| {
+        let href = slug.map_or(path.into(), |slug| format!("/t/{slug}{path}"));
+        let edited = slug.filter(|_| path == "/policy").map(String::from);
+        let badge = move || workspaces.has_unsaved_work(Some(edited.as_ref()?)).then(|| Tone::Warning.badge("Edited"));
+        view! {
+            <li>
+                <A href exact=path.is_empty() attr:class="nav-link">
+                    {icon.view()}
+                    <span class="grow">{label}</span>
+                    {badge}
+                </A>
+            </li>
+        }
+    };
+    view! {
+        <div>
+            <p class="nav-heading">{heading}</p>
+            <ul>{links.iter().map(link).collect_view()}</ul>
+        </div>
+    }
+    .into_any()
+}
+
+#[component]
+fn SignOut() -> impl IntoView {
+    let (session, workspaces) = (Session::current(), Workspaces::current());
+    let sign_out = move || async move {
+        Call::delete("/session").send().await?;
+        session.set(None);
+        workspaces.clear();
+        Ok(())
+    };
+    let text = move || match untrack(|| workspaces.has_unsaved_work(None)) {
+        true => "You have changes to a policy that are neither published nor saved as a draft. They will be lost.",
+        false => "This ends your session in this browser.",
+    };
+    view! {
+        <DialogButton label="Sign out" look=Look::IconOnly icon=Icon::SIGN_OUT>
+            <Confirm title="Sign out?" text=text() action="Sign out" look=Look::Primary on_confirm=sign_out />
+        </DialogButton>
+    }
+    .into_any()
+}

@@ -1,0 +1,117 @@
+//! The tenant that the URL names.
+
+use std::time::Duration;
+
+use api::Role;
+use leptos::prelude::*;
+use leptos_router::components::Outlet;
+
+use crate::{browser, client::Remote, format, pages::EndShadowMode, ui::*};
+
+const REFRESH: Duration = Duration::from_secs(10);
+
+#[derive(Clone, Copy)]
+pub struct Tenant {
+    slug: StoredValue<String>,
+    role: Role,
+    pub remote: Remote<api::Tenant>,
+}
+
+/// The tenant whose pages the sidebar lists, also while a page outside it is open.
+#[derive(Clone, Copy)]
+pub struct LastTenant(pub RwSignal<Option<api::Tenant>>);
+
+impl Tenant {
+    pub fn current() -> Self {
+        expect_context()
+    }
+
+    pub fn slug(self) -> String {
+        self.slug.get_value()
+    }
+
+    /// The API's path for something of this tenant's.
+    pub fn api(self, path: &str) -> String {
+        format!("/tenants/{}{path}", self.slug())
+    }
+
+    /// The dashboard's path for one of this tenant's pages.
+    pub fn link(self, path: &str) -> String {
+        format!("/t/{}{path}", self.slug())
+    }
+
+    /// Decides what is offered. What is permitted is the server's business.
+    pub fn may(self, least: Role) -> bool {
+        self.role >= least
+    }
+
+    /// The live policy's version.
+    pub fn version(self) -> i64 {
+        self.remote.data.read().as_ref().map_or(0, |tenant| tenant.version)
+    }
+
+    /// Drops the tenant from the sidebar, once it is gone.
+    pub fn forget() -> impl Fn() + Copy {
+        let LastTenant(last) = expect_context();
+        move || last.set(None)
+    }
+}
+
+#[component]
+pub fn TenantScope() -> impl IntoView {
+    let slug = browser::path_part("tenant");
+    view! { <For each=move || slug.get() key=String::clone children=tenant_pages /> }.into_any()
+}
+
+fn tenant_pages(slug: String) -> AnyView {
+    let slug = StoredValue::new(browser::escaped(&slug));
+    let remote = Remote::<api::Tenant>::get(move || format!("/tenants/{}", slug.read_value())).every(REFRESH);
+    let LastTenant(last) = expect_context();
+    Effect::new(move || {
+        if let Some(tenant) = remote.data.get() {
+            browser::remember("tenant", &tenant.slug);
+            last.set(Some(tenant));
+        }
+    });
+    let role = Memo::new(move |_| remote.data.read().as_ref().map(|tenant| tenant.role));
+    remote.once_loaded(move || {
+        let pages = move |role| {
+            let tenant = Tenant { slug, role, remote };
+            provide_context(tenant);
+            view! {
+                {move || remote.data.get().map(|details| warnings(tenant, details))}
+                <Outlet />
+            }
+        };
+        view! { <For each=move || role.get() key=|role| *role children=pages /> }.into_any()
+    })
+}
+
+/// What everybody who opens the tenant should know, whatever they came for.
+fn warnings(tenant: Tenant, details: api::Tenant) -> AnyView {
+    let shadow = details.shadow_until.map(|until| {
+        view! {
+            <Notice tone=Tone::Warning>
+                <div class="row">
+                    <p class="grow">
+                        <strong>"Shadow mode: nobody is being refused. "</strong>
+                        "It ends "
+                        {time(until)}
+                        ". Reason: "
+                        {details.shadow_reason}
+                    </p>
+                    <EndShadowMode tenant />
+                </div>
+            </Notice>
+        }
+    });
+    let expiring = (details.keys_expiring > 0 && tenant.may(Role::Admin)).then(|| {
+        view! {
+            <Notice tone=Tone::Warning>
+                {format::counted(details.keys_expiring as usize, "key")} " will stop working within 14 days. "
+                <a href=tenant.link("/keys")>"See the keys"</a>
+            </Notice>
+        }
+    });
+    (shadow, expiring).into_any()
+}
