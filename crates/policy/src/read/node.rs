@@ -95,9 +95,17 @@ impl<'a> Node<'a> {
         })
     }
 
+    /// This node, unless it is a count such as `10.000`, which many people write for ten thousand.
+    pub fn unambiguous(&self) -> Option<&Self> {
+        if self.value.is_f64() && self.value.as_f64().is_some_and(|number| number < 1000.0 && number.fract() == 0.0) {
+            return self.fail("must be a whole number, without a point: 10.000 could mean ten or ten thousand");
+        }
+        Some(self)
+    }
+
     pub fn integer(&self, least: u64, most: u64) -> Option<u64> {
         let within = |number: &u64| (least..=most).contains(number);
-        self.checked(|text| {
+        self.unambiguous()?.checked(|text| {
             text.parse().ok().filter(within).ok_or(format!("must be a whole number from {least} to {most}"))
         })
     }

@@ -37,8 +37,8 @@ pub(super) fn rule(node: &Node, names: &mut Names, scope: &Scope) -> Option<Rule
     let plain = Rule::new(
         names.claim(&fields).unwrap_or_default(),
         key(&fields).unwrap_or_default(),
-        fields.required("limit", Node::parse).unwrap_or(Limit::Count(1)),
-        fields.required("window", Node::parse).unwrap_or(Window::MINUTE),
+        fields.required("limit", count).unwrap_or(Limit::Count(1)),
+        fields.required("window", count).unwrap_or(Window::MINUTE),
     );
     let algorithm = fields.optional("algorithm", Node::parse);
     let rule = Rule {
@@ -50,8 +50,7 @@ pub(super) fn rule(node: &Node, names: &mut Names, scope: &Scope) -> Option<Rule
         algorithm: algorithm.unwrap_or(plain.algorithm),
         burst: fields.optional("burst", |node| node.integer(1, Limit::MAX)),
         scale_by_tier: fields.optional("scale_by_tier", Node::flag).unwrap_or(true),
-        tier_limits: fields
-            .or_default("tier_limits", |node| node.map(MAX_TIERS + 2, |name| scope.tier(name), Node::parse)),
+        tier_limits: fields.or_default("tier_limits", |node| node.map(MAX_TIERS + 2, |name| scope.tier(name), count)),
         on_store_failure: fields.optional("on_store_failure", Node::parse),
         ..plain
     };
@@ -59,6 +58,10 @@ pub(super) fn rule(node: &Node, names: &mut Names, scope: &Scope) -> Option<Rule
         check_algorithm(&rule, &fields, scope);
     }
     Some(rule)
+}
+
+fn count<T: std::str::FromStr<Err = String>>(node: &Node) -> Option<T> {
+    node.unambiguous()?.parse()
 }
 
 fn key(fields: &Fields) -> Option<Vec<KeyPart>> {
