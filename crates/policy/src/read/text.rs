@@ -3,11 +3,14 @@
 use super::{MAX_BYTES, Problem};
 use serde::{
     Deserialize, Deserializer,
-    de::{MapAccess, SeqAccess, Visitor},
+    de::{self, MapAccess, SeqAccess, Visitor},
 };
 use serde_json::Value;
 use serde_saphyr::{Location, Options, Spanned};
-use std::{collections::HashMap, fmt};
+use std::{
+    collections::{HashMap, HashSet},
+    fmt,
+};
 
 const MAX_DEPTH: usize = 16;
 /// Counted after aliases are expanded.
@@ -42,6 +45,7 @@ pub fn parse(text: &str, syntax: Syntax) -> Result<Value, Problem> {
     }
     let document = match syntax {
         Syntax::Json => serde_json::from_str(text)
+            .and_then(|NoRepeats| serde_json::from_str(text))
             .map_err(|error| syntax_error(&error, Some((error.line() as u64, error.column() as u64)))),
         Syntax::Yaml => serde_saphyr::from_str_with_options(text, yaml_options()).map_err(|error| yaml_error(&error)),
     };
@@ -55,7 +59,8 @@ pub fn parse(text: &str, syntax: Syntax) -> Result<Value, Problem> {
 fn yaml_error(error: &serde_saphyr::Error) -> Problem {
     let place = error.location().map(|location| (location.line(), location.column()));
     let message = error.render_with_formatter(&serde_saphyr::UserMessageFormatter);
-    if message.contains("budget") || message.contains("limit") {
+    // The parser reports each of its many limits in one of these ways.
+    if message.contains("too large or too complex") || message.contains("limit exceeded") {
         let limits = format!("at most {MAX_DEPTH} levels deep and {MAX_NODES} values, with its aliases expanded");
         return syntax_error(
             &format_args!("the document is too large or too deeply nested: it may be {limits}"),
@@ -102,7 +107,7 @@ impl<'de> Deserialize<'de> for Outline {
     }
 }
 
-macro_rules! scalars_have_no_outline {
+macro_rules! pass_over {
     ($($visit:ident($($scalar:ty)?)),+) => {$(
         fn $visit<E>(self $(, _: $scalar)?) -> Result<Self, E> {
             Ok(self)
@@ -117,7 +122,7 @@ impl<'de> Visitor<'de> for Outline {
         f.write_str("any value")
     }
 
-    scalars_have_no_outline!(
+    pass_over!(
         visit_unit(),
         visit_none(),
         visit_bool(bool),
@@ -137,6 +142,41 @@ impl<'de> Visitor<'de> for Outline {
     fn visit_map<A: MapAccess<'de>>(mut self, mut fields: A) -> Result<Self, A::Error> {
         while let Some((name, outline)) = fields.next_entry::<Spanned<String>, Self>()? {
             self.0.insert(name.value, (name.referenced, outline));
+        }
+        Ok(self)
+    }
+}
+
+/// JSON in which no object has a name twice. A `Value` would silently keep the last.
+struct NoRepeats;
+
+impl<'de> Deserialize<'de> for NoRepeats {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(Self)
+    }
+}
+
+impl<'de> Visitor<'de> for NoRepeats {
+    type Value = Self;
+
+    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str("any value")
+    }
+
+    pass_over!(visit_unit(), visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64), visit_str(&str));
+
+    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<Self, A::Error> {
+        while let Some(Self) = items.next_element()? {}
+        Ok(self)
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut fields: A) -> Result<Self, A::Error> {
+        let mut names = HashSet::<String>::new();
+        while let Some(name) = fields.next_key()? {
+            if let Some(name) = names.replace(name) {
+                return Err(de::Error::custom(format_args!("`{}` is given twice", name.escape_debug())));
+            }
+            fields.next_value::<Self>()?;
         }
         Ok(self)
     }
