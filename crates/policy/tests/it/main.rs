@@ -1,0 +1,11 @@
+//! Policies from their text to their verdicts, on the store in memory.
+
+mod callers;
+mod layers;
+mod matching;
+mod overrides;
+mod properties;
+mod reading;
+mod review;
+mod site;
+mod templates;

@@ -1,0 +1,104 @@
+//! Differences in plain words, merging, and lints.
+
+use crate::site::policy;
+use tidegate_policy::review;
+
+const BASE: &str = "
+trusted_proxies: [192.0.2.10]
+tiers: [{name: pro, multiplier: 10}]
+lists: [{name: bad, action: block, entries: [203.0.113.1, 203.0.113.2]}]
+rules:
+  - {name: auth, layer: endpoint, match: {paths: [/auth]}, key: [ip], limit: 10, window: 1m}
+  - {name: search, layer: endpoint, match: {paths: [/search]}, key: [user], limit: 20, window: 1h}
+  - {name: default, layer: endpoint, key: [client], limit: 100, window: 1d}
+";
+
+/// The base, with each text replaced by the other.
+fn edited(edits: &[(&str, &str)]) -> tidegate_policy::Policy {
+    policy(&edits.iter().fold(BASE.to_owned(), |yaml, (old, new)| yaml.replace(old, new)))
+}
+
+fn diff(new: &tidegate_policy::Policy) -> Vec<String> {
+    review::diff(&policy(BASE), new).into_iter().map(|change| change.text).collect()
+}
+
+#[test]
+fn a_change_is_told_in_plain_words() {
+    for (edit, words) in [
+        (("limit: 10,", "limit: 5,"), "auth: 10 → 5 a minute per IP; counters are kept"),
+        (("1m", "10s"), "auth: 10 a minute per IP → 10 every 10 seconds per IP; counters start again"),
+        (("1m", "1m, algorithm: fixed_window"), "auth: algorithm sliding_window → fixed_window; counters start again"),
+        (("1m", "1m, mode: shadow"), "auth: mode enforce → shadow; counters are kept"),
+        (("[/auth]", "[/auth], methods: [post]"), "auth: now for POST /auth (was /auth); counters are kept"),
+        (("multiplier: 10", "multiplier: 2.5"), "tier pro: ×10 → ×2.5"),
+        (("203.0.113.2", "'user:spam'"), "list bad: added user:spam; removed 203.0.113.2"),
+        (("tiers:", "on_store_failure: allow\ntiers:"), "on_store_failure: deny → allow"),
+    ] {
+        assert_eq!(diff(&edited(&[edit])), [words]);
+    }
+    assert_eq!(diff(&edited(&[("1m", "60 seconds")])), [""; 0]);
+}
+
+#[test]
+fn a_new_name_is_a_new_rule_and_a_move_is_one_change() {
+    assert_eq!(
+        diff(&edited(&[("name: auth", "name: login")])),
+        [
+            "login: added, 10 a minute per IP, for /auth, in layer endpoint",
+            "auth: removed, was 10 a minute per IP, for /auth, in layer endpoint"
+        ]
+    );
+    let mut moved = policy(BASE);
+    moved.rules.swap(0, 1);
+    assert_eq!(diff(&moved), ["search: moved; search now comes before auth in layer endpoint"]);
+}
+
+#[test]
+fn edits_of_different_things_merge() {
+    let new_rule = "  - {name: export, layer: endpoint, match: {paths: [/export]}, key: [ip], limit: 1, window: 1s}\n  - {name: default";
+    let ours = [("limit: 10,", "limit: 5,"), ("203.0.113.1, ", ""), ("  - {name: default", new_rule)];
+    let theirs = [("limit: 100,", "limit: 50,"), ("203.0.113.2", "203.0.113.2, 203.0.113.3"), ("[192.0.2.10]", "[]")];
+    for (one, other) in [(ours, theirs), (theirs, ours)] {
+        let merged = review::merge(&policy(BASE), &edited(&one), &edited(&other));
+        assert_eq!(merged, review::Merged { policy: edited(&[ours, theirs].concat()), conflicts: vec![] });
+    }
+}
+
+#[test]
+fn different_edits_of_one_thing_conflict_and_keep_ours() {
+    let ours = edited(&[
+        ("limit: 10,", "limit: 5,"),
+        ("multiplier: 10", "multiplier: 5"),
+        ("rules:", "ipv6_prefix: 48\nrules:"),
+    ]);
+    let theirs = edited(&[("1m", "2m"), ("{name: pro, multiplier: 10}", ""), ("rules:", "ipv6_prefix: 56\nrules:")]);
+    let merged = review::merge(&policy(BASE), &ours, &theirs);
+    assert_eq!(merged.conflicts, ["ipv6_prefix", "tier pro", "rule auth"]);
+    assert_eq!(merged.policy, ours);
+    assert_eq!(review::merge(&policy(BASE), &ours, &ours).conflicts, [""; 0]);
+}
+
+fn lints(edits: &[(&str, &str)]) -> Vec<String> {
+    review::lint(&edited(edits)).iter().map(ToString::to_string).collect()
+}
+
+#[test]
+fn a_limit_that_another_layer_masks_is_pointed_out() {
+    let with_cap =
+        |cap: &str| lints(&[("1d}", &format!("1d}}\n  - {{name: cap, match: {{paths: [/auth]}}, key: [ip], {cap}}}"))]);
+    assert_eq!(
+        with_cap("limit: 5, window: 1m"),
+        ["/rules/0/limit: nobody can reach auth's 10 a minute per IP: cap stops them first, at 5 a minute per IP"]
+    );
+    assert_eq!(with_cap("limit: 5, window: 1s"), [""; 0]);
+    assert_eq!(with_cap("limit: 5, window: 1m, mode: shadow"), [""; 0]);
+}
+
+#[test]
+fn a_layer_without_a_fallback_and_an_allowlisted_proxy_are_pointed_out() {
+    assert_eq!(lints(&[]), [""; 0]);
+    let lints = lints(&[("1d}", "1d, mode: off}"), ("block, entries: [203.0.113.1", "allow, entries: [192.0.2.0/24")]);
+    assert_eq!(lints.len(), 2);
+    assert!(lints[0].starts_with("/rules/1/layer: layer endpoint has no fallback"));
+    assert!(lints[1].starts_with("/lists/0/entries/0: 192.0.2.0/24 overlaps the trusted proxies"));
+}

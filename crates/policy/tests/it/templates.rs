@@ -1,0 +1,43 @@
+//! The templates do what their summaries promise.
+
+use crate::site::*;
+use tidegate_policy::{Request, review, templates};
+
+fn site(id: &str) -> Site {
+    Site::new(templates::find(id).unwrap().yaml)
+}
+
+#[test]
+fn no_template_draws_a_warning() {
+    for template in templates::ALL {
+        assert_eq!(review::lint(&template.policy()), [], "{}", template.id);
+    }
+}
+
+#[test]
+fn per_endpoint_doubles_all_but_sign_in_for_users() {
+    let (site, paths) = (site("per-endpoint"), ["/auth/login", "/api/content/1", "/"]);
+    assert_eq!(paths.map(|path| site.limits(get(path))), ["auth=10", "content=200", "default=100"]);
+    assert_eq!(paths.map(|path| site.limits(Request { path, ..by("u1") })), ["auth=10", "content=400", "default=200"]);
+}
+
+#[test]
+fn layered_applies_all_its_rules() {
+    assert_eq!(site("layered").limits(get("/")), "global=10000 per-ip=100");
+    assert_eq!(site("layered").limits(by("u1")), "global=10000 per-ip=100 per-user=60 per-user-endpoint=30");
+}
+
+#[test]
+fn each_plan_has_a_rate_and_a_monthly_quota() {
+    let site = site("saas-plans");
+    assert_eq!(site.limits(get("/")), "rate=20");
+    assert_eq!(
+        ["unknown", "free", "pro", "enterprise"].map(|tier| site.limits(Request { tier: Some(tier), ..by("u1") })),
+        [
+            "rate=60 monthly-quota=10000",
+            "rate=60 monthly-quota=10000",
+            "rate=600 monthly-quota=1000000",
+            "rate=6000 monthly-quota"
+        ]
+    );
+}
