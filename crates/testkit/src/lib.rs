@@ -6,6 +6,7 @@
 mod process;
 mod redis;
 mod scratch;
+mod signer;
 mod wait;
 mod web;
 
@@ -13,5 +14,6 @@ pub use self::redis::Redis;
 pub use nix::sys::signal::Signal;
 pub use process::Process;
 pub use scratch::Scratch;
+pub use signer::Signer;
 pub use wait::{block_until, eventually};
 pub use web::Web;

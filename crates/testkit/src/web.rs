@@ -24,7 +24,11 @@ struct State {
 
 impl Web {
     pub async fn start() -> Self {
-        let listener = TcpListener::bind("127.0.0.1:0").await.unwrap();
+        Self::start_on("127.0.0.1").await
+    }
+
+    pub async fn start_on(loopback: &str) -> Self {
+        let listener = TcpListener::bind((loopback, 0)).await.unwrap();
         let web = Self { url: format!("http://{}", listener.local_addr().unwrap()), state: Arc::default() };
         let server = web.clone();
         tokio::spawn(async move {

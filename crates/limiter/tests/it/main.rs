@@ -1,0 +1,10 @@
+//! The limiter against a real Redis, with the time injected wherever a window matters.
+
+mod answers;
+mod counters;
+mod faults;
+mod outbound;
+mod rig;
+mod snapshots;
+mod tokens;
+mod twins;
