@@ -6,6 +6,14 @@
 mod support;
 
 mod access;
+mod check;
 mod exactness;
 mod openapi;
+mod overrides;
+mod people;
+mod policies;
+mod policy_files;
+mod single_sign_on;
+mod storage;
+mod tenants;
 mod up;

@@ -1,7 +1,7 @@
 //! `tidegate up`, and the private servers that it looks after.
 
 use crate::support::*;
-use nix::unistd::{Pid, Uid, User};
+use nix::unistd::{Uid, User};
 use std::{
     fs,
     net::TcpListener,
@@ -64,8 +64,7 @@ async fn it_restarts_after_being_killed_with_its_data_whole() {
     tenant.check_at(&Client::new(&second.limiter_url), json!({})).await.expect(429);
 
     // Without one of its servers it is of no use, so it says so and stops the other.
-    let redis = fs::read_to_string(second.data("redis/redis.pid")).unwrap().trim().parse().unwrap();
-    nix::sys::signal::kill(Pid::from_raw(redis), Signal::SIGTERM).unwrap();
+    second.signal_redis(Signal::SIGTERM);
     assert_eq!(second.process.wait().code(), Some(1));
     assert!(second.process.output().contains("error: Redis stopped."));
     assert_eq!(servers_listening(&second), 0);

@@ -1,8 +1,9 @@
 //! A running `tidegate up`.
 
 use super::Client;
+use nix::{sys::signal::kill, unistd::Pid};
 use std::{process::Command, sync::LazyLock};
-use testkit::{Process, Scratch};
+use testkit::{Process, Scratch, Signal};
 
 const OPERATOR_KEY: &str = "an-operator-key-for-tests";
 
@@ -64,6 +65,15 @@ impl Installation {
 
     pub fn redis_url(&self) -> String {
         format!("redis+unix://{}", self.data("run/redis.sock"))
+    }
+
+    pub fn database_url(&self) -> String {
+        format!("postgres://tidegate@localhost:5432/postgres?host={}&sslmode=disable", self.data("run"))
+    }
+
+    pub fn signal_redis(&self, signal: Signal) {
+        let id = std::fs::read_to_string(self.data("redis/redis.pid")).unwrap().trim().parse().unwrap();
+        kill(Pid::from_raw(id), signal).unwrap();
     }
 
     /// Starts another limiter, with any flags, on this installation's Redis. The client is for its port.

@@ -27,3 +27,13 @@ pub fn new_email() -> String {
 pub fn token_of(link: &Value) -> &str {
     link["url"].as_str().unwrap().split_once('#').unwrap().1
 }
+
+/// One field of each item of an array.
+#[track_caller]
+pub fn each(items: &Value, field: &str) -> Vec<Value> {
+    items.as_array().expect("an array").iter().map(|item| item[field].clone()).collect()
+}
+
+pub fn from_now(seconds: i64) -> Value {
+    json!(chrono::Utc::now() + chrono::TimeDelta::seconds(seconds))
+}

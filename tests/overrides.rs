@@ -1,0 +1,115 @@
+//! Exceptions for one caller, and looking a caller up.
+
+use crate::support::*;
+
+const POLICY: &str = "
+tiers: [{name: pro, multiplier: 10}]
+rules:
+  - {name: global, key: [], limit: 1000, window: 1h}
+  - {name: api, key: [client], limit: 2, window: 1h}
+";
+
+/// An override for `u1`, with these fields added or replaced.
+fn grant(fields: Value) -> Value {
+    let mut request = json!({"subject": "user:u1", "reason": "A launch"});
+    request.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    request
+}
+
+#[tokio::test]
+async fn each_kind_of_override_takes_effect_and_ends_when_deleted() {
+    let tenant = Tenant::new(POLICY).await;
+    let standing = async || {
+        tenant.settle().await;
+        let reply = tenant.check(json!({"user": "u1", "peek": true})).await;
+        (reply.status, reply.json["limit"].as_u64())
+    };
+    for (effect, due) in [
+        (json!({"limit": 7, "rule": "api"}), (200, Some(7))),
+        (json!({"tier": "pro"}), (200, Some(20))),
+        (json!({"exempt": true}), (200, None)),
+        (json!({"block": true, "subject": "198.51.100.0/24"}), (403, None)),
+    ] {
+        assert_eq!(tenant.api.put("/overrides/launch", grant(effect)).await.expect(200)["owner"], "operator key");
+        assert_eq!(standing().await, due);
+    }
+    assert_eq!(
+        tenant.check(json!({"user": "u1", "ip": "203.0.113.1"})).await.json["limit"],
+        2,
+        "its former subject has none"
+    );
+    tenant.api.delete("/overrides/launch").await.expect(204);
+    assert_eq!(standing().await, (200, Some(2)));
+}
+
+#[tokio::test]
+async fn an_override_that_could_not_work_is_refused() {
+    let api = Tenant::new(POLICY).await.api;
+    for (fields, pointer) in [
+        (json!({}), ""),
+        (json!({"limit": 1, "block": true}), ""),
+        (json!({"limit": 1, "rule": "missing"}), "/rule"),
+        (json!({"limit": 1, "rule": "global"}), "/limit"),
+        (json!({"tier": "gold"}), "/tier"),
+        (json!({"block": true, "subject": "u1"}), "/subject"),
+        (json!({"block": true, "reason": " "}), "/reason"),
+        (json!({"block": true, "expires_at": from_now(-1)}), "/expires_at"),
+    ] {
+        assert_eq!(each(&api.put("/overrides/a", grant(fields)).await.expect(422)["errors"], "pointer"), [pointer]);
+    }
+    api.put("/overrides/a", grant(json!({"limit": 5, "rule": "api"}))).await.expect(200);
+    assert_eq!(
+        each(&api.delete("/rules/api").await.json["warnings"], "detail"),
+        ["without rule api, 1 override has no effect"]
+    );
+}
+
+#[tokio::test]
+async fn support_touches_only_overrides_that_expire() {
+    let tenant = Tenant::new(POLICY).await;
+    let support = tenant.api.with_key(&tenant.key("support").await);
+    let for_days = |days: i64| grant(json!({"limit": 5, "expires_at": from_now(days * 86_400)}));
+    support.put("/overrides/a", grant(json!({"limit": 5}))).await.expect(403);
+    support.put("/overrides/a", for_days(91)).await.expect(403);
+    support.put("/overrides/a", for_days(90)).await.expect(200);
+    tenant.api.put("/overrides/lasting", grant(json!({"block": true}))).await.expect(200);
+    support.put("/overrides/lasting", for_days(1)).await.expect(403);
+    support.delete("/overrides/lasting").await.expect(403);
+    support.delete("/overrides/a").await.expect(204);
+}
+
+#[tokio::test]
+async fn a_batch_is_written_whole_or_not_at_all() {
+    let tenant = Tenant::new(POLICY).await;
+    let entry = |nth: u32| (format!("n{nth}"), grant(json!({"subject": format!("user:{nth}"), "limit": nth})));
+    let mut batch = json!({"overrides": Value::from_iter((1..=1_000).map(entry))});
+    batch["overrides"]["bad"] = grant(json!({"tier": "gold"}));
+    let refused = tenant.api.call("PATCH", "/overrides").json(batch.clone()).await.expect(422);
+    assert_eq!(each(&refused["errors"], "pointer"), ["/overrides/bad/tier"]);
+    assert_eq!(tenant.api.get("/overrides").await.json["items"], json!([]));
+
+    batch["overrides"]["bad"]["tier"] = json!("pro");
+    tenant.api.call("PATCH", "/overrides").json(batch).await.expect(204);
+    tenant.settle().await;
+    assert_eq!(tenant.check(json!({"user": 777})).await.json["limit"], 777);
+    assert_eq!(each(&tenant.api.get("/overrides?q=user:777").await.json["items"], "id"), ["n777"]);
+}
+
+#[tokio::test]
+async fn a_caller_is_looked_up_and_reset_without_touching_others() {
+    let tenant = Tenant::new(POLICY).await;
+    for (user, status) in [("u1", 200), ("u1", 200), ("u1", 429), ("u2", 200)] {
+        tenant.check(json!({"user": user})).await.expect(status);
+    }
+    let status = tenant.api.post("/callers/lookup", json!({"user": "u1"})).await.expect(200);
+    assert_eq!(each(&status["counters"], "remaining"), [997, 0]);
+    tenant.api.post("/callers/lookup", json!({})).await.expect(422);
+    tenant.api.post("/callers/reset", json!({"caller": {"user": "u1"}, "rule": "global"})).await.expect(422);
+
+    let status = tenant.api.post("/callers/reset", json!({"caller": {"user": "u1"}})).await.expect(200);
+    assert_eq!(each(&status["counters"], "remaining"), [997, 2]);
+    tenant.settle().await;
+    assert_eq!(tenant.check(json!({"user": "u1"})).await.expect(200)["remaining"], 1);
+    assert_eq!(tenant.check(json!({"user": "u2"})).await.expect(200)["remaining"], 0);
+    assert_eq!(each(&tenant.api.get("/audit?q=caller.reset").await.json["items"], "subject"), ["user:u1"]);
+}
