@@ -76,10 +76,20 @@ impl Installation {
         kill(Pid::from_raw(id), signal).unwrap();
     }
 
+    /// Starts another control plane on this installation's Postgres and Redis.
+    pub fn add_control(&self) -> Process {
+        let args = ["control", "--redis-url", &self.redis_url(), "--database-url", &self.database_url()];
+        Process::start(&self.scratch, tidegate(&args).env("TIDEGATE_SECRET", self.secret()))
+    }
+
+    fn secret(&self) -> String {
+        std::fs::read_to_string(self.data("secret")).unwrap()
+    }
+
     /// Starts another limiter, with any flags, on this installation's Redis. The client is for its port.
     pub fn add_limiter(&self, flags: &[&str]) -> (Process, Client) {
         let mut command = tidegate(&[&["limiter", "--redis-url", &self.redis_url()], flags].concat());
-        command.env("TIDEGATE_SECRET", std::fs::read_to_string(self.data("secret")).unwrap());
+        command.env("TIDEGATE_SECRET", self.secret());
         let mut process = Process::start(&self.scratch, &mut command);
         let url = banner(&mut process, "Check API");
         (process, Client::new(&url))

@@ -1,9 +1,11 @@
 //! What the black-box tests share.
 
+mod access_log;
 mod client;
 mod installation;
 mod tenant;
 
+pub use access_log::{AccessLog, days_ago};
 pub use client::{Client, Reply};
 pub use installation::{Installation, banner, tidegate};
 pub use serde_json::{Value, json};

@@ -4,6 +4,7 @@ mod answers;
 mod counters;
 mod faults;
 mod outbound;
+mod replay;
 mod rig;
 mod snapshots;
 mod tokens;

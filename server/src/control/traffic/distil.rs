@@ -31,20 +31,20 @@ pub async fn distil_all(control: &Control, budget: i64) -> Result<()> {
 }
 
 /// Brings days up to date, newest first, for as long as their samples number no more than `budget`.
+/// A day that has no peaks yet is done whatever it costs.
 pub async fn distil(control: &Control, tenant: &TenantRef, mut budget: i64) -> Result<()> {
     let stale = sqlx::query_as(
-        "SELECT day, sampled.samples, tenants.version FROM tenants, LATERAL (
+        "SELECT day, sampled.samples, tenants.version, done.day IS NOT NULL FROM tenants, (
             SELECT slot::date AS day, sum(requests) AS samples FROM samples
             WHERE tenant_id = $1 AND slot >= $2::date GROUP BY 1) AS sampled
-         WHERE id = $1 AND NOT EXISTS (
-            SELECT FROM peak_days AS done
-            WHERE (tenant_id, done.day, done.samples, done.version) = ($1, sampled.day, sampled.samples, tenants.version))
+         LEFT JOIN (SELECT * FROM peak_days WHERE tenant_id = $1) AS done USING (day)
+         WHERE id = $1 AND (done.samples, done.version) IS DISTINCT FROM (sampled.samples, tenants.version)
          ORDER BY day DESC",
     );
-    let stale: Vec<(NaiveDate, i64, i64)> =
+    let stale: Vec<(NaiveDate, i64, i64, bool)> =
         stale.bind(tenant.id).bind(first_sampled_day()).fetch_all(&control.db).await?;
-    for (day, samples, version) in stale {
-        if samples > budget {
+    for (day, samples, version, was_done) in stale {
+        if was_done && samples > budget {
             continue;
         }
         budget -= samples;

@@ -1,0 +1,68 @@
+//! `tidegate replay` and `tidegate suggest`, which need no server.
+
+use crate::support::*;
+use std::{fs::File, process::Command};
+
+/// An address guesses a password every second for two minutes, while thirty others try once.
+fn log() -> String {
+    let line = |host: u32, second: u32| {
+        let time = format!("31/Jan/2026:12:{:02}:{:02} +0000", second / 60, second % 60);
+        format!("198.51.100.{host} - - [{time}] \"POST //xmlrpc.php HTTP/1.1\" 200 5 \"-\" \"curl\"\n")
+    };
+    (0..120).map(|second| line(7, second)).chain((100..130).map(|host| line(host, 0))).collect::<String>() + "noise\n"
+}
+
+/// Whether it succeeded, its output, and its errors.
+fn run(command: &mut Command) -> (bool, String, String) {
+    let output = command.output().unwrap();
+    (output.status.success(), String::from_utf8(output.stdout).unwrap(), String::from_utf8(output.stderr).unwrap())
+}
+
+#[test]
+fn replay_prints_json_for_scripts_and_tables_for_people() {
+    let scratch = Scratch::default();
+    let policy =
+        scratch.write("policy.yaml", "rules: [{name: api, key: [ip], limit: 30, window: 1m, algorithm: fixed_window}]");
+    let log = scratch.write("access.log", log());
+
+    let (_, json, warnings) =
+        run(tidegate(&["replay", "--json", "--policy", &policy]).stdin(File::open(&log).unwrap()));
+    let json: Value = serde_json::from_str(&json).unwrap();
+    assert_eq!(json!([json["requests"], json["skipped"], json["allowed"], json["refused"]]), json!([150, 1, 90, 60]));
+    assert_eq!(
+        json!([json["rules"][0]["name"], json["rules"][0]["refused"], json["rules"][0]["clients"]]),
+        json!(["api", 60, 1])
+    );
+    assert!(warnings.contains("standard input:151: it is not in the common or combined format"), "{warnings}");
+
+    let (_, text, _) =
+        run(&mut tidegate(&["replay", "--policy", &policy, "--against", &scratch.write("live.yaml", "{}"), &log]));
+    assert!(text.contains("Callers newly refused: 1 (3.2%).") && text.contains("198.51.100.7"), "{text}");
+}
+
+#[test]
+fn a_suggested_policy_stops_the_attack_and_nobody_else() {
+    let scratch = Scratch::default();
+    let log = scratch.write("access.log", log());
+    let policy = scratch.write("policy.yaml", run(&mut tidegate(&["suggest", &log])).1);
+    let json: Value =
+        serde_json::from_str(&run(&mut tidegate(&["replay", "--json", "--policy", &policy, &log])).1).unwrap();
+    let attacker = json!({"caller": "198.51.100.7", "tier": "anonymous", "rule": "xmlrpc", "requests": 110});
+    assert_eq!(json["refused_callers"]["heaviest"], json!([attacker]));
+}
+
+#[test]
+fn what_cannot_be_read_is_an_error_that_names_it() {
+    let scratch = Scratch::default();
+    let (notes, empty) = (scratch.write("notes.txt", "Dear diary\n"), scratch.write("empty.log", ""));
+    for (args, message) in [
+        (["suggest", &notes], "notes.txt is in an unknown log format"),
+        (["suggest", &empty], "holds no requests"),
+        (["suggest", "missing.log"], "cannot read missing.log"),
+        (["suggest", scratch.path().to_str().unwrap()], "it is a folder"),
+        (["suggest", "--field=colour=red"], "must be FIELD=NAME"),
+    ] {
+        let (succeeded, output, errors) = run(&mut tidegate(&args));
+        assert!(!succeeded && output.is_empty() && errors.contains(message), "{errors}");
+    }
+}

@@ -1,0 +1,136 @@
+//! Recommendations and tuning reports, from the demand to the signature.
+
+use crate::support::*;
+use sqlx::{Connection, PgConnection};
+
+const POLICY: &str = "
+tiers: [{name: pro, multiplier: 10}]
+rules:
+  - {name: api, match: {paths: [/api/*]}, key: [user], limit: 5, window: 1m}
+  - {name: search, match: {paths: [/search]}, key: [user], limit: 900, window: 1m}
+";
+
+/// Sixty users who each need 8 a minute, one who does so daily, and an abuser. Most of it is older than any sample.
+async fn tenant_with_a_history() -> Tenant {
+    let tenant = Tenant::new(POLICY).await;
+    let mut log =
+        AccessLog::default().with(days_ago(120), "early", "/", 100).with(days_ago(50), "abuser", "/api/a", 900);
+    for user in (0..60).map(|nth| format!("user{nth}")) {
+        log = log.with(days_ago(40), &user, "/api/a", 8).with(days_ago(40), &user, "/search", 2);
+    }
+    for days in 1..=3 {
+        log = log.with(days_ago(days), "=regular", "/api/a", 8).with(days_ago(days), "=regular", "/feed", 100);
+    }
+    log.import(&tenant).await;
+    tenant
+}
+
+/// The report, and a client for the calls under it.
+async fn make_report(tenant: &Tenant) -> (Value, Client) {
+    let report = tenant.api.post("/reports", json!({"title": "=Review"})).await.expect(201);
+    let client = tenant.api.under(&format!("/reports/{}", report["id"]));
+    (report, client)
+}
+
+#[tokio::test]
+async fn a_report_covers_the_days_whose_samples_are_gone() {
+    let tenant = tenant_with_a_history().await;
+    tenant.api.put("/price", json!({"per_request": 0.01, "currency": "eur"})).await.expect(200);
+    let (report, _) = make_report(&tenant).await;
+
+    let items = report["recommendations"]["items"].as_array().unwrap();
+    let gist = items
+        .iter()
+        .map(|item| json!([item["rule"], item["advice"], item["recommended"], item["evidence"]["outliers"]]));
+    assert_eq!(gist.collect::<Value>(), json!([["api", "raise", 12, 1], ["search", "lower", 3, 0]]));
+    assert_eq!(
+        items[0]["replayed"],
+        json!({"refused_before": 3, "refused_after": 0, "newly_refused": 0, "newly_admitted": 1})
+    );
+    assert_eq!(report["recommendations"]["items"], tenant.api.get("/recommendations").await.expect(200)["items"]);
+
+    assert_eq!(
+        json!([report["traffic"]["total"]["requests"], report["traffic"]["previous"]["requests"]]),
+        json!([1824, 100])
+    );
+    assert_eq!(
+        json!([report["outgrowing"][0]["caller"], report["outgrowing"][0]["fitting_tier"]]),
+        json!(["user:=regular", "pro"])
+    );
+    assert_eq!(report["unguarded_endpoints"][0]["name"], "/feed");
+    assert_eq!(report["cost_avoided"]["price"]["currency"], "EUR");
+    assert_eq!(
+        report["summary"][0],
+        "The service received 1,824 requests. Daily traffic is up 265% on the period before."
+    );
+}
+
+#[tokio::test]
+async fn accepted_recommendations_become_a_draft_and_signing_off_freezes_the_reviews() {
+    let tenant = tenant_with_a_history().await;
+    let (made, report) = make_report(&tenant).await;
+    report.post("/draft", json!({})).await.expect(409);
+    report.put("/reviews/1", json!({"ruling": "accepted"})).await.expect(200);
+    report.put("/reviews/3", json!({"ruling": "accepted"})).await.expect(404);
+    report.post("/sign-off", json!({})).await.expect(409);
+    report.put("/reviews/2", json!({"ruling": "rejected", "comment": "+1 for leaving it"})).await.expect(200);
+
+    let draft = report.post("/draft", json!({})).await.expect(201);
+    tenant.api.post(&format!("/drafts/{}/publish", draft["id"]), json!({"revision": 1})).await.expect(200);
+    let rules = tenant.api.get("/policy").await.expect(200)["rules"].clone();
+    assert_eq!(json!([rules[0]["tier_limits"], rules[1]["tier_limits"]]), json!([{"authenticated": 12}, null]));
+
+    let signed = report.post("/sign-off", json!({"comment": "Done"})).await.expect(200);
+    assert_eq!(signed["recommendations"], made["recommendations"]);
+    report.put("/reviews/2", json!({"ruling": "accepted"})).await.expect(409);
+    report.delete("").await.expect(409);
+    let all = Installation::shared().operator().get("/reports?limit=1000").await.expect(200);
+    let listed =
+        all["items"].as_array().unwrap().iter().find(|listed| listed["tenant"] == tenant.slug.as_str()).unwrap();
+    assert_eq!(json!([listed["accepted"], listed["rejected"], listed["signed_off_by"]]), json!([1, 1, "operator key"]));
+
+    let csv = report.get("/csv").await.text;
+    assert!(csv.contains("\nreport,'=Review,") && csv.contains(",900,3,lower,rejected,'+1 for leaving it,"), "{csv}");
+}
+
+#[tokio::test]
+async fn an_erased_caller_disappears_from_reports_and_from_demand() {
+    let tenant = tenant_with_a_history().await;
+    let (_, report) = make_report(&tenant).await;
+    tenant.api.post("/callers/erase", json!({"subject": "user:=regular"})).await.expect(204);
+    let erased = report.get("").await;
+    assert!(!erased.text.contains("regular") && erased.json["outgrowing"][0]["days_over"] == 3, "{}", erased.text);
+    assert_eq!(make_report(&tenant).await.0["outgrowing"], json!([]));
+}
+
+#[tokio::test]
+async fn a_period_must_make_sense_and_may_be_empty() {
+    let tenant = Tenant::new("").await;
+    for (first_day, last_day) in
+        [(days_ago(1), days_ago(2)), (days_ago(400), days_ago(0)), (days_ago(900), days_ago(890))]
+    {
+        let problem =
+            tenant.api.post("/reports", json!({"first_day": first_day, "last_day": last_day})).await.expect(422);
+        assert_eq!(problem["errors"][0]["pointer"], "/first_day");
+    }
+    let (made, report) = make_report(&tenant).await;
+    assert_eq!(made["summary"], json!(["No traffic was recorded in this period, so there is nothing to tune."]));
+    report.delete("").await.expect(204);
+    report.get("").await.expect(404);
+}
+
+#[tokio::test]
+async fn each_missed_quarter_gets_one_report_however_many_control_planes_start() {
+    let installation = Installation::start(&[]);
+    let tenant = Tenant::of(&installation, POLICY).await;
+    let mut db = PgConnection::connect(&installation.database_url()).await.unwrap();
+    let age = "UPDATE tenants SET created_at = date_trunc('quarter', now() - interval '10 minutes', 'UTC') - interval '5 months'";
+    sqlx::query(age).execute(&mut db).await.unwrap();
+
+    let _others = [installation.add_control(), installation.add_control()];
+    let reports = async || tenant.api.get("/reports").await.expect(200)["items"].as_array().unwrap().clone();
+    eventually("both quarters have a report", async || reports().await.len() >= 2).await;
+    let reports = reports().await;
+    assert!(reports.len() == 2 && reports[0]["quarter"].as_str() > reports[1]["quarter"].as_str(), "{reports:?}");
+    tenant.api.delete(&format!("/reports/{}", reports[0]["id"])).await.expect(409);
+}

@@ -1,0 +1,115 @@
+//! Imported logs, and replays of drafts on recorded traffic.
+
+use crate::support::*;
+use std::process::Output;
+
+fn per_user(limit: u32) -> String {
+    format!("rules: [{{name: api, key: [user], limit: {limit}, window: 1h}}]")
+}
+
+async fn replay(tenant: &Tenant, policy: &str) -> Value {
+    tenant.api.call("POST", "/policy/replay").body(policy).await.expect(200)
+}
+
+async fn call(tenant: &Tenant, user: &str, times: usize) {
+    for _ in 0..times {
+        tenant.check(json!({"user": user})).await;
+    }
+}
+
+async fn until_recorded(tenant: &Tenant, requests: u32) {
+    eventually("the samples are stored", async || replay(tenant, "{}").await["requests"] == requests).await;
+}
+
+async fn cli(tenant: &Tenant, args: &[&str]) -> Output {
+    let key = tenant.key("editor").await;
+    tidegate(args)
+        .args(["--url", &Installation::shared().url, "--key", &key, "--tenant", &tenant.slug])
+        .output()
+        .unwrap()
+}
+
+#[tokio::test]
+async fn a_draft_is_replayed_on_live_traffic_beside_the_live_policy() {
+    let tenant = Tenant::new(&per_user(5)).await;
+    for (user, times) in [("light", 1), ("busy", 4), ("heavy", 7)] {
+        call(&tenant, user, times).await;
+    }
+    until_recorded(&tenant, 12).await;
+
+    let tighter = replay(&tenant, &per_user(3)).await;
+    let busy = json!({"caller": "user:busy", "tier": "authenticated", "rule": "api", "requests": 1});
+    assert_eq!(tighter["comparison"]["newly_refused"]["heaviest"], json!([busy]));
+    assert_eq!(json!([tighter["refused"], tighter["comparison"]["live_refused"], tighter["one_in"]]), json!([5, 2, 1]));
+    let bars = json!([{"peak": 1, "count": 1}, {"peak": 4, "count": 1}, {"peak": 7, "count": 1}]);
+    assert_eq!(tighter["demand"], json!([{"rule": "api", "tier": "authenticated", "histogram": bars}]));
+
+    let by_key = json!({"rules": [{"name": "api", "key": ["header:x-api-key"], "limit": 50, "window": "1h"}]});
+    let draft = tenant.api.post("/drafts", json!({"policy": by_key})).await.expect(201);
+    let looser = tenant.api.call("POST", &format!("/drafts/{}/replay", draft["id"])).await.expect(200);
+    assert_eq!(looser["comparison"]["newly_admitted"]["heaviest"][0]["caller"], "user:heavy");
+    assert!(looser["notes"][0]["detail"].as_str().unwrap().contains("the x-api-key header"), "{looser}");
+}
+
+#[tokio::test]
+async fn a_draft_that_would_refuse_a_confirmed_false_positive_again_says_so() {
+    let tenant = Tenant::new(&per_user(2)).await;
+    call(&tenant, "ada", 4).await;
+    until_recorded(&tenant, 4).await;
+    let report = json!({"subject": "user:ada", "rule": "api", "message": "Was saving a form"});
+    let case = tenant.api.post("/false-positives", report).await.expect(201)["id"].clone();
+    tenant.api.post(&format!("/false-positives/{case}/confirm"), json!({})).await.expect(200);
+
+    let again = json!([{"case": case, "caller": "user:ada", "rule": "api", "requests": 1}]);
+    assert_eq!(replay(&tenant, &per_user(3)).await["refused_again"], again);
+    assert_eq!(replay(&tenant, &per_user(4)).await["refused_again"], json!([]));
+}
+
+#[tokio::test]
+async fn policy_diff_fails_above_a_share_of_newly_refused_callers() {
+    let (tenant, scratch) = (Tenant::new(&per_user(9)).await, Scratch::default());
+    AccessLog::default().with(days_ago(1), "busy", "/", 5).with(days_ago(1), "light", "/", 1).import(&tenant).await;
+    let file = scratch.write("policy.yaml", per_user(2));
+    for (most, status) in [("50%", 0), ("49.9%", 1), ("0.5", 2)] {
+        let output = cli(&tenant, &["policy", "diff", &file, "--max-newly-refused", most]).await;
+        assert_eq!(output.status.code(), Some(status), "{output:?}");
+        assert_eq!(String::from_utf8_lossy(&output.stdout).contains("Callers newly refused: 1 (50.0%)."), status != 2);
+    }
+}
+
+#[tokio::test]
+async fn a_log_counts_once_however_often_it_is_imported_and_adds_only_what_it_gained() {
+    let (tenant, scratch) = (Tenant::new(&per_user(3)).await, Scratch::default());
+    let log = AccessLog::default().with(days_ago(900), "ada", "/", 1).with(days_ago(200), "ada", "/", 5);
+    let (first, second) = tokio::join!(log.import(&tenant), log.import(&tenant));
+    assert_eq!(first["requests"].as_u64().unwrap() + second["requests"].as_u64().unwrap(), 6);
+
+    let grown = scratch.write("grown.csv", log.with(days_ago(2), "ada", "/", 2).0);
+    let output = String::from_utf8(cli(&tenant, &["import-log", &grown]).await.stdout).unwrap();
+    assert!(output.contains("imported 2 requests") && output.contains("passed over 7 lines"), "{output}");
+    let summary = tenant.api.get(&format!("/stats/summary?from={}T00:00:00Z", days_ago(700))).await.expect(200);
+    assert_eq!(json!([summary["allowed"], summary["refused"], summary["shadow_refused"]]), json!([7, 0, 2]));
+    assert_eq!(tenant.api.get("/imports").await.expect(200)["items"][0]["name"], "grown.csv");
+}
+
+#[tokio::test]
+async fn an_upload_that_cannot_be_read_changes_nothing() {
+    let tenant = Tenant::new("").await;
+    let upload = async |query: &str| {
+        tenant.api.call("POST", &format!("/imports{query}")).body("when,who,path,user\n1,2,3,4").await
+    };
+    assert!(upload("").await.expect(422)["detail"].as_str().unwrap().contains("unknown log format"));
+    assert_eq!(upload("?fields=colour=red").await.expect(422)["errors"][0]["pointer"], "/fields");
+    assert_eq!(tenant.api.get("/imports").await.expect(200)["items"], json!([]));
+}
+
+#[tokio::test]
+async fn a_log_beyond_the_sample_budget_is_replayed_as_a_sample_that_says_so() {
+    let tenant = Tenant::new("").await;
+    let log = (0..3_100).fold(AccessLog::default(), |log, user| log.with(days_ago(1), &user.to_string(), "/", 10));
+    log.import(&tenant).await;
+    let result = replay(&tenant, &per_user(9)).await;
+    // Each caller who was kept is there whole, and so is refused once.
+    assert_eq!((&result["one_in"], &result["refused"]), (&json!(2), &result["callers"]));
+    assert!(result["notes"][0]["detail"].as_str().unwrap().contains("one caller in 2"), "{result}");
+}
