@@ -11,7 +11,7 @@ use policy::Verdict;
 #[tokio::test]
 async fn a_replay_agrees_with_the_limiter_decision_for_decision() {
     let simulation = Simulation::new(&Scenario { ordinary: 30, eventful: true, ..Scenario::demo(START..START) });
-    let calls: Vec<_> = simulation.calls(START + 11 * HOUR..START + 14 * HOUR).collect();
+    let calls: Vec<_> = simulation.calls(START + 8 * HOUR..START + 18 * HOUR).collect();
     for algorithm in ALGORITHMS {
         let rig = Rig::new();
         let tenant = tenant("shop", &POLICY_YAML.replace("window: ", &format!("algorithm: {algorithm}, window: ")));
