@@ -45,6 +45,8 @@ fn validate_gives_file_line_and_column() {
         status == 0 && said.contains("policy.yaml:7:5: warning: /rules/0/layer: layer a has no fallback"),
         "{said}"
     );
+    checkout.folder.write("policy.json", "{\n  \"rules\": [],\n}");
+    assert!(checkout.run("validate policy.json", "").1.starts_with("policy.json:3:1: trailing comma"));
     assert!(checkout.run("validate missing.yaml", "").1.starts_with("error: cannot read missing.yaml"));
 }
 

@@ -76,8 +76,8 @@ fn syntax_error(message: &dyn fmt::Display, place: Option<(u64, u64)>) -> Proble
     Problem { line: place.map(|place| place.0), column: place.map(|place| place.1), ..Problem::new("", detail) }
 }
 
-/// Gives each problem the line and column of its field, or of the nearest one around a missing
-/// field, and sorts them as they stand in the text.
+/// Gives each problem that has none the line and column of its field, or of the nearest one around a
+/// missing field, and sorts them as they stand in the text.
 pub fn locate(text: &str, mut problems: Vec<Problem>) -> Vec<Problem> {
     if problems.is_empty() {
         return problems;
@@ -85,7 +85,7 @@ pub fn locate(text: &str, mut problems: Vec<Problem>) -> Vec<Problem> {
     let Ok(root) = serde_saphyr::from_str_with_options::<Spanned<Outline>>(text, yaml_options()) else {
         return problems;
     };
-    for problem in &mut problems {
+    for problem in problems.iter_mut().filter(|problem| problem.line.is_none()) {
         let (mut place, mut outline) = (&root.referenced, &root.value);
         for step in problem.pointer.split('/').skip(1) {
             let Some(child) = outline.0.get(&step.replace("~1", "/").replace("~0", "~")) else { break };
