@@ -27,3 +27,9 @@ async fn a_call_that_does_not_exist_is_a_problem_that_says_what_does() {
     assert_eq!(refused.header("content-type"), "application/problem+json");
     assert_eq!(refused.json["request_id"], refused.header("x-request-id"));
 }
+
+#[tokio::test]
+async fn the_specification_spells_words_as_the_api_does() {
+    let specification = Client::new(&Installation::shared().url).get("/openapi.json").await.expect(200);
+    assert_eq!(specification["components"]["schemas"]["Mode"]["enum"], json!(["enforce", "shadow", "off"]));
+}

@@ -1,8 +1,9 @@
 //! Closed sets of words, and help for those who misspell one.
 
 /// Declares an enum that is written as one of a few words, read in any letter case.
+// The words are `tt`s: utoipa cannot see into a `literal`, and would list the variants' names.
 macro_rules! keywords {
-    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$attr:meta])* $variant:ident = $word:literal),+ $(,)? }) => {
+    ($(#[$meta:meta])* pub enum $name:ident { $($(#[$attr:meta])* $variant:ident = $word:tt),+ $(,)? }) => {
         $(#[$meta])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
         #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
