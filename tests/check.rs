@@ -61,6 +61,19 @@ async fn a_malformed_check_names_its_field_but_an_odd_request_is_just_a_request(
 }
 
 #[tokio::test]
+async fn text_that_is_not_unicode_is_counted_like_any_other() {
+    let tenant = Tenant::new("rules: [{name: api, key: [user], limit: 9, window: 1h}]").await;
+    tenant.check(json!({"user": "😀\\ud800"})).await.expect(200);
+    let api = tenant.limiter.with_key(&tenant.check_key).under(&format!("/v1{}/check", tenant.path));
+    for (odd, remaining) in [(&b"\xff"[..], 7), (br"\udcff", 6), (br"\ud800\ud800\n", 5)] {
+        let body = [br#"{"ip": "::1", "user": "\ud83d\ude00\\ud800", "path": "/"#, odd, br#""}"#].concat();
+        assert_eq!(api.call("POST", "").body(body).await.expect(200)["remaining"], remaining);
+    }
+    api.call("POST", "").body("\u{feff}{\"ip\": \"::1\"}").await.expect(200);
+    api.call("POST", "").body("{\"ip\": \"\\").await.expect(400);
+}
+
+#[tokio::test]
 async fn only_a_check_key_may_ask_and_an_unknown_tenant_looks_like_a_wrong_key() {
     let (tenant, body) = (Tenant::new("").await, json!({"ip": "198.51.100.7"}));
     let path = format!("/v1{}/check", tenant.path);

@@ -21,7 +21,14 @@ pub(super) async fn check(http: HttpRequest, lane: Data<Lane>, body: Body) -> Re
         Err(denied @ Denied::NoRules) => return Ok(response::unavailable(denied.to_string())),
     };
     let bytes = body.bytes(MAX_BODY_BYTES).await?;
-    let check: CheckRequest = serde_json::from_slice(&bytes).map_err(|_| explain(&bytes))?;
+    let mended;
+    let check: CheckRequest = match serde_json::from_slice(&bytes) {
+        Ok(check) => check,
+        Err(_) => {
+            mended = as_unicode(&bytes);
+            serde_json::from_str(&mended).map_err(|_| explain(mended.as_bytes()))?
+        }
+    };
     let peer = parse_address(&check.ip.0)
         .ok_or_else(|| bad_field(Problem::new("/ip", "must be the IPv4 or IPv6 address that connected to you")))?;
     let request = Request {
@@ -44,6 +51,24 @@ pub(super) async fn check(http: HttpRequest, lane: Data<Lane>, body: Body) -> Re
 
 fn text<'a>(field: &'a Option<Text>) -> Option<&'a str> {
     field.as_ref().map(|text| &*text.0)
+}
+
+/// JSON with U+FFFD for each byte or escape that is no character. Apps relay those from end users'
+/// paths and headers, and an app that lets a request by on a 400 could be made to do so at will.
+fn as_unicode(body: &[u8]) -> String {
+    let text = String::from_utf8_lossy(body);
+    let (mut rest, mut mended) = (text.trim_start_matches('\u{feff}'), String::new());
+    while let Some(start) = rest.find('\\') {
+        let unit = |at: usize| u16::from_str_radix(rest.get(at..at + 6)?.strip_prefix("\\u")?, 16).ok();
+        let (end, is_lone_surrogate) = match (unit(start), unit(start + 6)) {
+            (Some(0xd800..=0xdbff), Some(0xdc00..=0xdfff)) => (start + 12, false),
+            (Some(0xd800..=0xdfff), _) => (start + 6, true),
+            _ => (rest.ceil_char_boundary(start + 2), false),
+        };
+        mended.extend([&rest[..start], if is_lone_surrogate { "\u{fffd}" } else { &rest[start..end] }]);
+        rest = &rest[end..];
+    }
+    mended + rest
 }
 
 /// Parses again, this time keeping track of the place, which the first try is too hurried for.
