@@ -113,3 +113,12 @@ async fn a_caller_is_looked_up_and_reset_without_touching_others() {
     assert_eq!(tenant.check(json!({"user": "u2"})).await.expect(200)["remaining"], 0);
     assert_eq!(each(&tenant.api.get("/audit?q=caller.reset").await.json["items"], "subject"), ["user:u1"]);
 }
+
+#[tokio::test]
+async fn a_caller_with_a_very_long_id_can_be_reset() {
+    let tenant = Tenant::new(POLICY).await;
+    let user = String::from_iter((0..=255).map(|nth| blake3::hash(&[nth]).to_string()));
+    tenant.check(json!({"user": user})).await.expect(200);
+    let status = tenant.api.post("/callers/reset", json!({"caller": {"user": user}})).await.expect(200);
+    assert_eq!(each(&status["counters"], "remaining"), [999, 2]);
+}

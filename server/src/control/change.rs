@@ -6,6 +6,9 @@ use serde::Serialize;
 use serde_json::{Map, Value, json};
 use sqlx::{PgPool, Postgres, Transaction, types::Json};
 
+/// Apps choose their users' ids, and Postgres cannot index a text of any length.
+const MAX_SUBJECT_CHARS: usize = 500;
+
 /// An edit in progress.
 pub struct Change<'a> {
     pub tx: Transaction<'static, Postgres>,
@@ -41,7 +44,7 @@ impl Entry {
 
     /// An end user or network. It is stored apart, so that it can be erased.
     pub fn about(&mut self, subject: impl ToString) -> &mut Self {
-        self.subject = Some(subject.to_string());
+        self.subject = Some(subject.to_string().chars().take(MAX_SUBJECT_CHARS).collect());
         self
     }
 
