@@ -147,6 +147,9 @@ impl FromStr for PathPattern {
         if text.contains(['?', '#']) {
             return Err("paths match without their query; leave out `?`, `#` and what follows".into());
         }
+        if text.contains(",/") || text.contains(" /") {
+            return Err("must be one path; give several as a list, as in [/a, /b]".into());
+        }
         let normal = normalize_path(text);
         let (fixed, open_ended) = normal.strip_suffix("/*").map_or((&*normal, false), |fixed| (fixed, true));
         let segments = segments(fixed).map(pattern_segment).collect::<Result<Vec<_>, _>>()?;

@@ -124,6 +124,10 @@ impl<'a> Node<'a> {
         self.value.is_null() || self.value.as_array().is_some_and(|items| items.iter().all(Value::is_null))
     }
 
+    pub fn has_only_blank_items(&self) -> bool {
+        self.is_empty_list() && self.value.get(0).is_some()
+    }
+
     fn object(&self) -> Option<&'a Map<String, Value>> {
         self.value.as_object().or_else(|| self.fail("must be a mapping of `name: value` pairs"))
     }

@@ -65,7 +65,8 @@ fn count<T: std::str::FromStr<Err = String>>(node: &Node) -> Option<T> {
 }
 
 fn key(fields: &Fields) -> Option<Vec<KeyPart>> {
-    if !fields.has("key") {
+    // A blank item is a part that was left out by mistake, not a wish for one counter that all share.
+    if fields.optional("key", |node| Some(node.has_only_blank_items())).unwrap_or(true) {
         fields.report("key", "is required: [client] or [ip] counts each caller, and [] counts all together");
     }
     let mut seen = Vec::new();
