@@ -57,6 +57,9 @@ async fn an_override_that_could_not_work_is_refused() {
     ] {
         assert_eq!(each(&api.put("/overrides/a", grant(fields)).await.expect(422)["errors"], "pointer"), [pointer]);
     }
+    let date_alone =
+        api.put("/overrides/a", grant(json!({"block": true, "expires_at": "2999-01-01"}))).await.expect(422);
+    assert_eq!(date_alone["detail"], "/expires_at: must be a time with its zone, such as 2027-01-31T09:00:00Z");
     api.put("/overrides/a", grant(json!({"limit": 5, "rule": "api"}))).await.expect(200);
     assert_eq!(
         each(&api.delete("/rules/api").await.json["warnings"], "detail"),

@@ -126,6 +126,9 @@ pub fn field_problem(error: serde_path_to_error::Error<serde_json::Error>) -> Pr
         Some(field) => {
             Problem::new(format!("{pointer}/{}", field.split('`').next().unwrap_or_default()), "is required")
         }
+        None if pointer.ends_with("_at") && !message.starts_with("unknown field") => {
+            Problem::new(pointer, "must be a time with its zone, such as 2027-01-31T09:00:00Z")
+        }
         None => Problem::new(pointer, message),
     }
 }
