@@ -47,7 +47,9 @@ impl Caller {
             _ if str::starts_with(segment, '{') => "0",
             _ => segment,
         };
-        let call = self.client.call(method, &path.split('/').map(fill).collect::<Vec<_>>().join("/"));
+        let path = path.split('/').map(fill).collect::<Vec<_>>().join("/");
+        // Without a parameter that it requires, a call is a 400 whoever makes it.
+        let call = self.client.call(method, &format!("{path}?subject=user:1"));
         let reply = if matches!(method, "GET" | "DELETE") { call.await } else { call.json(json!([1])).await };
         match reply.status {
             401 => Answer::Unauthorized,
