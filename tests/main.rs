@@ -15,6 +15,7 @@ mod people;
 mod policies;
 mod policy_files;
 mod reports;
+mod separate_processes;
 mod single_sign_on;
 mod storage;
 mod tenants;
