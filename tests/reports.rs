@@ -66,6 +66,13 @@ async fn a_report_covers_the_days_whose_samples_are_gone() {
 }
 
 #[tokio::test]
+async fn recommendations_for_a_period_without_samples_are_replayed_on_later_traffic() {
+    let tenant = tenant_with_a_history().await;
+    let found = tenant.api.get(&format!("/recommendations?last_day={}", days_ago(30))).await.expect(200);
+    assert_eq!(found["replayed"]["to"], format!("{}T12:00:00Z", days_ago(1)));
+}
+
+#[tokio::test]
 async fn accepted_recommendations_become_a_draft_and_signing_off_freezes_the_reviews() {
     let tenant = tenant_with_a_history().await;
     let (made, report) = make_report(&tenant).await;

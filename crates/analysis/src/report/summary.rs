@@ -88,7 +88,7 @@ fn advice(findings: &Findings) -> String {
     }
     let effect = findings.recommendations.replayed.as_ref().map(|joint| {
         format!(
-            " Replayed on a day with {}, that would let {} more through unhindered, and newly refuse {}.",
+            " Replayed on a day with {}, that would stop refusing {} of them and start refusing {}.",
             count(joint.callers, "caller"),
             number_in_words(joint.effect.newly_admitted),
             number_in_words(joint.effect.newly_refused),

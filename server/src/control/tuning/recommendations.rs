@@ -102,7 +102,11 @@ async fn replay_together(
     }
     let end = Recording::end_before(&control.db, tenant.id, period.end()).await?;
     let start = period.start().max(end - TimeDelta::days(1)).min(end);
-    let recording = replay::recording(&control.db, tenant.id, Some(start), Some(end)).await?;
+    let mut recording = replay::recording(&control.db, tenant.id, Some(start), Some(end)).await?;
+    if recording.requests() == 0 {
+        // The period's own samples have expired, so later traffic stands in.
+        recording = replay::recording(&control.db, tenant.id, None, None).await?;
+    }
     let live = control.live_tenant(&tenant.slug).await?;
     let tuned = in_place_of(&live.rules, recommend::apply(policy, &*items));
     Ok(recommend::attribute(&replay::compare(&control.db, &recording, &tuned, &live.rules).await?, items))
