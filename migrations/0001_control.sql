@@ -149,6 +149,11 @@ CREATE TABLE subjects (
     UNIQUE (tenant_id, name)
 );
 
+-- Whether a caller's name is that of this user, or an address or network inside this network.
+CREATE FUNCTION is_within(caller text, subject text) RETURNS boolean LANGUAGE sql IMMUTABLE AS
+    $$SELECT CASE WHEN caller = '' OR caller LIKE 'user:%' OR subject LIKE 'user:%' THEN caller = subject
+             ELSE caller::inet <<= subject::inet END$$;
+
 -- Without foreign keys, since entries outlive what they speak of.
 CREATE TABLE audit (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,

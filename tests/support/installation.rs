@@ -5,7 +5,7 @@ use nix::{sys::signal::kill, unistd::Pid};
 use std::{process::Command, sync::LazyLock};
 use testkit::{Process, Scratch, Signal};
 
-const OPERATOR_KEY: &str = "an-operator-key-for-tests";
+pub const OPERATOR_KEY: &str = "an-operator-key-for-tests";
 
 /// The binary, with none of the developer's own settings. Flags override the ones given here.
 pub fn tidegate(args: &[&str]) -> Command {

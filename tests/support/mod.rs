@@ -7,7 +7,7 @@ mod tenant;
 
 pub use access_log::{AccessLog, days_ago};
 pub use client::{Client, Reply};
-pub use installation::{Installation, banner, tidegate};
+pub use installation::{Installation, OPERATOR_KEY, banner, tidegate};
 pub use serde_json::{Value, json};
 pub use tenant::Tenant;
 pub use testkit::{Process, Scratch, Signal, eventually};

@@ -228,7 +228,7 @@ pub(super) async fn case_of(db: &PgPool, decision: KeyHash) -> Result<Option<i64
 /// Leaves of a caller's closed cases only that they happened, and takes its requests out of others' cases.
 pub async fn erase(db: &mut PgConnection, tenant: i64, subject: &Subject) -> Result<()> {
     let own = sqlx::query(
-        "WITH own AS (SELECT cases.id, state FROM cases JOIN subjects ON subjects.id = subject_id WHERE cases.tenant_id = $1 AND name = $2),
+        "WITH own AS (SELECT cases.id, state FROM cases JOIN subjects ON subjects.id = subject_id WHERE cases.tenant_id = $1 AND is_within(name, $2)),
          reports AS (DELETE FROM case_reports WHERE case_id IN (SELECT id FROM own WHERE state <> 'open')),
          closed AS (UPDATE cases SET samples = NULL, comment = NULL WHERE id IN (SELECT id FROM own WHERE state <> 'open'))
          DELETE FROM cases WHERE id IN (SELECT id FROM own WHERE state = 'open')",

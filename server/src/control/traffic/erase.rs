@@ -19,36 +19,33 @@ pub(super) async fn erase_caller(control: Data<Control>, access: Access<Admin>, 
     let (Erasure { subject }, tenant) = (body.json().await?, access.tenant.id);
     // This reads every sample, so it must not hold up the tenant's other changes.
     let mut tx = control.db.begin().await?;
+    let subject = widened(subject, policies::live(&mut tx, tenant).await?.1.ipv6_prefix());
     samples::erase(&mut tx, tenant, &subject).await?;
     tx.commit().await?;
 
     let erased = control.change(&access, async |change| {
-        let (_, policy) = policies::live(&mut change.tx, tenant).await?;
-        for subject in names_of(&subject, policy.ipv6_prefix()) {
-            cases::erase(&mut change.tx, tenant, &subject).await?;
-            let delete = sqlx::query(
-                "WITH refusals AS (DELETE FROM refusals WHERE tenant_id = $1 AND subject = $2),
-                 peaks AS (DELETE FROM peaks WHERE tenant_id = $1 AND subject = $2),
-                 overrides AS (DELETE FROM overrides WHERE tenant_id = $1 AND subject = $2 AND expires_at <= now())
-                 DELETE FROM subjects WHERE tenant_id = $1 AND name = $2",
-            );
-            delete.bind(tenant).bind(subject.to_string()).execute(&mut *change.tx).await?;
-        }
+        cases::erase(&mut change.tx, tenant, &subject).await?;
+        let delete = sqlx::query(
+            "WITH refusals AS (DELETE FROM refusals WHERE tenant_id = $1 AND is_within(subject, $2)),
+             peaks AS (DELETE FROM peaks WHERE tenant_id = $1 AND is_within(subject, $2)),
+             overrides AS (DELETE FROM overrides WHERE tenant_id = $1 AND is_within(subject, $2) AND expires_at <= now())
+             DELETE FROM subjects WHERE tenant_id = $1 AND is_within(name, $2)",
+        );
+        delete.bind(tenant).bind(subject.to_string()).execute(&mut *change.tx).await?;
         change.record("caller.erase", "a caller", "Erased one caller's data");
         Ok(HttpResponse::NoContent().finish())
     });
     erased.await
 }
 
-/// An IPv6 address is also on record as the network that counts as one caller.
-fn names_of(subject: &Subject, ipv6_prefix: u8) -> Vec<Subject> {
-    let around = match subject {
+/// An IPv6 address is on record as the network that counts as one caller.
+fn widened(subject: Subject, ipv6_prefix: u8) -> Subject {
+    match subject {
         Subject::Network(network) if network.addr().is_ipv6() && network.prefix_len() > ipv6_prefix => {
-            Some(Subject::Network(ipnet::IpNet::new_assert(network.addr(), ipv6_prefix).trunc()))
+            Subject::Network(ipnet::IpNet::new_assert(network.addr(), ipv6_prefix).trunc())
         }
-        _ => None,
-    };
-    [subject.clone()].into_iter().chain(around).collect()
+        other => other,
+    }
 }
 
 /// Erase all of the tenant's traffic data

@@ -176,19 +176,6 @@ pub async fn history(
     Ok(History { days_on_record: on_record as u32, days_seen: days_seen.collect() })
 }
 
-/// Removes a user's peaks, or those of every address in a network.
-pub async fn erase(db: &mut PgConnection, tenant: i64, subject: &Subject) -> Result<()> {
-    let delete = match subject {
-        Subject::User(_) => "DELETE FROM peaks WHERE tenant_id = $1 AND subject = $2",
-        Subject::Network(_) => {
-            "DELETE FROM peaks WHERE tenant_id = $1
-             AND CASE WHEN subject = '' OR subject LIKE 'user:%' THEN false ELSE subject::inet <<= $2::inet END"
-        }
-    };
-    sqlx::query(delete).bind(tenant).bind(subject.to_string()).execute(db).await?;
-    Ok(())
-}
-
 pub(super) async fn expire(db: &PgPool) -> Result<()> {
     let delete = sqlx::query(
         "WITH days AS (DELETE FROM peak_days WHERE day < $1 RETURNING tenant_id, day)
