@@ -17,7 +17,7 @@ export default defineConfig({
   reporter: "list",
   workers: 1,
   // These only end a hang: no test depends on how long anything takes.
-  timeout: 300_000,
+  timeout: 600_000,
   expect: { timeout: 30_000 },
   use: {
     channel: executablePath ? undefined : "chrome",

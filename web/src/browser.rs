@@ -55,7 +55,7 @@ pub fn with_query(path: &str, parameters: &[(&str, Option<&str>)]) -> String {
         .iter()
         .filter_map(|(name, value)| Some(format!("{name}={}", escaped(value.filter(|value| !value.is_empty())?))));
     let query = given.collect::<Vec<_>>().join("&");
-    if query.is_empty() { path.into() } else { format!("{path}?{query}") }
+    if query.is_empty() { path.into() } else { format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' }) }
 }
 
 /// A parameter of the URL's query, so that what it selects can be linked to.

@@ -1,8 +1,11 @@
 //! Numbers and times as people read them. Times are in the browser's zone.
 
-use chrono::{DateTime, FixedOffset, SecondsFormat, Utc};
+use chrono::{DateTime, FixedOffset, NaiveDate, SecondsFormat, Utc};
 pub use policy::review::number_in_words as count;
 use policy::{Limit, Window, review};
+
+/// What stands in for a caller whose data has been erased.
+pub const ERASED: &str = "(erased)";
 
 pub fn limit(limit: Limit) -> String {
     limit.count().map_or(limit.to_string(), count)
@@ -62,6 +65,11 @@ pub fn date_time(at: DateTime<Utc>) -> String {
     local(at).format("%-d %b %Y, %H:%M:%S").to_string()
 }
 
+/// 2 Jan 2027
+pub fn day(day: NaiveDate) -> String {
+    day.format("%-d %b %Y").to_string()
+}
+
 /// 45 seconds, 3 hours
 pub fn duration(seconds: u64) -> String {
     let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
@@ -73,7 +81,7 @@ pub fn duration(seconds: u64) -> String {
 pub fn relative(at: DateTime<Utc>) -> String {
     let seconds = (at - now()).num_seconds();
     match seconds.unsigned_abs() {
-        distance if distance > 31 * 86_400 => local(at).format("%-d %b %Y").to_string(),
+        distance if distance > 31 * 86_400 => day(local(at).date_naive()),
         distance if seconds > 0 => format!("in {}", duration(distance)),
         ..60 => "just now".into(),
         distance => format!("{} ago", duration(distance)),

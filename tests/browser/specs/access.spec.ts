@@ -44,6 +44,8 @@ test("a viewer can read everything and change nothing", async ({ tenant, user })
     Drafts: "Tighten up",
     History: "Version 1",
     Overrides: "user:42",
+    Reports: "No reports yet",
+    "Imported logs": "No logs imported",
     Keys: "tests",
     Secrets: "signing",
     Members: email,

@@ -1,13 +1,18 @@
 import type { Page } from "@playwright/test";
 import { button, expectAccessible, link, submit } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
+import { accessLog } from "../support/log.ts";
 
-const EDITOR_TABS = ["", "/tiers", "/lists", "/settings", "/limits", "/try", "/yaml"].map((tab) => `/policy${tab}`);
+const EDITOR_TABS = ["", "/tiers", "/lists", "/settings", "/limits", "/try", "/replay", "/yaml"].map(
+  (tab) => `/policy${tab}`,
+);
 const TENANT_PAGES = [
-  ...["", "/callers?user=42", "/rollout", ...EDITOR_TABS, "/drafts", "/history", "/history/1", "/overrides"],
+  ...["/traffic", "/traffic/refused", "/traffic/headroom", "/traffic/timeline?subject=198.51.100.7"],
+  ...["/false-positives", "/recommendations", "/reports", "/imports"],
+  ...["/callers?user=42", "/rollout", ...EDITOR_TABS, "/drafts", "/history", "/history/1", "/overrides"],
   ...["/connect", "/keys", "/secrets", "/members", "/audit", "/settings"],
 ];
-const OTHER_PAGES = ["/tenants", "/users", "/audit", "/account", "/no-such-page"];
+const OTHER_PAGES = ["/tenants", "/users", "/traffic", "/reports", "/audit", "/account", "/no-such-page"];
 
 const LOOKS = [
   { name: "light, on a desk", colorScheme: "light", viewport: { width: 1280, height: 800 } },
@@ -24,14 +29,23 @@ async function inspect(page: Page) {
 
 for (const { name, colorScheme, viewport } of LOOKS) {
   test(`every page fits and passes axe: ${name}`, async ({ tenant, user }) => {
-    await tenant.check(12);
+    const { decision_id } = await tenant.refuse();
+    const filed = await tenant.call<{ id: number }>("POST", "/false-positives", { decision_id, message: "Signing in" });
+    await tenant.call("POST", "/imports?name=access.log", accessLog());
+    const report = await tenant.call<{ id: number }>("POST", "/reports", {});
     await tenant.call("PUT", "/overrides/launch", { subject: "user:42", tier: "pro", reason: "Launch" });
     const draft = await tenant.call<{ id: number }>("POST", "/drafts", { title: "Start again", policy: {} });
     const { page } = await user("operator");
     await page.emulateMedia({ colorScheme });
     await page.setViewportSize(viewport);
 
-    for (const path of [...[...TENANT_PAGES, `/drafts/${draft.id}`].map((path) => tenant.page(path)), ...OTHER_PAGES]) {
+    const items = [
+      `/drafts/${draft.id}`,
+      `/decisions/${decision_id}`,
+      `/false-positives/${filed.id}`,
+      `/reports/${report.id}`,
+    ];
+    for (const path of [...[...TENANT_PAGES, ...items].map((path) => tenant.page(path)), ...OTHER_PAGES]) {
       await page.goto(path);
       await inspect(page);
     }

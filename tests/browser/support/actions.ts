@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { AxeBuilder } from "@axe-core/playwright";
 import { type Locator, type Page, expect } from "@playwright/test";
 
@@ -12,7 +13,10 @@ export const changeBar = (page: Page) => page.getByRole("region", { name: "Unpub
 
 /** Follows a link in the sidebar. */
 export async function go(page: Page, name: string) {
-  await page.getByRole("navigation", { name: "Main" }).getByRole("link", { name }).click();
+  await page
+    .getByRole("navigation", { name: "Main" })
+    .getByRole("link", { name: new RegExp(`^${name}`) })
+    .click();
 }
 
 /** Follows one of the editor's tabs. */
@@ -55,6 +59,11 @@ export async function revealed(page: Page, name: string): Promise<string> {
   const text = await page.getByRole("group", { name }).innerText();
   await button(page, "Done").click();
   return text;
+}
+
+export async function download(page: Page, control: Locator): Promise<string> {
+  const [file] = await Promise.all([page.waitForEvent("download"), control.click()]);
+  return readFile(await file.path(), "utf8");
 }
 
 export async function expectAccessible(page: Page) {

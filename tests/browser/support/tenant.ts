@@ -9,7 +9,7 @@ export async function call<Answer>(server: Server, method: string, path: string,
   const answer = await fetch(`${server.url}/api/v1${path}`, {
     method,
     headers: { authorization: `Bearer ${server.adminKey}`, "content-type": "application/json" },
-    body: JSON.stringify(body),
+    body: typeof body === "string" ? body : JSON.stringify(body),
   });
   const text = await answer.text();
   expect(answer.ok, `${method} ${path}: ${text}`).toBe(true);
@@ -18,6 +18,13 @@ export async function call<Answer>(server: Server, method: string, path: string,
 
 interface Policy {
   rules?: { name: string; limit: number | string }[];
+}
+
+/** Only a refusal has an id and a link. */
+interface Decision {
+  status: number;
+  decision_id: string;
+  report_url: string;
 }
 
 /** Its windows are long, so that no quota comes back in the course of a test. */
@@ -61,19 +68,29 @@ export class Tenant {
     return Object.fromEntries(rules.map((rule) => [rule.name, rule.limit]));
   }
 
+  /** The limiter's answer to one request. */
+  async ask(request: object = {}, key?: string): Promise<Decision> {
+    this.checkKey ??= (await this.call<{ key: string }>("POST", "/keys", { name: "tests", role: "check" })).key;
+    const answer = await fetch(`${this.server.limiterUrl}/v1/tenants/${this.slug}/check`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${key ?? this.checkKey}`, "content-type": "application/json" },
+      body: JSON.stringify({ method: "POST", path: "/auth/login", ip: "198.51.100.7", ...request }),
+    });
+    return { ...((await answer.json()) as Decision), status: answer.status };
+  }
+
   /** The limiter's status for each of so many requests. */
   async check(times: number, request: object = {}, key?: string): Promise<number[]> {
-    this.checkKey ??= (await this.call<{ key: string }>("POST", "/keys", { name: "tests", role: "check" })).key;
     const statuses = [];
-    for (let sent = 0; sent < times; sent++) {
-      const answer = await fetch(`${this.server.limiterUrl}/v1/tenants/${this.slug}/check`, {
-        method: "POST",
-        headers: { authorization: `Bearer ${key ?? this.checkKey}`, "content-type": "application/json" },
-        body: JSON.stringify({ method: "POST", path: "/auth/login", ip: "198.51.100.7", ...request }),
-      });
-      await answer.body?.cancel();
-      statuses.push(answer.status);
-    }
+    for (let sent = 0; sent < times; sent++) statuses.push((await this.ask(request, key)).status);
     return statuses;
+  }
+
+  /** Uses up an address's quota under `auth`, and returns the refusal that follows. */
+  async refuse(ip = "198.51.100.7"): Promise<Decision> {
+    await this.check(10, { ip });
+    const refusal = await this.ask({ ip });
+    expect(refusal.status).toBe(429);
+    return refusal;
   }
 }

@@ -58,13 +58,12 @@ pub fn draw(data: &ChartData, scale: Scale) -> AnyView {
 }
 
 pub fn draw_marks(data: &ChartData) -> AnyView {
-    /// Labels nearer than this share of the width would overlap, so only the later one is shown.
-    const LABEL_ROOM: f64 = 0.05;
-    let marks = data.marks.iter().map(|mark| {
-        let crowded = data
-            .marks
-            .iter()
-            .any(|other| other.position > mark.position && other.position - mark.position < LABEL_ROOM);
+    /// Roughly, as a share of the plot's width. Of two labels that would overlap, the later is shown.
+    const LETTER_WIDTH: f64 = 0.02;
+    let marks = data.marks.iter().enumerate().map(|(index, mark)| {
+        let crowded = data.marks[index + 1..].iter().any(|later| {
+            (later.position - mark.position).abs() < LETTER_WIDTH * (later.label.len() + mark.label.len()) as f64 / 2.0
+        });
         let x = percent(100.0 * mark.position);
         view! {
             <g class="mark">

@@ -5,6 +5,8 @@ use crate::format;
 #[derive(Clone, Copy, PartialEq)]
 pub enum Shape {
     StackedBars,
+    /// Stacked bars that touch.
+    Histogram,
     Lines,
 }
 
@@ -29,8 +31,46 @@ pub struct Bucket {
 pub struct Series {
     pub name: String,
     pub color: Color,
-    /// One for each bucket.
-    pub values: Vec<f64>,
+    /// One for each bucket, unless it is unknown there.
+    pub values: Vec<Option<f64>>,
+    /// Drawn as a dashed line over the others, to compare them with.
+    pub is_reference: bool,
+}
+
+impl Series {
+    fn new(name: &str, color: Color, values: impl Iterator<Item = Option<f64>>) -> Self {
+        Self { name: name.into(), color, values: values.collect(), is_reference: false }
+    }
+
+    pub fn counts(name: &str, color: Color, counts: &[i64]) -> Self {
+        Self::new(name, color, counts.iter().map(|count| Some(*count as f64)))
+    }
+
+    pub fn sparse(name: &str, color: Color, counts: &[Option<i64>]) -> Self {
+        Self::new(name, color, counts.iter().map(|count| count.map(|count| count as f64)))
+    }
+
+    /// A share of nothing is unknown, not zero.
+    pub fn shares(name: &str, color: Color, parts: &[i64], wholes: &[i64]) -> Self {
+        Self::new(
+            name,
+            color,
+            parts.iter().zip(wholes).map(|(part, whole)| (*whole > 0).then(|| *part as f64 / *whole as f64)),
+        )
+    }
+
+    /// A histogram in two colours.
+    pub fn around_limit(within: &[i64], over: &[i64]) -> Vec<Self> {
+        vec![Self::counts("Within the limit", Color::ALLOWED, within), Self::counts("Over it", Color::REFUSED, over)]
+    }
+
+    pub fn reference(self) -> Self {
+        Self { is_reference: true, ..self }
+    }
+
+    pub(super) fn is_stacked(&self, shape: Shape) -> bool {
+        shape != Shape::Lines && !self.is_reference
+    }
 }
 
 /// A labelled vertical line.
@@ -49,15 +89,23 @@ pub enum Unit {
     Share,
 }
 
-/// A place in the palette. Those past its end share one grey.
+/// A place in the palette.
 #[derive(Clone, Copy, PartialEq)]
-pub struct Color(pub usize);
+pub struct Color(usize);
 
 impl Color {
-    pub const PALETTE_SIZE: usize = 7;
+    pub const ALLOWED: Self = Self(0);
+    pub const REFUSED: Self = Self(1);
+    /// The grey that follows the palette's colours.
+    pub const REST: Self = Self(7);
+
+    /// For groups. Blue comes last, since elsewhere it means "allowed".
+    pub fn nth(index: usize) -> Self {
+        if index < Self::REST.0 { Self((index + 1) % Self::REST.0) } else { Self::REST }
+    }
 
     pub(super) fn css(self) -> String {
-        if self.0 < Self::PALETTE_SIZE { format!("var(--series-{})", self.0) } else { "var(--series-rest)".into() }
+        format!("var(--series-{})", self.0)
     }
 }
 
@@ -81,14 +129,20 @@ impl ChartData {
     /// The height of the tallest bar, or of the highest point.
     pub(super) fn peak(&self, shape: Shape) -> f64 {
         let height = |index: usize| {
-            let values = self.series.iter().map(|series| series.values[index]);
-            if shape == Shape::Lines { values.fold(0.0, f64::max) } else { values.sum() }
+            let values = |stacked: bool| {
+                self.series
+                    .iter()
+                    .filter(move |series| series.is_stacked(shape) == stacked)
+                    .filter_map(move |series| *series.values.get(index)?)
+            };
+            values(false).fold(values(true).sum(), f64::max)
         };
         (0..self.buckets.len()).map(height).fold(0.0, f64::max)
     }
 
     pub(super) fn is_blank(&self) -> bool {
-        self.peak(Shape::Lines) == 0.0
+        let is_drawn = |value: &f64| self.unit == Unit::Share || *value > 0.0;
+        !self.series.iter().flat_map(|series| &series.values).flatten().any(is_drawn)
     }
 
     /// One bucket's width, as a percentage of the plot's.

@@ -18,8 +18,8 @@ pub fn legend(data: Signal<ChartData>, shape: Shape, hidden: RwSignal<Vec<String
         };
         let total = move || {
             let data = data.read();
-            let series = data.series.get(index).filter(|_| shape != Shape::Lines)?;
-            Some(data.unit.exact(series.values.iter().sum()))
+            let series = data.series.get(index).filter(|series| series.is_stacked(shape))?;
+            Some(data.unit.exact(series.values.iter().flatten().sum()))
         };
         view! {
             <li>
@@ -44,12 +44,13 @@ pub fn tooltip(data: &ChartData, index: usize) -> Option<AnyView> {
     let label = data.buckets.get(index)?.label.clone();
     let centre = data.centre(index);
     let flipped = centre > 50.0;
-    let rows = data.series.iter().map(|series| {
+    let known = data.series.iter().filter_map(|series| Some((series, (*series.values.get(index)?)?)));
+    let rows = known.map(|(series, value)| {
         view! {
             <li>
                 <i class="swatch" style:color=series.color.css() />
                 <span class="grow truncate">{series.name.clone()}</span>
-                <strong>{data.unit.exact(series.values[index])}</strong>
+                <strong>{data.unit.exact(value)}</strong>
             </li>
         }
     });

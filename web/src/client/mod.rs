@@ -6,6 +6,7 @@ mod remote;
 use gloo_net::http::{Method, RequestBuilder};
 use leptos::prelude::*;
 use serde::{Serialize, de::DeserializeOwned};
+use wasm_bindgen::JsValue;
 
 pub use paged::Paged;
 pub use remote::Remote;
@@ -30,6 +31,10 @@ pub fn describe(failure: &Failure) -> String {
     }
 }
 
+pub fn url(path: &str) -> String {
+    format!("/api/v1{path}")
+}
+
 fn local_failure(status: u16, title: &str, detail: String) -> Failure {
     Failure { title: title.into(), status, detail, request_id: String::new(), errors: Vec::new() }
 }
@@ -39,7 +44,8 @@ pub struct Call {
     method: Method,
     path: String,
     header: Option<(&'static str, String)>,
-    body: Option<String>,
+    /// With its content type.
+    body: Option<(&'static str, JsValue)>,
 }
 
 pub struct Answer {
@@ -49,7 +55,7 @@ pub struct Answer {
 
 impl Call {
     fn new(method: Method, path: String, body: Option<String>) -> Self {
-        Self { method, path, header: None, body }
+        Self { method, path, header: None, body: body.map(|json| ("application/json", json.into())) }
     }
 
     pub fn get(path: impl Into<String>) -> Self {
@@ -72,6 +78,11 @@ impl Call {
         Self::new(Method::PATCH, path.into(), serde_json::to_string(body).ok())
     }
 
+    /// Posts a file as it is on disk.
+    pub fn upload(path: String, file: web_sys::File) -> Self {
+        Self { body: Some(("application/octet-stream", file.into())), ..Self::new(Method::POST, path, None) }
+    }
+
     /// Makes the call conditional, with `If-Match` or `If-None-Match`.
     pub fn only(self, header: &'static str, etag: impl Into<String>) -> Self {
         Self { header: Some((header, etag.into())), ..self }
@@ -79,6 +90,13 @@ impl Call {
 
     pub async fn json<T: DeserializeOwned>(self) -> Result<T, Failure> {
         self.send().await?.json()
+    }
+
+    pub async fn json_if_found<T: DeserializeOwned>(self) -> Result<Option<T>, Failure> {
+        match self.json().await {
+            Err(failure) if failure.status == 404 => Ok(None),
+            answer => answer.map(Some),
+        }
     }
 
     pub async fn send(self) -> Result<Answer, Failure> {
@@ -89,14 +107,13 @@ impl Call {
                 "Tidegate cannot be reached. Check your connection, and try again.".into(),
             )
         };
-        let mut builder = RequestBuilder::new(&format!("/api/v1{}", self.path))
-            .method(self.method)
-            .header(api::CSRF_HEADER, "dashboard");
+        let mut builder =
+            RequestBuilder::new(&url(&self.path)).method(self.method).header(api::CSRF_HEADER, "dashboard");
         if let Some((name, value)) = &self.header {
             builder = builder.header(name, value);
         }
         let request = match self.body {
-            Some(body) => builder.header("content-type", "application/json").body(body),
+            Some((content_type, body)) => builder.header("content-type", content_type).body(body),
             None => builder.build(),
         };
         let response = request.map_err(unreachable)?.send().await.map_err(unreachable)?;

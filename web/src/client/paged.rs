@@ -26,19 +26,23 @@ impl<T> Copy for Paged<T> {}
 
 impl<T: Clone + PartialEq + DeserializeOwned + Send + Sync> Paged<T> {
     pub fn get(path: String) -> Self {
-        Self::search(path, RwSignal::default())
+        Self::following(move || path.clone())
     }
 
     /// Follows a search field.
     pub fn search(path: String, text: RwSignal<String>) -> Self {
         let text = browser::settled(text);
+        Self::following(move || browser::with_query(&path, &[("q", Some(text.read().trim()))]))
+    }
+
+    /// Reads again whenever a signal that `path` reads changes.
+    pub fn following(path: impl Fn() -> String + 'static) -> Self {
         let pages = RwSignal::new(1);
         // Every page is read again, so that a change to a row far down keeps the reader's place.
         let remote = Remote::new(move || {
-            let (path, text, pages) = (path.clone(), text.get(), pages.get());
+            let (path, pages) = (path(), pages.get());
             async move {
-                let url =
-                    |cursor: Option<&str>| browser::with_query(&path, &[("q", Some(text.trim())), ("cursor", cursor)]);
+                let url = |cursor: Option<&str>| browser::with_query(&path, &[("cursor", cursor)]);
                 let mut all: Page<T> = Call::get(url(None)).json().await?;
                 for _ in 1..pages {
                     let Some(cursor) = &all.next else { break };

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use serde_json::json;
 
-use super::{Workspace, change_list, sync::live_policy, warning_list};
+use super::{Workspace, change_list, replay::verdict, sync::live_policy, warning_list};
 use crate::{format, shell::Tenant, ui::*};
 
 #[component]
@@ -107,6 +107,7 @@ fn PublishDialog(tenant: Tenant, workspace: Workspace) -> impl IntoView {
         <FormDialog form title="Review and publish" action="Publish" size=Size::Wide>
             {change_list("Changes", &workspace.changes.read_untracked())}
             {warning_list(&workspace.warnings.read_untracked())}
+            {workspace.replay(tenant).view(|replay| verdict(&replay))}
             <TextField
                 at="/comment"
                 label="Comment"

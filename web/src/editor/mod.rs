@@ -7,6 +7,7 @@
 mod change_bar;
 mod conflict;
 mod forms;
+mod replay;
 mod sync;
 mod tabs;
 mod words;
@@ -25,13 +26,14 @@ pub use words::{change_list, rule_link, sentence, warning_list};
 pub use workspace::Workspace;
 pub use workspaces::Workspaces;
 
-const TABS: [(&str, &str); 7] = [
+const TABS: [(&str, &str); 8] = [
     ("Rules", ""),
     ("Tiers", "/tiers"),
     ("Lists", "/lists"),
     ("Settings", "/settings"),
     ("Effective limits", "/limits"),
     ("Try a request", "/try"),
+    ("Replay", "/replay"),
     ("YAML", "/yaml"),
 ];
 

@@ -79,7 +79,7 @@ fn details(entry: AuditEntry) -> AnyView {
         ("Caller", entry.subject),
         ("Request", entry.request_id),
     ];
-    let about = facts(about.into_iter().filter_map(|(label, value)| Some((label, value?))).collect());
+    let about = known_facts(about);
     let lines = paragraphs(entry.summary.lines());
     let state = |label: &'static str, value: Option<Value>| {
         value.map(|value| {

@@ -17,6 +17,11 @@ mod callers {
     pub mod override_form;
     pub mod overrides;
 }
+mod cases {
+    pub mod case;
+    pub mod decision;
+    pub mod queue;
+}
 mod changes {
     pub mod drafts;
     pub mod history;
@@ -24,19 +29,29 @@ mod changes {
 }
 mod connect;
 mod operator {
+    pub mod overview;
     pub mod tenants;
     pub mod users;
 }
 mod settings;
 mod traffic;
+mod tuning {
+    pub mod demand;
+    pub mod imports;
+    pub mod price;
+    pub mod recommendations;
+    pub mod report;
+    pub mod reports;
+}
 
 pub use access::{keys::KeysPage, members::MembersPage, secrets::SecretsPage};
 pub use account::{join::JoinPage, profile::AccountPage, sign_in::SignInPage};
 pub use audit::{AuditPage, GlobalAuditPage};
 pub use callers::{
-    lookup::{CallersPage, RequestDetails, caller_facts},
+    lookup::{CallersPage, RequestDetails, caller_facts, lookup_link},
     overrides::OverridesPage,
 };
+pub use cases::{case::CasePage, decision::DecisionPage, queue::CasesPage};
 pub use changes::{
     drafts::{DraftPage, DraftsPage},
     history::{HistoryPage, VersionPage},
@@ -44,8 +59,16 @@ pub use changes::{
 };
 pub use connect::ConnectPage;
 pub use operator::{
+    overview::AllTrafficPage,
     tenants::{HomePage, TenantsPage},
     users::UsersPage,
 };
 pub use settings::{EndShadowMode, TenantSettingsPage};
-pub use traffic::TrafficPage;
+pub use traffic::{ClosenessPage, RefusedPage, TimelinePage, TrafficPage, timeline_link};
+pub use tuning::{
+    demand::{Demand, DemandChart},
+    imports::ImportsPage,
+    recommendations::RecommendationsPage,
+    report::ReportPage,
+    reports::{AllReportsPage, ReportsPage},
+};

@@ -5,6 +5,7 @@ use leptos::prelude::*;
 use policy::Problem;
 use serde_json::json;
 
+use super::tuning::price::PriceCard;
 use crate::{
     browser,
     client::Call,
@@ -61,6 +62,8 @@ pub fn TenantSettingsPage() -> impl IntoView {
                     "For incidents. Every rule goes on counting, but nobody is refused. It ends by itself, and is recorded in the audit log."
                 </p>
             </Card>
+            <PriceCard tenant />
+            {tenant.may(Role::Admin).then(|| view! { <EraseCard tenant /> })}
             {operator
                 .then(|| {
                     view! {
@@ -77,6 +80,32 @@ pub fn TenantSettingsPage() -> impl IntoView {
 }
 
 #[component]
+fn EraseCard(tenant: Tenant) -> impl IntoView {
+    let text = "Charts, replays and recommendations start again from nothing. This cannot be undone.";
+    let erased = || toast("The traffic data has been erased.");
+    let actions = move || {
+        view! {
+            <DeleteButton
+                action="Erase"
+                name="all traffic data"
+                text
+                path=tenant.api("/traffic")
+                look=Look::Plain
+                on_deleted=erased
+            />
+        }
+    };
+    view! {
+        <Card title="Traffic data" actions>
+            <p class="muted">
+                "Counts, refused callers and recorded requests. To erase one caller alone, open their timeline."
+            </p>
+        </Card>
+    }
+    .into_any()
+}
+
+#[component]
 fn GeneralDialog(tenant: Tenant, operator: bool) -> impl IntoView {
     let initial = tenant.remote.data.get_untracked().map(
         |details| json!({ "name": details.name, "counter_budget_mib": operator.then_some(details.counter_budget_mib) }),
@@ -88,6 +117,8 @@ fn GeneralDialog(tenant: Tenant, operator: bool) -> impl IntoView {
     view! {
         <FormDialog form title="Edit tenant" action="Save">
             <TextField at="/name" label="Name" required=true autofocus=true />
+            <PriceCard tenant />
+            {tenant.may(Role::Admin).then(|| view! { <EraseCard tenant /> })}
             {operator
                 .then(|| {
                     view! {

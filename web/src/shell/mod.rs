@@ -8,7 +8,7 @@ pub mod theme;
 
 use leptos::prelude::*;
 use leptos_router::{
-    components::{Outlet, ParentRoute, Redirect, Route, Router, Routes},
+    components::{Outlet, ParentRoute, Route, Router, Routes},
     path,
 };
 
@@ -30,9 +30,11 @@ pub fn App() -> impl IntoView {
                 <Route path=path!("/join") view=JoinPage />
                 <ParentRoute path=path!("") view=Shell>
                     <Route path=path!("") view=HomePage />
-                    <Route path=path!("/sign-in") view=|| view! { <Redirect path="/" /> } />
+                    <Route path=path!("/sign-in") view=|| redirect("/".into()) />
                     <Route path=path!("/account") view=AccountPage />
                     <Route path=path!("/tenants") view=TenantsPage />
+                    <Route path=path!("/reports") view=AllReportsPage />
+                    <Route path=path!("/traffic") view=AllTrafficPage />
                     <Route path=path!("/users") view=UsersPage />
                     <Route path=path!("/audit") view=GlobalAuditPage />
                     <TenantRoutes />
@@ -48,7 +50,14 @@ pub fn App() -> impl IntoView {
 fn TenantRoutes() -> impl leptos_router::MatchNestedRoutes + Clone + Send {
     view! {
         <ParentRoute path=path!("/t/:tenant") view=TenantScope>
-            <Route path=path!("") view=TrafficPage />
+            <Route path=path!("") view=|| redirect(Tenant::current().link("/traffic")) />
+            <Route path=path!("/traffic") view=TrafficPage />
+            <Route path=path!("/traffic/refused") view=RefusedPage />
+            <Route path=path!("/traffic/headroom") view=ClosenessPage />
+            <Route path=path!("/traffic/timeline") view=TimelinePage />
+            <Route path=path!("/false-positives") view=CasesPage />
+            <Route path=path!("/false-positives/:id") view=CasePage />
+            <Route path=path!("/decisions/:id") view=DecisionPage />
             <ParentRoute path=path!("/policy") view=EditorPage>
                 <Route path=path!("") view=RulesTab />
                 <Route path=path!("/tiers") view=TiersTab />
@@ -56,6 +65,7 @@ fn TenantRoutes() -> impl leptos_router::MatchNestedRoutes + Clone + Send {
                 <Route path=path!("/settings") view=SettingsTab />
                 <Route path=path!("/limits") view=LimitsTab />
                 <Route path=path!("/try") view=TrialTab />
+                <Route path=path!("/replay") view=ReplayTab />
                 <Route path=path!("/yaml") view=YamlTab />
             </ParentRoute>
             <Route path=path!("/drafts") view=DraftsPage />
@@ -65,6 +75,10 @@ fn TenantRoutes() -> impl leptos_router::MatchNestedRoutes + Clone + Send {
             <Route path=path!("/rollout") view=RolloutPage />
             <Route path=path!("/overrides") view=OverridesPage />
             <Route path=path!("/callers") view=CallersPage />
+            <Route path=path!("/recommendations") view=RecommendationsPage />
+            <Route path=path!("/reports") view=ReportsPage />
+            <Route path=path!("/reports/:id") view=ReportPage />
+            <Route path=path!("/imports") view=ImportsPage />
             <Route path=path!("/connect") view=ConnectPage />
             <Route path=path!("/keys") view=KeysPage />
             <Route path=path!("/secrets") view=SecretsPage />

@@ -9,11 +9,12 @@ use crate::{client::Call, editor::Workspaces, ui::*};
 /// Label, path and icon.
 type Link = (&'static str, &'static str, Icon);
 
-const TENANT_LINKS: [(&str, &[Link]); 3] = [
+const TENANT_LINKS: [(&str, &[Link]); 4] = [
     (
         "Monitor",
         &[
-            ("Traffic", "", Icon::CHART),
+            ("Traffic", "/traffic", Icon::CHART),
+            ("False positives", "/false-positives", Icon::FLAG),
             ("Look up a caller", "/callers", Icon::SEARCH),
             ("Rollout", "/rollout", Icon::SERVERS),
         ],
@@ -25,6 +26,14 @@ const TENANT_LINKS: [(&str, &[Link]); 3] = [
             ("Drafts", "/drafts", Icon::DRAFT),
             ("History", "/history", Icon::HISTORY),
             ("Overrides", "/overrides", Icon::OVERRIDE),
+        ],
+    ),
+    (
+        "Tuning",
+        &[
+            ("Recommendations", "/recommendations", Icon::TARGET),
+            ("Reports", "/reports", Icon::REPORT),
+            ("Imported logs", "/imports", Icon::UPLOAD),
         ],
     ),
     (
@@ -43,6 +52,8 @@ const TENANT_LINKS: [(&str, &[Link]); 3] = [
 const OPERATOR_LINKS: &[Link] = &[
     ("Tenants", "/tenants", Icon::BUILDING),
     ("Users", "/users", Icon::PERSON),
+    ("All traffic", "/traffic", Icon::CHART),
+    ("All reports", "/reports", Icon::REPORT),
     ("All activity", "/audit", Icon::LIST),
 ];
 
@@ -111,7 +122,7 @@ fn section(heading: &'static str, slug: Option<&str>, links: &'static [Link]) ->
         let badge = move || workspaces.has_unsaved_work(Some(edited.as_ref()?)).then(|| Tone::Warning.badge("Edited"));
         view! {
             <li>
-                <A href exact=path.is_empty() attr:class="nav-link">
+                <A href attr:class="nav-link">
                     {icon.view()}
                     <span class="grow">{label}</span>
                     {badge}

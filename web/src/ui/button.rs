@@ -66,6 +66,17 @@ pub fn LinkButton(
     .into_any()
 }
 
+#[component]
+pub fn DownloadButton(label: &'static str, #[prop(into)] href: Signal<String>, file: String) -> impl IntoView {
+    view! {
+        <a class="button" href=move || href.get() download=file>
+            {Icon::DOWN.view()}
+            {label}
+        </a>
+    }
+    .into_any()
+}
+
 /// A row of buttons of which one is pressed.
 #[component]
 pub fn Segments(

@@ -16,6 +16,7 @@ impl Icon {
     pub const COPY: Self = Self("M9 9h11v11H9zM5 15H4V4h11v1");
     pub const DOWN: Self = Self("M12 5v14m-6-6 6 6 6-6");
     pub const DRAFT: Self = Self("M4 20l1-5L16 4l4 4L9 19zM13.5 6.5l4 4");
+    pub const FLAG: Self = Self("M5 21V4h14l-3 4.5 3 4.5H5");
     pub const GRIP: Self = Self("M9 6h.5M9 12h.5M9 18h.5M15 6h.5M15 12h.5M15 18h.5");
     pub const HISTORY: Self = Self("M4 12a8.5 8.5 0 1 0 2.5-6L4 8.5M4 4v4.5h4.5M12.5 8v4.5l3 2");
     pub const INFO: Self = Self("M3 12a9 9 0 1 0 18 0 9 9 0 1 0-18 0M12 11v5m0-8v.01");
@@ -29,6 +30,7 @@ impl Icon {
     pub const PERSON: Self = Self("M8 8a4 4 0 1 0 8 0 4 4 0 1 0-8 0M5 21c0-8 14-8 14 0");
     pub const PLUG: Self = Self("M9 3v5m6-5v5M6 8h12v3a6 6 0 0 1-12 0zM12 17v4");
     pub const PLUS: Self = Self("M12 5v14M5 12h14");
+    pub const REPORT: Self = Self("M6 3h8l5 5v13H6zM14 3v5h5M9.5 13h6m-6 4h4");
     pub const SEARCH: Self = Self("M4 11a7 7 0 1 0 14 0 7 7 0 1 0-14 0M16 16l5 5");
     pub const SERVERS: Self = Self("M4 4h16v6H4zM4 14h16v6H4zM8 7h.01M8 17h.01");
     pub const SHIELD: Self = Self("M12 3 4.5 6v6c0 4.5 3 7.5 7.5 9 4.5-1.5 7.5-4.5 7.5-9V6z");
@@ -36,9 +38,11 @@ impl Icon {
     pub const SLIDERS: Self =
         Self("M4 7h9m4 0h3M4 17h3m4 0h9M13 7a2 2 0 1 0 4 0 2 2 0 1 0-4 0M7 17a2 2 0 1 0 4 0 2 2 0 1 0-4 0");
     pub const SWITCH: Self = Self("m8 9 4-4 4 4m-8 6 4 4 4-4");
+    pub const TARGET: Self = Self("M3 12a9 9 0 1 0 18 0 9 9 0 1 0-18 0M8 12a4 4 0 1 0 8 0 4 4 0 1 0-8 0");
     pub const TIDE: Self = Self("M4 6h16M4 12.5q2-2.5 4 0t4 0 4 0 4 0M4 18.5q2-2.5 4 0t4 0 4 0 4 0");
     pub const TRASH: Self = Self("M4 7h16M9 7V4h6v3M6 7l1 13h10l1-13");
     pub const UP: Self = Self("M12 19V5m-6 6 6-6 6 6");
+    pub const UPLOAD: Self = Self("M12 15V4m-4 4 4-4 4 4M4 15v5h16v-5");
 
     pub fn view(self) -> AnyView {
         view! {

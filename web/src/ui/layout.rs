@@ -1,7 +1,11 @@
 //! Pages, cards and tabs.
 
 use leptos::prelude::*;
-use leptos_router::components::A;
+use leptos_router::{
+    NavigateOptions,
+    components::{A, Redirect},
+    hooks::use_location,
+};
 
 /// Names the page in the browser's tab and history.
 pub fn set_title(title: &str) {
@@ -75,10 +79,18 @@ pub fn Stat(label: &'static str, #[prop(into)] value: String, #[prop(into)] note
 
 /// Links to the views of one page, as pairs of label and path.
 #[component]
-pub fn Tabs(label: &'static str, tabs: Vec<(&'static str, String)>) -> impl IntoView {
-    let tab = |(label, href)| {
+pub fn Tabs(
+    label: &'static str,
+    tabs: Vec<(&'static str, String)>,
+    /// Carries the URL's query from one view to the next.
+    #[prop(optional)]
+    keep_query: bool,
+) -> impl IntoView {
+    let query = use_location().search;
+    let tab = move |(label, path): (_, String)| {
+        let href = move || if keep_query { format!("{path}?{}", query.read()) } else { path.clone() };
         view! {
-            <A href=href exact=true scroll=false>
+            <A href exact=true scroll=false>
                 {label}
             </A>
         }
@@ -100,4 +112,23 @@ pub fn facts(facts: Vec<(&'static str, String)>) -> AnyView {
         }
     };
     view! { <dl class="facts">{facts.into_iter().map(fact).collect_view()}</dl> }.into_any()
+}
+
+/// [`facts`], without those that have no value.
+pub fn known_facts<const N: usize>(all: [(&'static str, Option<String>); N]) -> AnyView {
+    facts(all.into_iter().filter_map(|(label, value)| Some((label, value?))).collect())
+}
+
+/// Leads on to another page, without trapping the back button.
+pub fn redirect(path: String) -> AnyView {
+    view! {
+        <Redirect
+            path
+            options=NavigateOptions {
+                replace: true,
+                ..Default::default()
+            }
+        />
+    }
+    .into_any()
 }

@@ -107,3 +107,8 @@ pub fn empty(icon: Icon, title: &'static str, text: &'static str) -> AnyView {
 pub fn empty_card(icon: Icon, title: &'static str, text: &'static str) -> AnyView {
     view! { <Card flush=true>{empty(icon, title, text)}</Card> }.into_any()
 }
+
+/// Stands in for the rows of a titled card.
+pub fn nothing_line(text: &'static str) -> AnyView {
+    view! { <p class="item muted">{text}</p> }.into_any()
+}

@@ -2,6 +2,9 @@
 
 use leptos::prelude::*;
 
+use super::Tone;
+use crate::format;
+
 /// `columns` are the headings. One that starts with `#` is over numbers; an empty one, over actions.
 #[component]
 pub fn Table(
@@ -32,6 +35,22 @@ fn table(label: &'static str, columns: Vec<String>, rows: AnyView) -> AnyView {
                 <tbody>{rows}</tbody>
             </table>
         </div>
+    }
+    .into_any()
+}
+
+/// A row's cells for figures.
+pub fn numbers<const N: usize>(figures: [String; N]) -> AnyView {
+    Vec::from(figures.map(|figure| view! { <td class="number">{figure}</td> })).into_any()
+}
+
+/// A cell with a bar and a percentage.
+pub fn share_cell(part: i64, whole: i64) -> AnyView {
+    let share = format::share(part as u64, whole as u64);
+    view! {
+        <td>
+            <div class="share">{Tone::Bad.meter(share)} {format::percent(share)}</div>
+        </td>
     }
     .into_any()
 }

@@ -2,11 +2,13 @@
 
 mod limits;
 mod lists;
+mod replay;
 mod rules;
 mod settings;
 mod templates;
 mod tiers;
 mod trial;
+mod tuner;
 mod yaml;
 
 use leptos::prelude::*;
@@ -15,6 +17,7 @@ use policy::{Rule, review};
 use crate::{format, ui::Button};
 pub use limits::LimitsTab;
 pub use lists::ListsTab;
+pub use replay::ReplayTab;
 pub use rules::RulesTab;
 pub use settings::SettingsTab;
 pub use tiers::TiersTab;

@@ -2,6 +2,7 @@
 
 use api::{CallerCounter, CallerStatus, ResolvedCaller, Role};
 use leptos::prelude::*;
+use policy::Subject;
 use serde_json::{Value, json};
 
 use super::{override_form::OverrideDialog, overrides};
@@ -10,6 +11,7 @@ use crate::{
     client::{Call, Remote},
     editor::rule_link,
     format,
+    pages::traffic::timeline_link,
     shell::Tenant,
     ui::*,
 };
@@ -101,6 +103,15 @@ pub fn RequestDetails(at: &'static str) -> impl IntoView {
     .into_any()
 }
 
+/// This page for a caller, if the name is a user's or an address.
+pub fn lookup_link(tenant: Tenant, name: &str) -> Option<String> {
+    let (parameter, value) = match name.parse().ok()? {
+        Subject::User(id) => ("user", id),
+        Subject::Network(network) => ("ip", network.addr().to_string()),
+    };
+    Some(browser::with_query(&tenant.link("/callers"), &[(parameter, Some(&value))]))
+}
+
 pub fn caller_facts(caller: &ResolvedCaller) -> Vec<(&'static str, String)> {
     let proxy = if caller.is_proxy { " (still a trusted proxy: the request names no client)" } else { "" };
     let facts = [
@@ -119,16 +130,21 @@ fn standing(tenant: Tenant, query: StoredValue<Value>, status: CallerStatus, on_
     let title = subject.clone();
     let actions = move || {
         let subject = subject.clone();
-        tenant.may(Role::Support).then(|| {
+        let timeline = timeline_link(tenant, &subject);
+        let changes = move || {
             view! {
-                <div class="row">
-                    <Reset tenant query rule=None on_changed />
-                    <DialogButton label="Add an override" icon=Icon::PLUS>
-                        <OverrideDialog tenant on_saved=on_changed subject=subject.clone() />
-                    </DialogButton>
-                </div>
+                <Reset tenant query rule=None on_changed />
+                <DialogButton label="Add an override" icon=Icon::PLUS>
+                    <OverrideDialog tenant on_saved=on_changed subject=subject.clone() />
+                </DialogButton>
             }
-        })
+        };
+        view! {
+            <div class="row">
+                <LinkButton label="Timeline" href=timeline />
+                {tenant.may(Role::Support).then(changes)}
+            </div>
+        }
     };
     let counters =
         status.counters.into_iter().map(|counter| counter_row(tenant, query, counter, on_changed)).collect_view();

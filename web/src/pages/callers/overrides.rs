@@ -2,9 +2,8 @@
 
 use api::{Override, Role};
 use leptos::prelude::*;
-use policy::Subject;
 
-use super::override_form::OverrideDialog;
+use super::{lookup::lookup_link, override_form::OverrideDialog};
 use crate::{browser, client::Paged, format, shell::Tenant, ui::*};
 
 pub const COLUMNS: [&str; 6] = ["Caller", "Effect", "Reason", "Owner", "Expires", ""];
@@ -62,11 +61,6 @@ fn effect(entry: &Override) -> AnyView {
 }
 
 pub fn row(tenant: Tenant, entry: Override, on_saved: Callback<()>) -> AnyView {
-    let (parameter, value) = match &entry.subject {
-        Subject::User(id) => ("user", id.clone()),
-        Subject::Network(network) => ("ip", network.addr().to_string()),
-    };
-    let lookup = browser::with_query(&tenant.link("/callers"), &[(parameter, Some(&value))]);
     let least = if entry.expires_at.is_some() { Role::Support } else { Role::Editor };
     let actions = tenant.may(least).then(|| {
         let (existing, name) = (entry.clone(), format!("the override for {}", entry.subject));
@@ -89,7 +83,7 @@ pub fn row(tenant: Tenant, entry: Override, on_saved: Callback<()>) -> AnyView {
     view! {
         <tr>
             <th scope="row">
-                <a href=lookup>{entry.subject.to_string()}</a>
+                <a href=lookup_link(tenant, &entry.subject.to_string())>{entry.subject.to_string()}</a>
             </th>
             <td class="nowrap">{effect}</td>
             <td class="prose">{entry.reason}</td>

@@ -2,7 +2,6 @@
 
 use api::Page as Collection;
 use leptos::prelude::*;
-use leptos_router::{NavigateOptions, components::Redirect};
 use policy::templates;
 use serde_json::json;
 
@@ -21,17 +20,7 @@ pub fn HomePage() -> impl IntoView {
         let last = browser::recall("tenant");
         let obvious =
             tenants.items.iter().find(|tenant| tenants.items.len() == 1 || last.as_ref() == Some(&tenant.slug));
-        let path = obvious.map_or("/tenants".into(), |tenant| format!("/t/{}", tenant.slug));
-        view! {
-            <Redirect
-                path
-                options=NavigateOptions {
-                    replace: true,
-                    ..Default::default()
-                }
-            />
-        }
-        .into_any()
+        redirect(obvious.map_or("/tenants".into(), |tenant| format!("/t/{}", tenant.slug)))
     })
 }
 

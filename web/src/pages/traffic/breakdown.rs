@@ -3,20 +3,16 @@
 use api::{Breakdown, Group};
 use leptos::prelude::*;
 
-use super::{
-    REFRESH,
-    selection::{Grouping, Selection},
-};
-use crate::{client::Remote, format, shell::Tenant, ui::*};
+use super::selection::{Grouping, Selection};
+use crate::{format, shell::Tenant, ui::*};
 
 #[component]
 pub fn BreakdownCard(tenant: Tenant, selection: Selection) -> impl IntoView {
-    let breakdown = Remote::<Breakdown>::get(move || selection.path(tenant, "breakdown", Some(selection.dimension())))
-        .every(REFRESH);
+    let breakdown = selection.follow::<Breakdown>(move || selection.grouped(tenant.api("/stats/breakdown")));
     let table = breakdown.view(move |breakdown| {
         let grouping = Grouping::of(breakdown.by);
         if breakdown.groups.is_empty() {
-            return view! { <p class="item muted">"Nothing in this period."</p> }.into_any();
+            return nothing_line("Nothing in this period.");
         }
         let rows = breakdown.groups.into_iter().map(|group| row(group, selection.filter_for(grouping))).collect_view();
         view! {
@@ -32,7 +28,7 @@ pub fn BreakdownCard(tenant: Tenant, selection: Selection) -> impl IntoView {
     let about =
         "An allowed request counts under every rule that applied to it; a refused one, under the rule that refused it.";
     view! {
-        <Card title="Totals" about flush=true>
+        <Card title="Totals" about actions=move || selection.export(tenant, "breakdown") flush=true>
             {table}
         </Card>
     }
@@ -40,7 +36,6 @@ pub fn BreakdownCard(tenant: Tenant, selection: Selection) -> impl IntoView {
 }
 
 fn row(Group { name, counts }: Group, filter: Option<SignalSetter<Option<String>>>) -> AnyView {
-    let share = format::share(counts.refused as u64, counts.requests as u64);
     let name = match filter {
         Some(filter) => {
             let value = name.clone();
@@ -58,15 +53,13 @@ fn row(Group { name, counts }: Group, filter: Option<SignalSetter<Option<String>
         }
         None => name.into_any(),
     };
-    let figures = [counts.allowed, counts.refused, counts.shadow_refused]
-        .map(|count| view! { <td class="number">{format::count(count as u64)}</td> });
+    let figures =
+        numbers([counts.allowed, counts.refused, counts.shadow_refused].map(|count| format::count(count as u64)));
     view! {
         <tr>
             <th scope="row">{name}</th>
             {figures}
-            <td>
-                <div class="share">{Tone::Bad.meter(share)} {format::percent(share)}</div>
-            </td>
+            {share_cell(counts.refused, counts.requests)}
         </tr>
     }
     .into_any()

@@ -1,15 +1,25 @@
 //! Which traffic is shown. It is all kept in the URL, so that any view can be linked to.
 
-use api::Dimension;
-use chrono::TimeDelta;
-use leptos::prelude::*;
+use std::time::Duration;
 
-use crate::{browser, format, shell::Tenant, ui::*};
+use api::Dimension;
+use chrono::{DateTime, TimeDelta, Utc};
+use leptos::prelude::*;
+use serde::de::DeserializeOwned;
+
+use crate::{
+    browser,
+    client::{self, Remote},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+const REFRESH: Duration = Duration::from_secs(2);
 
 /// Name and length in minutes.
 const RANGES: [(&str, i64); 6] =
     [("15m", 15), ("1h", 60), ("24h", 24 * 60), ("7d", 7 * 24 * 60), ("30d", 30 * 24 * 60), ("1y", 365 * 24 * 60)];
-const DEFAULT_RANGE: (&str, i64) = RANGES[1];
 
 #[derive(Clone, Copy, PartialEq)]
 pub struct Grouping {
@@ -33,10 +43,14 @@ impl Grouping {
 }
 
 type Parameter = (Memo<Option<String>>, SignalSetter<Option<String>>);
+type Span = [DateTime<Utc>; 2];
 
 #[derive(Clone, Copy)]
 pub struct Selection {
     range: Parameter,
+    default_range: &'static str,
+    /// A fixed start and end, which take the place of the range.
+    span: [Parameter; 2],
     by: Parameter,
     filters: [(Grouping, Parameter); 3],
 }
@@ -46,29 +60,70 @@ impl Selection {
         let filters = [Dimension::Rule, Dimension::Route, Dimension::Tier].map(Grouping::of);
         Self {
             range: browser::query("range"),
+            default_range: "24h",
+            span: ["from", "to"].map(browser::query),
             by: browser::query("by"),
             filters: filters.map(|grouping| (grouping, browser::query(grouping.parameter))),
         }
     }
 
-    fn range(self) -> (&'static str, i64) {
-        RANGES.into_iter().find(|(name, _)| self.range.0.read().as_deref() == Some(name)).unwrap_or(DEFAULT_RANGE)
+    pub fn by_default(self, default_range: &'static str) -> Self {
+        Self { default_range, ..self }
     }
 
-    pub fn dimension(self) -> Grouping {
+    fn range(self) -> (&'static str, i64) {
+        let named = |wanted: &str| RANGES.into_iter().find(|(name, _)| *name == wanted);
+        self.range.0.read().as_deref().and_then(named).or(named(self.default_range)).unwrap_or(RANGES[0])
+    }
+
+    fn span(self) -> Option<Span> {
+        let [from, to] = self.span.map(|(value, _)| value.get()?.parse().ok());
+        Some([from?, to?])
+    }
+
+    fn grouping(self) -> Grouping {
         GROUPINGS
             .into_iter()
             .find(|grouping| self.by.0.read().as_deref() == Some(grouping.parameter))
             .unwrap_or(GROUPINGS[0])
     }
 
-    /// The API's path for one kind of statistics about this traffic.
-    pub fn path(self, tenant: Tenant, kind: &str, by: Option<Grouping>) -> String {
-        let from = format::rfc3339(format::now() - TimeDelta::minutes(self.range().1));
-        let filters = self.filters.map(|(grouping, (value, _))| (grouping.parameter, value.get()));
-        let mut parameters = vec![("from", Some(from.as_str())), ("by", by.map(|by| by.parameter))];
-        parameters.extend(filters.iter().map(|(name, value)| (*name, value.as_deref())));
-        browser::with_query(&tenant.api(&format!("/stats/{kind}")), &parameters)
+    fn with_filters(self, path: &str, from: DateTime<Utc>, to: Option<DateTime<Utc>>) -> String {
+        let mut values = vec![("from", Some(format::rfc3339(from))), ("to", to.map(format::rfc3339))];
+        values.extend(self.filters.map(|(grouping, (value, _))| (grouping.parameter, value.get())));
+        browser::with_query(path, &values.iter().map(|(name, value)| (*name, value.as_deref())).collect::<Vec<_>>())
+    }
+
+    /// An API path, narrowed to this traffic.
+    pub fn narrowed(self, path: String) -> String {
+        match self.span() {
+            Some(span) => self.link_within(path, span),
+            None => self.with_filters(&path, format::now() - TimeDelta::minutes(self.range().1), None),
+        }
+    }
+
+    /// An API path that asks for the chosen groups.
+    pub fn grouped(self, path: String) -> String {
+        browser::with_query(&path, &[("by", Some(self.grouping().parameter))])
+    }
+
+    /// A path with these filters, for a fixed span of time.
+    pub fn link_within(self, path: String, [from, to]: Span) -> String {
+        self.with_filters(&path, from, Some(to))
+    }
+
+    /// A page's path that keeps this period.
+    pub fn link(self, path: String) -> String {
+        let [from, to] = self.span.map(|(value, _)| value.get());
+        browser::with_query(&path, &[("range", Some(self.range().0)), ("from", from.as_deref()), ("to", to.as_deref())])
+    }
+
+    /// Statistics about this traffic, kept up to date.
+    pub fn follow<T>(self, path: impl Fn() -> String + 'static) -> Remote<T>
+    where
+        T: Clone + PartialEq + DeserializeOwned + Send + Sync,
+    {
+        Remote::get(move || self.narrowed(path())).every(REFRESH)
     }
 
     /// How to narrow the selection to one group, where the API can.
@@ -76,14 +131,22 @@ impl Selection {
         self.filters.iter().find(|(own, _)| *own == grouping).map(|(_, (_, set))| *set)
     }
 
+    fn lift_span(self) {
+        self.span.iter().for_each(|(_, set)| set.set(None));
+    }
+
     pub fn range_picker(self) -> AnyView {
-        let (selected, options) = (Signal::derive(move || self.range().0), RANGES.map(|(name, _)| name).into());
-        view! { <Segments label="Period" options selected on_select=move |name: &str| self.range.1.set(Some(name.into())) /> }.into_any()
+        let selected = Signal::derive(move || if self.span().is_some() { "" } else { self.range().0 });
+        let on_select = move |name: &str| {
+            self.lift_span();
+            self.range.1.set(Some(name.into()));
+        };
+        view! { <Segments label="Period" options=RANGES.map(|(name, _)| name).into() selected on_select /> }.into_any()
     }
 
     pub fn dimension_picker(self) -> AnyView {
         let (selected, options) =
-            (Signal::derive(move || self.dimension().label), GROUPINGS.map(|grouping| grouping.label).into());
+            (Signal::derive(move || self.grouping().label), GROUPINGS.map(|grouping| grouping.label).into());
         let on_select = move |label: &str| {
             self.by.1.set(
                 GROUPINGS.iter().find(|grouping| grouping.label == label).map(|grouping| grouping.parameter.into()),
@@ -92,14 +155,24 @@ impl Selection {
         view! { <Segments label="Group by" options selected on_select /> }.into_any()
     }
 
+    pub fn export(self, tenant: Tenant, table: &'static str) -> AnyView {
+        let href = Signal::derive(move || {
+            client::url(&self.narrowed(self.grouped(tenant.api(&format!("/stats/export?table={table}")))))
+        });
+        view! { <DownloadButton label="CSV" href file=format!("{}-{table}.csv", tenant.slug()) /> }.into_any()
+    }
+
     /// The filters in force, each as a button that lifts it.
     pub fn filters(self) -> AnyView {
         let buttons = move || {
-            let button = |(grouping, (value, set)): (Grouping, Parameter)| {
-                let label = format!("{}: {}", grouping.label, value.get()?);
-                Some(view! { <Button label icon=Icon::CLOSE on_click=move || set.set(None) /> })
-            };
-            let buttons: Vec<_> = self.filters.into_iter().filter_map(button).collect();
+            let button = |label: String, on_click: Callback<()>| view! { <Button label icon=Icon::CLOSE on_click /> };
+            let span = self
+                .span()
+                .map(|span| button(span.map(format::date_time).join(" to "), (move || self.lift_span()).into()));
+            let filters = self.filters.into_iter().filter_map(|(grouping, (value, set))| {
+                Some(button(format!("{}: {}", grouping.label, value.get()?), (move || set.set(None)).into()))
+            });
+            let buttons: Vec<_> = span.into_iter().chain(filters).collect();
             (!buttons.is_empty()).then(|| {
                 view! {
                     <div class="row" role="group" aria-label="Filters">

@@ -1,6 +1,6 @@
 //! How what is typed into a field becomes JSON, and back. Blank is always null.
 
-use serde_json::{Map, Value};
+use serde_json::{Map, Number, Value};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Entry {
@@ -11,6 +11,8 @@ pub enum Entry {
     NewPassword,
     /// A number if it is one, and otherwise text, so that the validator can say what is wrong.
     Number,
+    Decimal,
+    Date,
     Paragraph,
     /// A list, separated by commas or spaces.
     Words,
@@ -35,6 +37,7 @@ impl Entry {
     pub(super) fn input_hints(self) -> (&'static str, &'static str) {
         match self {
             Self::Email => ("text", "username"),
+            Self::Date => ("date", "off"),
             Self::Password => ("password", "current-password"),
             Self::NewPassword => ("password", "new-password"),
             _ => ("text", "off"),
@@ -50,6 +53,9 @@ impl Entry {
             Self::Password | Self::NewPassword if !text.is_empty() => text.into(),
             _ if trimmed.is_empty() => Value::Null,
             Self::Number => trimmed.parse::<u64>().map_or_else(|_| trimmed.into(), Value::from),
+            Self::Decimal => {
+                trimmed.parse().ok().and_then(Number::from_f64).map_or_else(|| trimmed.into(), Value::from)
+            }
             Self::Words => items(&[',', ' ']),
             Self::Lines => items(&['\n']),
             Self::Pairs => pairs(text).collect(),

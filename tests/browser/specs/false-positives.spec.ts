@@ -1,0 +1,48 @@
+import { button, download, expectAccessible, field, link, row, submit } from "../support/actions.ts";
+import { expect, test } from "../support/fixtures.ts";
+
+test("from a 429, through a report and its confirmation, to the same caller being allowed", async ({
+  tenant,
+  user,
+  visitor,
+}) => {
+  const words = '=HYPERLINK("x") <img src=x> Our whole office signs in at nine';
+  const refusal = await tenant.refuse();
+  const refused = await visitor();
+  await refused.goto(refusal.report_url);
+  await expectAccessible(refused);
+  await refused.getByRole("textbox").fill(words);
+  await button(refused, "Send report").click();
+  await expect(refused.getByRole("textbox")).toBeHidden();
+  expect(await tenant.check(1)).toEqual([429]);
+
+  const { page } = await user("support");
+  await page.goto(tenant.page("/false-positives"));
+  await expect(row(page, "198.51.100.7")).toContainText(words);
+  expect(await download(page, link(page, "CSV"))).toContain("'=HYPERLINK");
+  await link(page, "198.51.100.7").click();
+  await expect(page.getByText("From the refused person")).toBeVisible();
+  await expect(button(page, "Confirm and allowlist")).toBeHidden();
+  await button(page, "Confirm and override").click();
+
+  await link(page, "See the overrides").click();
+  await expect(row(page, "198.51.100.7")).toContainText("under auth");
+  expect(await tenant.check(1)).toEqual([200]);
+});
+
+test("a pasted id explains its decision, which staff can report and dismiss as abusive", async ({ tenant, user }) => {
+  const { decision_id } = await tenant.refuse();
+  const { page } = await user("support");
+  await page.goto(tenant.page("/false-positives"));
+  await button(page, "Explain a decision").click();
+  await submit(page, "Explain", { Decision: decision_id });
+  await expect(page.getByText("The rule auth of version 1 refused 198.51.100.7")).toBeVisible();
+
+  await button(page, "File a report").click();
+  await submit(page, "File", { "What they were doing": "Trying many passwords" });
+  await button(page, "Dismiss").click();
+  await field(page, "The caller is abusive").check();
+  await submit(page, "Dismiss");
+  await expect(page.getByText("Abusive", { exact: true })).toBeVisible();
+  expect(await tenant.check(1)).toEqual([429]);
+});

@@ -1,0 +1,71 @@
+import { button, download, field, go, link, publish, row, setLimit, submit, tab } from "../support/actions.ts";
+import { expect, test } from "../support/fixtures.ts";
+import { accessLog } from "../support/log.ts";
+
+test("an uploaded log shows whom a change would refuse, and a limit can be dragged over its demand", async ({
+  tenant,
+  user,
+}) => {
+  const { page } = await user("editor");
+  await page.goto(tenant.page("/imports"));
+  await button(page, "Import a log").click();
+  await field(page, "File").setInputFiles({
+    name: "access.log",
+    mimeType: "text/plain",
+    buffer: Buffer.from(`${accessLog()}garbled\n`),
+  });
+  await submit(page, "Import");
+  await expect(row(page, "access.log")).toContainText("15,150");
+  await expect(row(page, "access.log")).toContainText("1 line could not be read");
+
+  await go(page, "Policy");
+  await setLimit(page, "content", 150);
+  await button(page, "Review and publish").click();
+  await expect(page.getByRole("dialog")).toContainText("16 callers (16%) would be newly refused.");
+  await button(page, "Cancel").click();
+  await tab(page, "Replay");
+  await expect(field(page, "Newly refused").getByRole("link")).toHaveCount(16);
+
+  await expect(page.getByText("would refuse 50 of 100 callers")).toBeVisible();
+  await page.getByRole("slider").press("End");
+  await expect(page.getByText("would refuse 0 of 100 callers")).toBeVisible();
+  await button(page, "Use this limit").click();
+  await expect(page.getByText("34 callers would no longer be refused.")).toBeVisible();
+});
+
+test("from a report, through an accepted recommendation and its draft, to a published limit", async ({
+  tenant,
+  user,
+}) => {
+  await tenant.call("POST", "/imports?name=access.log", accessLog());
+  const { page, email } = await user("editor");
+  await page.goto(tenant.page("/reports"));
+  await button(page, "New report").click();
+  await submit(page, "Write report", { Title: "Before the sale" });
+  await expect(button(page, "Sign off")).toBeDisabled();
+  expect(await download(page, link(page, "CSV"))).toContain("content");
+
+  const content = page.getByRole("region", { name: "content" });
+  const [, advised = ""] = /200 → (\d+) an hour/.exec(await content.innerText()) ?? [];
+  expect(Number(advised)).toBeGreaterThanOrEqual(300);
+  await button(content, "Accept").click();
+  await submit(page, "Accept", { Comment: "Readers page quickly" });
+  await expect(content).toContainText(`Accepted by ${email}: Readers page quickly`);
+  for (const other of await page
+    .getByRole("region")
+    .filter({ hasNotText: "Accepted by", has: button(page, "Reject") })
+    .all()) {
+    await button(other, "Reject").click();
+    await submit(page, "Reject");
+  }
+  await button(page, "Sign off").click();
+  await submit(page, "Sign off");
+  await expect(page.getByText(`Signed off by ${email}`)).toBeVisible();
+
+  await button(page, "Make a draft of the accepted").click();
+  await button(page, "Open in the editor").click();
+  await publish(page);
+  const request = { path: "/content/7", peek: true };
+  expect(await tenant.check(1, { ...request, cost: Number(advised) })).toEqual([200]);
+  expect(await tenant.check(1, { ...request, cost: Number(advised) + 1 })).toEqual([429]);
+});

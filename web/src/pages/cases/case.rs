@@ -1,0 +1,208 @@
+//! One case: its evidence, and the ways to close it.
+
+use api::{AppliedFix, Case, CaseDetails, CaseReport, CaseState, FixKind, FixOffer, Role, Suspicion};
+use leptos::prelude::*;
+use serde_json::{Value, json};
+
+use super::queue::state_badge;
+use crate::{
+    browser,
+    client::{Call, Remote},
+    format,
+    pages::traffic::timeline_link,
+    shell::Tenant,
+    ui::*,
+};
+
+#[component]
+pub fn CasePage() -> impl IntoView {
+    let (tenant, id) = (Tenant::current(), browser::path_part("id"));
+    let details = Remote::get(move || {
+        tenant.api(&format!("/false-positives/{}", browser::escaped(&id.get().unwrap_or_default())))
+    });
+    details.view(move |loaded| page(tenant, details, loaded))
+}
+
+fn page(
+    tenant: Tenant,
+    details: Remote<CaseDetails>,
+    CaseDetails { case, reports, offers, requests_kept }: CaseDetails,
+) -> AnyView {
+    let id = case.id;
+    let closing = move |action: &'static str, initial: Value| {
+        Form::new(initial, move |body| async move {
+            Call::post(tenant.api(&format!("/false-positives/{id}/{action}")), &body)
+                .json()
+                .await
+                .map(|closed| details.set(closed))
+        })
+    };
+    let verdict = match case.state {
+        CaseState::Open => tenant.may(Role::Support).then(|| choices(tenant, offers, closing)),
+        _ => Some(outcome(tenant, &case, requests_kept)),
+    };
+    let title = case.subject.clone().unwrap_or(format::ERASED.into());
+    let (suspicion, case) = (case.suspicion.clone().map(suspicion), StoredValue::new(case));
+    let about = move || {
+        let case = case.get_value();
+        let how = case.rule.as_ref().map_or("Blocked".into(), |rule| format!("Refused by {rule}"));
+        view! {
+            {state_badge(&case)}
+            " "
+            {how}
+            ", first "
+            {time(case.first_refused_at)}
+            " and last "
+            {time(case.last_refused_at)}
+            "."
+        }
+    };
+    let actions = move || {
+        case.get_value()
+            .subject
+            .map(|subject| view! { <LinkButton label="The caller's timeline" href=timeline_link(tenant, &subject) /> })
+    };
+    let reports = (!reports.is_empty()).then(|| {
+        view! {
+            <Card title="Reports" flush=true>
+                <ul class="items">{reports.into_iter().map(report).collect_view()}</ul>
+            </Card>
+        }
+    });
+    view! {
+        <Page title about actions>
+            {suspicion}
+            {reports}
+            {verdict}
+        </Page>
+    }
+    .into_any()
+}
+
+fn suspicion(suspicion: Suspicion) -> AnyView {
+    let figures = facts(vec![
+        (
+            "Refused",
+            format!(
+                "{} of {}",
+                format::count(suspicion.refused),
+                format::counted(suspicion.requests as usize, "request")
+            ),
+        ),
+        (
+            "Peak",
+            format!(
+                "{} in one window, against a limit of {}",
+                format::count(suspicion.peak),
+                format::count(suspicion.limit)
+            ),
+        ),
+    ]);
+    view! {
+        <Card title="Why Tidegate suspects a mistake">
+            <p>{suspicion.explanation}</p>
+            {figures}
+        </Card>
+    }
+    .into_any()
+}
+
+fn report(report: CaseReport) -> AnyView {
+    let author =
+        report.filed_by.map_or("From the refused person, unverified, ".into(), |staff| format!("Filed by {staff}, "));
+    view! {
+        <li class="item">
+            <div class="item-text">
+                <p class="verbatim">{report.message}</p>
+                <p class="muted small">{author} {time(report.created_at)}</p>
+            </div>
+        </li>
+    }
+    .into_any()
+}
+
+fn choices(
+    tenant: Tenant,
+    offers: Vec<FixOffer>,
+    closing: impl Fn(&'static str, Value) -> Form + Copy + Send + Sync + 'static,
+) -> AnyView {
+    let offer = move |FixOffer { kind, summary, limit }| {
+        let (action, look) = match kind {
+            FixKind::Override => ("Confirm and override", Look::Primary),
+            FixKind::Allowlist => ("Confirm and allowlist", Look::Plain),
+            FixKind::Draft => ("Confirm and draft", Look::Plain),
+        };
+        let adjust = move || {
+            view! {
+                <FormDialog
+                    form=closing("confirm", json!({ "fix": kind, "limit": limit }))
+                    title=action
+                    action="Confirm"
+                >
+                    {limit
+                        .map(|_| view! { <TextField at="/limit" label="Limit" entry=Entry::Number autofocus=true /> })}
+                    {(kind == FixKind::Override).then(|| view! { <ExpiryField choices=&[30 * 24, 7 * 24, 24] /> })}
+                    <TextField at="/comment" label="Comment" />
+                </FormDialog>
+            }
+        };
+        view! {
+            <li class="item offer">
+                <p class="item-text">{summary}</p>
+                <DialogButton label="Adjust" look=Look::Quiet>
+                    {adjust()}
+                </DialogButton>
+                <InlineForm form=closing("confirm", json!({ "fix": kind })) action look />
+            </li>
+        }
+    };
+    let permitted = offers.into_iter().filter(|offer| offer.kind == FixKind::Override || tenant.may(Role::Editor));
+    let offers = permitted.map(offer).collect_view();
+    view! {
+        <Card
+            title="Was it a mistake?"
+            about="Confirming keeps the caller's traffic, and later drafts are checked against it."
+            flush=true
+        >
+            <ul class="items">
+                {offers} <li class="item offer">
+                    <p class="item-text">"Or close the case, and change nothing."</p>
+                    <DialogButton label="Dismiss">
+                        <FormDialog form=closing("dismiss", json!({})) title="Dismiss this case" action="Dismiss">
+                            <CheckField
+                                at="/abusive"
+                                label="The caller is abusive"
+                                hint="They are never suspected again, and are left out of recommendations."
+                            />
+                            <TextField at="/comment" label="Comment" />
+                        </FormDialog>
+                    </DialogButton>
+                    <InlineForm form=closing("confirm", json!({})) action="Confirm only" look=Look::Plain />
+                </li>
+            </ul>
+        </Card>
+    }
+    .into_any()
+}
+
+fn outcome(tenant: Tenant, case: &Case, requests_kept: usize) -> AnyView {
+    let about = known_facts([
+        ("Closed by", case.closed_by.clone()),
+        ("When", case.closed_at.map(format::date_time)),
+        ("Comment", case.comment.clone()),
+        (
+            "Kept",
+            (requests_kept > 0)
+                .then(|| format!("{}, to check later drafts against", format::counted(requests_kept, "request"))),
+        ),
+    ]);
+    let fix = case.fix.clone().map(|AppliedFix { kind, summary, target }| {
+        let (label, path) = match kind {
+            FixKind::Override => ("See the overrides", "/overrides".into()),
+            FixKind::Allowlist => ("See the lists", "/policy/lists".into()),
+            FixKind::Draft => ("Review the draft", format!("/drafts/{target}")),
+        };
+        view! { <Notice tone=Tone::Good>{summary} " " <a href=tenant.link(&path)>{label}</a></Notice> }
+    });
+    view! { <Card title="Outcome">{fix} {about}</Card> }.into_any()
+}

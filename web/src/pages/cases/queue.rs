@@ -1,0 +1,202 @@
+//! The queue of callers who may have been refused wrongly, and how often that turns out to be so.
+
+use api::{Case, CaseDetails, CaseState, FalsePositiveRates, Role};
+use leptos::prelude::*;
+use serde_json::{Value, json};
+
+use crate::{
+    browser,
+    charts::{Chart, Color, Series, Shape, Unit},
+    client::{self, Call, Paged, Remote},
+    format,
+    pages::traffic::{Selection, TimeAxis},
+    shell::Tenant,
+    ui::*,
+};
+
+const STATES: [&str; 3] = ["Open", "Confirmed", "Dismissed"];
+
+#[component]
+pub fn CasesPage() -> impl IntoView {
+    let tenant = Tenant::current();
+    let (state, set_state) = browser::query("state");
+    let selected = Memo::new(move |_| {
+        STATES
+            .into_iter()
+            .find(|name| state.read().as_ref().is_some_and(|state| name.eq_ignore_ascii_case(state)))
+            .unwrap_or(STATES[0])
+    });
+    let path = move |suffix: &str| {
+        tenant.api(&format!("/false-positives{suffix}?state={}", selected.get().to_ascii_lowercase()))
+    };
+    let table = Paged::following(move || path("")).table(
+        "Cases",
+        &["Caller", "Rule", "Evidence", "Last refused", "State"],
+        move |case| row(tenant, case),
+        || {
+            empty(
+                Icon::FLAG,
+                "No such cases",
+                "A case opens when a refused person follows their report link, or when Tidegate suspects a mistake.",
+            )
+        },
+    );
+    let actions = move || {
+        let file = move || {
+            view! {
+                <DialogButton label="File a report">
+                    <FileDialog tenant />
+                </DialogButton>
+            }
+        };
+        view! {
+            {tenant.may(Role::Support).then(file)}
+            <DialogButton label="Explain a decision" icon=Icon::SEARCH>
+                <ExplainDialog tenant />
+            </DialogButton>
+        }
+    };
+    let tools = move || {
+        view! {
+            <Segments
+                label="State"
+                options=STATES.into()
+                selected
+                on_select=move |name: &str| set_state.set(Some(name.to_ascii_lowercase()))
+            />
+            <DownloadButton
+                label="CSV"
+                href=Signal::derive(move || client::url(&path("/export")))
+                file=format!("{}-false-positives.csv", tenant.slug())
+            />
+        }
+    };
+    view! {
+        <Page
+            title="False positives"
+            about=|| "Callers who may have been refused wrongly. A report never lifts a limit by itself."
+            actions
+        >
+            <Card title="Cases" actions=tools flush=true>
+                {table}
+            </Card>
+            <RateCard tenant />
+        </Page>
+    }
+    .into_any()
+}
+
+pub fn state_badge(case: &Case) -> AnyView {
+    match case.state {
+        CaseState::Open => Tone::Warning.badge("Open"),
+        CaseState::Confirmed => Tone::Good.badge("Confirmed"),
+        CaseState::Dismissed if case.abusive => Tone::Bad.badge("Abusive"),
+        CaseState::Dismissed => Tone::Neutral.badge("Dismissed"),
+    }
+}
+
+fn row(tenant: Tenant, case: Case) -> AnyView {
+    let state = state_badge(&case);
+    let suspected =
+        case.suspicion.map(|suspicion| view! { <p>{Tone::Info.badge("Suspected")} " " {suspicion.explanation}</p> });
+    let reported = case.latest_message.map(|words| {
+        view! {
+            <p class="clamped">
+                {Tone::Info.badge(format::counted(case.report_count as usize, "report"))} " " <q>{words}</q>
+            </p>
+        }
+    });
+    view! {
+        <tr>
+            <th scope="row">
+                <a href=tenant
+                    .link(&format!("/false-positives/{}", case.id))>{case.subject.unwrap_or(format::ERASED.into())}</a>
+            </th>
+            <td class="nowrap">{case.rule.unwrap_or("(blocked)".into())}</td>
+            <td class="prose">{suspected} {reported}</td>
+            <td>{time(case.last_refused_at)}</td>
+            <td>{state}</td>
+        </tr>
+    }
+    .into_any()
+}
+
+#[component]
+fn RateCard(tenant: Tenant) -> impl IntoView {
+    let selection = Selection::from_url().by_default("30d");
+    let chart = Remote::get(move || selection.narrowed(tenant.api("/stats/false-positives"))).view(
+        |rates: FalsePositiveRates| {
+            let Some(buckets) = rates.rules.first().map(|rule| rule.refused.len()) else {
+                return view! { <p class="muted">"Nobody was refused in this period."</p> }.into_any();
+            };
+            let lines = rates.rules.iter().enumerate().map(|(index, rule)| {
+                Series::shares(&rule.rule, Color::nth(index), &rule.wrongly_refused, &rule.refused)
+            });
+            let data = TimeAxis { from: rates.from, step_seconds: rates.step_seconds, buckets }.chart(
+                lines.collect(),
+                Unit::Share,
+                &[],
+            );
+            view! {
+                <p class="muted small">{rates.definition}</p>
+                <Chart label="False-positive rate by rule" shape=Shape::Lines data />
+            }
+            .into_any()
+        },
+    );
+    view! {
+        <Card title="False-positive rate" actions=move || selection.range_picker()>
+            {chart}
+        </Card>
+    }
+    .into_any()
+}
+
+#[component]
+fn ExplainDialog(tenant: Tenant) -> impl IntoView {
+    let go = browser::navigator();
+    let form = Form::new(json!({}), move |body: Value| async move {
+        // A report link ends in its decision's id.
+        let id = body["id"].as_str().and_then(|text| text.rsplit('/').next()).unwrap_or_default();
+        go.run(tenant.link(&format!("/decisions/{}", browser::escaped(id))));
+        Ok(())
+    });
+    view! {
+        <FormDialog form title="Explain a decision" action="Explain">
+            <TextField
+                at="/id"
+                label="Decision"
+                required=true
+                autofocus=true
+                hint="The `decision_id` or `report_url` of a refusal."
+            />
+        </FormDialog>
+    }
+    .into_any()
+}
+
+/// Files a report about one decision, or else about a caller under a rule.
+#[component]
+pub fn FileDialog(tenant: Tenant, #[prop(optional)] decision: Option<String>) -> impl IntoView {
+    let go = browser::navigator();
+    let form = Form::new(json!({ "decision_id": decision }), move |body| async move {
+        let filed: CaseDetails = Call::post(tenant.api("/false-positives"), &body).json().await?;
+        go.run(tenant.link(&format!("/false-positives/{}", filed.case.id)));
+        Ok(())
+    });
+    let whom = decision.is_none().then_some(|| {
+        view! {
+            <div class="columns">
+                <TextField at="/subject" label="Caller" required=true autofocus=true hint="`user:ID` or an address." />
+                <TextField at="/rule" label="Rule" required=true />
+            </div>
+        }
+    });
+    view! {
+        <FormDialog form title="File a report" action="File">
+            {whom.map(|fields| fields())}
+            <TextField at="/message" label="What they were doing" entry=Entry::Paragraph required=true autofocus=true />
+        </FormDialog>
+    }
+    .into_any()
+}

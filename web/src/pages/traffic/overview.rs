@@ -1,0 +1,108 @@
+//! Allowed and refused requests over time.
+
+use api::{Series, Summary};
+use leptos::prelude::*;
+
+use super::{
+    Selection, TrafficFrame,
+    breakdown::BreakdownCard,
+    plots::{self, TimeAxis},
+};
+use crate::{
+    browser,
+    charts::{Chart, ChartData, Shape},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+#[component]
+pub fn TrafficPage() -> impl IntoView {
+    let (tenant, selection, go) = (Tenant::current(), Selection::from_url(), browser::navigator());
+    let summary = selection.follow::<Summary>(move || tenant.api("/stats/summary"));
+    let series = selection.follow::<Series>(move || selection.grouped(tenant.api("/stats/series")));
+    let on_select = Callback::new(move |index| {
+        if let Some(span) = series.data.read_untracked().as_ref().map(|series| TimeAxis::of(series).span_of(index)) {
+            go.run(untrack(|| selection.link_within(tenant.link("/traffic/refused"), span)));
+        }
+    });
+    let chart = move |label, shape, data: fn(&Series) -> ChartData| {
+        series.once_loaded(move || {
+            let data = Memo::new(move |_| series.data.read().as_ref().map(data).unwrap_or_default());
+            view! { <Chart label shape data on_select /> }.into_any()
+        })
+    };
+    let has_shadow = move || summary.data.read().as_ref().is_some_and(|summary| summary.counts.shadow_refused > 0);
+    view! {
+        <TrafficFrame tenant selection>
+            {summary.view(move |summary| headline(tenant, summary))}
+            <Card
+                title="Requests"
+                about="Select a bar to see who was refused then."
+                actions=move || selection.export(tenant, "series")
+            >
+                {chart("Requests over time", Shape::StackedBars, plots::volume)}
+            </Card>
+            <div class="columns wide">
+                <Card title="Refusals" actions=move || selection.dimension_picker()>
+                    {chart("Refusals over time", Shape::StackedBars, plots::refusals)}
+                </Card>
+                <Card title="Share refused">
+                    {chart("Share of requests refused", Shape::Lines, plots::refusal_rate)}
+                </Card>
+            </div>
+            <Show when=has_shadow>
+                <Card title="What shadow mode would have refused">
+                    {chart("Refusals in shadow mode over time", Shape::StackedBars, plots::shadow_refusals)}
+                </Card>
+            </Show>
+            <BreakdownCard tenant selection />
+        </TrafficFrame>
+    }
+    .into_any()
+}
+
+fn headline(tenant: Tenant, Summary { counts, dropped, proxy_warning, .. }: Summary) -> AnyView {
+    let count = |count: i64| format::count(count as u64);
+    let share =
+        |part: i64| format!("{} of requests", format::percent(format::share(part as u64, counts.requests as u64)));
+    let unavailable = match counts.unavailable {
+        0 => "All were decided".into(),
+        unavailable => format!("{} answered 503", count(unavailable)),
+    };
+    let quiet = (counts.requests == 0).then(|| {
+        view! {
+            <Notice tone=Tone::Info>
+                "No requests in this period. " <a href=tenant.link("/connect")>"Connect your app"</a>
+                " to see them here."
+            </Notice>
+        }
+    });
+    let proxied = proxy_warning.map(|warning| {
+        view! {
+            <Notice tone=Tone::Warning>
+                {message(&warning)} " " <a href=tenant.link("/policy/settings")>"Set the trusted proxies"</a>
+            </Notice>
+        }
+    });
+    let lost = (dropped > 0).then(|| {
+        view! {
+            <Notice tone=Tone::Warning>
+                {format::counted(dropped as usize, "decision")}
+                " could not be reported, and are in none of these figures."
+            </Notice>
+        }
+    });
+    view! {
+        {quiet}
+        {proxied}
+        {lost}
+        <div class="columns">
+            <Stat label="Requests" value=count(counts.requests) note=unavailable />
+            <Stat label="Allowed" value=count(counts.allowed) note=share(counts.allowed) />
+            <Stat label="Refused" value=count(counts.refused) note=share(counts.refused) />
+            <Stat label="Would be refused" value=count(counts.shadow_refused) note="But for shadow mode" />
+        </div>
+    }
+    .into_any()
+}

@@ -1,0 +1,59 @@
+//! The price of a request, from which reports work out the cost avoided.
+
+use api::{Price, Role};
+use leptos::prelude::*;
+use serde_json::json;
+
+use crate::{
+    client::{Call, Remote},
+    shell::Tenant,
+    ui::*,
+};
+
+#[component]
+pub fn PriceCard(tenant: Tenant) -> impl IntoView {
+    let price = Remote::new(move || Call::get(tenant.api("/price")).json_if_found::<Price>());
+    let dialog = move || {
+        let initial = price.data.get_untracked().flatten().map_or(json!({ "currency": "USD" }), |price| json!(price));
+        let form = Form::new(initial, move |body| async move {
+            let call = if body["per_request"].is_null() {
+                Call::delete(tenant.api("/price"))
+            } else {
+                Call::put(tenant.api("/price"), &body)
+            };
+            call.send().await.map(|_| price.reload())
+        });
+        view! {
+            <FormDialog form title="Price of a request" action="Save">
+                <div class="columns">
+                    <TextField
+                        at="/per_request"
+                        label="Price"
+                        entry=Entry::Decimal
+                        autofocus=true
+                        hint="Leave it blank for none."
+                    />
+                    <TextField at="/currency" label="Currency" />
+                </div>
+            </FormDialog>
+        }
+    };
+    let actions = move || {
+        tenant.may(Role::Admin).then(|| view! { <DialogButton label="Set the price">{dialog()}</DialogButton> })
+    };
+    let words = price.view(|price| {
+        let words = price.map_or(
+            "Say what a request costs to serve, and reports will show the cost that your limits avoided.".into(),
+            |price| {
+                format!("Reports count {} {} as avoided for each refused request.", price.per_request, price.currency)
+            },
+        );
+        view! { <p class="muted">{words}</p> }.into_any()
+    });
+    view! {
+        <Card title="Price of a request" actions>
+            {words}
+        </Card>
+    }
+    .into_any()
+}

@@ -1,0 +1,182 @@
+//! The report's figures and tables.
+
+use api::{Findings, Group};
+use leptos::prelude::*;
+use policy::{Limit, review};
+
+use crate::{
+    charts::{Chart, Shape, Unit},
+    format,
+    pages::traffic::{TimeAxis, outcomes},
+    ui::*,
+};
+
+fn count(count: i64) -> String {
+    format::count(count as u64)
+}
+
+fn caller(name: &Option<String>) -> String {
+    name.as_deref().unwrap_or(format::ERASED).into()
+}
+
+/// A titled table of text or, without rows, a line that says so: an absence is a finding too.
+fn finding(
+    title: &'static str,
+    none: &'static str,
+    columns: &[&'static str],
+    rows: impl Iterator<Item = Vec<String>>,
+) -> AnyView {
+    let cell =
+        |(column, text): (&&str, String)| view! { <td class=column.starts_with('#').then_some("number")>{text}</td> };
+    let rows = rows.map(|row| view! { <tr>{columns.iter().zip(row).map(cell).collect_view()}</tr> }).collect_view();
+    let content = match rows.is_empty() {
+        true => nothing_line(none),
+        false => {
+            let columns = columns.to_vec();
+            view! {
+                <Table label=title columns>
+                    {rows}
+                </Table>
+            }
+            .into_any()
+        }
+    };
+    view! {
+        <Card title flush=true>
+            {content}
+        </Card>
+    }
+    .into_any()
+}
+
+fn groups(title: &'static str, none: &'static str, heading: &'static str, groups: &[Group]) -> AnyView {
+    let row = |Group { name, counts }: &Group| {
+        let share = format::percent(format::share(counts.refused as u64, counts.requests as u64));
+        vec![name.clone(), count(counts.requests), count(counts.refused), share]
+    };
+    finding(title, none, &[heading, "#Requests", "#Refused", "#Share refused"], groups.iter().map(row))
+}
+
+pub fn traffic(findings: &Findings) -> AnyView {
+    let traffic = &findings.traffic;
+    let growth = traffic.growth.map_or("–".into(), |growth| {
+        format!("{}{}", if growth < 0.0 { "−" } else { "+" }, format::percent(growth.abs()))
+    });
+    let (total, previous) = (traffic.total, traffic.previous);
+    let before = |before: i64| format!("{} in the period before", count(before));
+    let avoided = findings.cost_avoided.as_ref().map(|cost| {
+        let cents = (cost.amount * 100.0).round() as u64;
+        let value = format!("{}.{:02} {}", format::count(cents / 100), cents % 100, cost.price.currency);
+        let note = format!("At {} a request", cost.price.per_request);
+        view! { <Stat label="Cost avoided" value note /> }
+    });
+    let axis = TimeAxis { from: traffic.from, step_seconds: traffic.step_seconds, buckets: traffic.line.allowed.len() };
+    let data = axis.chart(outcomes(&traffic.line), Unit::Count, &[]);
+    view! {
+        <div class="columns">
+            <Stat label="Requests" value=count(total.requests) note=before(previous.requests) />
+            <Stat label="Growth" value=growth note="In requests a day" />
+            <Stat label="Refused" value=count(total.refused) note=before(previous.refused) />
+            {avoided}
+        </div>
+        <Card title="Requests">
+            <Chart label="Requests over time" shape=Shape::StackedBars data />
+        </Card>
+    }
+    .into_any()
+}
+
+pub fn refusals(findings: &Findings) -> AnyView {
+    const QUIET: &str = "There was no traffic.";
+    let cases = findings
+        .false_positives
+        .iter()
+        .map(|cases| vec![cases.rule.clone(), count(cases.confirmed), count(cases.dismissed), count(cases.open)]);
+    let attacks = findings.attacks.iter().map(|attack| {
+        vec![
+            format::day(attack.day),
+            attack.rule.clone(),
+            count(attack.refused),
+            count(attack.usual),
+            caller(&attack.caller),
+            count(attack.caller_refused),
+        ]
+    });
+    vec![
+        groups("By rule", QUIET, "Rule", &findings.by_rule),
+        groups("By layer", QUIET, "Layer", &findings.by_layer),
+        groups("By endpoint", QUIET, "Endpoint", &findings.by_endpoint),
+        finding(
+            "False positives",
+            "None was reported or suspected.",
+            &["Rule", "#Confirmed", "#Dismissed", "#Open"],
+            cases,
+        ),
+        finding(
+            "Attacks",
+            "No day stood out.",
+            &["Day", "Rule", "#Refused", "#On a usual day", "Heaviest caller", "#Its refusals"],
+            attacks,
+        ),
+    ]
+    .into_any()
+}
+
+pub fn loose_ends(findings: &Findings) -> AnyView {
+    let outgrowing = findings.outgrowing.iter().map(|customer| {
+        let limit = review::rate_in_words(Limit::Count(customer.limit), customer.window);
+        let tiers = format!("{} → {}", customer.tier, customer.fitting_tier);
+        vec![
+            caller(&customer.caller),
+            customer.rule.clone(),
+            limit,
+            format::count(customer.peak),
+            format::count(customer.days_over),
+            tiers,
+        ]
+    });
+    let stale = findings.stale.iter().map(|stale| {
+        let place = stale
+            .override_id
+            .as_ref()
+            .map(|id| format!("Override {id}"))
+            .or(stale.list.as_ref().map(|list| format!("List {list}")));
+        vec![caller(&stale.caller), place.unwrap_or_default(), format::capitalized(&stale.reason)]
+    });
+    let changes = findings.changes.iter().map(|version| {
+        let what = match &version.changes[..] {
+            [only] => only.text.clone(),
+            _ => format::counted(version.change_count as usize, "change"),
+        };
+        let day = format::day(version.created_at.date_naive());
+        vec![
+            version.version.to_string(),
+            day,
+            version.author.clone(),
+            what,
+            version.comment.clone().unwrap_or_default(),
+        ]
+    });
+    vec![
+        groups(
+            "Busy endpoints with no rule of their own",
+            "Every busy endpoint has one.",
+            "Endpoint",
+            &findings.unguarded_endpoints,
+        ),
+        finding(
+            "Customers outgrowing their tier",
+            "Nobody is.",
+            &["Caller", "Rule", "#Limit", "#Peak", "#Days over", "Tier that would fit"],
+            outgrowing,
+        ),
+        finding(
+            "Stale overrides and allowlist entries",
+            "All of them are still in use.",
+            &["Caller", "Where", "Why"],
+            stale,
+        ),
+        finding("Changes made", "The policy did not change.", &["Version", "Day", "By", "What", "Comment"], changes),
+    ]
+    .into_any()
+}

@@ -1,0 +1,146 @@
+//! What reviewers do with a report: rule on each recommendation, make a draft, and sign off.
+
+use api::{Advice, Draft, Recommendation, Report, ReportSummary, Role, Ruling};
+use leptos::prelude::*;
+use serde_json::json;
+
+use crate::{
+    browser,
+    client::{Call, Remote},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+#[derive(Clone, Copy)]
+pub struct Reviewing {
+    pub tenant: Tenant,
+    /// The report's, in the API.
+    pub path: StoredValue<String>,
+    pub report: Remote<Report>,
+}
+
+impl Reviewing {
+    fn summary(self) -> Option<ReportSummary> {
+        self.report.data.read().as_ref().map(|report| report.about.clone())
+    }
+
+    pub fn is_signed_off(self) -> bool {
+        self.summary().is_some_and(|summary| summary.signed_off_at.is_some())
+    }
+
+    fn is_open(self) -> bool {
+        self.tenant.may(Role::Editor) && !self.is_signed_off()
+    }
+
+    /// The ruling on one recommendation, and the buttons that make it.
+    pub fn ruling(self, number: i32, item: &Recommendation) -> AnyView {
+        if item.advice == Advice::Keep {
+            return ().into_any();
+        }
+        let verdict = move || {
+            let review = self
+                .report
+                .data
+                .read()
+                .as_ref()
+                .and_then(|report| report.reviews.iter().find(|review| review.number == number).cloned());
+            let Some(review) = review else { return "Not reviewed yet.".into_any() };
+            let badge = if review.ruling == Ruling::Accepted {
+                Tone::Good.badge("Accepted")
+            } else {
+                Tone::Bad.badge("Rejected")
+            };
+            (badge, format!(" by {}", review.reviewer), review.comment.map(|comment| format!(": {comment}"))).into_any()
+        };
+        let button = move |label: &'static str, ruling: Ruling| {
+            let dialog = move || {
+                let form = Form::new(json!({ "ruling": ruling }), move |body| async move {
+                    Call::put(format!("{}/reviews/{number}", self.path.get_value()), &body)
+                        .json()
+                        .await
+                        .map(|report| self.report.set(report))
+                });
+                view! {
+                    <FormDialog form title=format!("{label} this recommendation") action=label>
+                        <TextField at="/comment" label="Comment" autofocus=true />
+                    </FormDialog>
+                }
+            };
+            view! { <DialogButton label>{dialog()}</DialogButton> }
+        };
+        view! {
+            <div class="row ruling">
+                <p class="grow muted">{verdict}</p>
+                <Show when=move || {
+                    self.is_open()
+                }>{button("Reject", Ruling::Rejected)} {button("Accept", Ruling::Accepted)}</Show>
+            </div>
+        }
+        .into_any()
+    }
+
+    pub fn conclusion(self) -> AnyView {
+        let Self { tenant, path, report } = self;
+        let go = browser::navigator();
+        let draft_page = move |id: i64| tenant.link(&format!("/drafts/{id}"));
+        let make_draft = Form::new(json!({}), move |body| async move {
+            let draft: Draft = Call::post(path.get_value() + "/draft", &body).json().await?;
+            go.run(draft_page(draft.summary.id));
+            Ok(())
+        });
+        let sign_off = move || {
+            let form = Form::new(json!({}), move |body| async move {
+                Call::post(path.get_value() + "/sign-off", &body).json().await.map(|signed| report.set(signed))
+            });
+            view! {
+                <FormDialog form title="Sign off this report" action="Sign off">
+                    <TextField
+                        at="/comment"
+                        label="Comment"
+                        autofocus=true
+                        hint="After this, its reviews can no longer be changed."
+                    />
+                </FormDialog>
+            }
+        };
+        let count = move |count: fn(&ReportSummary) -> i64| self.summary().as_ref().map_or(0, count);
+        let unreviewed = Signal::derive(move || {
+            count(|summary| summary.proposed - summary.accepted - summary.rejected).is_positive()
+        });
+        view! {
+            <Card>
+                {move || self.summary().map(progress)} <div class="row">
+                    <Show when=move || tenant.may(Role::Editor) && count(|summary| summary.accepted).is_positive()>
+                        <InlineForm form=make_draft action="Make a draft of the accepted" />
+                    </Show>
+                    {move || {
+                        self.summary()?
+                            .draft
+                            .map(|id| view! { <LinkButton label="Open the last draft" href=draft_page(id) /> })
+                    }}
+                    <Show when=move || self.is_open()>
+                        <DialogButton label="Sign off" disabled=unreviewed>
+                            {sign_off()}
+                        </DialogButton>
+                    </Show>
+                </div>
+            </Card>
+        }
+        .into_any()
+    }
+}
+
+fn progress(summary: ReportSummary) -> AnyView {
+    let tally = format!(
+        "Of {}, {} accepted and {} rejected.",
+        format::counted(summary.proposed as usize, "proposed change"),
+        summary.accepted,
+        summary.rejected
+    );
+    let state = match summary.signed_off_by.zip(summary.signed_off_at) {
+        Some((reviewer, at)) => format!("Signed off by {reviewer} on {}.", format::day(at.date_naive())),
+        None => "Not signed off yet. That needs a ruling on each.".into(),
+    };
+    view! { <p>{tally} " " <strong>{state}</strong> " " {summary.sign_off_comment}</p> }.into_any()
+}
