@@ -2,14 +2,42 @@
 //! nothing valid is refused.
 
 use crate::{engine::PathIndex, *};
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    cell::Cell,
+    collections::{BTreeMap, BTreeSet},
+};
+
+/// Comparing every rule with every other could take minutes for a policy at its size limits, so
+/// a review has this many comparisons of values to spend. After that it cannot tell.
+pub(super) struct Effort(Cell<usize>);
+
+impl Effort {
+    pub fn new() -> Self {
+        Self(Cell::new(50_000_000))
+    }
+
+    /// Takes what comparing these two may cost, and says whether there was enough.
+    pub fn affords(&self, one: &Rule, other: &Rule) -> bool {
+        let left = self.0.get();
+        self.0.set(if left == 0 { 0 } else { left.saturating_sub(size(one).saturating_mul(size(other))) });
+        self.0.get() > 0
+    }
+}
+
+fn size(rule: &Rule) -> usize {
+    let values = |Match { methods, paths, hosts, tiers, lists, headers, attributes }: &Match| {
+        let texts = [methods, hosts, tiers, lists].into_iter().chain(headers.values()).chain(attributes.values());
+        1 + paths.len() + texts.map(Vec::len).sum::<usize>()
+    };
+    rule.except.iter().chain([&rule.matches]).map(values).sum()
+}
 
 /// The rules that can never apply: earlier ones in their layer take all their requests, or their
 /// own exceptions do.
 pub(crate) fn unreachable_rules(policy: &Policy) -> Vec<Problem> {
     let index =
         PathIndex::new((0..).zip(&policy.rules).filter(|(_, rule)| rule.mode == Mode::Enforce && rule.layer.is_some()));
-    let everything = [PathPattern::everything()];
+    let (everything, effort) = ([PathPattern::everything()], Effort::new());
     let problem = |(place, rule): (u16, &Rule)| {
         if rule.except.iter().any(|exception| covers(exception, &rule.matches)) {
             return Some(Problem::new(
@@ -25,7 +53,9 @@ pub(crate) fn unreachable_rules(policy: &Policy) -> Vec<Problem> {
                 .iter()
                 .take_while(|(other, _)| *other < place)
                 .map(|(other, _)| &policy.rules[usize::from(*other)]);
-            let rivals = earlier.filter(|other| other.layer == rule.layer && always_applies_with(other, rule));
+            let rivals = earlier.filter(|other| {
+                other.layer == rule.layer && effort.affords(other, rule) && always_applies_with(other, rule)
+            });
             for method in rule.matches.methods.chunks(1).chain(rule.matches.methods.is_empty().then_some(&[][..])) {
                 culprits.insert(
                     &rivals

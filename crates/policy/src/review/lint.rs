@@ -1,7 +1,7 @@
 //! Warnings about policies that are valid, but unlikely to do what their authors meant.
 
 use super::{
-    coverage::{covers, overlaps, rule_covers},
+    coverage::{Effort, covers, overlaps, rule_covers},
     words::*,
 };
 use crate::{engine::PathIndex, *};
@@ -20,13 +20,14 @@ pub fn lint(policy: &Policy) -> Vec<Problem> {
 /// A limit that nobody can reach, because another layer always stops them first.
 fn masked_limits(policy: &Policy, enforcing: &[(u16, &Rule)]) -> Vec<Problem> {
     let index = PathIndex::new(enforcing.iter().copied());
-    let (tiers, everything) = (policy.all_tiers(), PathPattern::everything());
+    let (tiers, everything, effort) = (policy.all_tiers(), PathPattern::everything(), Effort::new());
     let warning = |(place, rule): &(u16, &Rule)| {
         let its_tiers: Vec<&Tier> = tiers.iter().filter(|tier| can_be_in(rule, tier)).collect();
         index.covering(rule.matches.paths.first().unwrap_or(&everything)).into_iter().find_map(|(other_place, _)| {
             let other = &policy.rules[usize::from(other_place)];
             let same_layer = other_place == *place || (other.layer.is_some() && other.layer == rule.layer);
-            if same_layer || !counts_together(other, rule) || !rule_covers(other, rule) {
+            if same_layer || !counts_together(other, rule) || !effort.affords(other, rule) || !rule_covers(other, rule)
+            {
                 return None;
             }
             let masked: Vec<_> = its_tiers.iter().filter(|tier| is_masked(rule, other, tier)).collect();
@@ -34,7 +35,7 @@ fn masked_limits(policy: &Policy, enforcing: &[(u16, &Rule)]) -> Vec<Problem> {
             let diverts = |earlier: &Rule| {
                 earlier.mode == Mode::Enforce
                     && earlier.layer == other.layer
-                    && overlaps(&earlier.matches, &rule.matches)
+                    && (!effort.affords(earlier, rule) || overlaps(&earlier.matches, &rule.matches))
             };
             if other.layer.is_some() && policy.rules[..usize::from(other_place)].iter().any(diverts) {
                 return None;

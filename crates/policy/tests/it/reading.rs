@@ -186,3 +186,16 @@ fn a_rule_that_can_never_be_reached_is_an_error() {
     }
     assert_refused(&rule("limit: 1, window: 1m, except: [{paths: [/*]}]"), "leaves out every request");
 }
+
+#[test]
+fn the_search_for_unreachable_rules_gives_up_rather_than_run_long() {
+    let with_a_repeat = |rules: usize, shared_hosts: usize| {
+        let rule = |nth: usize| {
+            let hosts = (0..shared_hosts).chain([1_000 + nth % rules]).map(|host| format!("{host}.example.com"));
+            json!({"name": nth, "layer": "a", "match": {"hosts": Vec::from_iter(hosts)}, "key": [], "limit": 1, "window": 1})
+        };
+        read::value(&json!({"rules": Vec::from_iter((0..=rules).map(rule))})).map(drop)
+    };
+    assert_eq!(with_a_repeat(1_000, 1).unwrap_err()[0].pointer, "/rules/1000");
+    assert_eq!(with_a_repeat(300, 100), Ok(()));
+}
