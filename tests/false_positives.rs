@@ -80,11 +80,11 @@ async fn the_public_page_takes_one_report_a_decision_keeps_its_words_text_and_li
     );
     assert!(tenant.api.get("/false-positives/export").await.text.contains(r#","'=HYPERLINK(""x"") <script>"#));
 
-    let mut statuses = Vec::new();
-    for _ in 0..20 {
-        statuses.push(report(&first, "More").await.status);
+    let (one_visitor, mut statuses) = (page(&first), Vec::new());
+    for _ in 0..22 {
+        statuses.push(one_visitor.call("POST", "").body("message=More").await.status);
     }
-    assert_eq!(statuses, [[409].repeat(15), [429].repeat(5)].concat());
+    assert_eq!(statuses, [[409].repeat(20), [429].repeat(2)].concat());
 }
 
 #[tokio::test]

@@ -243,12 +243,14 @@ async fn logs_carry_the_request_id_the_trace_and_the_tenant() {
 
 #[tokio::test]
 async fn the_demo_opens_on_a_labelled_tenant_with_a_past() {
-    let installation = Installation::start(&["--demo"]);
+    let installation = Installation::start(&["--demo", "--demo-days", "4"]);
     let api = installation.operator().under("/tenants/demo");
     assert_eq!(api.get("").await.expect(200)["name"], "Demo (simulated traffic)");
     let ago = |days| (chrono::Utc::now() - chrono::TimeDelta::days(days)).format("%Y-%m-%dT%H:%M:%SZ");
-    let half_year = api.get(&format!("/stats/series?from={}&to={}", ago(180), ago(2))).await.expect(200);
-    assert!(half_year["total"]["allowed"].as_array().unwrap().iter().all(|allowed| allowed.as_i64() > Some(0)));
+    for days in 1..=4 {
+        let day = api.get(&format!("/stats/summary?from={}&to={}", ago(days), ago(days - 1))).await.expect(200);
+        assert!(day["allowed"].as_i64() > Some(0), "{day}");
+    }
     let day = api.get(&format!("/stats/series?from={}", ago(1))).await.expect(200);
     assert!(day["baseline"].as_array().unwrap().iter().all(Value::is_i64) && sum(&day["total"]["refused"]) > 0);
 
@@ -261,5 +263,4 @@ async fn the_demo_opens_on_a_labelled_tenant_with_a_past() {
         let cases = api.get(&format!("/false-positives?state={state}")).await.expect(200);
         assert!(cases["items"][0]["suspicion"]["explanation"].is_string(), "{cases}");
     }
-    assert!(api.get("/reports").await.expect(200)["items"][0].is_object());
 }

@@ -5,7 +5,7 @@ use super::{
     settings::{Common, ForControl, ForLimiter, listen},
 };
 use crate::{
-    control::{self, Settings, people},
+    control::{self, Settings, demo::Demo, people},
     embedded::{DataDir, Process, start_postgres, start_redis},
     gateway, jobs,
 };
@@ -24,6 +24,9 @@ pub struct Up {
     /// Add a tenant named demo, with two quarters of simulated history and light simulated traffic
     #[arg(long, env = "TIDEGATE_DEMO")]
     demo: bool,
+    /// Days of history for a new demo, in place of two quarters
+    #[arg(long, env = "TIDEGATE_DEMO_DAYS", requires = "demo", value_parser = clap::value_parser!(u16).range(1..=400), value_name = "DAYS")]
+    demo_days: Option<u16>,
     /// The folder with initdb and postgres, if they are not found by themselves
     #[arg(long, env = "TIDEGATE_POSTGRES_BIN", value_name = "DIR")]
     postgres_bin: Option<PathBuf>,
@@ -64,7 +67,8 @@ impl Up {
             }
             let config = self.common.limiter_config(true).await?;
             let limiter = running.limiter.insert(limiter::Limiter::start(config)).clone();
-            running.start_control(&self.common, self.control, for_control, &limiter, self.demo).await?;
+            let demo = self.demo.then_some(Demo { days: self.demo_days });
+            running.start_control(&self.common, self.control, for_control, &limiter, demo).await?;
             limiter.wait_until_ready().await;
             running.start_gateway(&self.common, &self.limiter, for_limiter, limiter)
         })
@@ -101,7 +105,7 @@ impl Control {
             self.common.start_logging()?;
             let listener = listen(&self.control.listen, "--listen")?;
             let limiter = limiter::Limiter::start(self.common.limiter_config(false).await?);
-            running.start_control(&self.common, self.control, listener, &limiter, false).await
+            running.start_control(&self.common, self.control, listener, &limiter, None).await
         })
         .await
     }
@@ -162,7 +166,7 @@ impl Running {
         flags: ForControl,
         (listener, url): (TcpListener, String),
         limiter: &limiter::Limiter,
-        demo: bool,
+        demo: Option<Demo>,
     ) -> Result<()> {
         let db =
             control::connect(flags.database_url.as_deref().context("set --database-url or TIDEGATE_DATABASE_URL")?)
@@ -179,9 +183,9 @@ impl Running {
             sso: sso.transpose()?,
         };
         let control = Data::new(control::Control::open(db, limiter, settings).await?);
-        if demo {
+        if let Some(demo) = demo {
             eprintln!("Simulating the demo's history…");
-            control::demo::start(&control).await?;
+            demo.start(&control).await?;
         }
         self.jobs = Some(jobs::start(&control));
         writeln!(self.banner, "  Dashboard   {}", control.settings.public_url)?;

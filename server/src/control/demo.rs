@@ -18,37 +18,45 @@ const SLUG: &str = "demo";
 const SUSPECTED: TimeDelta = TimeDelta::days(4);
 const DETECTOR_ROUND: TimeDelta = TimeDelta::minutes(30);
 
-/// Makes the tenant unless it is there, fills in its history up to now, and keeps traffic coming.
-pub async fn start(control: &Data<Control>) -> Result<()> {
-    let now = Utc::now();
-    let beginning = Period::quarter_around(now.date_naive()).previous().previous().start();
-    let standing = find_or_create(control).await?;
-    let (tenant, live) = (standing.tenant.id, control.live_tenant(SLUG).await?);
-    let simulation = Arc::new(Simulation::new(&Scenario::demo(micros(beginning)..micros(now))));
+pub struct Demo {
+    /// Of history. Two whole quarters unless given.
+    pub days: Option<u16>,
+}
 
-    let mut tx = control.db.begin().await?;
-    let latest = sqlx::query_scalar(
-        "SELECT max(at) + interval '1 day' FROM counts WHERE tenant_id = $1 AND grain = 86400 AND shape = 0",
-    );
-    let latest_sample =
-        sqlx::query_scalar("SELECT max(slot) + interval '10 minutes' FROM samples WHERE tenant_id = $1");
-    let latest_sample: Option<DateTime<Utc>> = latest_sample.bind(tenant).fetch_one(&mut *tx).await?;
-    let filled_to = latest_sample.or(latest.bind(tenant).fetch_one(&mut *tx).await?);
-    let (missing, callers) = (micros(filled_to.unwrap_or(beginning).min(now))..micros(now), simulation.clone());
-    let rules = Rules::in_context(live.rules.policy().clone(), live.rules.context().clone());
-    traffic::backfill(&mut tx, tenant, rules, move |rules, recorder| {
-        callers.calls(missing).for_each(|call| recorder.record(&rules.sample_undecided(&call.request())));
-    })
-    .await?;
-    tx.commit().await?;
-    traffic::roll_up(&control.db).await?;
-    traffic::distil(control, &standing.tenant, i64::MAX).await?;
+impl Demo {
+    /// Makes the tenant unless it is there, fills in its history up to now, and keeps traffic coming.
+    pub async fn start(self, control: &Data<Control>) -> Result<()> {
+        let now = Utc::now();
+        let two_quarters_back = Period::quarter_around(now.date_naive()).previous().previous().start();
+        let beginning = self.days.map_or(two_quarters_back, |days| now - TimeDelta::days(days.into()));
+        let standing = find_or_create(control).await?;
+        let (tenant, live) = (standing.tenant.id, control.live_tenant(SLUG).await?);
+        let simulation = Arc::new(Simulation::new(&Scenario::demo(micros(beginning)..micros(now))));
 
-    if filled_to.is_none() {
-        give_a_past(control, &standing, &live.rules, beginning, now).await?;
+        let mut tx = control.db.begin().await?;
+        let latest = sqlx::query_scalar(
+            "SELECT max(at) + interval '1 day' FROM counts WHERE tenant_id = $1 AND grain = 86400 AND shape = 0",
+        );
+        let latest_sample =
+            sqlx::query_scalar("SELECT max(slot) + interval '10 minutes' FROM samples WHERE tenant_id = $1");
+        let latest_sample: Option<DateTime<Utc>> = latest_sample.bind(tenant).fetch_one(&mut *tx).await?;
+        let filled_to = latest_sample.or(latest.bind(tenant).fetch_one(&mut *tx).await?);
+        let (missing, callers) = (micros(filled_to.unwrap_or(beginning).min(now))..micros(now), simulation.clone());
+        let rules = Rules::in_context(live.rules.policy().clone(), live.rules.context().clone());
+        traffic::backfill(&mut tx, tenant, rules, move |rules, recorder| {
+            callers.calls(missing).for_each(|call| recorder.record(&rules.sample_undecided(&call.request())));
+        })
+        .await?;
+        tx.commit().await?;
+        traffic::roll_up(&control.db).await?;
+        traffic::distil(control, &standing.tenant, i64::MAX).await?;
+
+        if filled_to.is_none() {
+            give_a_past(control, &standing, &live.rules, beginning, now).await?;
+        }
+        actix_web::rt::spawn(keep_calling(control.clone(), simulation, micros(now)));
+        Ok(())
     }
-    actix_web::rt::spawn(keep_calling(control.clone(), simulation, micros(now)));
-    Ok(())
 }
 
 async fn find_or_create(control: &Control) -> Result<Standing> {
