@@ -11,6 +11,8 @@ CREATE TABLE users (
     password_hash text,
     -- The single sign-on provider and its name for the person.
     sso_identity text UNIQUE,
+    -- The password was set through a tenant's invitation, so it may be the inviter's.
+    unproven boolean NOT NULL DEFAULT false,
     operator boolean NOT NULL DEFAULT false,
     disabled boolean NOT NULL DEFAULT false,
     created_at timestamptz NOT NULL DEFAULT now(),

@@ -164,3 +164,14 @@ async fn losing_a_role_holds_at_once_and_voids_ones_invitations() {
     tenant.api.delete(&member).await.expect(204);
     admin.get("/policy").await.expect(404);
 }
+
+#[tokio::test]
+async fn an_invited_account_becomes_an_operator_only_after_its_password_is_reset() {
+    let (member, operator) = (Tenant::new("").await.member("viewer").await, Installation::shared().operator());
+    let user = format!("/users/{}", member.get("/session").await.expect(200)["user"]["id"]);
+    let promote = || operator.call("PATCH", &user).json(json!({"operator": true}));
+    promote().await.expect(409);
+    operator.post(&format!("{user}/password-reset"), json!({})).await.expect(201);
+    promote().await.expect(200);
+    member.get("/users").await.expect(401);
+}

@@ -150,3 +150,22 @@ async fn while_redis_stalls_checks_fail_closed_and_edits_are_kept_for_later() {
     eventually("all 7 are left", async || tenant.check(json!({"peek": true})).await.json["remaining"] == 7).await;
     eventually("the outage is counted", async || tenant.api.get("/stats/summary").await.json["unavailable"] == 1).await;
 }
+
+#[tokio::test]
+async fn limiters_follow_postgres_back_to_an_older_state() {
+    use sqlx::{Connection, PgConnection};
+    let tenant = Tenant::new("rules: [{name: api, key: [ip], limit: 5, window: 1h}]").await;
+    let mut db = PgConnection::connect(&Installation::shared().database_url()).await.unwrap();
+    let backup = sqlx::query("CREATE TEMPORARY TABLE backup AS SELECT * FROM tenants");
+    backup.execute(&mut db).await.unwrap();
+    tenant.api.put("/rules/api", json!({"key": ["ip"], "limit": 0, "window": "1h"})).await.expect(200);
+    tenant.settle().await;
+    tenant.check(json!({})).await.expect(429);
+
+    let restore = sqlx::query(
+        "UPDATE tenants SET (version, revision, part_revisions) = (backup.version, backup.revision, backup.part_revisions)
+         FROM backup WHERE backup.slug = $1 AND tenants.slug = $1",
+    );
+    restore.bind(&tenant.slug).execute(&mut db).await.unwrap();
+    eventually("the older limit holds", async || tenant.check(json!({"peek": true})).await.json["limit"] == 5).await;
+}

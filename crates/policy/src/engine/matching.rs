@@ -77,7 +77,7 @@ impl<'r, 'a> Seen<'r, 'a> {
             rules,
             request,
             caller: Caller { address, network, is_proxy, user, tier },
-            path: normalize_path(request.path),
+            path: stricter_reading(rules, request.path),
             host: request.host.or_else(|| request.header("host")).and_then(normal_host),
             overrides,
         }
@@ -160,6 +160,24 @@ impl<'r, 'a> Seen<'r, 'a> {
         let method = self.request.method.trim_ascii().to_ascii_uppercase();
         if method == "HEAD" { "GET".into() } else { method }
     }
+}
+
+/// To some backends an encoded slash parts segments, and to others it does not. A caller could
+/// use either to slip past a pattern, so the reading that meets the tighter rule counts.
+fn stricter_reading<'a>(rules: &Rules, target: &'a str) -> Cow<'a, str> {
+    let split = normalize_path(target);
+    if matches!(split, Cow::Borrowed(_)) || !(target.contains("%2F") || target.contains("%2f")) {
+        return split;
+    }
+    let whole = normalize_path(&target.replace("%2F", "%252f").replace("%2f", "%252f")).into_owned();
+    let tightest = |path: &str| {
+        let matched = rules.paths.matching(path).into_iter().map(|(index, _)| rules.rule(index));
+        let particular = matched.filter(|rule| rule.mode == Mode::Enforce && !rule.matches.paths.is_empty());
+        let rates =
+            particular.filter_map(|rule| Some(rule.limit.count()? as f64 / f64::from(rule.window.nominal_seconds())));
+        rates.fold(f64::INFINITY, f64::min)
+    };
+    if tightest(&whole) < tightest(&split) { whole.into() } else { split }
 }
 
 fn any_of<T>(field: Unmet, listed: &[T], holds: impl Fn(&T) -> bool) -> Result<(), Unmet> {

@@ -31,6 +31,17 @@ fn another_spelling_of_a_path_is_the_same_path() {
 }
 
 #[test]
+fn an_encoded_slash_slips_past_no_pattern_whichever_way_the_backend_reads_it() {
+    let policy = "rules:
+      - {name: lock, layer: endpoint, match: {paths: ['/items/{id}/lock']}, key: [ip], limit: 1, window: 1m}
+      - {name: files, layer: endpoint, match: {paths: [/files/*]}, key: [ip], limit: 100, window: 1m}";
+    for path in ["/items/1%2Fx/lock", "/items%2f1%2flock", "/files/..%2Fitems/1/lock", "/items/..%2Ffiles%2Fx/lock"] {
+        let mut site = Site::new(policy);
+        assert_eq!([site.ask(get("/items/1/lock")), site.ask(get(path))], [Allowed, Limited], "{path}");
+    }
+}
+
+#[test]
 fn a_wildcard_is_one_segment_unless_it_is_last() {
     for (pattern, matched, missed) in [
         ("/items/{id}", "/items/1 /items/x/", "/items /items/1/lock"),

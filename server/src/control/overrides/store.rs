@@ -243,7 +243,14 @@ fn checked(
         "the id must be 1 to 128 letters, digits or . _ : @ -, starting with a letter or digit",
     );
     let rule = request.rule.and_then(|name| {
-        checks.passes(&field("rule"), policy.rule(&name).ok_or(format!("there is no rule named `{name}`")))
+        checks.passes(
+            &field("rule"),
+            policy
+                .rules
+                .iter()
+                .find(|rule| rule.name.eq_ignore_ascii_case(&name))
+                .ok_or(format!("there is no rule named `{name}`")),
+        )
     });
     let is_shared = rule.is_some_and(|rule| !rule.is_per_caller());
     checks.that(

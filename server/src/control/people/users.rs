@@ -42,7 +42,8 @@ pub(super) async fn create(
     operator: bool,
 ) -> Result<i64> {
     let insert = sqlx::query_scalar(
-        "INSERT INTO users (email, password_hash, operator) VALUES ($1, $2, $3) ON CONFLICT DO NOTHING RETURNING id",
+        "INSERT INTO users (email, password_hash, operator, unproven) VALUES ($1, $2, $3, $2 IS NOT NULL AND NOT $3)
+         ON CONFLICT DO NOTHING RETURNING id",
     );
     let id = insert.bind(email).bind(password_hash).bind(operator).fetch_optional(&mut *change.tx).await?;
     change
@@ -61,7 +62,7 @@ pub(super) async fn set_password(
 ) -> Result<()> {
     let update = sqlx::query_scalar(
         "WITH ended AS (DELETE FROM sessions WHERE user_id = $1 AND id IS DISTINCT FROM $3), voided AS (DELETE FROM links WHERE user_id = $1)
-         UPDATE users SET password_hash = $2 WHERE id = $1 RETURNING email",
+         UPDATE users SET password_hash = $2, unproven = unproven AND $2 IS NOT NULL AND $3 IS NOT NULL WHERE id = $1 RETURNING email",
     );
     let email: String = update
         .bind(user)
@@ -152,6 +153,13 @@ async fn update_user(control: Data<Control>, operator: Operator, Id(id): Id, bod
         take_turns(change).await?;
         let old = find(&mut *change.tx, id).await?;
         let new = User { operator: wanted.operator.unwrap_or(old.operator), disabled: wanted.disabled.unwrap_or(old.disabled), ..old.clone() };
+        let unproven = sqlx::query_scalar("SELECT unproven FROM users WHERE id = $1").bind(id);
+        if new.operator && !old.operator && unproven.fetch_one(&mut *change.tx).await? {
+            return Err(Error::conflict(
+                "This account was made through a tenant's invitation, so whoever sent that may know its password. \
+                 Reset the password and pass the link on yourself; then make them an operator.",
+            ));
+        }
         if new != old {
             let update = sqlx::query("WITH ended AS (DELETE FROM sessions WHERE user_id = $1 AND $3) UPDATE users SET operator = $2, disabled = $3 WHERE id = $1");
             update.bind(id).bind(new.operator).bind(new.disabled).execute(&mut *change.tx).await?;
