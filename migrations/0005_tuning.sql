@@ -46,9 +46,9 @@ CREATE TABLE closeness (
 CREATE TABLE imports (
     id bigint GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
     tenant_id bigint NOT NULL REFERENCES tenants ON DELETE CASCADE,
-    -- The log's fingerprint.
-    lines bigint NOT NULL,
-    hash bytea NOT NULL,
+    -- The log's fingerprints.
+    lines bigint[] NOT NULL,
+    hashes bytea[] NOT NULL,
     -- Without the skipped lines' text, which may name people.
     outcome jsonb NOT NULL
 );

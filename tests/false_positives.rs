@@ -192,3 +192,32 @@ async fn erasing_a_caller_leaves_no_trace_of_them_and_all_of_the_others() {
     tenant.api.delete("/traffic").await.expect(204);
     assert_eq!((naming("kept-one").await, &tenant.api.get("/stats/summary").await.json["requests"]), (0, &json!(0)));
 }
+
+#[tokio::test]
+async fn a_fix_for_an_address_cuts_no_paying_user_behind_it() {
+    let tenant = Tenant::new(&format!("{POLICY}\ntiers: [{{name: pro, multiplier: 100}}]")).await;
+    let case = case(&tenant, &refusal(&tenant, json!({})).await).await;
+    tenant.api.post(&format!("{case}/confirm"), json!({"fix": "override"})).await.expect(200);
+    tenant.settle().await;
+    assert_eq!(tenant.check(json!({})).await.expect(200)["limit"], 2);
+    assert_eq!(tenant.check(json!({"user": "42", "tier": "pro"})).await.expect(200)["limit"], 100);
+}
+
+#[tokio::test]
+async fn a_fix_that_could_not_work_is_not_made() {
+    let tenant = Tenant::new(POLICY).await;
+    tenant.api.put("/overrides/ban", json!({"subject": "user:42", "block": true, "reason": "Fraud"})).await.expect(200);
+    tenant.settle().await;
+    let blocked = case(&tenant, &tenant.check(json!({"user": "42"})).await.expect(403)).await;
+    assert!(
+        tenant.api.post(&format!("{blocked}/confirm"), json!({"fix": "allowlist"})).await.expect(409)["detail"]
+            .as_str()
+            .unwrap()
+            .contains("`ban`")
+    );
+
+    for (bytes, offers) in [(256, 3), (257, 1)] {
+        let case = case(&tenant, &refusal(&tenant, json!({"user": "u".repeat(bytes)})).await).await;
+        assert_eq!(tenant.api.get(&case).await.expect(200)["offers"].as_array().unwrap().len(), offers);
+    }
+}

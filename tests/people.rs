@@ -167,7 +167,8 @@ async fn losing_a_role_holds_at_once_and_voids_ones_invitations() {
 
 #[tokio::test]
 async fn an_invited_account_becomes_an_operator_only_after_its_password_is_reset() {
-    let (member, operator) = (Tenant::new("").await.member("viewer").await, Installation::shared().operator());
+    let installation = Installation::start(&[]);
+    let (member, operator) = (Tenant::of(&installation, "").await.member("viewer").await, installation.operator());
     let user = format!("/users/{}", member.get("/session").await.expect(200)["user"]["id"]);
     let promote = || operator.call("PATCH", &user).json(json!({"operator": true}));
     promote().await.expect(409);

@@ -141,3 +141,36 @@ async fn each_missed_quarter_gets_one_report_however_many_control_planes_start()
     assert!(reports.len() == 2 && reports[0]["quarter"].as_str() > reports[1]["quarter"].as_str(), "{reports:?}");
     tenant.api.delete(&format!("/reports/{}", reports[0]["id"])).await.expect(409);
 }
+
+#[tokio::test]
+async fn a_recommendation_is_not_applied_to_a_rule_that_has_changed_and_a_report_names_no_list_entry() {
+    let tenant = tenant_with_a_history().await;
+    tenant.api.put("/lists/friends", json!({"action": "allow", "entries": ["user:listed-one"]})).await.expect(200);
+    let (made, report) = make_report(&tenant).await;
+    assert!(
+        made.to_string().contains("list friends: added") && !made["changes"].to_string().contains("listed-one"),
+        "{made}"
+    );
+
+    report.put("/reviews/1", json!({"ruling": "accepted"})).await.expect(200);
+    let path = format!("/rules/{}", made["recommendations"]["items"][0]["rule"].as_str().unwrap());
+    let mut rule = tenant.api.get(&path).await.expect(200);
+    rule["limit"] = json!(1_000);
+    tenant.api.put(&path, rule).await.expect(200);
+    assert!(report.post("/draft", json!({})).await.expect(409)["detail"].as_str().unwrap().contains("has changed"));
+}
+
+#[tokio::test]
+async fn a_tier_without_callers_is_not_left_below_a_lesser_one() {
+    let policy = "{tiers: [{name: pro, multiplier: 2}], rules: [{name: api, key: [user], limit: 2, window: 1m}]}";
+    let tenant = Tenant::new(policy).await;
+    (0..60)
+        .fold(AccessLog::default(), |log, user| log.with(days_ago(2), &user.to_string(), "/", 8))
+        .import(&tenant)
+        .await;
+    let items = make_report(&tenant).await.0["recommendations"]["items"].take();
+    assert_eq!(
+        json!([items[0]["tier"], items[1]["tier"], items[1]["recommended"]]),
+        json!(["authenticated", "pro", items[0]["recommended"]])
+    );
+}

@@ -75,6 +75,11 @@ async fn policy_diff_fails_above_a_share_of_newly_refused_callers() {
         assert_eq!(output.status.code(), Some(status), "{output:?}");
         assert_eq!(String::from_utf8_lossy(&output.stdout).contains("Callers newly refused: 1 (50.0%)."), status != 2);
     }
+    let unjudged = scratch.write("keyed.yaml", "rules: [{name: api, key: ['attr:plan'], limit: 1, window: 1h}]");
+    let without_traffic = Tenant::new("").await;
+    for (tenant, file) in [(&tenant, &unjudged), (&without_traffic, &file)] {
+        assert_eq!(cli(tenant, &["policy", "diff", file, "--max-newly-refused", "100%"]).await.status.code(), Some(1));
+    }
 }
 
 #[tokio::test]
@@ -107,9 +112,41 @@ async fn an_upload_that_cannot_be_read_changes_nothing() {
 async fn a_log_beyond_the_sample_budget_is_replayed_as_a_sample_that_says_so() {
     let tenant = Tenant::new("").await;
     let log = (0..3_100).fold(AccessLog::default(), |log, user| log.with(days_ago(1), &user.to_string(), "/", 10));
+    let quiet = days_ago(2);
     log.import(&tenant).await;
-    let result = replay(&tenant, &per_user(9)).await;
+    (0..1_000)
+        .fold(AccessLog::default(), |log, user| log.with(quiet, &format!("quiet{user}"), "/", 1))
+        .import(&tenant)
+        .await;
+    let both_days =
+        tenant.api.call("POST", &format!("/policy/replay?from={quiet}T00:00:00Z")).body(per_user(9)).await.expect(200);
+    // 3,100 of 4,100, and not 1,550 of 2,550, as it would be if only the busy day were thinned.
+    assert!((0.70..0.81).contains(&both_days["comparison"]["newly_refused"]["share"].as_f64().unwrap()), "{both_days}");
+
+    let result = tenant
+        .api
+        .call("POST", &format!("/policy/replay?from={}T00:00:00Z", days_ago(1)))
+        .body(per_user(9))
+        .await
+        .expect(200);
     // Each caller who was kept is there whole, and so is refused once.
     assert_eq!((&result["one_in"], &result["refused"]), (&json!(2), &result["callers"]));
     assert!(result["notes"][0]["detail"].as_str().unwrap().contains("one caller in 2"), "{result}");
+}
+
+#[tokio::test]
+async fn a_log_that_was_read_in_the_middle_of_a_line_still_counts_once_and_keeps_its_busiest_endpoint() {
+    let tenant = Tenant::new("").await;
+    let word = |n: u32| n.to_string().bytes().map(|digit| char::from(digit + 49)).collect::<String>();
+    let scanned =
+        (0..250).fold(AccessLog::default(), |log, n| log.with(days_ago(150), "scanner", &format!("/{}", word(n)), 1));
+    let whole = scanned.with(days_ago(150), "buyer", "/checkout", 50).0;
+    let cut = whole[..whole.len() - 200].rfind('\n').unwrap() + 5;
+    for text in [&whole[..cut], &whole] {
+        tenant.api.call("POST", "/imports").body(text).await.expect(200);
+    }
+    let range = format!("from={}T00:00:00Z", days_ago(151));
+    assert_eq!(tenant.api.get(&format!("/stats/summary?{range}")).await.expect(200)["requests"], 300);
+    let busiest = tenant.api.get(&format!("/stats/breakdown?by=route&{range}")).await.expect(200)["groups"][0].take();
+    assert_eq!(json!([busiest["name"], busiest["requests"]]), json!(["/checkout", 50]));
 }

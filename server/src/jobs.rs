@@ -42,6 +42,7 @@ pub fn start(control: &Data<Control>) -> Jobs {
         every(MINUTE, "distilling quiet days", control, async |control| traffic::distil_all(control, 50_000).await);
         every(15 * MINUTE, "distilling demand", control, async |control| traffic::distil_all(control, i64::MAX).await);
         every(2 * MINUTE, "suspecting false positives", control, cases::suspect_all);
+        every(MINUTE, "keeping confirmed cases' traffic", control, cases::keep_late_traffic);
         every(MINUTE, "making quarterly reports", control, tuning::make_quarterly_reports);
     });
     Jobs { _threads: [publishing, storing, analysing] }

@@ -5,13 +5,13 @@ use super::{
     print, replay_text,
 };
 use crate::http::decode_text;
-use anyhow::{Context, Result, anyhow, bail};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use api::{ApplyQuery, DraftReplay, Preview, PublishQuery, Published};
 use clap::Subcommand;
 use policy::{
-    Policy, Problem,
+    Mode, Policy, Problem,
     read::{self, Syntax},
-    review::{self, Change, ChangeKind},
+    review::{self, Change, ChangeKind, Section},
 };
 use reqwest::{Method, header};
 use serde::de::DeserializeOwned;
@@ -108,6 +108,25 @@ async fn diff(client: &Client, file: &PolicyFile, exit_code: bool, max_newly_ref
     print(format_args!("Changes from version {}:\n{}", preview.version, listing(&preview.changes)))?;
     let replay: DraftReplay = file.send(client, client.request(Method::POST, "policy/replay")?).await?;
     print(format_args!("\n{}\n", replay_text::describe_draft(&replay)))?;
+    if max_newly_refused.is_some() {
+        // A gate that could not look must not open.
+        ensure!(
+            replay.result.requests > 0,
+            "there is no recorded traffic to hold {} to --max-newly-refused",
+            file.name
+        );
+        let is_changed = |name: &&String| {
+            preview.changes.iter().any(|change| change.section == Section::Rule && change.name == **name)
+        };
+        let enforces = |name: &&String| file.policy.rule(name).is_some_and(|rule| rule.mode == Mode::Enforce);
+        if let Some(rule) =
+            replay.result.notes.iter().filter_map(|note| note.rule.as_ref()).filter(is_changed).find(enforces)
+        {
+            bail!(
+                "the replay cannot tell whom the rule {rule} would refuse; publish it in shadow mode and look, or leave out --max-newly-refused"
+            );
+        }
+    }
     let newly_refused = replay.result.comparison.map_or(0.0, |comparison| comparison.newly_refused.share);
     if let Some(most) = max_newly_refused.filter(|most| 100.0 * newly_refused > *most) {
         bail!(

@@ -20,15 +20,20 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    /// The source's own, and the number of its first lines that make up one of the known logs.
-    pub fn of(source: &Source, known: &[Self]) -> Result<(Self, u64), LogError> {
+    /// The source's own, and the number of its first lines that make up one of the known logs. A log
+    /// that stops in the middle of a line, as a live one may, is also known by the lines before that.
+    pub fn of(source: &Source, known: &[Self]) -> Result<(Vec<Self>, u64), LogError> {
         let unreadable = |cause| LogError::Unreadable { name: source.name(), cause };
         let mut text = source.text(Arc::default()).map_err(unreadable)?.take(MAX_TEXT_BYTES + 1);
         let known_lengths: HashSet<u64> = known.iter().map(|known| known.lines).collect();
         let (mut hasher, mut piece) = (blake3::Hasher::new(), Vec::new());
         let (mut line, mut lines, mut known_lines) = (1, 0, 0);
+        let mut own = Vec::new();
         while text.by_ref().take(PIECE_BYTES).read_until(b'\n', &mut piece).map_err(unreadable)? > 0 {
             if !piece.trim_ascii().is_empty() {
+                if !piece.ends_with(b"\n") && lines < line {
+                    own = vec![Self { lines, hash: hasher.finalize().into() }];
+                }
                 hasher.update(piece.trim_ascii()).update(b"\n");
                 lines = line;
                 if known_lengths.contains(&lines) && known.contains(&Self { lines, hash: hasher.finalize().into() }) {
@@ -41,6 +46,7 @@ impl Fingerprint {
         if text.limit() == 0 {
             return Err(LogError::TooLarge { name: source.name() });
         }
-        Ok((Self { lines, hash: hasher.finalize().into() }, known_lines))
+        own.push(Self { lines, hash: hasher.finalize().into() });
+        Ok((own, known_lines))
     }
 }

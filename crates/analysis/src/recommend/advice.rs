@@ -116,3 +116,11 @@ fn in_words(evidence: &DemandEvidence, rule: &Rule) -> String {
     };
     format!("99% of {kept} stayed within {p99} {window}{left_out}.")
 }
+
+/// For a tier without callers, if a lesser tier is about to get more than it has.
+pub(super) fn for_overtaken(rule: &Rule, tier: Option<String>, current: u64, floor: u64) -> Option<Recommendation> {
+    let reason = "This tier had no callers, but must not get less than a lesser tier.".into();
+    let (advice, confidence) = (Advice::Raise, Confidence::Low);
+    let idle = for_idle(rule).filter(|_| floor > current)?;
+    Some(Recommendation { tier, advice, current, recommended: floor, confidence, reason, ..idle })
+}

@@ -2,17 +2,35 @@
 
 use policy::Rule;
 
-const WORDS: &str = "2fa auth authenticate authorize login logon mfa oauth oauth2 otp passwd password recover register \
-                     reset session sessions signin signup token totp verify xmlrpc";
+const WORDS: &str = "2fa auth mfa oauth oauth2 otp recover register reset session sessions totp verify xmlrpc";
 
-/// Whether a path or name holds one of the words, or two that make one, as `sign-in` does.
+/// These tell even inside a word, as in `userLogin` or `tokens`.
+const STEMS: [&str; 8] = ["authenticat", "authoriz", "login", "logon", "passw", "signin", "signup", "token"];
+
+/// Whether a path or name holds one of the stems or words, or two that make one, as `sign-in` does.
 pub(crate) fn takes_credentials(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric()).collect();
     let pairs = words.windows(2).map(<[&str]>::concat);
-    words.iter().map(|word| word.to_string()).chain(pairs).any(|word| WORDS.split(' ').any(|known| known == word))
+    words
+        .iter()
+        .map(|word| word.to_string())
+        .chain(pairs.filter(|pair| {
+            STEMS.contains(&pair.as_str()) || pair == "password" || WORDS.split(' ').any(|known| known == pair)
+        }))
+        .any(|word| WORDS.split(' ').any(|known| known == word) || STEMS.iter().any(|stem| word.contains(stem)))
 }
 
 pub(super) fn guards_credentials(rule: &Rule) -> bool {
     takes_credentials(&rule.name) || rule.matches.paths.iter().any(|pattern| takes_credentials(pattern.as_str()))
+}
+
+#[test]
+fn sign_in_is_recognised_however_it_is_spelled() {
+    assert!(
+        ["/authentication", "logins", "/v1/userLogin", "/v1/tokens", "/sign-in", "/auth"]
+            .into_iter()
+            .all(takes_credentials)
+    );
+    assert!(!["/authors", "/catalog/items", "/presets", "/blog/index"].into_iter().any(takes_credentials));
 }

@@ -20,6 +20,18 @@ pub fn apply<'a>(policy: &Policy, recommendations: impl IntoIterator<Item = &'a 
     policy
 }
 
+/// Whether the rule, as far as the recommendation rests on it, is no longer the one that was judged.
+/// Having followed the recommendation already does not count.
+pub fn is_outdated(item: &Recommendation, judged: &Policy, live: &Policy) -> bool {
+    let (Some(then), Some(now)) = (judged.rule(&item.rule), live.rule(&item.rule)) else { return false };
+    let tier = live.all_tiers().into_iter().find(|tier| Some(&tier.name) == item.tier.as_ref());
+    let limit = tier.map_or(now.limit, |tier| now.limit_for(&tier));
+    let counts_alike =
+        (then.counter_identity(), &then.matches, &then.except) == (now.counter_identity(), &now.matches, &now.except);
+    item.advice != Advice::Keep
+        && !(counts_alike && [item.current, item.recommended].map(Limit::Count).contains(&limit))
+}
+
 /// Gives each change its share of a replay of them all, and returns the whole. `None` if it had no traffic.
 pub fn attribute(replay: &ReplayResult, recommendations: &mut [Recommendation]) -> Option<JointEffect> {
     let (comparison, from, to) = (replay.comparison.as_ref()?, replay.from?, replay.to?);

@@ -8,7 +8,7 @@ mod outgrowing;
 mod population;
 
 pub(crate) use credentials::takes_credentials;
-pub use effect::{apply, attribute};
+pub use effect::{apply, attribute, is_outdated};
 pub use formula::with_headroom;
 pub(crate) use formula::{Fit, LEAST_SPREAD_OF_CALLERS, fence};
 pub use population::histogram;
@@ -59,10 +59,15 @@ impl<'p> Recommender<'p> {
             let first = recommendations.len();
             for (limit, tier) in limits {
                 // Zero is a ban and `unlimited` a promise. Neither is a matter of demand.
-                if let (Some(population), Limit::Count(current @ 1..)) = (populations.get(&tier), limit) {
+                if let Limit::Count(current @ 1..) = limit {
                     let lesser_tiers = recommendations[first..].iter().filter(|lesser| lesser.current < current);
                     let floor = lesser_tiers.map(|lesser| lesser.recommended).max().unwrap_or(0);
-                    recommendations.push(advice::for_demand(rule, tier, current, floor, population));
+                    match populations.get(&tier) {
+                        Some(population) => {
+                            recommendations.push(advice::for_demand(rule, tier, current, floor, population))
+                        }
+                        None => recommendations.extend(advice::for_overtaken(rule, tier, current, floor)),
+                    }
                 }
             }
         }

@@ -110,15 +110,17 @@ impl Tally {
         }
     }
 
+    /// From now on, a new route would count as [`OTHER_ROUTE`].
+    pub fn is_out_of_routes(&self) -> bool {
+        self.made_up_routes >= MAX_MADE_UP_ROUTES
+    }
+
     fn route_number(&mut self, route: &str, is_pattern: impl FnOnce() -> bool) -> u32 {
         if let Some((number, _)) = self.routes.get(route) {
             return *number;
         }
         let is_pattern = is_pattern();
-        if !is_pattern
-            && (self.made_up_routes >= MAX_MADE_UP_ROUTES
-                || route.len() > MAX_ROUTE_BYTES
-                || route.contains(char::is_control))
+        if !is_pattern && (self.is_out_of_routes() || route.len() > MAX_ROUTE_BYTES || route.contains(char::is_control))
         {
             return 0;
         }

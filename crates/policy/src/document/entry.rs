@@ -27,7 +27,7 @@ pub enum Subject {
 }
 
 impl Subject {
-    const MAX_USER_BYTES: usize = 256;
+    pub(crate) const MAX_USER_BYTES: usize = 256;
 }
 
 impl FromStr for Subject {

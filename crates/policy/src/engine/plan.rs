@@ -139,13 +139,18 @@ impl Seen<'_, '_> {
     /// How a rule judges this caller: `None` if it does not limit them.
     pub(super) fn meter(&self, index: u16) -> Result<Option<Meter>, Gate> {
         let rule = self.rules.rule(index);
-        match self.override_for(Some(rule)).map(|entry| &entry.effect) {
-            Some(Effect::Block) => Err(Gate::Blocked(Some(index))),
-            Some(Effect::Exempt) => Ok(None),
-            Some(Effect::Limit(limit)) => Ok(self.rules.meter(rule, *limit)),
-            Some(Effect::Tier(_)) | None => {
-                Ok(self.rules.compiled[usize::from(index)].meters[usize::from(self.caller.tier)])
-            }
+        let meters = &self.rules.compiled[usize::from(index)].meters;
+        let of_tier = meters[usize::from(self.caller.tier)];
+        let Some(entry) = self.override_for(Some(rule)) else { return Ok(of_tier) };
+        let limit_of = |meter: Option<Meter>| meter.map_or(Limit::Unlimited, |meter| Limit::Count(meter.limit()));
+        // A raise for an office's address must not cut the paying users behind it.
+        let raises_a_network = |limit| matches!(entry.subject, Subject::Network(_)) && limit > limit_of(meters[0]);
+        match entry.effect {
+            Effect::Block => Err(Gate::Blocked(Some(index))),
+            Effect::Exempt => Ok(None),
+            Effect::Limit(limit) if raises_a_network(limit) && limit < limit_of(of_tier) => Ok(of_tier),
+            Effect::Limit(limit) => Ok(self.rules.meter(rule, limit)),
+            Effect::Tier(_) => Ok(of_tier),
         }
     }
 

@@ -6,8 +6,8 @@ use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 use std::{borrow::Cow, collections::BTreeSet, net::IpAddr};
 
-/// Longer text is cut, and ends in a digest of the whole.
-const MAX_TEXT_BYTES: usize = 200;
+/// Longer text is cut, and ends in a digest of the whole. Every user who can be named stays whole.
+const MAX_TEXT_BYTES: usize = Subject::MAX_USER_BYTES;
 
 /// A recorded or logged request. Its fields' order is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -158,6 +158,12 @@ impl Rules {
             format!("/{}", if document::could_be_secret(segment) { self.digest(segment) } else { segment.into() })
         };
         segments(normal_path).map(masked).collect()
+    }
+
+    /// Whether [`Self::bounded`] made this text, so that it equals nothing in a request.
+    pub fn was_shortened(text: &str) -> bool {
+        text.rsplit_once('~')
+            .is_some_and(|(_, digest)| digest.len() == 16 && digest.bytes().all(|b| b.is_ascii_hexdigit()))
     }
 
     /// Callers choose this text, so what is kept of it is limited.

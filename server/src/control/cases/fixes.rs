@@ -67,6 +67,10 @@ impl<'a> Situation<'a> {
                 .map(|limit| (limit, rate_in_words(Limit::Count(limit), rule.window)))
         };
         let (summary, limit) = match (kind, self.rule) {
+            (FixKind::Override | FixKind::Allowlist, _) if matches!(&self.subject, Subject::User(user) if Rules::was_shortened(user)) =>
+            {
+                return None;
+            }
             (FixKind::Override, Some(rule)) if rule.is_per_caller() => raise(rule).map(|(limit, rate)| {
                 (format!("Give this caller {rate} under {}, for a time", rule.name), Some(limit))
             })?,
@@ -157,6 +161,17 @@ pub(super) async fn apply(
     let not_offered = || Error::field("/fix", "is not among this case's offers");
     let situation = Situation::of(stored, &policy).ok_or_else(not_offered)?;
     let FixOffer { summary, limit, .. } = situation.offer(kind, confirmation.limit).ok_or_else(not_offered)?;
+    let (user, address) = match &situation.subject {
+        Subject::User(user) => (Some(user.as_str()), None),
+        Subject::Network(network) => (None, Some(network.addr())),
+    };
+    let naming = overrides::naming(&mut *change.tx, tenant, user, address).await?;
+    if let Some(block) = naming.iter().find(|entry| entry.block && !entry.expired && situation.rule.is_none()) {
+        return Err(Error::conflict(format!(
+            "The override `{}` blocks this caller. Delete it, and confirm without a fix.",
+            block.id
+        )));
+    }
     let why = format!("False positive {}", stored.case.id);
 
     let target = match kind {

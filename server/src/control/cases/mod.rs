@@ -8,6 +8,7 @@ pub(super) mod report_page;
 mod store;
 mod suspect;
 
+pub use store::keep_late_traffic;
 pub(super) use store::{erase, list};
 pub use suspect::{suspect, suspect_all};
 

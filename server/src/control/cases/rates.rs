@@ -14,8 +14,8 @@ use actix_web::{
 use api::{Dimension, FalsePositiveRate, FalsePositiveRates, StatsQuery};
 
 const DEFINITION: &str = "Of the requests that a rule refused, the share that came from callers whose case under that rule was \
-                          confirmed, counting their refusals from an hour before the case's first until it was confirmed. \
-                          Nobody sees every mistake, so the true rate is at least this.";
+                          confirmed: from an hour before the case's first refusal to the end of the minute, hour or day in \
+                          which it was confirmed. Mistakes that nobody has confirmed are not in it.";
 const MAX_RULES: usize = 8;
 
 /// Chart the false-positive rate of each rule

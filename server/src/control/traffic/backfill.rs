@@ -124,7 +124,7 @@ impl<'r> Recorder<'r> {
         let second = (sample.at / SECOND) as i64;
         let finest = GRAINS.into_iter().zip(KEPT).find(|(_, kept)| second > self.now - kept - 2 * DAY);
         let start = second - second % finest.map_or(DAY, |(grain, _)| grain);
-        if self.tally.as_ref().is_some_and(|(open, _)| *open != start) {
+        if self.tally.as_ref().is_some_and(|(open, tally)| *open != start || tally.is_out_of_routes()) {
             self.close_tally();
         }
         let (rules, request) = (&self.for_samples, sample.request());

@@ -44,11 +44,13 @@ impl Recording {
         Ok(latest.map_or(time, |slot| time.min(slot + SLOT)))
     }
 
-    /// Leaves out whole clients until about so many requests are left.
+    /// Leaves out whole clients until about so many requests are left. All slots then have the same
+    /// clients, or those who come at busy times would weigh less than the others.
     pub fn thinned_to(mut self, requests: i64) -> Self {
         while self.requests() > requests {
             self.least_rank += 1;
         }
+        self.least_rank = self.level();
         self
     }
 

@@ -18,11 +18,15 @@ use api::{Import, ImportQuery, LogSummary, MAX_LOG_BYTES, Page, PageQuery};
 use chrono::Utc;
 use policy::{Micros, Rules, engine::Context, review::count_in_words};
 use sqlx::types;
-use tokio::sync::Semaphore;
+use std::time::Duration;
+use tokio::sync::{Mutex, Semaphore};
 use utoipa_actix_web::service_config::ServiceConfig;
 
 /// Each holds its log in memory, and a connection for as long as it takes.
-static IMPORTS: Semaphore = Semaphore::const_new(2);
+static IMPORTS: Semaphore = Semaphore::const_new(4);
+/// By tenant, so that one tenant's slow uploads take only one of those places.
+static TURNS: [Mutex<()>; 256] = [const { Mutex::const_new(()) }; 256];
+const UPLOAD_TIME: Duration = Duration::from_secs(600);
 
 pub(super) fn routes(config: &mut ServiceConfig) {
     config.service(import_log).service(list_imports);
@@ -51,8 +55,12 @@ async fn import_log(
     let fields: Vec<FieldName> = fields.filter_map(|field| checks.passes("/fields", field.parse())).collect();
     checks.finish()?;
 
-    let _turn = IMPORTS.acquire().await.map_err(Error::internal)?;
-    let source = Source::Bytes { name, bytes: body.bytes(MAX_LOG_BYTES).await? };
+    let _turn = TURNS[access.tenant.id as usize % TURNS.len()].lock().await;
+    let _place = IMPORTS.acquire().await.map_err(Error::internal)?;
+    let upload = tokio::time::timeout(UPLOAD_TIME, body.bytes(MAX_LOG_BYTES)).await;
+    let bytes =
+        upload.map_err(|_| Error::bad_request("The upload took over ten minutes. Gzip the log, or split it."))??;
+    let source = Source::Bytes { name, bytes };
     let live = control.live_tenant(&access.tenant.slug).await?;
     // Nobody was refused by these rules, so they judge the log in shadow mode.
     let rules = Rules::in_context(
@@ -78,11 +86,12 @@ async fn load(
         .bind(&tenant.slug)
         .execute(&mut *change.tx)
         .await?;
-    let known = sqlx::query_as("SELECT lines, hash FROM imports WHERE tenant_id = $1").bind(tenant.id);
+    let known =
+        sqlx::query_as("SELECT unnest(lines), unnest(hashes) FROM imports WHERE tenant_id = $1").bind(tenant.id);
     let known: Vec<(i64, [u8; 32])> = known.fetch_all(&mut *change.tx).await?;
     let known: Vec<_> = known.into_iter().map(|(lines, hash)| Fingerprint { lines: lines as u64, hash }).collect();
     let log = source.clone();
-    let (fingerprint, known_lines) = block(move || Fingerprint::of(&log, &known)).await?.map_err(unreadable)?;
+    let (fingerprints, known_lines) = block(move || Fingerprint::of(&log, &known)).await?.map_err(unreadable)?;
 
     let import = Import {
         id: 0,
@@ -103,9 +112,10 @@ async fn load(
     change.enter(tenant).await?;
     let kept = Import { summary: LogSummary { first_skipped: Vec::new(), ..import.summary }, ..import.clone() };
     let insert = sqlx::query_scalar(
-        "INSERT INTO imports (tenant_id, lines, hash, outcome) VALUES ($1, $2, $3, $4) RETURNING id",
+        "INSERT INTO imports (tenant_id, lines, hashes, outcome) VALUES ($1, $2, $3, $4) RETURNING id",
     );
-    let insert = insert.bind(tenant.id).bind(fingerprint.lines as i64).bind(fingerprint.hash).bind(types::Json(kept));
+    let (lines, hashes): (Vec<_>, Vec<_>) = fingerprints.iter().map(|own| (own.lines as i64, own.hash)).unzip();
+    let insert = insert.bind(tenant.id).bind(lines).bind(hashes).bind(types::Json(kept));
     let id = insert.fetch_one(&mut *change.tx).await?;
     let added = count_in_words(import.summary.requests - import.out_of_range, "request");
     change.record("log.import", &import.name, format!("Imported {added} from {}", import.name));

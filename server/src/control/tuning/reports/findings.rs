@@ -135,5 +135,15 @@ async fn changes(db: &mut PgConnection, tenant: i64, period: Period) -> Result<V
             WHERE tenant_id = $1 AND version > 0 AND created_at >= $2 AND created_at < $3 ORDER BY version DESC LIMIT $4) AS latest
          ORDER BY version",
     );
-    Ok(query.bind(tenant).bind(period.start()).bind(period.end()).bind(MAX_CHANGES).fetch_all(db).await?)
+    let mut versions: Vec<api::VersionSummary> =
+        query.bind(tenant).bind(period.start()).bind(period.end()).bind(MAX_CHANGES).fetch_all(db).await?;
+    // Entries name callers, and a frozen report could not forget them.
+    for change in versions
+        .iter_mut()
+        .flat_map(|version| &mut version.changes)
+        .filter(|change| change.section == policy::review::Section::List)
+    {
+        change.text = format!("list {}: {}", change.name, change.kind);
+    }
+    Ok(versions)
 }

@@ -9,7 +9,7 @@ use actix_web::{
     HttpRequest, HttpResponse, post, put,
     web::{Data, Json},
 };
-use analysis::recommend::apply;
+use analysis::recommend::{apply, is_outdated};
 use api::{Advice, Draft, NewDraft, NewReview, NewSignOff, Report, Ruling};
 use policy::review::count_in_words;
 use serde_json::json;
@@ -73,7 +73,7 @@ async fn review_recommendation(
 
 /// Turn the accepted recommendations into a draft
 ///
-/// They are applied to the policy that is live now. Nothing is published.
+/// They are applied to the policy that is live now, unless their rules have changed (409). Nothing is published.
 #[utoipa::path(tag = "Reports", responses((status = 201, body = Draft)))]
 #[post("/tenants/{tenant}/reports/{id}/draft")]
 async fn draft_from_report(control: Data<Control>, access: Access<Editor>, Id(id): Id) -> Result<HttpResponse> {
@@ -82,6 +82,13 @@ async fn draft_from_report(control: Data<Control>, access: Access<Editor>, Id(id
         let accepted = reviews.iter().filter(|review| review.ruling == Ruling::Accepted);
         let accepted = accepted.map(|review| &findings.recommendations.items[review.number as usize - 1]);
         let (_, live) = policies::live(&mut change.tx, access.tenant.id).await?;
+        let judged = policies::of_version(&mut change.tx, access.tenant.id, findings.recommendations.version).await?;
+        if let Some(item) = accepted.clone().find(|item| is_outdated(item, &judged, &live)) {
+            return Err(Error::conflict(format!(
+                "The rule {} has changed since this report, so its recommendation no longer holds. Reject it, or make a new report.",
+                item.rule
+            )));
+        }
         let tuned = apply(&live, accepted);
         if tuned == live {
             let why = if about.accepted == 0 {
