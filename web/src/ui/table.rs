@@ -1,9 +1,12 @@
-//! Tables, which scroll sideways on a narrow screen.
+//! Tables, whose rows become labelled blocks on a phone.
 
-use leptos::prelude::*;
+use leptos::{html, prelude::*};
 
 use super::Tone;
 use crate::format;
+
+/// As many as the styles can label. A wider table scrolls sideways instead.
+const MOST_STACKED: usize = 8;
 
 /// `columns` are the headings. One that starts with `#` is over numbers; an empty one, over actions.
 #[component]
@@ -16,6 +19,14 @@ pub fn Table(
 }
 
 fn table(label: &'static str, columns: Vec<String>, rows: AnyView) -> AnyView {
+    let element = NodeRef::<html::Table>::new();
+    let labels: Vec<_> = columns.iter().map(|column| format!("{:?}", column.trim_start_matches('#'))).collect();
+    element.on_load(move |table| {
+        for (number, label) in (1..).zip(labels) {
+            drop(web_sys::HtmlElement::style(&table).set_property(&format!("--column-{number}"), &label));
+        }
+    });
+    let class = (columns.len() <= MOST_STACKED).then_some("stackable");
     let heading = |column: String| match column.strip_prefix('#') {
         Some(column) => view! { <th class="number">{column.to_owned()}</th> }.into_any(),
         None if column.is_empty() => view! {
@@ -28,7 +39,7 @@ fn table(label: &'static str, columns: Vec<String>, rows: AnyView) -> AnyView {
     };
     view! {
         <div class="table" tabindex="0" role="group" aria-label=label>
-            <table>
+            <table node_ref=element class=class>
                 <thead>
                     <tr>{columns.into_iter().map(heading).collect_view()}</tr>
                 </thead>

@@ -59,10 +59,10 @@ pub fn TrialTab() -> impl IntoView {
 }
 
 fn explanation(tenant: Tenant, trial: Trial) -> AnyView {
-    let (tone, outcome) = match trial.outcome {
-        Outcome::Allowed => (Tone::Good, "Allowed"),
-        Outcome::Unavailable => (Tone::Warning, "Unavailable"),
-        refusal => (Tone::Bad, refusal.as_str()),
+    let tone = match trial.outcome {
+        Outcome::Allowed => Tone::Good,
+        Outcome::Unavailable => Tone::Warning,
+        Outcome::Limited | Outcome::Blocked => Tone::Bad,
     };
     let mut resolved = caller_facts(&trial.caller);
     resolved.push(("Path as matched", trial.path));
@@ -73,7 +73,7 @@ fn explanation(tenant: Tenant, trial: Trial) -> AnyView {
     view! {
         <Card>
             <Notice tone>
-                <strong>{format::capitalized(outcome)} ". "</strong>
+
                 {format::capitalized(&trial.detail)}
             </Notice>
             {facts(resolved)}
