@@ -42,7 +42,7 @@ pub fn recommendation_cards(all: Recommendations, review: impl Fn(i32, &Recommen
             "All together, replayed on {} by {}{sample}: {}",
             format::counted(joint.requests as usize, "request"),
             format::counted(joint.callers as usize, "caller"),
-            effect(joint.effect)
+            effect(joint.effect, "")
         )
     });
     let notes = joint.into_iter().chain(all.notes).map(|note| view! { <p>{note}</p> }).collect_view();
@@ -53,20 +53,22 @@ pub fn recommendation_cards(all: Recommendations, review: impl Fn(i32, &Recommen
     (notes, cards).into_any()
 }
 
-fn effect(effect: ReplayedEffect) -> String {
+/// `scope` says whose requests were counted, where that is not the callers' that follow.
+fn effect(effect: ReplayedEffect, scope: &str) -> String {
     if effect.refused_before == effect.refused_after && effect.newly_refused + effect.newly_admitted == 0 {
         return "nothing would have changed.".into();
     }
     let [before, after, admitted] =
         [effect.refused_before, effect.refused_after, effect.newly_admitted].map(format::count);
     format!(
-        "{before} → {after} requests refused; {} newly refused, and {admitted} no longer refused.",
+        "{before} → {after} requests refused{scope}; {} newly refused, and {admitted} no longer refused.",
         format::counted(effect.newly_refused as usize, "caller")
     )
 }
 
 fn card(review: AnyView, item: Recommendation) -> AnyView {
     let name = item.tier.as_ref().map_or(item.rule.clone(), |tier| format!("{}, tier {tier}", item.rule));
+    let scope = if item.tier.is_some() { " by this rule in all tiers" } else { "" };
     let rate = |limit| review::rate_in_words(Limit::Count(limit), item.window);
     let change = format!("{} → {}", format::count(item.current), rate(item.recommended));
     let (advice, words) = match item.advice {
@@ -95,7 +97,7 @@ fn card(review: AnyView, item: Recommendation) -> AnyView {
                 {(item.confidence == Confidence::Low).then(|| Tone::Neutral.badge("Low confidence"))}
             </div>
             <p>{format::capitalized(&item.reason)}</p>
-            {item.replayed.map(|replayed| view! { <p class="muted small">"Replayed: " {effect(replayed)}</p> })}
+            {item.replayed.map(|replayed| view! { <p class="muted small">"Replayed: " {effect(replayed, scope)}</p> })}
             {evidence}
             {review}
         </section>
