@@ -14,7 +14,7 @@ pub struct Client {
     #[arg(long, env = "TIDEGATE_URL", default_value = "http://127.0.0.1:8080")]
     url: url::Url,
     /// One of the tenant's keys, or the operator key
-    #[arg(long, env = "TIDEGATE_KEY", hide_env_values = true)]
+    #[arg(long, env = "TIDEGATE_KEY", hide_env_values = true, allow_hyphen_values = true)]
     key: String,
     /// The tenant's slug
     #[arg(long, env = "TIDEGATE_TENANT")]

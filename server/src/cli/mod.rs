@@ -81,3 +81,9 @@ fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
         _ => Ok(()),
     }
 }
+
+#[test]
+fn a_random_secret_may_start_with_a_hyphen() {
+    Cli::try_parse_from(["tidegate", "control", "--secret", "-zx", "--admin-key", "-zx"]).unwrap();
+    Cli::try_parse_from(["tidegate", "policy", "get", "--tenant", "shop", "--key", "-zx"]).unwrap();
+}

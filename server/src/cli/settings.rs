@@ -23,10 +23,10 @@ pub struct Common {
     #[arg(long, env = "TIDEGATE_REDIS_URL", hide_env_values = true, value_name = "URL")]
     pub redis_url: Option<String>,
     /// Signs and encrypts; the same for all processes, and at least 32 characters. `up` makes and keeps one
-    #[arg(long, env = "TIDEGATE_SECRET", hide_env_values = true)]
+    #[arg(long, env = "TIDEGATE_SECRET", hide_env_values = true, allow_hyphen_values = true)]
     pub secret: Option<String>,
     /// An operator key for automation and /metrics, at least 16 characters
-    #[arg(long, env = "TIDEGATE_ADMIN_KEY", hide_env_values = true, value_name = "KEY")]
+    #[arg(long, env = "TIDEGATE_ADMIN_KEY", hide_env_values = true, allow_hyphen_values = true, value_name = "KEY")]
     admin_key: Option<String>,
     /// Private networks that tenants' URLs, such as a JWKS, may lead to
     #[arg(long, env = "TIDEGATE_ALLOW_OUTBOUND", value_delimiter = ',', value_parser = network, value_name = "CIDR")]
