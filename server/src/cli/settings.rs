@@ -76,6 +76,7 @@ pub struct ForControl {
     #[arg(
         long,
         env = "TIDEGATE_OIDC_CLIENT_SECRET",
+        allow_hyphen_values = true,
         hide_env_values = true,
         requires = "oidc_issuer",
         value_name = "SECRET"
