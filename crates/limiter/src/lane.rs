@@ -58,7 +58,7 @@ impl Lane {
 
         let mut id = None;
         // A peek is a question, not traffic.
-        if !(request.peek || request.cost == 0 || tenant.is_built_in()) {
+        if !(request.only_asks() || tenant.is_built_in()) {
             self.record(
                 &tenant,
                 &Decided { request, caller: &caller, normal_path: &normal_path, plan: &plan, verdict: &verdict },

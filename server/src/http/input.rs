@@ -118,9 +118,9 @@ fn holds_nul(value: &Value) -> bool {
 }
 
 pub fn field_problem(error: serde_path_to_error::Error<serde_json::Error>) -> Problem {
-    let steps =
-        error.path().iter().map(|step| step.to_string().trim_matches(['[', ']']).replace('~', "~0").replace('/', "~1"));
-    let pointer: String = steps.map(|step| format!("/{step}")).collect();
+    let steps = error.path().iter().map(|step| step.to_string());
+    let pointer: String =
+        steps.fold(String::new(), |pointer, step| read::pointer_to(&pointer, step.trim_matches(['[', ']'])));
     let message = error.into_inner().to_string();
     match message.strip_prefix("missing field `") {
         Some(field) => {

@@ -82,7 +82,7 @@ impl Seen<'_, '_> {
         if plan.gate.is_some() {
             return plan;
         }
-        plan.charge.peek = request.peek || request.cost == 0;
+        plan.charge.peek = request.only_asks();
         let layer_of = |rule: u16| rules.compiled[usize::from(rule)].layer;
         for (index, pattern) in rules.paths.matching(&self.path) {
             let rule = rules.rule(index);

@@ -53,6 +53,11 @@ impl<'a> Request<'a> {
         }
     }
 
+    /// Whether it is a question, which spends nothing.
+    pub fn only_asks(&self) -> bool {
+        self.peek || self.cost == 0
+    }
+
     /// The non-blank lines of a header.
     pub fn header_lines<'n>(&self, name: &'n str) -> impl DoubleEndedIterator<Item = &'a str> + use<'a, 'n> {
         let named = self.headers.iter().filter(move |(own, _)| own.eq_ignore_ascii_case(name));

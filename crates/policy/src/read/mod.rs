@@ -7,6 +7,7 @@ mod rule;
 mod sections;
 mod text;
 
+pub use node::pointer_to;
 pub use text::{Syntax, locate, parse};
 
 use crate::{Policy, review};

@@ -16,7 +16,7 @@ pub(super) fn walk<T>(document: &Value, read: impl FnOnce(&Node) -> Option<T>) -
 }
 
 /// Appends one step to a JSON pointer.
-fn step(pointer: &str, name: &str) -> String {
+pub fn pointer_to(pointer: &str, name: &str) -> String {
     format!("{pointer}/{}", name.replace('~', "~0").replace('/', "~1"))
 }
 
@@ -40,7 +40,7 @@ impl<'a> Node<'a> {
     }
 
     fn child(&self, name: &str, value: &'a Value) -> Self {
-        Self { value, pointer: step(&self.pointer, name), problems: self.problems }
+        Self { value, pointer: pointer_to(&self.pointer, name), problems: self.problems }
     }
 
     /// Text that may span lines, trimmed.

@@ -105,7 +105,7 @@ async fn put_overrides(control: Data<Control>, access: Access<Editor>, body: Bod
             format!("must have at most {MAX_OVERRIDE_BATCH} entries; send the rest in another call"),
         ));
     }
-    let pointer = |id: &str| format!("/overrides/{}", id.replace('~', "~0").replace('/', "~1"));
+    let pointer = |id: &str| policy::read::pointer_to("/overrides", id);
     control.change(&access, async |change| write(change, access.role, overrides, pointer).await).await?;
     Ok(HttpResponse::NoContent().finish())
 }
