@@ -7,11 +7,11 @@ use policy::{
     Micros, SECOND,
     algorithm::{Charge, Meter, Period, Reading, Readings, Role},
 };
-use redis::{Cmd, ErrorKind, RedisResult, Script, ServerErrorKind, aio::MultiplexedConnection};
+use redis::{Cmd, Script};
 use rmp::{decode, encode};
 use std::sync::LazyLock;
 
-static DECIDE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("decide.lua")));
+pub(super) static DECIDE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("decide.lua")));
 
 /// The receipt and the ledger come before the counters, and Lua counts from 1.
 const FIRST_COUNTER: u64 = 3;
@@ -27,7 +27,7 @@ pub(super) struct Envelope<'a> {
 }
 
 pub(super) struct Batch {
-    command: Cmd,
+    pub command: Cmd,
     /// The time that the counters go by, if not Redis's.
     injected: Option<Micros>,
 }
@@ -73,16 +73,6 @@ impl Batch {
         }
         command.arg(argument.0);
         Self { command, injected }
-    }
-
-    pub async fn send(&self, mut connection: MultiplexedConnection) -> RedisResult<Vec<u8>> {
-        match self.command.query_async(&mut connection).await {
-            Err(error) if error.kind() == ErrorKind::Server(ServerErrorKind::NoScript) => {
-                DECIDE.load_async(&mut connection).await?;
-                self.command.query_async(&mut connection).await
-            }
-            answer => answer,
-        }
     }
 
     /// `None` if the batch came late and was not run. Either way, the clock is corrected.

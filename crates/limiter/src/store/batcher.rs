@@ -2,13 +2,14 @@
 
 use super::{
     Link, StoreError,
-    batch::{Batch, Envelope},
+    batch::{Batch, DECIDE, Envelope},
     keys,
 };
 use crate::{Clock, Metrics, Tenant, snapshot::TenantId};
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use policy::algorithm::{Charge, CounterId, Readings};
+use redis::{Cmd, RedisResult, aio::MultiplexedConnection};
 use std::{
     collections::VecDeque,
     sync::{
@@ -119,7 +120,7 @@ impl Batcher {
         for _ in (0..MAX_ATTEMPTS).take_while(|_| Instant::now() < last_start) {
             let envelope = Envelope { receipt, sequence, deadline: self.clock.in_redis(last_start) };
             let batch = Batch::new(tenant, &self.clock, &envelope, jobs.iter().map(|job| &job.charge));
-            match self.link.until(deadline, |connection| batch.send(connection)).await {
+            match self.link.until(deadline, |connection| send(&batch.command, connection)).await {
                 Ok(bytes) => {
                     // A late batch that we still have time for means that our clock was behind.
                     let Some(mut answer) = batch.answer(&bytes, &self.clock)? else { continue };
@@ -131,5 +132,15 @@ impl Batcher {
             }
         }
         Err(failure)
+    }
+}
+
+async fn send(command: &Cmd, mut connection: MultiplexedConnection) -> RedisResult<Vec<u8>> {
+    match command.query_async(&mut connection).await {
+        Err(error) if error.code() == Some("NOSCRIPT") => {
+            DECIDE.load_async(&mut connection).await?;
+            command.query_async(&mut connection).await
+        }
+        answer => answer,
     }
 }

@@ -103,8 +103,15 @@ impl Link {
     }
 
     pub(crate) async fn script<T: FromRedisValue>(&self, call: &ScriptInvocation<'_>) -> Result<T, StoreError> {
-        self.until(Instant::now() + PATIENCE, |mut connection| async move { call.invoke_async(&mut connection).await })
-            .await
+        self.script_until(Instant::now() + PATIENCE, call).await
+    }
+
+    pub(crate) async fn script_until<T: FromRedisValue>(
+        &self,
+        deadline: Instant,
+        call: &ScriptInvocation<'_>,
+    ) -> Result<T, StoreError> {
+        self.until(deadline, |mut connection| async move { call.invoke_async(&mut connection).await }).await
     }
 
     /// Runs a small write even while Redis is full, since that is when operators need to see and act.
