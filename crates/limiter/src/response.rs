@@ -91,7 +91,8 @@ pub fn status(outcome: Outcome) -> StatusCode {
     match outcome {
         Outcome::Allowed => StatusCode::OK,
         Outcome::Limited => StatusCode::TOO_MANY_REQUESTS,
-        Outcome::Blocked => StatusCode::FORBIDDEN,
+        Outcome::Blocked | Outcome::Challenge => StatusCode::FORBIDDEN,
+        Outcome::Locked => StatusCode::LOCKED,
         Outcome::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
     }
 }
@@ -194,6 +195,12 @@ pub fn detail(rules: &Rules, verdict: &Verdict, cost: u64) -> String {
     let rule = rules.rule(quota.rule);
     let rate = rate_in_words(policy::Limit::Count(quota.meter.limit()), rule.window);
     match wait_seconds(quota) {
+        Some(wait) if quota.shut_out => {
+            format!(
+                "You have kept going over the limit of {rate}, and must now wait. Try again in {}.",
+                wait_in_words(wait)
+            )
+        }
         Some(wait) if rule.is_per_caller() => {
             format!("You have reached the limit of {rate}. Try again in {}.", wait_in_words(wait))
         }

@@ -159,7 +159,11 @@ fn trial_in_words(rules: &Rules, plan: &policy::Plan, verdict: &Verdict, cost: u
         _ if verdict.spared => "Allowed, but only because the whole tenant is in shadow mode.".into(),
         (Some(gate), _) => format!(
             "{}: {}.",
-            if verdict.outcome == Outcome::Allowed { "Allowed" } else { "Blocked" },
+            match verdict.outcome {
+                Outcome::Allowed => "Allowed",
+                Outcome::Challenge => "Challenged",
+                _ => "Blocked",
+            },
             gate.describe(rules)
         ),
         (_, Some(quota)) if verdict.outcome == Outcome::Limited => {
@@ -199,7 +203,8 @@ async fn reset_caller(control: Data<Control>, access: Access<Support>, body: Bod
     let (rules, request) = (&tenant.rules, asked.request("", ""));
     let is_wanted = |rule: &policy::Rule| rule.is_per_caller() && only.as_ref().is_none_or(|name| *name == rule.name);
     let counters = engine::counters(rules, &request).into_iter().filter(|counter| is_wanted(rules.rule(counter.rule)));
-    let ids: Vec<_> = counters.filter_map(|counter| Some(counter.op.ok()?.counter)).collect();
+    let ops = counters.filter_map(|counter| counter.op.ok());
+    let ids: Vec<_> = ops.flat_map(|op| op.record().into_iter().chain([op.counter])).collect();
     if only.is_some() && ids.is_empty() {
         return Err(Error::field("/rule", "must name a rule under which this caller has a counter of its own"));
     }

@@ -79,7 +79,7 @@ async fn put_secret(
 async fn delete_secret(control: Data<Control>, access: Access<Editor>, Name(name): Name) -> Result<HttpResponse> {
     let deleted = control.change(&access, async |change| {
         let (_, policy) = policies::live(&mut change.tx, access.tenant.id).await?;
-        if policy.jwt.iter().any(|issuer| issuer.secret.as_ref() == Some(&name)) {
+        if policy.secrets().any(|used| used == name) {
             return Err(Error::conflict(format!("The policy verifies tokens with `{name}`. Change that first.")));
         }
         let delete = sqlx::query("DELETE FROM secrets WHERE tenant_id = $1 AND name = $2 RETURNING 1")

@@ -5,7 +5,7 @@ use crate::{Clock, Tenant};
 use foldhash::HashMap;
 use policy::{
     Micros, SECOND,
-    algorithm::{Charge, Meter, Period, Reading, Readings, Role},
+    algorithm::{Charge, Conduct, Meter, Period, Reading, Readings, Role, Sentence},
 };
 use redis::{Cmd, Script};
 use rmp::{decode, encode};
@@ -17,6 +17,9 @@ pub(super) static DECIDE: LazyLock<Script> = LazyLock::new(|| Script::new(includ
 const FIRST_COUNTER: u64 = 3;
 /// Redis expires keys by its own clock, which under an injected one says nothing of their age.
 const INJECTED_LINGER_MS: u64 = 3_600_000;
+
+const CLEAR: i64 = -1;
+const SHUT_OUT: i64 = -2;
 
 /// What tells one call from another.
 pub(super) struct Envelope<'a> {
@@ -42,6 +45,7 @@ impl Batch {
         let ops: usize = charges.clone().map(|charge| charge.ops.len()).sum();
         let (mut counters, mut meters) = (Numbering::with_capacity(ops), Numbering::with_capacity(8));
         let mut work = Pack(Vec::with_capacity(8 * ops));
+        let mut records = Vec::new();
         work.array(3 * (ops + charges.clone().count()));
         for charge in charges {
             // All operations of a request cost the same.
@@ -51,7 +55,9 @@ impl Batch {
                     Role::Enforce => 0,
                     Role::Shadow { displaces } => displaces.map_or(1, |index| u64::from(index) + 2),
                 };
-                work.numbers([counters.number(op.counter) + FIRST_COUNTER, meters.number(op.meter) + 1, role]);
+                let key = counters.number(op.counter) + FIRST_COUNTER;
+                work.numbers([key, meters.number((op.meter, op.sentence)) + 1, role]);
+                records.extend(op.record().map(|record| [key, counters.number(record) + FIRST_COUNTER]));
             }
         }
 
@@ -61,7 +67,8 @@ impl Batch {
         argument.numbers([envelope.sequence, envelope.deadline, injected.unwrap_or(0), linger, tenant.counter_budget]);
         argument.array(meters.in_order.len());
         let now = clock.now();
-        meters.in_order.iter().for_each(|meter| argument.meter(meter, now));
+        meters.in_order.iter().for_each(|(meter, sentence)| argument.meter(meter, *sentence, now));
+        argument.map(records);
         argument.0.extend(work.0);
 
         let mut command = Cmd::with_capacity(ops + 6, 48 * ops + argument.0.len() + 160);
@@ -95,10 +102,15 @@ impl Answer<'_> {
         let mut number = || decode::read_int::<i64, _>(&mut self.rest).map_err(|_| StoreError::Garbled);
         let mut readings = Readings { now: self.now, each: Default::default() };
         let mut had_room = true;
-        for _ in &charge.ops {
+        for op in &charge.ops {
             let (left, after) = (number()?, number()?);
+            let conduct = match if op.sentence.is_some() { number()? } else { CLEAR } {
+                CLEAR => Conduct::Clear,
+                SHUT_OUT => Conduct::ShutOut,
+                span => Conduct::Struck { for_micros: span as u32 },
+            };
             had_room &= left >= 0;
-            readings.each.push(Reading { left: left as u64, after: after as Micros });
+            readings.each.push(Reading { left: left as u64, after: after as Micros, conduct });
         }
         if had_room { Ok(readings) } else { Err(StoreError::OverBudget) }
     }
@@ -142,7 +154,12 @@ impl Pack {
         }
     }
 
-    fn meter(&mut self, meter: &Meter, now: Micros) {
+    fn map(&mut self, pairs: Vec<[u64; 2]>) {
+        encode::write_map_len(&mut self.0, pairs.len() as u32).expect(IN_MEMORY);
+        self.numbers(pairs.into_iter().flatten());
+    }
+
+    fn meter(&mut self, meter: &Meter, sentence: Option<Sentence>, now: Micros) {
         let mut boundaries = Vec::new();
         let (algorithm, window, extra, lifetime) = match *meter {
             Meter::Fixed { period: Period::Every(length), .. } => (1, length, 0, length),
@@ -157,9 +174,21 @@ impl Pack {
                 (3, window, burst, window.saturating_mul(burst.div_ceil(limit.max(1))))
             }
         };
-        // Coarse enough to keep the ledger short; a power of two, so that rules share its slots.
-        let grain = 1 << (lifetime / SECOND / 4).clamp(1, 1 << 24).ilog2();
-        self.array(5 + boundaries.len());
-        self.numbers([algorithm, meter.limit(), window, extra, grain].into_iter().chain(boundaries));
+        self.array(6 + boundaries.len());
+        self.numbers([algorithm, meter.limit(), window, extra, ledger_grain(lifetime)]);
+        match sentence {
+            None => encode::write_bool(&mut self.0, false).expect(IN_MEMORY),
+            Some(Sentence { after, first, longest }) => {
+                let (first, longest) = (Micros::from(first) * SECOND, Micros::from(longest) * SECOND);
+                self.array(5);
+                self.numbers([4, after.into(), first, longest, ledger_grain(longest.max(window))]);
+            }
+        }
+        self.numbers(boundaries);
     }
+}
+
+/// In seconds. Coarse enough to keep the ledger short; a power of two, so that rules share its slots.
+fn ledger_grain(lifetime: Micros) -> u64 {
+    1 << (lifetime / SECOND / 4).clamp(1, 1 << 24).ilog2()
 }

@@ -8,23 +8,26 @@
 --   injected  the time for counters, or 0 for Redis's own
 --   linger    milliseconds for which a key outlives its state
 --   budget    bytes that the tenant's counters may take
---   meters    {algorithm, limit, window, slice or burst, ledger grain, calendar boundaries...}
+--   meters    {algorithm, limit, window, slice or burst, ledger grain, penalty or false, calendar boundaries...}
+--             a penalty is {4, strikes, first shut-out, longest shut-out, ledger grain}
+--   records   the key of each counter under a penalty, to the key of its caller's record
 --   work      for each decision: operations, cost, 1 if it spends;
 --             then for each operation: key, meter, role (0 enforces; 1 is a shadow; n + 1 displaces the nth)
 --
--- Returns a MessagePack array: Redis's time, then `left` and `after` for each operation. A decision
+-- Returns a MessagePack array: Redis's time, then `left` and `after` for each operation and, under
+-- a penalty, its conduct: -1 is clear, -2 is shut out, and else how long no refusal is a strike. A decision
 -- that found no room in the budget has -1 as its first `left`. A late batch has the time alone.
 
 local call, pack, unpack_at = redis.call, struct.pack, struct.unpack
 local floor, ceil, max = math.floor, math.ceil, math.max
 
 local RECEIPT, LEDGER = 1, 2
-local FIXED, SLIDING, BUCKET = 1, 2, 3
+local FIXED, SLIDING, BUCKET, PENALTY = 1, 2, 3, 4
 local ENTRY, ENTRY_BYTES, FIRST_ENTRY = '<I7I5', 12, 6
 local KEY_OVERHEAD = 120
 local CENTURY = 3.2e15
 
-local sequence, deadline, injected, linger, budget, meters, work = cmsgpack.unpack(ARGV[1])
+local sequence, deadline, injected, linger, budget, meters, records, work = cmsgpack.unpack(ARGV[1])
 local stored = call('MGET', unpack(KEYS))
 if stored[RECEIPT] and unpack_at('<I7', stored[RECEIPT]) == sequence then
   return string.sub(stored[RECEIPT], 8)
@@ -47,7 +50,7 @@ local used, mark, extra, joins, charged = {}, {}, {}, {}, {}
 local read, write = {}, {}
 
 local function window_end(meter)
-  for i = 6, #meter do
+  for i = 7, #meter do
     if meter[i] > now then return meter[i] end
   end
   return now - now % meter[3] + meter[3]
@@ -148,8 +151,44 @@ for slot, bytes in pairs(ledger) do
 end
 local crowded, full = held >= budget * 0.75, held >= budget
 
-local answer, length = { time }, 1
 local changed, changes = {}, 0
+
+-- A record is strikes, the time of the next, the last shut-out's length and end, and its own expiry.
+local RECORD = '<I2I7I6I7I7'
+
+write[PENALTY] = function(key)
+  return pack(RECORD, unpack(used[key])), used[key][5], stored[key] and (select(5, unpack_at(RECORD, stored[key])))
+end
+
+local function strike(key, record, meter)
+  local penalty = meter[6]
+  local first, longest = penalty[3], penalty[4]
+  local strikes, next_strike, served, shut_until = unpack(record)
+  local strikes_last = max(meter[3], first)
+  strikes = now < next_strike + strikes_last and strikes + 1 or 1
+  next_strike = meter[1] == FIXED and window_end(meter) or now + meter[3]
+  if strikes >= penalty[2] then
+    served = math.min(max(now < shut_until + longest and 2 * served or 0, first), longest)
+    strikes, shut_until = 0, now + served
+  end
+  used[key] = { strikes, next_strike, served, shut_until, max(next_strike + strikes_last, shut_until + longest) }
+  changes = changes + 1
+  changed[changes], charged[key] = key, penalty
+  return used[key]
+end
+
+local function judge(key, meter, cost, spends, left, after)
+  local record = used[key] or (stored[key] and { unpack_at(RECORD, stored[key]) }) or { 0, 0, 0, 0 }
+  local can_fit = cost <= meter[meter[1] == BUCKET and 4 or 2]
+  local refused = can_fit and cost > left
+  if spends and refused and now >= record[4] and now >= record[2] and (stored[key] or not crowded) then
+    record = strike(key, record, meter)
+  end
+  if now < record[4] and can_fit then return 0, max(refused and after or 0, record[4] - now), -2 end
+  return left, after, refused and math.min(max(record[2] - now, 0), 1000000) or -1
+end
+
+local answer, length = { time }, 1
 local at, work_length = 1, #work
 while at <= work_length do
   local operations, cost, spends = work[at], work[at + 1], work[at + 2] == 1
@@ -160,7 +199,10 @@ while at <= work_length do
   for op = first, at - 1, 3 do
     local key, meter = work[op], meters[work[op + 1]]
     local left, after = read[meter[1]](key, meter, cost)
-    answer[length + 1], answer[length + 2], length = left, after, length + 2
+    if meter[6] then
+      left, after, answer[length + 3] = judge(records[key], meter, cost, spends, left, after)
+    end
+    answer[length + 1], answer[length + 2], length = left, after, length + (meter[6] and 3 or 2)
     if cost > left and work[op + 2] == 0 then misfits, misfit = misfits + 1, (op - first) / 3 + 1 end
     if crowded and not charged[key] and (not stored[key] or (full and meter[1] == SLIDING)) then
       -- A shadow rule just goes uncounted: the request must go on as if it were absent.
@@ -180,7 +222,7 @@ while at <= work_length do
           changed[changes], charged[key] = key, meters[work[op + 1]]
         end
       end
-      start = start + 2
+      start = start + (meters[work[op + 1]][6] and 3 or 2)
     end
   end
 end

@@ -99,7 +99,7 @@ impl Tally {
         if self.kinds.len() < MAX_KINDS || self.kinds.contains_key(&kind) {
             *self.kinds.entry(kind).or_default() += 1;
         }
-        if matches!(verdict.outcome, Outcome::Limited | Outcome::Blocked) {
+        if verdict.outcome.is_refusal() {
             self.record_refusal(rules, decided, minute, route);
         }
         if self.sample_level == 0 || rules.sample_rank(caller.user, caller.address) >= self.sample_level {
@@ -212,7 +212,7 @@ fn counted_rules(plan: &Plan, verdict: &Verdict) -> SmallVec<[(u16, bool); 4]> {
         Outcome::Unavailable => {
             steps.filter(|step| !step.shadow && step.op.is_some()).map(|step| (step.rule, false)).collect()
         }
-        Outcome::Limited | Outcome::Blocked => verdict
+        Outcome::Limited | Outcome::Blocked | Outcome::Challenge | Outcome::Locked => verdict
             .quota
             .iter()
             .map(|quota| (quota.rule, false))
@@ -226,7 +226,7 @@ impl Outcomes {
         *match outcome {
             Outcome::Allowed => &mut self.allowed,
             Outcome::Limited => &mut self.limited,
-            Outcome::Blocked => &mut self.blocked,
+            Outcome::Blocked | Outcome::Challenge | Outcome::Locked => &mut self.blocked,
             Outcome::Unavailable => &mut self.unavailable,
         } += count;
         self.shadow_refused += if shadow_refused { count } else { 0 };

@@ -16,7 +16,7 @@ impl Dice {
     }
 
     /// A policy whose limits are `LIMIT`, to be filled in again and again over the same counters.
-    fn outline(&mut self) -> String {
+    fn outline(&mut self, with_penalties: bool) -> String {
         let zone = self.pick(&["UTC", "America/New_York", "Asia/Kathmandu"]);
         let mut outline = format!("timezone: {zone}\nrules:\n");
         for layer in 0..self.pick(&[1, 1, 2, 3]) {
@@ -36,9 +36,11 @@ impl Dice {
                 let burst = if algorithm == "token_bucket" { self.pick(&["null", "1", "4", "50"]) } else { "null" };
                 let (key, limit) =
                     (self.pick(&["ip", "ip", ""]), if algorithm == "sliding_log" { "FEW" } else { "LIMIT" });
+                let penalties = ["null", "null", "{after: 1, duration: 3s, max: 20s}", "{after: 3, duration: 1m}"];
+                let penalty = if key.is_empty() || !with_penalties { "null" } else { self.pick(&penalties) };
                 outline += &format!(
                     "- {{name: r{layer}{nth}, layer: l{layer}, mode: {mode}, key: [{key}], limit: {limit}, \
-                     window: {window}, algorithm: {algorithm}, burst: {burst}}}\n"
+                     window: {window}, algorithm: {algorithm}, burst: {burst}, penalty: {penalty}}}\n"
                 );
             }
         }
@@ -84,7 +86,7 @@ async fn lua_and_rust_give_equal_answers() {
     let rig = Rig::new();
     for seed in 0..SEEDS {
         let (mut dice, mut memory, mut now) = (Dice(StdRng::seed_from_u64(seed)), MemoryStore::default(), START);
-        let outline = dice.outline();
+        let outline = dice.outline(seed % 2 == 0);
         let mut policy = String::new();
         for nth in 0..BATCHES {
             if nth % 10 == 0 {
@@ -97,11 +99,7 @@ async fn lua_and_rust_give_equal_answers() {
             let decisions = join_all(requests.iter().map(|request| lane.decide(tenant.clone(), request))).await;
             let context = format!("seed {seed}, batch {nth}, under\n{policy}");
             for (request, decision) in requests.iter().zip(decisions) {
-                let (plan, verdict) = memory.decide(&tenant.rules, request);
-                assert_eq!(decision.verdict.outcome, verdict.outcome, "{context}");
-                if plan.foregone(now).is_none() {
-                    assert_eq!(decision.verdict, verdict, "{context}");
-                }
+                assert_eq!(decision.verdict, memory.decide(&tenant.rules, request).1, "{context}");
             }
             // A verdict shows one counter, and this all of them.
             let charge = Charge { peek: true, ..policy::plan(&tenant.rules, &requests[0]).charge };
@@ -115,7 +113,7 @@ async fn remembering_refusals_changes_no_outcome_and_no_counter() {
     let rig = Rig::new();
     for seed in SEEDS..SEEDS + SEEDS / 3 {
         let (mut dice, mut memory, mut now) = (Dice(StdRng::seed_from_u64(seed)), MemoryStore::default(), START);
-        let outline = dice.outline();
+        let outline = dice.outline(false);
         let tenant = tenant(&seed.to_string(), &dice.fill(&outline));
         for _ in 0..BATCHES {
             now = dice.later(now);

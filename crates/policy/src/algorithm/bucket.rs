@@ -38,7 +38,7 @@ impl Bucket {
             _ if cost <= burst => bucket.time_to_gain(refill, bucket.missing + cost as f64 - burst as f64, now),
             _ => 0,
         };
-        Reading { left, after }
+        Reading::new(left, after)
     }
 
     /// Returns the time from which the counter is as good as new.

@@ -12,7 +12,7 @@ pub(super) struct Fixed {
 impl Fixed {
     pub fn read(&self, limit: u64, period: Period, cost: u64, now: Micros) -> Reading {
         let count = self.at(period, now);
-        Reading { left: limit.saturating_sub(count.used), after: if cost > limit { 0 } else { count.ends - now } }
+        Reading::new(limit.saturating_sub(count.used), if cost > limit { 0 } else { count.ends - now })
     }
 
     /// Returns the time from which the counter is as good as new.

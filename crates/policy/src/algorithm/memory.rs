@@ -4,6 +4,7 @@ use super::{
     Charge, CounterId, Meter, Misfits, Op, Reading, Readings,
     bucket::{Bucket, Refill},
     fixed::Fixed,
+    penalty::Record,
     sliding::Sliding,
 };
 use crate::{Micros, Plan, Request, Rules, Verdict, plan, settle};
@@ -16,6 +17,8 @@ const FIRST_SWEEP: usize = 1024;
 #[derive(Debug, Default)]
 pub struct MemoryStore {
     counters: HashMap<CounterId, Counter>,
+    /// Each with the time from which it is as good as new.
+    records: HashMap<CounterId, (Record, Micros)>,
     live_at_last_sweep: usize,
 }
 
@@ -23,19 +26,13 @@ impl MemoryStore {
     /// Decides a request at its own time.
     pub fn decide(&mut self, rules: &Rules, request: &Request) -> (Plan, Verdict) {
         let plan = plan(rules, request);
-        let verdict = settle(&plan, Some(&self.run(&plan.charge, request.now)));
+        let readings = plan.foregone(request.now).unwrap_or_else(|| self.run(&plan.charge, request.now));
+        let verdict = settle(&plan, Some(&readings));
         (plan, verdict)
     }
 
     pub fn run(&mut self, charge: &Charge, now: Micros) -> Readings {
-        let each: SmallVec<[Reading; 4]> = charge
-            .ops
-            .iter()
-            .map(|op| match self.counters.get_mut(&op.counter) {
-                Some(counter) => counter.read(op, now),
-                None => Counter::new(&op.meter).read(op, now),
-            })
-            .collect();
+        let each: SmallVec<[Reading; 4]> = charge.ops.iter().map(|op| self.read(op, !charge.peek, now)).collect();
         let misfits = Misfits::among(&charge.ops, &each);
         for (op, reading) in charge.ops.iter().zip(&each) {
             if !charge.peek && op.cost <= reading.left && misfits.let_through(op.role) {
@@ -48,9 +45,24 @@ impl MemoryStore {
         Readings { now, each }
     }
 
+    fn read(&mut self, op: &Op, spends: bool, now: Micros) -> Reading {
+        let mut reading = match self.counters.get_mut(&op.counter) {
+            Some(counter) => counter.read(op, now),
+            None => Counter::new(&op.meter).read(op, now),
+        };
+        if let Some(id) = op.record() {
+            let (mut record, _) = self.records.get(&id).copied().unwrap_or_default();
+            if let Some(expires) = record.judge(op, spends, &mut reading, now) {
+                self.records.insert(id, (record, expires));
+            }
+        }
+        reading
+    }
+
     /// Drops the counters that have expired.
     pub fn sweep(&mut self, now: Micros) {
         self.counters.retain(|_, counter| counter.expires > now);
+        self.records.retain(|_, (_, expires)| *expires > now);
         self.counters.shrink_to(2 * self.counters.len());
         self.live_at_last_sweep = self.counters.len();
     }

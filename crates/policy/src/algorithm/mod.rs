@@ -7,10 +7,12 @@ mod bucket;
 mod calendar;
 mod fixed;
 mod memory;
+mod penalty;
 mod sliding;
 
 pub use calendar::{Period, Zone};
 pub use memory::MemoryStore;
+pub use penalty::{Conduct, Sentence};
 
 use crate::{Micros, SECOND};
 use smallvec::SmallVec;
@@ -80,6 +82,14 @@ pub struct Op {
     pub meter: Meter,
     pub cost: u64,
     pub role: Role,
+    pub sentence: Option<Sentence>,
+}
+
+impl Op {
+    /// Where the caller's record under the rule's penalty is kept.
+    pub fn record(&self) -> Option<CounterId> {
+        self.sentence.map(|_| !self.counter)
+    }
 }
 
 /// What a store does in one atomic step.
@@ -98,6 +108,13 @@ pub struct Reading {
     /// If the cost fits: the time until more quota arrives, once it is charged.
     /// If not: the time until it fits, or zero if it never will.
     pub after: Micros,
+    pub conduct: Conduct,
+}
+
+impl Reading {
+    pub fn new(left: u64, after: Micros) -> Self {
+        Self { left, after, conduct: Conduct::Clear }
+    }
 }
 
 /// A store's answer to a [`Charge`]: its time, and a reading for each operation.

@@ -26,9 +26,9 @@ impl Sliding {
         } else if cost <= limit {
             self.stamp_of_hit(self.used + cost - limit)
         } else {
-            return Reading { left, after: 0 };
+            return Reading::new(left, 0);
         };
-        Reading { left, after: awaited + window - now }
+        Reading::new(left, awaited + window - now)
     }
 
     /// Returns the time from which the counter is as good as new.

@@ -76,11 +76,15 @@ impl<'de> Deserialize<'de> for Limit {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
 pub struct Multiplier(f64);
 
 impl Multiplier {
     pub const ONE: Self = Self(1.0);
+
+    pub(crate) fn whole(factor: u8) -> Self {
+        Self(factor.into())
+    }
 
     pub fn get(self) -> f64 {
         self.0

@@ -7,6 +7,7 @@ mod entry;
 mod key;
 pub(crate) mod keyword;
 mod limit;
+mod login;
 mod overrides;
 mod path;
 mod rule;
@@ -17,10 +18,11 @@ mod window;
 pub use entry::{Entry, Proxy, Subject, parse_address};
 pub use key::KeyPart;
 pub use limit::{Limit, Multiplier};
+pub use login::{Challenge, ChallengeProvider, Login, Spike, SpikeAction};
 pub use overrides::{Effect, Override};
 pub use path::{PathPattern, Segment, fold_ids, normalize_path};
 pub(crate) use path::{could_be_secret, segments};
-pub use rule::{Algorithm, Match, Mode, OnStoreFailure, Rule};
+pub use rule::{Algorithm, Match, Mode, OnStoreFailure, Penalty, Rule};
 pub use window::Window;
 
 use keyword::keywords;
@@ -67,6 +69,10 @@ pub struct Policy {
     pub lists: Vec<List>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub rules: Vec<Rule>,
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub logins: Vec<Login>,
+    #[serde(skip_serializing_if = "is_default")]
+    pub challenge: Challenge,
 }
 
 impl Policy {
@@ -76,6 +82,15 @@ impl Policy {
 
     pub fn rule(&self, name: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.name == name)
+    }
+
+    pub fn login(&self, name: &str) -> Option<&Login> {
+        self.logins.iter().find(|login| login.name == name)
+    }
+
+    /// The names of the stored secrets that it refers to.
+    pub fn secrets(&self) -> impl Iterator<Item = &str> {
+        self.jwt.iter().map(|issuer| &issuer.secret).chain([&self.challenge.secret]).filter_map(Option::as_deref)
     }
 
     /// Every tier that a caller can be in: `anonymous`, `authenticated`, then the others as listed.
@@ -106,7 +121,7 @@ pub struct Tier {
 }
 
 /// Named callers, and what happens to them.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
 #[serde(deny_unknown_fields)]
 pub struct List {
@@ -119,11 +134,14 @@ pub struct List {
     pub matches: Match,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<Entry>,
+    /// A URL from which more entries are fetched, and refreshed. They are kept outside the document.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub source: Option<String>,
 }
 
 keywords! {
-    /// `allow` skips the rules and beats `block`; `none` is for reference from elsewhere in the policy.
-    pub enum ListAction { Allow = "allow", Block = "block", #[default] None = "none" }
+    /// `allow` skips the rules and beats `block`, which beats `challenge`; `none` is for reference from elsewhere in the policy.
+    pub enum ListAction { Allow = "allow", Block = "block", Challenge = "challenge", #[default] None = "none" }
 }
 
 /// Headers that an authenticating gateway sets, and that are believed as they come.

@@ -37,6 +37,8 @@ pub struct Rule {
     /// Limits by tier, in place of the multiplier.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tier_limits: BTreeMap<String, Limit>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub penalty: Option<Penalty>,
     /// The policy's `on_store_failure` unless given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_store_failure: Option<OnStoreFailure>,
@@ -70,6 +72,7 @@ impl Rule {
             burst: None,
             scale_by_tier: true,
             tier_limits: BTreeMap::new(),
+            penalty: None,
             on_store_failure: None,
         }
     }
@@ -111,6 +114,26 @@ impl Rule {
     pub fn counter_identity(&self) -> String {
         let key: Vec<String> = self.key.iter().map(KeyPart::to_string).collect();
         format!("{} {} {} {}", self.name, self.window, self.algorithm, key.join(" "))
+    }
+}
+
+/// Shuts a caller whom the rule keeps refusing out of it.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[serde(deny_unknown_fields)]
+pub struct Penalty {
+    /// In how many separate windows the caller must be refused.
+    pub after: u32,
+    /// Of the first shut-out. Each further one is twice as long.
+    pub duration: Window,
+    /// The longest shut-out. A day, or `duration` if that is longer, unless given.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub max: Option<Window>,
+}
+
+impl Penalty {
+    pub fn longest(&self) -> Window {
+        self.max.unwrap_or(Window::Seconds(self.duration.nominal_seconds().max(Window::DAY)))
     }
 }
 

@@ -29,6 +29,12 @@ impl Window {
         }
     }
 
+    /// "1 minute", "36 hours".
+    pub fn length_in_words(self) -> String {
+        let (count, _, name) = in_largest_unit(self.nominal_seconds());
+        crate::review::count_in_words(count.into(), name)
+    }
+
     /// "a minute", "an hour", "every 10 seconds": what follows a limit in a sentence.
     pub fn in_words(self) -> String {
         let Self::Seconds(seconds) = self else { return "a month".into() };

@@ -67,6 +67,9 @@ impl Gate {
         match self {
             Self::Allowlisted(list) => format!("the caller is on the allowlist {}", rules.policy.lists[list].name),
             Self::Blocklisted(list) => format!("the caller is on the blocklist {}", rules.policy.lists[list].name),
+            Self::Challenged(list) => {
+                format!("the caller is on the list {}, which challenges", rules.policy.lists[list].name)
+            }
             Self::Blocked(None) => "an override blocks the caller".into(),
             Self::Blocked(Some(rule)) => format!("an override blocks the caller from {}", rules.rule(rule).name),
         }
@@ -116,6 +119,7 @@ fn counter_op(seen: &Seen, index: u16, pattern: Option<&PathPattern>) -> Result<
         KeyPart::User | KeyPart::Attribute(_) => false,
     };
     let meter = seen.meter(index).map_err(|_| "blocked by an override")?.ok_or("unlimited")?;
-    let counter = seen.rules.rule(index).key.iter().find(unknown).map_or_else(|| seen.counter(index, pattern), Err);
-    Ok(seen.op(counter.map_err(|part| format!("counted by {part}; give one to see it"))?, meter, false))
+    let rule = seen.rules.rule(index);
+    let counter = rule.key.iter().find(unknown).map_or_else(|| seen.counter(index, pattern), Err);
+    Ok(seen.op(rule, counter.map_err(|part| format!("counted by {part}; give one to see it"))?, meter, false))
 }

@@ -155,6 +155,15 @@ impl<'r, 'a> Seen<'r, 'a> {
         Ok(key.0.finish128().as_u128())
     }
 
+    /// Whether nothing but the address tells this caller's counter from others'.
+    pub fn counts_the_address(&self, rule: &Rule) -> bool {
+        !rule.key.iter().any(|part| match part {
+            KeyPart::User | KeyPart::Client => self.caller.user.is_some(),
+            KeyPart::Header(name) => self.request.header(name).is_some(),
+            other => matches!(other, KeyPart::Attribute(_)),
+        })
+    }
+
     /// HEAD counts as GET here as in matching, or it would double a limit per method.
     fn method_class(&self) -> String {
         let method = self.request.method.trim_ascii().to_ascii_uppercase();

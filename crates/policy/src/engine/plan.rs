@@ -2,7 +2,7 @@
 
 use super::{Caller, Request, Rules, matching::Seen};
 use crate::{
-    algorithm::{Charge, CounterId, Meter, Op, Reading, Readings, Role},
+    algorithm::{Charge, CounterId, Meter, Op, Reading, Readings, Role, Sentence},
     *,
 };
 use smallvec::SmallVec;
@@ -28,6 +28,7 @@ pub enum Gate {
     /// By the list at this index of the policy.
     Allowlisted(usize),
     Blocklisted(usize),
+    Challenged(usize),
     /// By an override, for the rule at this index or for all.
     Blocked(Option<u16>),
 }
@@ -103,7 +104,7 @@ impl Seen<'_, '_> {
                 }
             };
             let op = meter.map(|_| plan.charge.ops.len() as u16);
-            plan.charge.ops.extend(meter.map(|meter| self.op(counter, meter, shadow)));
+            plan.charge.ops.extend(meter.map(|meter| self.op(rule, counter, meter, shadow)));
             if !shadow && rule.layer.is_some() {
                 for earlier in plan.steps.iter().filter(|step| in_layer(step)).filter_map(|step| step.op) {
                     plan.charge.ops[usize::from(earlier)].role = Role::Shadow { displaces: op };
@@ -122,17 +123,14 @@ impl Seen<'_, '_> {
         }
         self.rules.gates.iter().find_map(|(index, set)| {
             let list = &self.rules.policy.lists[*index];
-            let allows = list.action == ListAction::Allow;
-            let listed = if allows {
-                self.is_on(set, !self.caller.is_proxy)
-            } else {
-                self.is_on(set, true) && !self.is_exempt()
+            let is_held = || self.is_on(set, true) && !self.is_exempt();
+            let (listed, gate) = match list.action {
+                ListAction::Allow => (self.is_on(set, !self.caller.is_proxy), Gate::Allowlisted(*index)),
+                ListAction::Block => (is_held(), Gate::Blocklisted(*index)),
+                ListAction::Challenge => (!self.request.cleared && is_held(), Gate::Challenged(*index)),
+                ListAction::None => return None,
             };
-            (listed && self.meets(&list.matches).is_ok()).then_some(if allows {
-                Gate::Allowlisted(*index)
-            } else {
-                Gate::Blocklisted(*index)
-            })
+            (listed && self.meets(&list.matches).is_ok()).then_some(gate)
         })
     }
 
@@ -154,9 +152,12 @@ impl Seen<'_, '_> {
         }
     }
 
-    pub(super) fn op(&self, counter: CounterId, meter: Meter, shadow: bool) -> Op {
+    pub(super) fn op(&self, rule: &Rule, counter: CounterId, meter: Meter, shadow: bool) -> Op {
         let role = if shadow { Role::Shadow { displaces: None } } else { Role::Enforce };
-        Op { counter, meter, cost: self.request.cost.clamp(1, Limit::MAX + 1), role }
+        // A proxy's address stands for many callers, and one of them must not get the others shut out.
+        let is_anyone = || self.caller.is_proxy && self.counts_the_address(rule);
+        let sentence = rule.penalty.filter(|_| !is_anyone()).map(Sentence::from);
+        Op { counter, meter, cost: self.request.cost.clamp(1, Limit::MAX + 1), role, sentence }
     }
 }
 
@@ -166,10 +167,7 @@ impl Plan {
     pub fn foregone(&self, now: Micros) -> Option<Readings> {
         let ops = &self.charge.ops;
         let settled = ops.is_empty() || self.hopeless().any(|index| !self.is_displaced(index));
-        settled.then(|| Readings {
-            now,
-            each: ops.iter().map(|op| Reading { left: op.meter.capacity(), after: 0 }).collect(),
-        })
+        settled.then(|| Readings { now, each: ops.iter().map(|op| Reading::new(op.meter.capacity(), 0)).collect() })
     }
 
     /// If these readings refuse the request: for how long the same plan is sure to be refused again,
@@ -177,7 +175,9 @@ impl Plan {
     pub fn refused_for(&self, readings: &Readings) -> Option<Micros> {
         let ops = (0..).zip(self.charge.ops.iter().zip(&readings.each));
         let misfits = ops.filter(|(_, (op, reading))| op.role == Role::Enforce && op.cost > reading.left);
-        misfits.map(|(index, (_, reading))| if self.is_displaced(index) { 0 } else { reading.after }).min()
+        let span = misfits.map(|(index, (_, reading))| if self.is_displaced(index) { 0 } else { reading.after }).min();
+        let strikes = readings.each.iter().filter_map(|reading| reading.conduct.next_strike_in());
+        span.map(|span| strikes.fold(span, Micros::min))
     }
 
     /// Whether a shadow rule would take the place of the operation at this index, and so goes on
@@ -207,6 +207,8 @@ impl Plan {
                 (None, OnStoreFailure::Deny) => return None,
                 (None, OnStoreFailure::Local) => {
                     op.meter = op.meter.share(limiters);
+                    // Running out of one limiter's share is no offence.
+                    op.sentence = None;
                     // A cost that fits the whole limit must not be told that it never will.
                     op.cost = op.cost.min(op.meter.capacity());
                 }

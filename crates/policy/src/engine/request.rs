@@ -24,6 +24,8 @@ pub struct Request<'a> {
     /// Zero asks whether one more would pass, as `peek` does.
     pub cost: u64,
     pub peek: bool,
+    /// The caller has solved a challenge, so lists that challenge let it by.
+    pub cleared: bool,
     /// For telling what has expired. Counters go by their store's time.
     pub now: Micros,
 }
@@ -49,6 +51,7 @@ impl<'a> Request<'a> {
             token: None,
             cost: 1,
             peek: false,
+            cleared: false,
             now,
         }
     }

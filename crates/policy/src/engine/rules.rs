@@ -30,7 +30,7 @@ pub struct Rules {
     pub(super) context: Context,
     pub(super) compiled: Vec<CompiledRule>,
     pub(super) paths: PathIndex,
-    /// The allow and block lists' indices, allow lists first.
+    /// The indices of the lists that have an action, the strongest action first.
     pub(super) gates: Vec<(usize, Arc<CallerSet>)>,
     pub(super) recorded: Recorded,
     proxies: Vec<Arc<CallerSet>>,
@@ -59,7 +59,7 @@ impl Rules {
             (list.action, set.clone())
         });
         let mut gates: Vec<_> = sets.enumerate().filter(|(_, (action, _))| *action != ListAction::None).collect();
-        gates.sort_by_key(|(_, (action, _))| *action != ListAction::Allow);
+        gates.sort_by_key(|(_, (action, _))| *action as u8);
 
         let mut rules = Self {
             paths: PathIndex::new((0..).zip(&policy.rules).filter(|(_, rule)| rule.mode != Mode::Off)),

@@ -3,14 +3,28 @@
 use super::{Gate, Plan, Step};
 use crate::{
     Micros,
-    algorithm::{Meter, Misfits, Op, Reading, Readings},
+    algorithm::{Conduct, Meter, Misfits, Op, Reading, Readings},
     document::keyword::keywords,
 };
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
 keywords! {
-    pub enum Outcome { #[default] Allowed = "allowed", Limited = "limited", Blocked = "blocked", Unavailable = "unavailable" }
+    pub enum Outcome {
+        #[default] Allowed = "allowed",
+        Limited = "limited",
+        Blocked = "blocked",
+        Unavailable = "unavailable",
+        Challenge = "challenge",
+        Locked = "locked",
+    }
+}
+
+impl Outcome {
+    /// Whether it is the caller who is turned away, rather than the limiter that failed.
+    pub fn is_refusal(self) -> bool {
+        !matches!(self, Self::Allowed | Self::Unavailable)
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -37,6 +51,8 @@ pub struct Quota {
     pub now: Micros,
     /// Until more quota arrives or, if limited, until the request would pass. `None` if it never will.
     pub wait: Option<Micros>,
+    /// By the rule's penalty.
+    pub shut_out: bool,
 }
 
 /// Without readings the store has failed, and the request is [`Outcome::Unavailable`].
@@ -46,13 +62,14 @@ pub fn settle(plan: &Plan, readings: Option<&Readings>) -> Verdict {
         (Some(Gate::Blocklisted(_) | Gate::Blocked(_)), _) => {
             Verdict { outcome: Outcome::Blocked, ..Verdict::default() }
         }
+        (Some(Gate::Challenged(_)), _) => Verdict { outcome: Outcome::Challenge, ..Verdict::default() },
         (None, None) => Verdict { outcome: Outcome::Unavailable, ..Verdict::default() },
         (None, Some(readings)) => judge(plan, readings),
     };
     if !plan.all_shadow {
         return verdict;
     }
-    let spared = matches!(verdict.outcome, Outcome::Limited | Outcome::Blocked);
+    let spared = verdict.outcome.is_refusal();
     let would_refuse =
         verdict.would_refuse.into_iter().chain(verdict.quota.filter(|_| spared).map(|quota| quota.rule)).collect();
     Verdict { would_refuse, spared, ..Verdict::default() }
@@ -72,6 +89,7 @@ fn judge(plan: &Plan, readings: &Readings) -> Verdict {
         remaining: if spends { reading.left - op.cost } else { reading.left },
         now: readings.now,
         wait: (op.cost <= op.meter.capacity()).then_some(reading.after),
+        shut_out: reading.conduct == Conduct::ShutOut,
     };
 
     let shadows = counted.clone().filter(|entry| entry.0.shadow && !fits(entry) && misfits.let_through(entry.1.role));

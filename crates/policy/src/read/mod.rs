@@ -2,6 +2,7 @@
 //!
 //! Serde stops at the first error, so text is parsed to a value, and the value is then walked.
 
+mod login;
 mod node;
 mod rule;
 mod sections;
@@ -19,6 +20,7 @@ use std::fmt;
 pub const MAX_BYTES: usize = 2 << 20;
 pub const MAX_RULES: usize = 2_000;
 pub const MAX_TIERS: usize = 50;
+pub const MAX_LOGINS: usize = 20;
 pub const MAX_LISTS: usize = 100;
 pub const MAX_LIST_ENTRIES: usize = 50_000;
 /// Reporting stops after this many problems.

@@ -15,6 +15,7 @@ const MAX_METHODS: usize = 32;
 const MAX_NAMED_CONDITIONS: usize = 16;
 const MAX_EXCEPTIONS: usize = 32;
 const MAX_KEY_PARTS: usize = 8;
+const MAX_STRIKES: u64 = 1_000;
 
 pub(super) fn rule(node: &Node, names: &mut Names, scope: &Scope) -> Option<Rule> {
     let fields = node.fields(&[
@@ -31,6 +32,7 @@ pub(super) fn rule(node: &Node, names: &mut Names, scope: &Scope) -> Option<Rule
         "burst",
         "scale_by_tier",
         "tier_limits",
+        "penalty",
         "on_store_failure",
     ])?;
     // A bad field gets a stand-in, so that the others are still checked.
@@ -51,13 +53,35 @@ pub(super) fn rule(node: &Node, names: &mut Names, scope: &Scope) -> Option<Rule
         burst: fields.optional("burst", |node| node.integer(1, Limit::MAX)),
         scale_by_tier: fields.optional("scale_by_tier", Node::flag).unwrap_or(true),
         tier_limits: fields.or_default("tier_limits", |node| node.map(MAX_TIERS + 2, |name| scope.tier(name), count)),
+        penalty: fields.optional("penalty", penalty),
         on_store_failure: fields.optional("on_store_failure", Node::parse),
         ..plain
     };
     if algorithm.is_some() || !fields.has("algorithm") {
         check_algorithm(&rule, &fields, scope);
     }
+    if rule.penalty.is_some() && fields.has("key") && !rule.is_per_caller() {
+        fields.report("penalty", "needs a key that names the caller, such as [client], or it would shut everyone out");
+    }
     Some(rule)
+}
+
+fn penalty(node: &Node) -> Option<Penalty> {
+    let fields = node.fields(&["after", "duration", "max"])?;
+    let after = fields.required("after", |node| node.integer(1, MAX_STRIKES));
+    let (first, max) = (fields.required("duration", duration), fields.optional("max", duration));
+    if first.zip(max).is_some_and(|(first, max)| max.nominal_seconds() < first.nominal_seconds()) {
+        fields.report("max", "must be at least `duration`");
+    }
+    Some(Penalty { after: after? as u32, duration: first?, max })
+}
+
+/// A length of time, which a calendar month is not.
+pub(super) fn duration(node: &Node) -> Option<Window> {
+    match count(node)? {
+        Window::Month => node.fail("must be a length of time, such as 30d"),
+        length => Some(length),
+    }
 }
 
 fn count<T: std::str::FromStr<Err = String>>(node: &Node) -> Option<T> {

@@ -1,7 +1,7 @@
 //! Reads a policy's settings, tiers, lists and token issuers.
 
 use super::{
-    MAX_LIST_ENTRIES, MAX_LISTS, MAX_RULES, MAX_TIERS,
+    MAX_LIST_ENTRIES, MAX_LISTS, MAX_LOGINS, MAX_RULES, MAX_TIERS, login,
     node::{Fields, Node},
     rule,
 };
@@ -68,6 +68,8 @@ pub(super) fn policy(node: &Node) -> Option<Policy> {
         "tiers",
         "lists",
         "rules",
+        "logins",
+        "challenge",
     ])?;
     let mut policy = Policy {
         client_ip_header: fields.optional("client_ip_header", |node| node.checked(header_name)),
@@ -78,6 +80,7 @@ pub(super) fn policy(node: &Node) -> Option<Policy> {
         identity_headers: fields.or_default("identity_headers", identity_headers),
         jwt: fields.or_default("jwt", |node| node.list(MAX_ISSUERS, jwt_issuer)),
         tiers: section(&fields, "tiers", MAX_TIERS, tier),
+        challenge: fields.or_default("challenge", login::challenge),
         ..Policy::default()
     };
     let mut scope = Scope { tiers: policy.all_tiers(), lists: Vec::new() };
@@ -85,6 +88,7 @@ pub(super) fn policy(node: &Node) -> Option<Policy> {
     policy.trusted_proxies =
         fields.or_default("trusted_proxies", |node| node.list(MAX_PROXIES, |node| proxy(node, &scope)));
     policy.rules = section(&fields, "rules", MAX_RULES, |node, names| rule::rule(node, names, &scope));
+    policy.logins = section(&fields, "logins", MAX_LOGINS, |node, names| login::login(node, names, &scope));
     spell_layers_alike(&mut policy.rules);
     Some(policy)
 }
@@ -116,13 +120,14 @@ fn tier(node: &Node, names: &mut Names) -> Option<Tier> {
 }
 
 fn list(node: &Node, names: &mut Names, scope: &mut Scope) -> Option<List> {
-    let fields = node.fields(&["name", "description", "action", "match", "entries"])?;
+    let fields = node.fields(&["name", "description", "action", "match", "entries", "source"])?;
     let list = List {
         name: names.claim(&fields).unwrap_or_default(),
         description: fields.optional("description", description),
         action: fields.required("action", Node::parse).unwrap_or_default(),
         matches: fields.or_default("match", |node| rule::matches(node, scope)),
         entries: fields.or_default("entries", |node| node.list(MAX_LIST_ENTRIES, Node::parse)),
+        source: fields.optional("source", |node| node.checked(web_address)),
     };
     scope.lists.push(list.name.clone());
     Some(list)
@@ -154,18 +159,20 @@ fn jwt_issuer(node: &Node) -> Option<JwtIssuer> {
     if fields.has("jwks_url") && !fields.has("issuer") {
         fields.report("issuer", "is required with jwks_url, since a provider's keys also sign other customers' tokens");
     }
-    let secret_name =
-        |text: &str| checked_name(text).map_err(|_| "must be the name of a stored secret, not its value".into());
     Some(JwtIssuer {
         issuer: fields.optional("issuer", Node::text),
         audience: fields.optional("audience", Node::text),
         jwks_url: fields.optional("jwks_url", |node| node.checked(web_address)),
         public_key: fields.optional("public_key", public_key),
-        secret: fields.optional("secret", |node| node.checked(secret_name)),
+        secret: fields.optional("secret", secret_name),
         from: fields.or_default("from", Node::parse),
         user_claim: fields.optional("user_claim", Node::text),
         tier_claim: fields.optional("tier_claim", Node::text),
     })
+}
+
+pub(super) fn secret_name(node: &Node) -> Option<String> {
+    node.checked(|text| checked_name(text).map_err(|_| "must be the name of a stored secret, not its value".into()))
 }
 
 fn public_key(node: &Node) -> Option<String> {

@@ -4,7 +4,7 @@ use super::words::*;
 use crate::{document::keyword::keywords, *};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
-use std::{collections::BTreeSet, fmt::Display, hash::Hash};
+use std::{fmt::Display, hash::Hash};
 
 /// A long list's changes are counted beyond this many.
 const ENTRIES_SHOWN: usize = 5;
@@ -14,7 +14,7 @@ const ENTRIES_SHOWN: usize = 5;
 pub struct Change {
     pub kind: ChangeKind,
     pub section: Section,
-    /// The rule, tier, list or setting.
+    /// The rule, tier, list, login or setting.
     pub name: String,
     /// Such as "auth: 10 → 5 a minute per IP; counters are kept".
     pub text: String,
@@ -25,12 +25,12 @@ keywords! {
 }
 
 keywords! {
-    pub enum Section { #[default] Rule = "rule", Tier = "tier", List = "list", Setting = "setting" }
+    pub enum Section { #[default] Rule = "rule", Tier = "tier", List = "list", Login = "login", Setting = "setting" }
 }
 
 impl Change {
     fn new(kind: ChangeKind, section: Section, name: &str, words: &str) -> Self {
-        let text = if matches!(section, Section::Tier | Section::List) {
+        let text = if matches!(section, Section::Tier | Section::List | Section::Login) {
             format!("{section} {name}: {words}")
         } else {
             format!("{name}: {words}")
@@ -44,12 +44,13 @@ pub fn diff(old: &Policy, new: &Policy) -> Vec<Change> {
     let mut changes = compare(&old.rules, &new.rules);
     changes.extend(compare(&old.tiers, &new.tiers));
     changes.extend(compare(&old.lists, &new.lists));
+    changes.extend(compare(&old.logins, &new.logins));
     changes.extend(settings(old, new));
     changes
 }
 
 /// An item of one of the policy's named sections.
-trait Item: PartialEq {
+pub(super) trait Item: PartialEq {
     const SECTION: Section;
     fn name(&self) -> &str;
     fn in_words(&self) -> String;
@@ -104,32 +105,32 @@ fn longest_rising_run(values: &[usize]) -> HashSet<usize> {
     std::iter::successors(tails.last().copied(), |position| before[*position]).collect()
 }
 
-fn first_few(entries: &[impl Display]) -> String {
+pub(super) fn first_few(entries: &[impl Display]) -> String {
     let more = (entries.len() > ENTRIES_SHOWN)
         .then(|| format!("{} more", number_in_words((entries.len() - ENTRIES_SHOWN) as u64)));
     series(entries.iter().take(ENTRIES_SHOWN).map(ToString::to_string).chain(more), "and")
 }
 
 #[derive(Default)]
-struct Clauses(Vec<String>);
+pub(super) struct Clauses(pub Vec<String>);
 
 impl Clauses {
-    fn note(&mut self, changed: bool, words: impl Into<String>) {
+    pub fn note(&mut self, changed: bool, words: impl Into<String>) {
         if changed {
             self.0.push(words.into());
         }
     }
 
-    fn value<T: PartialEq + Display>(&mut self, label: &str, old: T, new: T) {
+    pub fn value<T: PartialEq + Display>(&mut self, label: &str, old: T, new: T) {
         self.note(old != new, format!("{label} {old} → {new}").trim_start());
     }
 
-    fn optional<T: Display>(&mut self, label: &str, unset: &str, old: Option<T>, new: Option<T>) {
+    pub fn optional<T: Display>(&mut self, label: &str, unset: &str, old: Option<T>, new: Option<T>) {
         let words = |value: Option<T>| value.map_or(unset.into(), |value| value.to_string());
         self.value(label, words(old), words(new));
     }
 
-    fn entries<T: Eq + Hash + Display>(&mut self, old: &[T], new: &[T]) {
+    pub fn entries<T: Eq + Hash + Display>(&mut self, old: &[T], new: &[T]) {
         let before = self.0.len();
         for (verb, these, those) in [("added", new, old), ("removed", old, new)] {
             let those: HashSet<&T> = those.iter().collect();
@@ -137,106 +138,6 @@ impl Clauses {
             self.note(!only_here.is_empty(), format!("{verb} {}", first_few(&only_here)));
         }
         self.note(self.0.len() == before && old != new, "the same entries, rearranged");
-    }
-}
-
-impl Item for Rule {
-    const SECTION: Section = Section::Rule;
-
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn in_words(&self) -> String {
-        let layer = self.layer.as_ref().map(|layer| format!(", in layer {layer}")).unwrap_or_default();
-        let mode = if self.mode == Mode::Enforce { String::new() } else { format!(" ({})", self.mode) };
-        format!("{}{layer}{mode}", sentence(self))
-    }
-
-    fn changes_to(&self, new: &Self) -> Clauses {
-        let mut clauses = Clauses::default();
-        let rate = |rule: &Self| format!("{} {}", rate_in_words(rule.limit, rule.window), key_in_words(&rule.key));
-        if (self.window, &self.key) == (new.window, &new.key)
-            && self.limit.count().is_some()
-            && new.limit.count().is_some()
-        {
-            clauses.note(self.limit != new.limit, format!("{} → {}", limit_in_words(self.limit), rate(new)));
-        } else {
-            clauses.value("", rate(self), rate(new));
-            if clauses.0.is_empty() {
-                clauses.value("window", self.window, new.window);
-                clauses.note(self.key != new.key, "another key");
-            }
-        }
-        clauses.value("mode", self.mode, new.mode);
-        let rescoped = (&self.matches, &self.except) != (&new.matches, &new.except);
-        clauses.note(rescoped, format!("now for {} (was {})", scope_in_words(new), scope_in_words(self)));
-        clauses.optional("layer", "its own", self.layer.as_ref(), new.layer.as_ref());
-        clauses.value("algorithm", self.algorithm, new.algorithm);
-        clauses.optional("burst", "the limit", self.burst, new.burst);
-        clauses.note(
-            self.scale_by_tier != new.scale_by_tier,
-            if new.scale_by_tier { "now scales by tier" } else { "no longer scales by tier" },
-        );
-        for tier in self.tier_limits.keys().chain(new.tier_limits.keys()).collect::<BTreeSet<_>>() {
-            let limit = |rule: &Self| rule.tier_limits.get(tier).copied().map(limit_in_words);
-            clauses.optional(&format!("tier {tier}"), "by its multiplier", limit(self), limit(new));
-        }
-        clauses.optional("on store failure", "as the policy", self.on_store_failure, new.on_store_failure);
-        let counting_changed = !clauses.0.is_empty();
-        clauses.note(self.description != new.description, "new description");
-        let kept = self.counter_identity() == new.counter_identity();
-        clauses.note(counting_changed, if kept { "counters are kept" } else { "counters start again" });
-        clauses
-    }
-
-    fn overtaking(&self, other: &Self) -> Option<String> {
-        let layer = self.layer.as_ref().filter(|_| self.layer == other.layer)?;
-        Some(format!("{} now comes before {} in layer {layer}", self.name, other.name))
-    }
-}
-
-impl Item for Tier {
-    const SECTION: Section = Section::Tier;
-
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn in_words(&self) -> String {
-        format!("×{}", self.multiplier)
-    }
-
-    fn changes_to(&self, new: &Self) -> Clauses {
-        Clauses(vec![format!("{} → {}", self.in_words(), new.in_words())])
-    }
-}
-
-impl Item for List {
-    const SECTION: Section = Section::List;
-
-    fn name(&self) -> &str {
-        &self.name
-    }
-
-    fn in_words(&self) -> String {
-        let whom = if self.entries.is_empty() { "nobody".into() } else { first_few(&self.entries) };
-        match self.action {
-            ListAction::None => format!("naming {whom}"),
-            action => format!("{action}ing {whom}, for {}", match_in_words(&self.matches)),
-        }
-    }
-
-    fn changes_to(&self, new: &Self) -> Clauses {
-        let mut clauses = Clauses::default();
-        clauses.value("action", self.action, new.action);
-        clauses.note(
-            self.matches != new.matches,
-            format!("now for {} (was {})", match_in_words(&new.matches), match_in_words(&self.matches)),
-        );
-        clauses.entries(&self.entries, &new.entries);
-        clauses.note(self.description != new.description, "new description");
-        clauses
     }
 }
 
@@ -263,6 +164,12 @@ fn settings(old: &Policy, new: &Policy) -> Vec<Change> {
     setting("identity_headers", &|clauses| {
         clauses.optional("user", "not read", old.identity_headers.user.as_ref(), new.identity_headers.user.as_ref());
         clauses.optional("tier", "not read", old.identity_headers.tier.as_ref(), new.identity_headers.tier.as_ref());
+    });
+    setting("challenge", &|clauses| {
+        let (old, new) = (&old.challenge, &new.challenge);
+        clauses.value("provider", old.provider, new.provider);
+        clauses.optional("site_key", "none", old.site_key.as_ref(), new.site_key.as_ref());
+        clauses.optional("secret", "none", old.secret.as_ref(), new.secret.as_ref());
     });
     setting("jwt", &|clauses| {
         for nth in 0..old.jwt.len().max(new.jwt.len()) {

@@ -12,7 +12,7 @@ pub struct Merged {
     pub conflicts: Vec<String>,
 }
 
-/// Each rule, tier and setting is merged whole; lists and trusted proxies entry by entry.
+/// Each rule, tier, login and setting is merged whole; lists and trusted proxies entry by entry.
 pub fn merge(base: &Policy, ours: &Policy, theirs: &Policy) -> Merged {
     let mut conflicts = Vec::new();
     macro_rules! setting {
@@ -32,6 +32,7 @@ pub fn merge(base: &Policy, ours: &Policy, theirs: &Policy) -> Merged {
         on_store_failure: setting!(on_store_failure),
         identity_headers: setting!(identity_headers),
         jwt: setting!(jwt),
+        challenge: setting!(challenge),
         tiers: merge_named(
             "tier",
             [&base.tiers, &ours.tiers, &theirs.tiers],
@@ -53,6 +54,13 @@ pub fn merge(base: &Policy, ours: &Policy, theirs: &Policy) -> Merged {
             |_| None,
             &mut conflicts,
         ),
+        logins: merge_named(
+            "login",
+            [&base.logins, &ours.logins, &theirs.logins],
+            |login| &login.name,
+            |_| None,
+            &mut conflicts,
+        ),
     };
     Merged { policy, conflicts }
 }
@@ -69,6 +77,7 @@ fn merge_list([base, ours, theirs]: [&List; 3]) -> Option<List> {
         action: choose(base.action, ours.action, theirs.action)?,
         matches: choose(&base.matches, &ours.matches, &theirs.matches)?.clone(),
         entries: merge_entries(&base.entries, &ours.entries, &theirs.entries),
+        source: choose(&base.source, &ours.source, &theirs.source)?.clone(),
     })
 }
 

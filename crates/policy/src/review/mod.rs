@@ -2,6 +2,7 @@
 
 mod coverage;
 mod diff;
+mod items;
 mod lint;
 mod merge;
 mod words;
@@ -11,5 +12,6 @@ pub use diff::{Change, ChangeKind, Section, diff};
 pub use lint::lint;
 pub use merge::{Merged, merge};
 pub use words::{
-    count_in_words, key_in_words, match_in_words, number_in_words, rate_in_words, sentence, share_in_words,
+    count_in_words, key_in_words, login_in_words, match_in_words, number_in_words, penalty_in_words, rate_in_words,
+    sentence, share_in_words,
 };

@@ -5,12 +5,36 @@ use crate::*;
 /// "10 a minute per IP, for POST /auth/login".
 pub fn sentence(rule: &Rule) -> String {
     let burst = rule.burst.map(|burst| format!(", in bursts of up to {}", number_in_words(burst))).unwrap_or_default();
+    let penalty = rule.penalty.map(|penalty| format!("; {}", penalty_in_words(penalty))).unwrap_or_default();
     format!(
-        "{} {}{burst}, for {}",
+        "{} {}{burst}, for {}{penalty}",
         rate_in_words(rule.limit, rule.window),
         key_in_words(&rule.key),
         scope_in_words(rule)
     )
+}
+
+/// "shut out for 10 minutes, doubling to 1 day, once refused in 3 windows".
+pub fn penalty_in_words(penalty: Penalty) -> String {
+    let longest = Some(penalty.longest()).filter(|longest| *longest != penalty.duration);
+    format!(
+        "shut out for {}{} once refused in {}",
+        penalty.duration.length_in_words(),
+        longest.map(|longest| format!(", doubling to {},", longest.length_in_words())).unwrap_or_default(),
+        count_in_words(penalty.after.into(), "window")
+    )
+}
+
+/// "challenges after 3 failures, and locks for 15 minutes after 10 failures in 15 minutes".
+pub fn login_in_words(login: &Login) -> String {
+    let failures = |count: u32| count_in_words(count.into(), "failure");
+    let challenge = match login.challenge_after {
+        None => String::new(),
+        Some(0) => "always challenges, and ".into(),
+        Some(count) => format!("challenges after {}, and ", failures(count)),
+    };
+    let (lock_for, window) = (login.lock_for.length_in_words(), login.window.length_in_words());
+    format!("{challenge}locks for {lock_for} after {} in {window}", failures(login.lock_after))
 }
 
 /// "10,000 a minute", or "unlimited".

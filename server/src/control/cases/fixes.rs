@@ -7,7 +7,7 @@ use crate::{
 };
 use api::{AppliedFix, CaseState, Confirmation, FixKind, FixOffer, NewDraft, OverrideRequest, Role};
 use chrono::{TimeDelta, Utc};
-use policy::{Entry, KeyPart, Limit, List, ListAction, Match, Policy, Rule, Rules, Subject, review::rate_in_words};
+use policy::{Entry, KeyPart, Limit, List, ListAction, Policy, Rule, Rules, Subject, review::rate_in_words};
 use serde_json::json;
 
 const OVERRIDE_DAYS: i64 = 30;
@@ -113,8 +113,7 @@ impl<'a> Situation<'a> {
                     name: ALLOWLIST.into(),
                     description,
                     action: ListAction::Allow,
-                    matches: Match::default(),
-                    entries: Vec::new(),
+                    ..List::default()
                 });
                 policy.lists.len() - 1
             });

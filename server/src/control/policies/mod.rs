@@ -216,6 +216,7 @@ fn excerpt(version: i64, policy: &Policy, changes: &[review::Change]) -> Map<Str
                         |list| json!({"action": list.action, "match": list.matches, "entries": list.entries.len()})
                     ))
                 }
+                Section::Login => json!(policy.login(name)),
                 Section::Setting => json!(policy)[name].take(),
             };
         excerpt.insert(format!("{section} {name}"), state);

@@ -1,0 +1,144 @@
+//! How each kind of named item, and a change to it, is put into words.
+
+use super::{
+    diff::{Clauses, Item, Section, first_few},
+    words::*,
+};
+use crate::*;
+use std::collections::BTreeSet;
+
+impl Item for Rule {
+    const SECTION: Section = Section::Rule;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn in_words(&self) -> String {
+        let layer = self.layer.as_ref().map(|layer| format!(", in layer {layer}")).unwrap_or_default();
+        let mode = if self.mode == Mode::Enforce { String::new() } else { format!(" ({})", self.mode) };
+        format!("{}{layer}{mode}", sentence(self))
+    }
+
+    fn changes_to(&self, new: &Self) -> Clauses {
+        let mut clauses = Clauses::default();
+        let rate = |rule: &Self| format!("{} {}", rate_in_words(rule.limit, rule.window), key_in_words(&rule.key));
+        if (self.window, &self.key) == (new.window, &new.key)
+            && self.limit.count().is_some()
+            && new.limit.count().is_some()
+        {
+            clauses.note(self.limit != new.limit, format!("{} → {}", limit_in_words(self.limit), rate(new)));
+        } else {
+            clauses.value("", rate(self), rate(new));
+            if clauses.0.is_empty() {
+                clauses.value("window", self.window, new.window);
+                clauses.note(self.key != new.key, "another key");
+            }
+        }
+        clauses.value("mode", self.mode, new.mode);
+        let rescoped = (&self.matches, &self.except) != (&new.matches, &new.except);
+        clauses.note(rescoped, format!("now for {} (was {})", scope_in_words(new), scope_in_words(self)));
+        clauses.optional("layer", "its own", self.layer.as_ref(), new.layer.as_ref());
+        clauses.value("algorithm", self.algorithm, new.algorithm);
+        clauses.optional("burst", "the limit", self.burst, new.burst);
+        clauses.note(
+            self.scale_by_tier != new.scale_by_tier,
+            if new.scale_by_tier { "now scales by tier" } else { "no longer scales by tier" },
+        );
+        for tier in self.tier_limits.keys().chain(new.tier_limits.keys()).collect::<BTreeSet<_>>() {
+            let limit = |rule: &Self| rule.tier_limits.get(tier).copied().map(limit_in_words);
+            clauses.optional(&format!("tier {tier}"), "by its multiplier", limit(self), limit(new));
+        }
+        let penalty = |rule: &Self| rule.penalty.map(|penalty| format!("({})", penalty_in_words(penalty)));
+        clauses.optional("penalty", "none", penalty(self), penalty(new));
+        let respelled = self.penalty != new.penalty && penalty(self) == penalty(new);
+        clauses.note(respelled, "the same penalty, written otherwise");
+        clauses.optional("on store failure", "as the policy", self.on_store_failure, new.on_store_failure);
+        let counting_changed = !clauses.0.is_empty();
+        clauses.note(self.description != new.description, "new description");
+        let kept = self.counter_identity() == new.counter_identity();
+        clauses.note(counting_changed, if kept { "counters are kept" } else { "counters start again" });
+        clauses
+    }
+
+    fn overtaking(&self, other: &Self) -> Option<String> {
+        let layer = self.layer.as_ref().filter(|_| self.layer == other.layer)?;
+        Some(format!("{} now comes before {} in layer {layer}", self.name, other.name))
+    }
+}
+
+impl Item for Tier {
+    const SECTION: Section = Section::Tier;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn in_words(&self) -> String {
+        format!("×{}", self.multiplier)
+    }
+
+    fn changes_to(&self, new: &Self) -> Clauses {
+        Clauses(vec![format!("{} → {}", self.in_words(), new.in_words())])
+    }
+}
+
+impl Item for List {
+    const SECTION: Section = Section::List;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn in_words(&self) -> String {
+        let listed = (!self.entries.is_empty()).then(|| first_few(&self.entries));
+        let fetched = self.source.as_ref().map(|source| format!("what {source} lists"));
+        let whom = Some(series(listed.into_iter().chain(fetched), "and")).filter(|whom| !whom.is_empty());
+        let whom = whom.unwrap_or("what is imported".into());
+        match self.action {
+            ListAction::None => format!("naming {whom}"),
+            action => {
+                format!("{}ing {whom}, for {}", action.as_str().trim_end_matches('e'), match_in_words(&self.matches))
+            }
+        }
+    }
+
+    fn changes_to(&self, new: &Self) -> Clauses {
+        let mut clauses = Clauses::default();
+        clauses.value("action", self.action, new.action);
+        clauses.note(
+            self.matches != new.matches,
+            format!("now for {} (was {})", match_in_words(&new.matches), match_in_words(&self.matches)),
+        );
+        clauses.entries(&self.entries, &new.entries);
+        clauses.optional("source", "none", self.source.as_ref(), new.source.as_ref());
+        clauses.note(self.description != new.description, "new description");
+        clauses
+    }
+}
+
+impl Item for Login {
+    const SECTION: Section = Section::Login;
+
+    fn name(&self) -> &str {
+        &self.name
+    }
+
+    fn in_words(&self) -> String {
+        login_in_words(self)
+    }
+
+    fn changes_to(&self, new: &Self) -> Clauses {
+        let mut clauses = Clauses::default();
+        clauses.optional("challenge after", "never", self.challenge_after, new.challenge_after);
+        clauses.value("lock after", self.lock_after, new.lock_after);
+        clauses.value("window", self.window, new.window);
+        clauses.value("lock for", self.lock_for, new.lock_for);
+        let lists = |login: &Self| Some(series(&login.challenge_lists, "and")).filter(|lists| !lists.is_empty());
+        clauses.optional("challenged lists", "none", lists(self), lists(new));
+        clauses.value("spike factor", self.spike.factor, new.spike.factor);
+        clauses.value("on a spike", self.spike.action, new.spike.action);
+        clauses.note(self.description != new.description, "new description");
+        clauses
+    }
+}
