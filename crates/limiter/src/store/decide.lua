@@ -29,13 +29,13 @@ local CENTURY = 3.2e15
 
 local sequence, deadline, injected, linger, budget, meters, records, work = cmsgpack.unpack(ARGV[1])
 local stored = call('MGET', unpack(KEYS))
-if stored[RECEIPT] and unpack_at('<I7', stored[RECEIPT]) == sequence then
-  return string.sub(stored[RECEIPT], 8)
-end
+local applied = stored[RECEIPT] and unpack_at('<I7', stored[RECEIPT]) or 0
+if applied == sequence then return string.sub(stored[RECEIPT], 8) end
 
 local time = call('TIME')
 time = time[1] * 1000000 + time[2]
-if time > deadline then
+-- A copy that a broken connection held up may come after its successor.
+if time > deadline or applied > sequence then
   return cmsgpack.pack({ time })
 end
 local now = injected > 0 and injected or time

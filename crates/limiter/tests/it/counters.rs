@@ -197,3 +197,20 @@ async fn a_tenant_over_its_budget_gets_no_new_counters_and_harms_nobody() {
     rig.at(120.0);
     assert_eq!(ask(200).await, Allowed);
 }
+
+#[tokio::test]
+async fn remembered_refusals_do_not_hide_a_flood_from_the_penalty() {
+    let (rig, fields) = (Rig::new(), "limit: 1, window: 1m, penalty: {after: 2, duration: 10m}");
+    let (tenant, other) = (tenant("shop", &per_ip(fields)), rig.limiter.lane());
+    assert_eq!(outcomes(&rig.lane, &tenant).await, [Allowed]);
+    rig.at(30.5);
+    assert_eq!(outcomes(&rig.lane, &tenant).await, [Limited]);
+    rig.at(90.0);
+    assert_eq!(outcomes(&rig.lane, &tenant).await, [Allowed, Limited, Limited]);
+    rig.at(90.5);
+    assert_eq!(decide(&rig.lane, &tenant).await.body().problem.unwrap().retry_after, Some(600));
+    rig.at(690.0);
+    assert!(decide(&other, &tenant).await.body().problem.unwrap().detail.contains("kept going over the limit"));
+    rig.at(690.5);
+    assert_eq!(outcomes(&other, &tenant).await, [Allowed]);
+}

@@ -163,10 +163,11 @@ impl Seen<'_, '_> {
 
 impl Plan {
     /// Readings that lead to the same verdict as the store's would, where the store is not needed:
-    /// nothing is counted, or the request can never pass and no shadow rule would see it.
+    /// nothing is counted, or a limit is zero and no shadow rule would see the request.
     pub fn foregone(&self, now: Micros) -> Option<Readings> {
         let ops = &self.charge.ops;
-        let settled = ops.is_empty() || self.hopeless().any(|index| !self.is_displaced(index));
+        let is_shut = |index: u16| ops[usize::from(index)].meter.capacity() == 0 && !self.is_displaced(index);
+        let settled = ops.is_empty() || self.hopeless().any(is_shut);
         settled.then(|| Readings { now, each: ops.iter().map(|op| Reading::new(op.meter.capacity(), 0)).collect() })
     }
 

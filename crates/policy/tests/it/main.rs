@@ -4,6 +4,7 @@ mod callers;
 mod layers;
 mod matching;
 mod overrides;
+mod penalties;
 mod properties;
 mod reading;
 mod review;

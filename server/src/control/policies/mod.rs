@@ -67,43 +67,43 @@ pub(super) async fn check(
 ) -> Result<Result<Policy, Vec<Problem>>> {
     let policy = read::value(document);
     let mut problems = policy.as_ref().err().cloned().unwrap_or_default();
-    let issuers: Vec<(String, &Value)> = match &document["jwt"] {
-        Value::Array(issuers) => issuers
-            .iter()
-            .take(read::MAX_PROBLEMS)
-            .enumerate()
-            .map(|(nth, issuer)| (format!("/jwt/{nth}"), issuer))
-            .collect(),
-        Value::Null => Vec::new(),
-        lone => vec![("/jwt".into(), lone)],
-    };
     let secrets: Vec<String> =
         sqlx::query_scalar("SELECT name FROM secrets WHERE tenant_id = $1").bind(tenant).fetch_all(db).await?;
-    for (at, issuer) in issuers {
-        let mut check = |field: &str, fault: &dyn Fn(&str) -> Option<String>| {
-            let pointer = format!("{at}/{field}");
-            let text = issuer
-                .get(field)
-                .filter(|value| !value.is_null())
-                .map(|value| value.as_str().map_or(value.to_string(), |text| text.trim().into()));
+    let mut check = |section: &str, field: &str, fault: &dyn Fn(&str) -> Option<String>| {
+        for (pointer, text) in texts(document, section, field) {
             let unreported = problems.iter().all(|problem| problem.pointer != pointer);
-            problems.extend(
-                text.filter(|_| unreported).and_then(|text| fault(&text)).map(|detail| Problem::new(pointer, detail)),
-            );
-        };
-        // The name is not repeated, in case it is the secret itself.
-        check("secret", &|name| {
-            secrets
-                .iter()
-                .all(|known| known != name)
-                .then(|| "must be the name of a stored secret; store it first".into())
-        });
-        check("public_key", &|pem| {
-            public_key(pem).is_none().then(|| "must be an RSA, EC or Ed25519 public key".into())
-        });
-        check("jwks_url", &|url| control.limiter().config().outbound.check(url).err().map(|error| error.to_string()));
-    }
+            problems.extend(fault(&text).filter(|_| unreported).map(|detail| Problem::new(pointer, detail)));
+        }
+    };
+    // The name is not repeated, in case it is the secret itself.
+    let not_stored = |name: &str| {
+        secrets.iter().all(|known| known != name).then(|| "must be the name of a stored secret; store it first".into())
+    };
+    let out_of_bounds = |url: &str| control.limiter().config().outbound.check(url).err().map(|error| error.to_string());
+    check("jwt", "secret", &not_stored);
+    check("jwt", "public_key", &|pem| {
+        public_key(pem).is_none().then(|| "must be an RSA, EC or Ed25519 public key".into())
+    });
+    check("jwt", "jwks_url", &out_of_bounds);
+    check("lists", "source", &out_of_bounds);
+    check("challenge", "secret", &not_stored);
     Ok(if problems.is_empty() { policy } else { Err(problems) })
+}
+
+/// One field of each item in a section, with its pointer. It reads the document, which may not be a policy.
+fn texts(document: &Value, section: &str, field: &str) -> Vec<(String, String)> {
+    let items: Vec<(String, &Value)> = match &document[section] {
+        Value::Array(items) => (0..read::MAX_PROBLEMS).map(|nth| format!("/{nth}")).zip(items).collect(),
+        lone => vec![(String::new(), lone)],
+    };
+    let text = |(place, item): (String, &Value)| {
+        let value = item.get(field).filter(|value| !value.is_null())?;
+        Some((
+            format!("/{section}{place}/{field}"),
+            value.as_str().map_or(value.to_string(), |text| text.trim().into()),
+        ))
+    };
+    items.into_iter().filter_map(text).collect()
 }
 
 /// A 422 for a policy that stood at this pointer in the body.
