@@ -5,6 +5,8 @@
 //! plans the decision, the [`store`] runs it in Redis, and the result is counted ([`traffic`])
 //! and can be rendered as a [`response`].
 //!
+//! To limit an actix-web app in its own process, start at [`middleware`].
+//!
 //! This crate owns every Redis key and format, so the control plane's side of them is here too.
 //!
 //! Decisions are exact for as long as Redis keeps its data: any number of limiters admit just
@@ -12,11 +14,13 @@
 
 mod clock;
 mod decision;
+pub mod forwarded;
 pub mod identity;
 mod keyring;
 mod lane;
 mod limiter;
 mod metrics;
+pub mod middleware;
 pub mod outbound;
 pub mod response;
 pub mod snapshot;

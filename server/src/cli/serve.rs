@@ -2,7 +2,7 @@
 
 use super::{
     print,
-    settings::{Common, ForControl, ForLimiter, listen},
+    settings::{Common, ForControl, ForLimiter, LimiterPorts, listen},
 };
 use crate::{
     control::{self, Settings, demo::Demo, people},
@@ -13,7 +13,7 @@ use actix_web::{dev::Server, web::Data};
 use anyhow::{Context, Result};
 use clap::Args;
 use futures_util::future::{join_all, select_all};
-use std::{fmt::Write, future::pending, net::TcpListener, path::PathBuf};
+use std::{fmt::Write, future::pending, net::TcpListener, path::PathBuf, thread::available_parallelism};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Args)]
@@ -60,8 +60,8 @@ impl Up {
             self.common.start_logging()?;
             // Ports first: they fail fastest.
             let for_control = listen(&self.control.listen, "--listen")?;
-            let for_limiter = listen(&self.limiter.limiter_listen, "--limiter-listen")?;
-            self.control.limiter_url.get_or_insert(for_limiter.1.clone());
+            let for_limiter = self.limiter.listen()?;
+            self.control.limiter_url.get_or_insert(for_limiter.http.1.clone());
             if self.control.database_url.is_none() || self.common.redis_url.is_none() || self.common.secret.is_none() {
                 self.embed(running).await?;
             }
@@ -70,7 +70,7 @@ impl Up {
             let demo = self.demo.then_some(Demo { days: self.demo_days });
             running.start_control(&self.common, self.control, for_control, &limiter, demo).await?;
             limiter.wait_until_ready().await;
-            running.start_gateway(&self.common, &self.limiter, for_limiter, limiter)
+            running.start_gateway(&self.common, &self.limiter, for_limiter, limiter).await
         })
         .await
     }
@@ -115,11 +115,11 @@ impl Limiter {
     pub async fn run(self) -> Result<()> {
         Running::until_stopped(async move |running| {
             self.common.start_logging()?;
-            let listener = listen(&self.limiter.limiter_listen, "--limiter-listen")?;
+            let ports = self.limiter.listen()?;
             let config = self.common.limiter_config(true).await?;
             let limiter = running.limiter.insert(limiter::Limiter::start(config)).clone();
             limiter.wait_until_ready().await;
-            running.start_gateway(&self.common, &self.limiter, listener, limiter)
+            running.start_gateway(&self.common, &self.limiter, ports, limiter).await
         })
         .await
     }
@@ -129,6 +129,7 @@ impl Limiter {
 #[derive(Default)]
 struct Running {
     servers: Vec<actix_web::dev::ServerHandle>,
+    grpc: Option<gateway::grpc::Server>,
     limiter: Option<limiter::Limiter>,
     jobs: Option<jobs::Jobs>,
     children: Vec<Process>,
@@ -196,15 +197,17 @@ impl Running {
         Ok(())
     }
 
-    fn start_gateway(
+    async fn start_gateway(
         &mut self,
         common: &Common,
         flags: &ForLimiter,
-        (listener, url): (TcpListener, String),
+        LimiterPorts { http, grpc }: LimiterPorts,
         limiter: limiter::Limiter,
     ) -> Result<()> {
-        self.run(gateway::serve(listener, limiter, flags.workers.map(usize::from), common.operator_key()?)?);
-        Ok(writeln!(self.banner, "  Check API   {url}")?)
+        let workers = flags.workers.map_or_else(available_parallelism, Ok)?.get();
+        self.run(gateway::serve(http.0, limiter.clone(), workers, common.operator_key()?)?);
+        self.grpc = Some(gateway::grpc::Server::start(grpc.0, limiter, workers).await?);
+        Ok(writeln!(self.banner, "  Check API   {}\n  gRPC        {}", http.1, grpc.1)?)
     }
 
     fn run(&mut self, server: Server) {
@@ -213,7 +216,8 @@ impl Running {
     }
 
     async fn stop(self) {
-        join_all(self.servers.iter().map(|server| server.stop(true))).await;
+        let http = join_all(self.servers.iter().map(|server| server.stop(true)));
+        tokio::join!(http, join_all(self.grpc.map(gateway::grpc::Server::stop)));
         if let Some(limiter) = self.limiter
             && let Err(error) = limiter.shut_down().await
         {

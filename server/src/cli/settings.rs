@@ -86,12 +86,30 @@ pub struct ForControl {
 
 #[derive(Args)]
 pub struct ForLimiter {
-    /// The address of the check API
+    /// The address of the check API and forward auth
     #[arg(long, env = "TIDEGATE_LIMITER_LISTEN", default_value = "127.0.0.1:8081", value_name = "ADDRESS")]
-    pub limiter_listen: String,
-    /// Threads that decide requests. One for each core unless given
+    limiter_listen: String,
+    /// The address of Envoy's rate limit service
+    #[arg(long, env = "TIDEGATE_GRPC_LISTEN", default_value = "127.0.0.1:8082", value_name = "ADDRESS")]
+    grpc_listen: String,
+    /// Threads that decide requests, on each of those ports. One for each core unless given
     #[arg(long, env = "TIDEGATE_WORKERS", value_name = "COUNT")]
     pub workers: Option<std::num::NonZeroUsize>,
+}
+
+/// Each as [`listen`] returns it.
+pub struct LimiterPorts {
+    pub http: (TcpListener, String),
+    pub grpc: (TcpListener, String),
+}
+
+impl ForLimiter {
+    pub fn listen(&self) -> Result<LimiterPorts> {
+        Ok(LimiterPorts {
+            http: listen(&self.limiter_listen, "--limiter-listen")?,
+            grpc: listen(&self.grpc_listen, "--grpc-listen")?,
+        })
+    }
 }
 
 impl Common {

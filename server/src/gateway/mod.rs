@@ -1,6 +1,8 @@
 //! The limiter's port: thin adapters from each protocol to [`limiter::Lane::decide`].
 
 mod check;
+mod forward_auth;
+pub(crate) mod grpc;
 
 pub use check::CheckRequest;
 
@@ -14,19 +16,21 @@ use actix_web::{
 use limiter::{KeyHash, Lane, Limiter, hash_key, identity::bearer};
 use std::{net::TcpListener, time::Duration};
 
+const KEY_HEADER: &str = "x-tidegate-key";
 /// Longer than proxies keep an idle connection, so that it is they who close it.
 const KEEP_ALIVE: Duration = Duration::from_secs(125);
 
 pub(crate) fn serve(
     listener: TcpListener,
     limiter: Limiter,
-    workers: Option<usize>,
+    workers: usize,
     operator_key: Option<KeyHash>,
 ) -> std::io::Result<Server> {
     let app = move || {
         App::new()
             .app_data(Data::new(limiter.lane()))
             .service(web::resource("/v1/tenants/{tenant}/check").post(check::check).default_service(web::to(only_post)))
+            .configure(forward_auth::routes)
             .route("/healthz", web::get().to(async || "ok\n"))
             .route("/readyz", web::get().to(ready))
             .route("/metrics", web::get().to(move |request, lane| show_metrics(request, lane, operator_key)))
@@ -34,12 +38,8 @@ pub(crate) fn serve(
                 Err::<HttpResponse, _>(Error::not_found("such call on the limiter's port"))
             }))
     };
-    let mut server =
-        HttpServer::new(app).keep_alive(KEEP_ALIVE).tcp_nodelay(true).disable_signals().shutdown_timeout(5);
-    if let Some(workers) = workers {
-        server = server.workers(workers);
-    }
-    Ok(server.listen(listener)?.run())
+    let server = HttpServer::new(app).workers(workers).keep_alive(KEEP_ALIVE).tcp_nodelay(true);
+    Ok(server.disable_signals().shutdown_timeout(5).listen(listener)?.run())
 }
 
 async fn only_post() -> Result<HttpResponse> {
@@ -64,5 +64,5 @@ async fn show_metrics(request: HttpRequest, lane: Data<Lane>, operator_key: Opti
 
 fn check_key(request: &HttpRequest) -> Option<&str> {
     let text = |name: header::HeaderName| request.headers().get(name)?.to_str().ok();
-    text(header::HeaderName::from_static("x-tidegate-key")).or_else(|| bearer(text(header::AUTHORIZATION)?))
+    text(header::HeaderName::from_static(KEY_HEADER)).or_else(|| bearer(text(header::AUTHORIZATION)?))
 }

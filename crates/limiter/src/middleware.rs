@@ -1,0 +1,177 @@
+//! Limits for an actix-web app, decided in its own process.
+//!
+//! The app becomes a limiter like any other: it follows the tenant's rules in Redis, shares their
+//! counters, and reports its traffic. There is no call to another service.
+//!
+//! ```no_run
+//! use actix_web::{App, HttpServer, web};
+//! use tidegate_limiter::{Config, Limiter, middleware::RateLimit};
+//!
+//! # async fn run(secret: &str) -> Result<(), Box<dyn std::error::Error>> {
+//! let limiter = Limiter::start(Config::new("redis://127.0.0.1", secret)?);
+//! limiter.wait_until_ready().await;
+//!
+//! let limits = RateLimit::new(&limiter, "shop");
+//! let app = move || App::new().wrap(limits.clone()).default_service(web::to(async || "Hello"));
+//! HttpServer::new(app).bind("127.0.0.1:3000")?.run().await?;
+//!
+//! // Sends the last second's counts.
+//! limiter.shut_down().await?;
+//! # Ok(())
+//! # }
+//! ```
+
+use crate::{
+    Clock, Config, Decision, Denied, Keyring, Lane, Limiter, forwarded, outbound::Outbound, response, store::Link,
+};
+use actix_web::{
+    Error, HttpMessage, HttpRequest, HttpResponse,
+    body::EitherBody,
+    dev::{Service, ServiceRequest, ServiceResponse, Transform, forward_ready},
+    error::InternalError,
+    http::uri::PathAndQuery,
+};
+use futures_util::future::LocalBoxFuture;
+use policy::{Outcome, Request};
+use std::{
+    future::{Ready, ready},
+    rc::Rc,
+    time::Duration,
+};
+
+/// Why [`Config::new`] cannot do with what it was given.
+#[derive(Debug, thiserror::Error)]
+pub enum SetupError {
+    #[error("the Redis URL is not usable: {0}")]
+    RedisUrl(String),
+    #[error("the secret must be the installation's, which has at least {} characters", Keyring::MIN_SECRET_CHARS)]
+    ShortSecret,
+    #[error("cannot make the client that fetches key sets: {0}")]
+    Outbound(#[from] reqwest::Error),
+}
+
+impl Config {
+    /// What `tidegate limiter` runs with, given the same Redis URL and secret and no other setting.
+    pub fn new(redis_url: &str, secret: &str) -> Result<Self, SetupError> {
+        let secret = Some(secret.trim()).filter(|secret| secret.len() >= Keyring::MIN_SECRET_CHARS);
+        Ok(Self {
+            redis: Link::new(redis_url).map_err(|error| SetupError::RedisUrl(error.to_string()))?.into(),
+            keyring: Keyring::new(secret.ok_or(SetupError::ShortSecret)?).into(),
+            outbound: Outbound::new(&[])?,
+            decision_timeout: Duration::from_millis(250),
+            clock: Clock::default(),
+            enforces: true,
+        })
+    }
+}
+
+/// Refuses what a tenant's policy refuses, and adds the rate-limit headers to all other answers.
+#[derive(Clone)]
+pub struct RateLimit {
+    limiter: Limiter,
+    tenant: String,
+}
+
+impl RateLimit {
+    /// Takes the tenant's slug. While there is no such tenant, every request gets a 503.
+    pub fn new(limiter: &Limiter, tenant: impl Into<String>) -> Self {
+        Self { limiter: limiter.clone(), tenant: tenant.into() }
+    }
+}
+
+/// What the app itself knows about a request, such as who is signed in.
+///
+/// Put it into the request's extensions from a middleware that runs first, which in actix-web is
+/// one that is wrapped later. A caller whom the policy's `jwt` identifies needs none.
+#[derive(Clone, Debug, Default)]
+pub struct Known {
+    pub user: Option<String>,
+    pub tier: Option<String>,
+    pub attributes: Vec<forwarded::Field<'static>>,
+    /// 1 unless given.
+    pub cost: Option<u64>,
+}
+
+impl<S, B> Transform<S, ServiceRequest> for RateLimit
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error> + 'static,
+{
+    type Response = ServiceResponse<EitherBody<B>>;
+    type Error = Error;
+    type Transform = Limited<S>;
+    type InitError = ();
+    type Future = Ready<Result<Limited<S>, ()>>;
+
+    /// Runs once on each worker, which so gets a lane of its own.
+    fn new_transform(&self, service: S) -> Self::Future {
+        let gate = Gate { lane: self.limiter.lane(), tenant: self.tenant.clone() };
+        ready(Ok(Limited { gate: gate.into(), service: service.into() }))
+    }
+}
+
+/// A service behind [`RateLimit`].
+pub struct Limited<S> {
+    gate: Rc<Gate>,
+    service: Rc<S>,
+}
+
+impl<S, B> Service<ServiceRequest> for Limited<S>
+where
+    S: Service<ServiceRequest, Response = ServiceResponse<B>, Error = Error> + 'static,
+{
+    type Response = ServiceResponse<EitherBody<B>>;
+    type Error = Error;
+    type Future = LocalBoxFuture<'static, Result<Self::Response, Error>>;
+
+    forward_ready!(service);
+
+    fn call(&self, request: ServiceRequest) -> Self::Future {
+        let (gate, service) = (self.gate.clone(), self.service.clone());
+        Box::pin(async move {
+            let decision = match gate.admit(request.request()).await {
+                Ok(decision) => decision,
+                Err(refusal) => return Ok(request.into_response(refusal).map_into_right_body()),
+            };
+            let mut response = service.call(request).await.map_err(|error| with_headers(error, &decision))?;
+            decision.write_headers(response.headers_mut());
+            Ok(response.map_into_left_body())
+        })
+    }
+}
+
+/// A request that an inner middleware turns down with an error has been charged too.
+fn with_headers(error: Error, decision: &Decision) -> Error {
+    let mut response = error.error_response();
+    decision.write_headers(response.headers_mut());
+    InternalError::from_response(error, response).into()
+}
+
+struct Gate {
+    lane: Lane,
+    tenant: String,
+}
+
+impl Gate {
+    async fn admit(&self, http: &HttpRequest) -> Result<Decision, HttpResponse> {
+        let limiter = self.lane.limiter();
+        let tenant = limiter.tenant(&self.tenant).ok_or_else(|| response::unavailable(Denied::NoRules.to_string()))?;
+        let no_address =
+            || response::unavailable("The rate limiter needs the client's address, so a TCP socket.".into());
+        let peer = http.peer_addr().ok_or_else(no_address)?.ip();
+        let known = http.extensions().get::<Known>().cloned().unwrap_or_default();
+        let headers: Vec<_> = forwarded::fields(http.headers()).collect();
+        let path = http.uri().path_and_query().map_or("/", PathAndQuery::as_str);
+        let request = Request {
+            // HTTP/2 has no Host header.
+            host: http.uri().host(),
+            headers: &headers,
+            attributes: &known.attributes,
+            user: known.user.as_deref(),
+            tier: known.tier.as_deref(),
+            cost: known.cost.unwrap_or(1),
+            ..Request::new(http.method().as_str(), path, peer, limiter.clock().now())
+        };
+        let decision = self.lane.decide(tenant, &request).await;
+        if decision.verdict.outcome == Outcome::Allowed { Ok(decision) } else { Err(decision.respond()) }
+    }
+}

@@ -1,0 +1,69 @@
+# Traefik in front of an API, asking Tidegate about each request. This is the dynamic configuration.
+# To protect a router that you already have, give it the middleware `tidegate@file`.
+
+http:
+  routers:
+    api:
+      entryPoints: [web]
+      rule: PathPrefix(`/`)
+      middlewares: [tidegate]
+      service: backend
+
+    tidegate-relay:
+      entryPoints: [tidegate]
+      rule: Path(`/v1/tenants/${TENANT}/auth/traefik`)
+      middlewares: [tidegate-unreachable, tidegate-key, tidegate-retry]
+      service: tidegate
+
+  middlewares:
+    tidegate:
+      chain:
+        middlewares: [tidegate-own-words, tidegate-ask]
+
+    # A trusted proxy in front may have passed these on from its client.
+    tidegate-own-words:
+      headers:
+        customRequestHeaders: {X-Forwarded-Method: "", X-Forwarded-Uri: ""}
+
+    tidegate-ask:
+      forwardAuth:
+        address: http://127.0.0.1:${RELAY_PORT}/v1/tenants/${TENANT}/auth/traefik
+        trustForwardHeader: true
+        preserveLocationHeader: true
+        maxResponseBodySize: 1048576
+        addAuthCookiesToResponse: [tidegate_clearance]
+        # Traefik can hand these only to the backend, which may copy them into its answer.
+        authResponseHeaders: [X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, RateLimit, RateLimit-Policy]
+
+    tidegate-key:
+      headers:
+        customRequestHeaders: {X-Tidegate-Key: "${CHECK_KEY}"}
+
+    tidegate-retry:
+      retry: {attempts: 3}
+
+    tidegate-unreachable:
+      errors:
+        status: ["502", "504"]
+        service: noop@internal
+        statusRewrites:
+          "502-504": 503
+          # "502-504": 200  # Use this line instead to fail open.
+
+  services:
+    backend:
+      loadBalancer:
+        servers:
+          - url: http://${BACKEND_HOST}:${BACKEND_PORT}
+
+    tidegate:
+      loadBalancer:
+        serversTransport: tidegate
+        # One line for each limiter. Whichever is down is passed over.
+        servers:
+          - url: http://${LIMITER_HOST}:${LIMITER_PORT}
+
+  serversTransports:
+    tidegate:
+      maxIdleConnsPerHost: 128
+      forwardingTimeouts: {dialTimeout: 500ms, responseHeaderTimeout: "${CHECK_TIMEOUT}"}

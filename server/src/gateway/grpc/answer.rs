@@ -1,0 +1,78 @@
+//! A decision as Envoy's `RateLimitResponse`.
+
+use actix_web::{HttpResponse, body::MessageBody, http::header::HeaderMap};
+use envoy_types::pb::{
+    envoy::{
+        config::core::v3::HeaderValue,
+        service::ratelimit::v3::{
+            RateLimitResponse,
+            rate_limit_response::{Code, DescriptorStatus, RateLimit, rate_limit::Unit},
+        },
+    },
+    google::protobuf::{Duration, Struct, Value, value::Kind},
+};
+use limiter::{Decision, forwarded};
+use policy::{SECOND, Window};
+
+pub(super) fn allowed(decision: &Decision, descriptors: usize) -> RateLimitResponse {
+    let mut headers = HeaderMap::with_capacity(5);
+    decision.write_headers(&mut headers);
+    answer(Code::Ok, &headers, Some(decision), descriptors)
+}
+
+/// Envoy sends the headers and body on, but always as a 429. Its configuration takes the true status from the metadata.
+pub(super) fn refused(refusal: HttpResponse, decision: Option<&Decision>, descriptors: usize) -> RateLimitResponse {
+    let (head, body) = refusal.into_parts();
+    let status = Value { kind: Some(Kind::NumberValue(head.status().as_u16().into())) };
+    RateLimitResponse {
+        raw_body: body.try_into_bytes().unwrap_or_default().into(),
+        dynamic_metadata: Some(Struct { fields: [("status".into(), status)].into() }),
+        ..answer(Code::OverLimit, head.headers(), decision, descriptors)
+    }
+}
+
+fn answer(code: Code, headers: &HeaderMap, decision: Option<&Decision>, descriptors: usize) -> RateLimitResponse {
+    let headers = forwarded::fields(headers);
+    RateLimitResponse {
+        overall_code: code.into(),
+        // The descriptors were judged together, so each has the same standing.
+        statuses: vec![
+            DescriptorStatus { code: code.into(), ..decision.and_then(standing).unwrap_or_default() };
+            descriptors
+        ],
+        response_headers_to_add: headers
+            .map(|(key, value)| HeaderValue { key: key.into(), value: value.into(), raw_value: Vec::new() })
+            .collect(),
+        ..RateLimitResponse::default()
+    }
+}
+
+fn standing(decision: &Decision) -> Option<DescriptorStatus> {
+    let quota = decision.verdict.quota.as_ref()?;
+    let rule = decision.tenant.rules.rule(quota.rule);
+    let narrow = |count: u64| count.try_into().unwrap_or(u32::MAX);
+    Some(DescriptorStatus {
+        current_limit: Some(RateLimit {
+            name: rule.name.clone(),
+            requests_per_unit: narrow(quota.meter.limit()),
+            unit: unit(rule.window).into(),
+        }),
+        limit_remaining: narrow(quota.remaining),
+        // Envoy drops fractions of a second.
+        duration_until_reset: quota.wait.map(|wait| Duration { seconds: wait.div_ceil(SECOND) as i64, nanos: 0 }),
+        ..DescriptorStatus::default()
+    })
+}
+
+/// Envoy has no unit for other windows. The `RateLimit-Policy` header states those.
+fn unit(window: Window) -> Unit {
+    match window {
+        Window::Seconds(1) => Unit::Second,
+        Window::Seconds(60) => Unit::Minute,
+        Window::Seconds(3_600) => Unit::Hour,
+        Window::Seconds(86_400) => Unit::Day,
+        Window::Seconds(604_800) => Unit::Week,
+        Window::Seconds(_) => Unit::Unknown,
+        Window::Month => Unit::Month,
+    }
+}

@@ -1,0 +1,131 @@
+//! Envoy's `RateLimitRequest`, and the request that its descriptors describe.
+
+use envoy_types::pb::google::protobuf::UInt64Value;
+use limiter::forwarded::{self, Field};
+use policy::{KeyPart, Micros, Request, Rules, parse_address};
+use prost::{Message, bytes::Bytes};
+use std::{
+    borrow::Cow,
+    net::{IpAddr, Ipv4Addr},
+};
+use tonic::Status;
+
+const MAX_ENTRIES: usize = 256;
+
+/// The same on the wire as `RateLimitRequest`, but with bytes where that has strings. Envoy copies a
+/// client's headers into them unchecked, and one that fails open must not be made to fail at will.
+#[derive(Message)]
+pub(super) struct Call {
+    #[prost(string, tag = "1")]
+    pub domain: String,
+    #[prost(message, repeated, tag = "2")]
+    pub descriptors: Vec<Descriptor>,
+    #[prost(uint32, tag = "3")]
+    hits_addend: u32,
+}
+
+/// Its `limit` is not read: limits come from the policy alone.
+#[derive(Message)]
+pub(super) struct Descriptor {
+    #[prost(message, repeated, tag = "1")]
+    entries: Vec<Entry>,
+    #[prost(message, optional, tag = "3")]
+    hits_addend: Option<UInt64Value>,
+    #[prost(bool, tag = "4")]
+    is_negative_hits: bool,
+}
+
+#[derive(Message)]
+struct Entry {
+    #[prost(bytes = "bytes", tag = "1")]
+    key: Bytes,
+    #[prost(bytes = "bytes", tag = "2")]
+    value: Bytes,
+}
+
+#[derive(Default)]
+pub(super) struct Described<'a> {
+    peer: Option<IpAddr>,
+    method: Option<Cow<'a, str>>,
+    path: Option<Cow<'a, str>>,
+    host: Option<Cow<'a, str>>,
+    user: Option<Cow<'a, str>>,
+    tier: Option<Cow<'a, str>>,
+    headers: Vec<Field<'a>>,
+    attributes: Vec<Field<'a>>,
+    cost: u64,
+}
+
+impl Call {
+    pub fn describe(&self) -> Result<Described<'_>, Status> {
+        let entries = || self.descriptors.iter().flat_map(|descriptor| &descriptor.entries);
+        if self.descriptors.len().max(entries().count()) > MAX_ENTRIES {
+            return Err(Status::invalid_argument(format!("A call may have {MAX_ENTRIES} entries at most.")));
+        }
+        if self.descriptors.iter().any(|descriptor| descriptor.is_negative_hits) {
+            return Err(Status::invalid_argument("Hits cannot be given back: is_negative_hits is not supported."));
+        }
+        let cost = self.cost().ok_or_else(|| Status::invalid_argument("A call needs at least one descriptor."))?;
+        let (mut described, mut address) = (Described { cost, ..Described::default() }, None);
+        for entry in entries() {
+            let value = forwarded::text(&entry.value);
+            match &*entry.key {
+                b"remote_address" | b"ip" => _ = address.get_or_insert(value),
+                b"method" | b":method" => _ = described.method.get_or_insert(value),
+                b"path" | b":path" => _ = described.path.get_or_insert(value),
+                b"host" | b":authority" => _ = described.host.get_or_insert(value),
+                b"user" => _ = described.user.get_or_insert(value),
+                b"tier" => _ = described.tier.get_or_insert(value),
+                key => match key.strip_prefix(b"header:") {
+                    Some(name) => described.headers.push((forwarded::text(name), value)),
+                    None => described.attributes.push((forwarded::text(key), value)),
+                },
+            }
+        }
+        if let Some(address) = address {
+            let malformed = || Status::invalid_argument("remote_address must be an IPv4 or IPv6 address.");
+            let peer = *described.peer.insert(parse_address(&address).ok_or_else(malformed)?);
+            forwarded::drop_own_hop(&mut described.headers, peer);
+        }
+        Ok(described)
+    }
+
+    /// One decision has one cost: the highest of the descriptors'. Only a descriptor's own 0 means 0.
+    fn cost(&self) -> Option<u64> {
+        let of_call = self.hits_addend.max(1).into();
+        self.descriptors.iter().map(|own| own.hits_addend.as_ref().map_or(of_call, |hits| hits.value)).max()
+    }
+}
+
+impl Described<'_> {
+    pub fn request(&self, rules: &Rules, now: Micros) -> Result<Request<'_>, Status> {
+        let (method, path) = (self.method.as_deref().unwrap_or("GET"), self.path.as_deref().unwrap_or("/"));
+        let request = Request {
+            host: self.host.as_deref(),
+            headers: &self.headers,
+            attributes: &self.attributes,
+            user: self.user.as_deref(),
+            tier: self.tier.as_deref(),
+            cost: self.cost,
+            ..Request::new(method, path, self.peer.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), now)
+        };
+        match self.peer.is_none().then(|| counting_addresses(rules, &request)).flatten() {
+            Some(rule) => Err(Status::invalid_argument(format!("Rule `{rule}` needs a remote_address entry."))),
+            None => Ok(request),
+        }
+    }
+}
+
+/// A rule that would count this request by its address. All calls without one would share that counter.
+fn counting_addresses<'r>(rules: &'r Rules, request: &Request) -> Option<&'r str> {
+    let (plan, caller, _) = rules.plan_with_caller(request);
+    let is_address = |part: &KeyPart| match part {
+        KeyPart::Ip => true,
+        KeyPart::Client => caller.user.is_none(),
+        KeyPart::Host => request.host.is_none(),
+        KeyPart::Header(name) => request.header(name).is_none(),
+        _ => false,
+    };
+    let mut enforcing = plan.steps.iter().filter(|step| !step.shadow).map(|step| rules.rule(step.rule));
+    enforcing.find(|rule| rule.key.iter().any(is_address)).map(|rule| rule.name.as_str())
+}

@@ -1,0 +1,134 @@
+//! The gRPC port: Envoy's rate limit service and gRPC health.
+//!
+//! As on the HTTP port, each worker is a thread with a runtime and a lane of its own, and
+//! connections are dealt out to them in turn.
+
+mod answer;
+mod call;
+mod service;
+
+use futures_util::{StreamExt, future::join_all, stream};
+use limiter::Limiter;
+use service::RateLimitService;
+use std::{future::pending, io, net, time::Duration};
+use tokio::{
+    net::{TcpListener, TcpStream},
+    sync::{mpsc, oneshot},
+    task::JoinHandle,
+};
+use tonic::server::NamedService;
+use tonic_health::{
+    ServingStatus,
+    pb::health_server::HealthServer,
+    server::{HealthReporter, HealthService},
+};
+
+/// The whole server, and its one service.
+const HEALTH_NAMES: [&str; 2] = ["", RateLimitService::NAME];
+const HEALTH_ROUND: Duration = Duration::from_millis(100);
+/// Finds connections whose other end has vanished.
+const PING_INTERVAL: Duration = Duration::from_secs(60);
+const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
+
+pub(crate) struct Server {
+    stop: oneshot::Sender<()>,
+    stopped: JoinHandle<()>,
+}
+
+impl Server {
+    pub async fn start(listener: net::TcpListener, limiter: Limiter, workers: usize) -> io::Result<Self> {
+        listener.set_nonblocking(true)?;
+        let listener = TcpListener::from_std(listener)?;
+        let mut health = HealthReporter::new();
+        report(&health, limiter.is_ready()).await;
+        let workers = (0..workers).map(|_| Worker::start(&limiter, &health)).collect::<io::Result<Vec<_>>>()?;
+        let (stop, stopping) = oneshot::channel();
+        let stopped = tokio::spawn(async move {
+            tokio::select! {
+                () = deal(listener, &workers) => {}
+                () = keep_reporting(&health, &limiter) => {}
+                _ = stopping => {}
+            }
+            report(&health, false).await;
+            // This ends the watches, which would otherwise hold their connections open.
+            for name in HEALTH_NAMES {
+                health.clear_service_status(name).await;
+            }
+            _ = tokio::time::timeout(DRAIN_TIMEOUT, join_all(workers.into_iter().map(Worker::drain))).await;
+        });
+        Ok(Self { stop, stopped })
+    }
+
+    /// Takes no more calls, and waits for those under way.
+    pub async fn stop(self) {
+        drop(self.stop);
+        _ = self.stopped.await;
+    }
+}
+
+async fn deal(listener: TcpListener, workers: &[Worker]) {
+    for worker in workers.iter().cycle() {
+        match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).and(stream.into_std())) {
+            Ok(stream) => _ = worker.connections.send(stream),
+            Err(error) => {
+                tracing::warn!(%error, "cannot accept a gRPC connection");
+                // Most likely there is no file descriptor left, and trying again at once would only spin.
+                tokio::time::sleep(HEALTH_ROUND).await;
+            }
+        }
+    }
+}
+
+async fn keep_reporting(health: &HealthReporter, limiter: &Limiter) {
+    let mut reported = None;
+    loop {
+        let ready = limiter.is_ready();
+        if reported.replace(ready) != Some(ready) {
+            report(health, ready).await;
+        }
+        tokio::time::sleep(HEALTH_ROUND).await;
+    }
+}
+
+async fn report(health: &HealthReporter, ready: bool) {
+    for name in HEALTH_NAMES {
+        health.set_service_status(name, if ready { ServingStatus::Serving } else { ServingStatus::NotServing }).await;
+    }
+}
+
+struct Worker {
+    connections: mpsc::UnboundedSender<net::TcpStream>,
+    ended: oneshot::Receiver<()>,
+}
+
+impl Worker {
+    fn start(limiter: &Limiter, health: &HealthReporter) -> io::Result<Self> {
+        let (connections, mut dealt) = mpsc::unbounded_channel();
+        let (end, ended) = oneshot::channel();
+        let (limiter, health) = (limiter.clone(), HealthService::from_health_reporter(health.clone()));
+        let serve = async move {
+            let incoming = stream::poll_fn(move |context| dealt.poll_recv(context)).map(TcpStream::from_std);
+            let served = tonic::transport::Server::builder()
+                .http2_keepalive_interval(Some(PING_INTERVAL))
+                .add_service(RateLimitService::new(limiter.lane()))
+                .add_service(HealthServer::new(health))
+                // It drains when `incoming` ends, but only if it has been given a signal.
+                .serve_with_incoming_shutdown(incoming, pending())
+                .await;
+            if let Err(error) = served {
+                tracing::error!(%error, "a gRPC worker has stopped");
+            }
+            _ = end.send(());
+        };
+        std::thread::Builder::new().name("grpc".into()).spawn(move || {
+            let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
+            runtime.expect("a thread can have a runtime").block_on(serve);
+        })?;
+        Ok(Self { connections, ended })
+    }
+
+    async fn drain(self) {
+        drop(self.connections);
+        _ = self.ended.await;
+    }
+}

@@ -1,0 +1,87 @@
+//! `ShouldRateLimit`: all of a call's descriptors are one request, and one decision.
+
+use super::{answer, call::Call};
+use crate::gateway::KEY_HEADER;
+use envoy_types::pb::envoy::service::ratelimit::v3::{RateLimitResponse, rate_limit_service_server::SERVICE_NAME};
+use limiter::{Denied, Lane};
+use policy::Outcome;
+use std::{
+    convert::Infallible,
+    sync::Arc,
+    task::{Context, Poll},
+};
+use tonic::{
+    Status,
+    body::Body,
+    codegen::{BoxFuture, Service, http},
+    server::{Grpc, NamedService, UnaryService},
+};
+use tonic_prost::ProstCodec;
+
+/// Several times the most that Envoy takes in headers by default.
+const MAX_CALL_BYTES: usize = 256 << 10;
+
+/// Not the generated server, because that one cannot read a [`Call`].
+#[derive(Clone)]
+pub(super) struct RateLimitService(Arc<Lane>);
+
+impl RateLimitService {
+    pub fn new(lane: Lane) -> Self {
+        Self(lane.into())
+    }
+}
+
+async fn should_rate_limit(lane: &Lane, call: tonic::Request<Call>) -> Result<RateLimitResponse, Status> {
+    let key = call.metadata().get(KEY_HEADER).and_then(|key| key.to_str().ok());
+    let call = call.get_ref();
+    let tenant = lane.limiter().authenticate(&call.domain, key).map_err(|denied| match denied {
+        Denied::BadKey => {
+            Status::unauthenticated("This call needs a tenant as its domain, and its check key in x-tidegate-key.")
+        }
+        Denied::NoRules => Status::unavailable(denied.to_string()),
+    })?;
+    let described = call.describe()?;
+    let request = described.request(&tenant.rules, lane.limiter().clock().now())?;
+    let decision = lane.decide(tenant, &request).await;
+    let descriptors = call.descriptors.len();
+    match decision.verdict.outcome {
+        Outcome::Allowed => Ok(answer::allowed(&decision, descriptors)),
+        // As OVER_LIMIT, an outage would reach the client as a 429.
+        Outcome::Unavailable => Err(Status::unavailable("The rate limiter cannot use Redis for this request.")),
+        _ => Ok(answer::refused(decision.respond(), Some(&decision), descriptors)),
+    }
+}
+
+impl NamedService for RateLimitService {
+    const NAME: &'static str = SERVICE_NAME;
+}
+
+impl UnaryService<Call> for RateLimitService {
+    type Response = RateLimitResponse;
+    type Future = BoxFuture<tonic::Response<RateLimitResponse>, Status>;
+
+    fn call(&mut self, call: tonic::Request<Call>) -> Self::Future {
+        let lane = self.0.clone();
+        Box::pin(async move { should_rate_limit(&lane, call).await.map(tonic::Response::new) })
+    }
+}
+
+impl Service<http::Request<Body>> for RateLimitService {
+    type Response = http::Response<Body>;
+    type Error = Infallible;
+    type Future = BoxFuture<Self::Response, Infallible>;
+
+    fn poll_ready(&mut self, _: &mut Context<'_>) -> Poll<Result<(), Infallible>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, request: http::Request<Body>) -> Self::Future {
+        let service = self.clone();
+        Box::pin(async move {
+            if !request.uri().path().ends_with("/ShouldRateLimit") {
+                return Ok(Status::unimplemented("The only method is ShouldRateLimit.").into_http());
+            }
+            Ok(Grpc::new(ProstCodec::new()).max_decoding_message_size(MAX_CALL_BYTES).unary(service, request).await)
+        })
+    }
+}
