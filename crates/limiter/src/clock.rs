@@ -54,6 +54,12 @@ impl Clock {
         (self.0.origin.load(Relaxed) + instant.duration_since(self.0.started).as_micros() as i64) as Micros
     }
 
+    pub(crate) fn follow(&self, other: &Self) {
+        let started = self.0.started.min(other.0.started);
+        let lag = |clock: &Self| clock.0.started.duration_since(started).as_micros() as i64;
+        self.0.origin.store(other.0.origin.load(Relaxed) - lag(other) + lag(self), Relaxed);
+    }
+
     /// Takes the time from a reply that has just arrived.
     pub(crate) fn learn(&self, redis_now: Micros) {
         self.0.origin.store(redis_now as i64 - self.0.started.elapsed().as_micros() as i64, Relaxed);

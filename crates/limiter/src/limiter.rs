@@ -4,7 +4,7 @@ use crate::{
     Clock, Keyring, Lane, Metrics, Tenant,
     lane::Desks,
     outbound::Outbound,
-    snapshot::{Follower, Heartbeat},
+    snapshot::{Follower, Heartbeat, keep_listening},
     store::{Link, StoreError},
     traffic::Shipper,
 };
@@ -18,6 +18,8 @@ use tokio::{task::JoinSet, time::MissedTickBehavior};
 
 const ROUND: Duration = Duration::from_secs(1);
 const FIRST_LOAD: Duration = Duration::from_secs(2);
+/// Long enough to outlast a brief failover.
+const LAST_REPORT: Duration = Duration::from_secs(5);
 
 pub struct Config {
     pub redis: Arc<Link>,
@@ -64,10 +66,12 @@ impl Limiter {
         let now = config.clock.now();
         let heartbeat = Heartbeat {
             id: format!("{:016x}", rand::random::<u64>()),
-            host: gethostname::gethostname().to_string_lossy().into(),
+            host: Heartbeat::host_name(),
             release: env!("CARGO_PKG_VERSION").into(),
             started_at: now,
             seen_at: now,
+            secrets: config.keyring.fingerprints(),
+            ..Heartbeat::default()
         };
         let Config { redis, keyring, outbound, clock, enforces, .. } = &config;
         let metrics = Metrics::default();
@@ -82,7 +86,7 @@ impl Limiter {
         let mut tasks = JoinSet::new();
         if *enforces {
             tasks.spawn(follower.clone().keep_polling());
-            tasks.spawn(follower.clone().keep_listening());
+            tasks.spawn(keep_listening(redis.clone(), follower.clone()));
         }
         let shared = Arc::new(Shared {
             config,
@@ -121,11 +125,10 @@ impl Limiter {
     }
 
     pub fn metrics(&self) -> &Metrics {
-        self.0
-            .metrics
-            .tenants
-            .set(self.0.follower.slots.load().values().filter(|slot| slot.tenant.is_some()).count() as i64);
-        &self.0.metrics
+        let Shared { follower, metrics, .. } = &*self.0;
+        metrics.tenants.set(follower.slots.load().values().filter(|slot| slot.tenant.is_some()).count() as i64);
+        metrics.in_touch.set(follower.in_touch.load(Relaxed).into());
+        metrics
     }
 
     pub fn config(&self) -> &Config {
@@ -148,7 +151,10 @@ impl Limiter {
             Some((Some(tenant), _)) if tenant.admits(key, || self.clock().now()) => Ok(tenant.clone()),
             Some((None, 0)) => Err(Denied::NoRules),
             None if !self.is_ready() => Err(Denied::NoRules),
-            _ => Err(Denied::BadKey),
+            _ => {
+                self.0.metrics.denied.inc();
+                Err(Denied::BadKey)
+            }
         }
     }
 
@@ -156,7 +162,12 @@ impl Limiter {
     pub async fn shut_down(&self) -> Result<(), StoreError> {
         let mut tasks = std::mem::take(&mut *self.0.tasks.lock());
         tasks.shutdown().await;
-        self.0.report().await?;
+        let report = async {
+            while self.0.report().await.is_err() {
+                tokio::time::sleep(ROUND / 10).await;
+            }
+        };
+        tokio::time::timeout(LAST_REPORT, report).await.map_err(|_| StoreError::Timeout)?;
         self.0.follower.leave().await
     }
 }
@@ -164,12 +175,19 @@ impl Limiter {
 async fn keep_reporting(shared: Weak<Shared>) {
     let mut rounds = tokio::time::interval(ROUND);
     rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
+    let mut denied_before = 0;
     loop {
         rounds.tick().await;
         let Some(shared) = shared.upgrade() else { return };
-        if let Some((tenant, error)) = shared.failure.lock().take() {
+        let failure = shared.failure.lock().take();
+        if let Some((tenant, error)) = &failure {
             tracing::warn!(tenant, %error, "deciding without Redis, as each rule's on_store_failure says");
         }
+        shared.follower.amend_heartbeat(|heartbeat| {
+            heartbeat.note(failure, shared.config.clock.now());
+            let denied = shared.metrics.denied.get();
+            heartbeat.denied = denied - std::mem::replace(&mut denied_before, denied);
+        });
         shared.fallback.lock().sweep(shared.config.clock.now());
         // What is not sent waits for the next round, and polling reports a Redis that is down.
         let _ = tokio::time::timeout(ROUND, shared.report()).await;

@@ -18,7 +18,9 @@ pub struct Metrics {
     pub(crate) batch_seconds: Histogram,
     pub(crate) failed_batches: Counter,
     pub(crate) dropped_reports: Counter,
+    pub(crate) denied: Counter,
     pub(crate) tenants: Gauge,
+    pub(crate) in_touch: Gauge,
 }
 
 impl Default for Metrics {
@@ -28,7 +30,9 @@ impl Default for Metrics {
             batch_seconds: Histogram::new(exponential_buckets(0.000_125, 2.0, 12)),
             failed_batches: Counter::default(),
             dropped_reports: Counter::default(),
+            denied: Counter::default(),
             tenants: Gauge::default(),
+            in_touch: Gauge::default(),
         }
     }
 }
@@ -50,6 +54,12 @@ impl Metrics {
             "dropped_traffic_batches",
             "Batches of traffic data that were dropped while Redis took none",
             self.dropped_reports.clone(),
+        );
+        registry.register("denied_calls", "Calls that named no known tenant and key", self.denied.clone());
+        registry.register(
+            "following_rules",
+            "1 if this limiter's last look for new rules succeeded",
+            self.in_touch.clone(),
         );
         registry.register("tenants_loaded", "Tenants whose rules this limiter holds", self.tenants.clone());
     }

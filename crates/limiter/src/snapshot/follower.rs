@@ -1,4 +1,4 @@
-//! Keeps a limiter's tenants up to date: at once when told, and by polling in case it was not.
+//! Keeps a limiter's tenants up to date: when the listener hears of a change, and by polling in case it did not.
 
 use super::{
     Heartbeat, Loaded, Presence, Tenant,
@@ -13,10 +13,10 @@ use crate::{
 };
 use arc_swap::ArcSwap;
 use foldhash::HashMap;
-use futures_util::{StreamExt, TryStreamExt, stream};
+use futures_util::{StreamExt, stream};
 use parking_lot::Mutex;
 use policy::Micros;
-use redis::{Cmd, Script};
+use redis::Script;
 use std::{
     collections::BTreeMap,
     sync::{
@@ -27,10 +27,9 @@ use std::{
 };
 
 static FETCH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("fetch.lua")));
+static DISOWN: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("disown.lua")));
 
 const POLL: Duration = Duration::from_millis(500);
-/// A subscription that has been quiet for this long is checked for life.
-const QUIET: Duration = Duration::from_secs(5);
 const LOADS_AT_ONCE: usize = 16;
 
 /// What is known of a slug.
@@ -40,7 +39,7 @@ pub(crate) struct Slot {
     pub tenant: Option<Arc<Tenant>>,
     /// The stamp of that snapshot or tombstone. Zero if none could be loaded yet.
     pub stamp: Micros,
-    /// The newest stamp that was looked at, whatever came of it.
+    /// The stamp that was last looked at, whatever came of it.
     tried: Micros,
 }
 
@@ -55,6 +54,8 @@ pub(crate) struct Follower {
     pub slots: ArcSwap<HashMap<String, Slot>>,
     /// Every tenant has been looked at once, so one without a slot does not exist.
     pub ready: AtomicBool,
+    /// The last poll succeeded.
+    pub in_touch: AtomicBool,
     /// How many limiters are alive, this one included.
     pub limiters: AtomicU64,
 }
@@ -77,6 +78,7 @@ impl Follower {
             heartbeat,
             slots: ArcSwap::default(),
             ready: false.into(),
+            in_touch: false.into(),
             limiters: 1.into(),
         })
     }
@@ -93,15 +95,8 @@ impl Follower {
                 _ => {}
             }
             failing = result.is_err();
+            self.in_touch.store(!failing, Relaxed);
             tokio::time::sleep(if self.ready.load(Relaxed) { POLL } else { POLL / 10 }).await;
-        }
-    }
-
-    /// Failures here are not logged: polling covers for them, and reports its own.
-    pub async fn keep_listening(self: Arc<Self>) {
-        loop {
-            let _ = self.listen().await;
-            tokio::time::sleep(POLL).await;
         }
     }
 
@@ -110,15 +105,13 @@ impl Follower {
         self.presence.leave(&heartbeat.id).await
     }
 
-    async fn listen(self: &Arc<Self>) -> Result<(), StoreError> {
-        let (mut sink, mut messages) = self.link.subscribe(&keys::changes(self.link.database())).await?.split();
-        loop {
-            match tokio::time::timeout(QUIET, messages.next()).await {
-                Ok(Some(message)) => self.refresh(&message.get_payload::<String>()?).await?,
-                Ok(None) => return Ok(()),
-                Err(_) => tokio::time::timeout(QUIET, sink.ping::<()>()).await.map_err(|_| StoreError::Timeout)??,
-            }
-        }
+    /// Changes what the next heartbeats say.
+    pub fn amend_heartbeat(&self, amend: impl FnOnce(&mut Heartbeat)) {
+        self.heartbeat.lock().as_mut().map(amend);
+    }
+
+    pub(super) fn has_tried(&self, slug: &str, stamp: Micros) -> bool {
+        self.slots.load().get(slug).is_some_and(|slot| slot.tried == stamp)
     }
 
     async fn poll(self: &Arc<Self>) -> Result<(), StoreError> {
@@ -136,11 +129,10 @@ impl Follower {
             self.link.insist("HSETNX", keys::INDEX, &[slug, "0"]).await?;
         }
         // After a silence our reports may have been tidied away, so all are made again.
-        index.retain(|slug, stamp| !was_listed || slots.get(slug).is_none_or(|slot| slot.tried < *stamp));
-        stream::iter(index)
-            .map(Ok)
-            .try_for_each_concurrent(LOADS_AT_ONCE, |(slug, _)| async move { self.refresh(&slug).await })
-            .await?;
+        index.retain(|slug, stamp| !was_listed || !self.has_tried(slug, *stamp));
+        // A shard that fails must not hold up the other shards' tenants.
+        let loads = stream::iter(index).map(|(slug, _)| async move { self.refresh(&slug).await });
+        loads.buffer_unordered(LOADS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect::<Result<(), _>>()?;
         self.ready.fetch_or(complete, Relaxed);
         Ok(())
     }
@@ -179,7 +171,7 @@ impl Follower {
         self.slots.rcu(|slots| {
             let mut slots = HashMap::clone(slots);
             let slot = slots.entry(slug.into()).or_default();
-            slot.tried = slot.tried.max(tried);
+            slot.tried = tried;
             if let (Ok(Some(tenant)), true) = (&loaded, tried > slot.stamp) {
                 (slot.tenant, slot.stamp) = (tenant.clone(), tried);
             }
@@ -189,9 +181,11 @@ impl Follower {
         if let Err(error) = &loaded {
             tracing::error!(tenant = slug, %error, "cannot load new rules; keeping the last good ones");
         }
-        if let Err(LoadError::Damaged) = loaded {
-            // The control plane publishes a snapshot without a head again, whole.
-            self.link.command::<()>(&Cmd::hdel(keys::snapshot(slug), HEAD)).await?;
+        let is_damaged = matches!(loaded, Err(LoadError::Damaged));
+        // An older one, as a lagging replica has, would give new limiters keys that were revoked since.
+        if is_damaged || (1..before.stamp).contains(&tried) {
+            let lowest_good = before.stamp.max(tried.saturating_add(1));
+            self.link.script::<()>(DISOWN.key(keys::snapshot(slug)).arg(lowest_good)).await?;
         }
         self.report(slug, loaded.err(), before.tried == 0).await
     }

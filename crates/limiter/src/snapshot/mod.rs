@@ -6,12 +6,14 @@
 
 mod follower;
 mod format;
+mod listener;
 mod presence;
 mod publisher;
 mod tenant;
 
 pub(crate) use follower::Follower;
 pub use format::{CheckKey, Content, Head, Manifest, Part, PartName, PartRef, TenantSettings, secret_context};
-pub use presence::{Heartbeat, Loaded, Presence};
+pub(crate) use listener::keep_listening;
+pub use presence::{Cause, Heartbeat, Loaded, Presence, Trouble};
 pub use publisher::{Publication, Publisher, Standing};
 pub use tenant::{Tenant, TenantId};

@@ -8,8 +8,11 @@ use std::{collections::HashMap, sync::Arc};
 
 /// A limiter that has been silent for this long is taken to be gone.
 const SILENCE: Micros = 5 * SECOND;
+/// One is noted each second at most, so this also bounds their number.
+const TROUBLE_LASTS: Micros = 30 * SECOND;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(default)]
 pub struct Heartbeat {
     /// New at each start.
     pub id: String,
@@ -17,6 +20,45 @@ pub struct Heartbeat {
     pub release: String,
     pub started_at: Micros,
     pub seen_at: Micros,
+    /// The fingerprints of its secret, and then of its fallback.
+    pub secrets: Vec<String>,
+    /// Tenants for which it has lately decided without Redis.
+    pub troubles: Vec<Trouble>,
+    /// Calls in about the last second that named no known tenant and key.
+    pub denied: u64,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Trouble {
+    pub tenant: String,
+    pub cause: Cause,
+    pub at: Micros,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Cause {
+    Flood,
+    Budget,
+    Redis(String),
+}
+
+impl Heartbeat {
+    pub fn host_name() -> String {
+        gethostname::gethostname().to_string_lossy().into()
+    }
+
+    /// Notes why a decision went without Redis, if one did, and forgets what is over.
+    pub(crate) fn note(&mut self, failure: Option<(String, StoreError)>, now: Micros) {
+        self.troubles.retain(|trouble| now.abs_diff(trouble.at) < TROUBLE_LASTS);
+        let Some((tenant, error)) = failure else { return };
+        let cause = match error {
+            StoreError::Overloaded => Cause::Flood,
+            StoreError::OverBudget => Cause::Budget,
+            other => Cause::Redis(other.to_string()),
+        };
+        self.troubles.retain(|trouble| (&trouble.tenant, &trouble.cause) != (&tenant, &cause));
+        self.troubles.push(Trouble { tenant, cause, at: now });
+    }
 }
 
 /// What one limiter has of one tenant.

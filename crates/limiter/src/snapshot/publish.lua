@@ -12,8 +12,8 @@ if (redis.call('HGET', KEYS[1], 'head') or '') ~= ARGV[1] then return 0 end
 local wanted = { head = true }
 for i = 3, #ARGV, 2 do
   if ARGV[i + 1] == '' and redis.call('HEXISTS', KEYS[1], ARGV[i]) == 0 then
-    -- Without a head, the next attempt sends every part.
-    redis.call('HDEL', KEYS[1], 'head')
+    -- With a bare stamp for a head, the next attempt sends every part.
+    redis.call('HSET', KEYS[1], 'head', string.match(ARGV[2], '^%d+'))
     return 0
   end
   wanted[ARGV[i]] = true

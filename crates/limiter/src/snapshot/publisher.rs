@@ -2,6 +2,7 @@
 
 use super::format::{self, HEAD, Head, Manifest, Part};
 use crate::store::{Link, StoreError, keys};
+use futures_util::{StreamExt, future::join, stream};
 use policy::Micros;
 use redis::{Cmd, Script};
 use std::{
@@ -10,6 +11,8 @@ use std::{
 };
 
 static PUBLISH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("publish.lua")));
+
+const LOOKS_AT_ONCE: usize = 256;
 
 #[derive(Clone, Debug)]
 pub struct Publisher(Arc<Link>);
@@ -22,6 +25,19 @@ pub struct Standing {
     pub published: Option<(Head, Manifest)>,
     head_as_read: Vec<u8>,
     redis_now: Micros,
+}
+
+impl Standing {
+    /// Redis has nothing of the tenant: it is new, or was lost.
+    pub fn is_blank(&self) -> bool {
+        self.head_as_read.is_empty()
+    }
+
+    /// Also that of a snapshot that was withdrawn.
+    fn stamp(&self) -> Micros {
+        let head = String::from_utf8_lossy(&self.head_as_read);
+        head.split(' ').next().and_then(|stamp| stamp.parse().ok()).filter(|stamp| *stamp < 1 << 53).unwrap_or(0)
+    }
 }
 
 pub struct Publication<'a> {
@@ -42,16 +58,13 @@ impl Publisher {
     pub async fn survey(&self) -> Result<HashMap<String, Option<Head>>, StoreError> {
         let mut index = read_index(&self.0).await?;
         index.remove(keys::INDEX_COMPLETE);
-        let mut pipeline = redis::pipe();
-        for slug in index.keys() {
-            pipeline.hget(keys::snapshot(slug), HEAD);
-        }
-        let heads: Vec<Option<Vec<u8>>> =
-            if index.is_empty() { Vec::new() } else { self.0.pipeline(&pipeline).await? };
-        let listed = |((slug, stamp), head): ((String, Micros), Option<Vec<u8>>)| {
+        // A shard that fails makes its tenants look unpublished, and hides no other's.
+        let look = async |(slug, stamp): (String, Micros)| {
+            let head: Option<Vec<u8>> =
+                self.0.command(&Cmd::hget(keys::snapshot(&slug), HEAD)).await.unwrap_or_default();
             (slug, head.as_deref().and_then(read_head).filter(|head| head.stamp == stamp))
         };
-        Ok(index.into_iter().zip(heads).map(listed).collect())
+        Ok(stream::iter(index).map(look).buffer_unordered(LOOKS_AT_ONCE).collect().await)
     }
 
     /// Tells limiters that a tenant which the index does not list does not exist.
@@ -62,7 +75,7 @@ impl Publisher {
     pub async fn standing(&self, slug: &str) -> Result<Standing, StoreError> {
         let key = keys::snapshot(slug);
         let (head_as_read, redis_now): (Option<Vec<u8>>, _) =
-            (self.0.command(&Cmd::hget(&key, HEAD)).await?, self.0.time().await?);
+            (self.0.command(&Cmd::hget(&key, HEAD)).await?, self.0.time_near(&key).await?);
         let mut published = None;
         if let Some(head) = head_as_read.as_deref().and_then(read_head) {
             let bytes: Option<Vec<u8>> = self.0.command(&Cmd::hget(&key, &head.manifest)).await?;
@@ -79,10 +92,9 @@ impl Publisher {
         publication: Publication<'_>,
     ) -> Result<Option<Head>, StoreError> {
         let Publication { revision, read_at, manifest, parts } = publication;
-        let (stamp, held) =
-            standing.published.as_ref().map_or((0, &[][..]), |(head, manifest)| (head.stamp, &manifest.parts));
+        let held = standing.published.as_ref().map_or(&[][..], |(_, manifest)| &manifest.parts);
         let encoded = format::encode(&"manifest", manifest);
-        let stamp = (stamp + 1).max(read_at).max(standing.redis_now);
+        let stamp = (standing.stamp() + 1).max(read_at).max(standing.redis_now);
         let head = Head { stamp, revision: revision.into(), manifest: format::hash(&encoded) };
 
         let mut call = PUBLISH.key(keys::snapshot(slug));
@@ -97,8 +109,12 @@ impl Publisher {
 
     /// Points limiters to a snapshot. Returns how many were listening.
     pub async fn announce(&self, slug: &str, head: &Head) -> Result<usize, StoreError> {
-        self.0.insist("HSET", keys::INDEX, &[slug, &head.stamp.to_string()]).await?;
-        self.0.command(&Cmd::publish(keys::changes(self.0.database()), slug)).await
+        let (key, stamp) = (keys::snapshot(slug), head.stamp.to_string());
+        let notice = Cmd::publish(keys::changes(self.0.database()), format!("{slug} {stamp}"));
+        // At once, since in a cluster the index may be on a shard that is down.
+        let (listed, listeners) =
+            join(self.0.insist("HSET", keys::INDEX, &[slug, &stamp]), self.0.command_near(&key, &notice)).await;
+        listed.and(listeners)
     }
 }
 

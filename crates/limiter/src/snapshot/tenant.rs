@@ -108,7 +108,7 @@ impl Loader<'_> {
         let bytes = |hash: &str| fields.get(hash).map(Vec::as_slice);
         let manifest: Manifest = decode(bytes(&head.manifest), &head.manifest)?;
         let Some(settings) = manifest.tenant else { return Ok(None) };
-        if settings.fingerprint != self.keyring.fingerprint() {
+        if !self.keyring.accepts(&settings.fingerprint) {
             return Err(LoadError::WrongSecret);
         }
 

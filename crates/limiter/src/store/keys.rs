@@ -11,8 +11,10 @@ pub const INDEX: &str = "tg:tenants";
 pub const INDEX_COMPLETE: &str = "";
 /// A hash of each limiter's id to its last heartbeat.
 pub const LIMITERS: &str = "tg:limiters";
+/// The newest audit entry that a control plane has seen in Postgres.
+pub const WATERMARK: &str = "tg:watermark";
 
-/// Carries the slug of a tenant that has a new snapshot. Channels span databases, so it names its own.
+/// Carries the slug and stamp of each new snapshot. Channels span databases, so it names its own.
 pub fn changes(database: i64) -> String {
     format!("tg:changes:{database}")
 }

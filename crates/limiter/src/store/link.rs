@@ -1,109 +1,92 @@
-//! A connection to Redis that replaces itself, and never waits without a limit.
+//! The way to Redis, be it one server, a Sentinel's primary or a cluster.
+//!
+//! A call goes to the primary of its first key, and never waits without a limit. It is sent again
+//! only if Redis says that it did not run it. The `redis` crate's cluster client is not used, as it
+//! also sends again after a broken connection, which could charge twice.
 
-use parking_lot::Mutex;
-use policy::{Micros, SECOND};
-use redis::{
-    AsyncConnectionConfig, Client, Cmd, FromRedisValue, Pipeline, RedisError, RedisResult, Script, ScriptInvocation,
-    aio::{MultiplexedConnection, PubSub},
+use super::{
+    BadUrl, StoreError, Topology,
+    directory::{ASK_EVERY, Directory, Layout, address_as_told, slot_of},
+    keys,
+    location::Location,
+    node::{Node, Nodes},
 };
+use policy::{Micros, SECOND};
+use redis::{Arg, Cmd, FromRedisValue, Script, ScriptInvocation, Value, aio::PubSub};
 use std::{
+    fmt,
     sync::{Arc, LazyLock},
     time::{Duration, Instant},
 };
 
 /// For all calls but decisions, which have a deadline of their own.
 const PATIENCE: Duration = Duration::from_secs(5);
-/// After a failed attempt to connect, calls fail at once for this long.
-const RECONNECT_PAUSE: Duration = Duration::from_millis(50);
+/// Before asking again for a slot that is on the move.
+const MOVING_PAUSE: Duration = Duration::from_millis(5);
 
-#[derive(Clone, Debug, thiserror::Error)]
-pub enum StoreError {
-    #[error("Redis did not answer in time")]
-    Timeout,
-    #[error("Redis: {0}")]
-    Redis(#[from] RedisError),
-    #[error("Redis's answer could not be read")]
-    Garbled,
-    #[error("too many decisions are waiting for Redis")]
-    Overloaded,
-    #[error("the tenant's counters have used up their memory budget")]
-    OverBudget,
-}
-
-impl StoreError {
-    /// Whether this connection is no good, though a new one may be. A demoted primary is such a case.
-    pub(super) fn ends_connection(&self) -> bool {
-        match self {
-            Self::Redis(error) => {
-                error.is_io_error() || error.is_unrecoverable_error() || error.code() == Some("READONLY")
-            }
-            other => matches!(other, Self::Timeout),
-        }
-    }
-}
-
-#[derive(Debug)]
 pub struct Link {
-    client: Client,
-    state: Mutex<State>,
-    connecting: tokio::sync::Mutex<()>,
+    directory: Arc<Directory>,
+    nodes: Nodes,
 }
 
-#[derive(Debug)]
-enum State {
-    Closed,
-    Open(Arc<MultiplexedConnection>),
-    Refused(Instant, RedisError),
+/// Where a command is sent.
+pub(super) struct Stop {
+    pub node: Arc<Node>,
+    /// The node is taking the slot over, and serves only those who say that they were sent.
+    asking: bool,
 }
 
 impl Link {
     /// Connects on first use, on the runtime of that call.
-    pub fn new(url: &str) -> RedisResult<Self> {
-        Client::open(url).map(Self::of)
+    pub fn new(url: &str) -> Result<Self, BadUrl> {
+        Ok(Self::of(Directory::new(Location::parse(url)?)))
     }
 
-    fn of(client: Client) -> Self {
-        Self { client, state: State::Closed.into(), connecting: Default::default() }
+    fn of(directory: Arc<Directory>) -> Self {
+        Self { nodes: Nodes::new(&directory.location.servers), directory }
     }
 
-    /// Another connection to the same Redis.
+    /// Other connections to the same Redis.
     pub fn fork(&self) -> Self {
-        Self::of(self.client.clone())
+        Self::of(self.directory.clone())
+    }
+
+    pub fn topology(&self) -> &Topology {
+        &self.directory.location.topology
     }
 
     pub async fn ping(&self) -> Result<(), StoreError> {
         self.command(&redis::cmd("PING")).await
     }
 
+    /// The time of the server that holds the index, which is the installation's time.
     pub(crate) async fn time(&self) -> Result<Micros, StoreError> {
-        let (seconds, micros): (u64, u64) = self.command(&redis::cmd("TIME")).await?;
+        self.time_near(keys::INDEX).await
+    }
+
+    pub(crate) async fn time_near(&self, key: &str) -> Result<Micros, StoreError> {
+        let (seconds, micros): (u64, u64) = self.command_near(key, &redis::cmd("TIME")).await?;
         Ok(seconds * SECOND + micros)
     }
 
     /// Checks that Redis is new enough to have script flags.
     pub async fn probe(&self) -> Result<(), StoreError> {
         static PROBE: LazyLock<Script> = LazyLock::new(|| Script::new("#!lua flags=no-writes\nreturn 1"));
-        self.script(&PROBE.prepare_invoke()).await
+        self.script(&PROBE.key(keys::INDEX)).await
     }
 
+    /// The command's first argument, if it has any, must be its key.
     pub(crate) async fn command<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, StoreError> {
-        self.until(
-            Instant::now() + PATIENCE,
-            |mut connection| async move { command.query_async(&mut connection).await },
-        )
-        .await
+        self.run(slot_of_argument(command, 1), command, None, patience()).await
     }
 
-    pub(crate) async fn pipeline<T: FromRedisValue>(&self, pipeline: &Pipeline) -> Result<T, StoreError> {
-        self.until(
-            Instant::now() + PATIENCE,
-            |mut connection| async move { pipeline.query_async(&mut connection).await },
-        )
-        .await
+    /// Runs a command that has no key on the server that holds this one.
+    pub(crate) async fn command_near<T: FromRedisValue>(&self, key: &str, command: &Cmd) -> Result<T, StoreError> {
+        self.run(slot_of(key.as_bytes()), command, None, patience()).await
     }
 
     pub(crate) async fn script<T: FromRedisValue>(&self, call: &ScriptInvocation<'_>) -> Result<T, StoreError> {
-        self.script_until(Instant::now() + PATIENCE, call).await
+        self.script_until(patience(), call).await
     }
 
     pub(crate) async fn script_until<T: FromRedisValue>(
@@ -111,7 +94,8 @@ impl Link {
         deadline: Instant,
         call: &ScriptInvocation<'_>,
     ) -> Result<T, StoreError> {
-        self.until(deadline, |mut connection| async move { call.invoke_async(&mut connection).await }).await
+        let command = Cmd::invoke_script(call);
+        self.run(slot_of_argument(&command, 3), &command, Some(call), deadline).await
     }
 
     /// Runs a small write even while Redis is full, since that is when operators need to see and act.
@@ -122,63 +106,146 @@ impl Link {
     }
 
     pub(crate) fn database(&self) -> i64 {
-        self.client.get_connection_info().redis_settings().db()
+        self.directory.location.database
     }
 
-    pub(crate) async fn subscribe(&self, channel: &str) -> Result<PubSub, StoreError> {
+    /// One for each shard.
+    pub(crate) async fn primaries(&self) -> Result<Vec<Arc<Node>>, StoreError> {
+        let layout = self.directory.layout(patience()).await?;
+        layout.primaries().into_iter().map(|address| self.node(&layout, address)).collect()
+    }
+
+    /// Runs a command on this very server.
+    pub(crate) async fn command_at<T: FromRedisValue>(node: &Arc<Node>, command: &Cmd) -> Result<T, StoreError> {
+        let deadline = patience();
+        node.rouse(deadline).await;
+        Stop::at(node.clone()).send(command, deadline).await
+    }
+
+    pub(crate) async fn subscribe(node: &Node, channel: &str) -> Result<PubSub, StoreError> {
         let subscribe = async {
-            let mut subscription = self.client.get_async_pubsub().await?;
+            let mut subscription = node.subscriber().await?;
             subscription.subscribe(channel).await?;
             Ok(subscription)
         };
         tokio::time::timeout(PATIENCE, subscribe).await.map_err(|_| StoreError::Timeout)?
     }
 
-    /// Makes one attempt. Giving up does not call back what was sent.
-    pub(super) async fn until<T, F>(
+    /// The slot's primary, if that is known without asking.
+    pub(super) fn known_primary(&self, slot: u16) -> Option<Arc<Node>> {
+        let layout = self.directory.known()?;
+        self.node(&layout, layout.primary(slot).ok()?).ok()
+    }
+
+    pub(super) async fn first_stop(&self, slot: u16, deadline: Instant) -> Result<Stop, StoreError> {
+        let layout = self.directory.layout(deadline).await?;
+        self.node(&layout, layout.primary(slot)?).map(Stop::at)
+    }
+
+    /// Does what a redirection asks for. Any other error is given back.
+    pub(super) async fn next_stop(
         &self,
+        stop: Stop,
+        error: StoreError,
+        script: Option<&ScriptInvocation<'_>>,
         deadline: Instant,
-        call: impl FnOnce(MultiplexedConnection) -> F,
-    ) -> Result<T, StoreError>
-    where
-        F: Future<Output = RedisResult<T>>,
-    {
-        let mut used = None;
-        let attempt = async {
-            let connection = self.connection().await?;
-            Ok(call(MultiplexedConnection::clone(used.insert(connection))).await?)
-        };
-        let result = tokio::time::timeout_at(deadline.into(), attempt).await.unwrap_or(Err(StoreError::Timeout));
-        if let (Err(error), Some(used)) = (&result, used)
-            && error.ends_connection()
-        {
-            let mut state = self.state.lock();
-            if matches!(&*state, State::Open(current) if Arc::ptr_eq(current, &used)) {
-                *state = State::Closed;
+    ) -> Result<Stop, StoreError> {
+        let StoreError::Redis(refusal) = &error else { return Err(error) };
+        match (refusal.code(), refusal.redirect_node(), script) {
+            _ if Instant::now() >= deadline => Err(error),
+            (Some("NOSCRIPT"), _, Some(script)) => {
+                let load = |mut connection| async move { script.load_async(&mut connection).await };
+                stop.node.until(deadline, load).await.map(|_| stop)
             }
+            // Some of the keys have moved, and some not yet.
+            (Some("TRYAGAIN"), ..) => {
+                tokio::time::sleep(MOVING_PAUSE).await;
+                Ok(stop)
+            }
+            (code, Some((target, _)), _) => {
+                let (host, port) = target.rsplit_once(':').ok_or(StoreError::Garbled)?;
+                let layout = self.directory.layout(deadline).await?;
+                let node = self.node(&layout, &address_as_told(&stop.node, host, port))?;
+                Ok(Stop { node, asking: code == Some("ASK") })
+            }
+            _ => Err(error),
         }
-        result
     }
 
-    async fn connection(&self) -> RedisResult<Arc<MultiplexedConnection>> {
-        if let Some(known) = self.known() {
-            return known;
+    async fn run<T: FromRedisValue>(
+        &self,
+        slot: u16,
+        command: &Cmd,
+        script: Option<&ScriptInvocation<'_>>,
+        deadline: Instant,
+    ) -> Result<T, StoreError> {
+        let mut stop = self.first_stop(slot, deadline).await?;
+        loop {
+            let send = async {
+                stop.node.rouse(deadline).await;
+                stop.send(command, deadline).await
+            };
+            let error = tokio::select! {
+                biased;
+                answer = send => match answer {
+                    Err(error) => error,
+                    answer => return answer,
+                },
+                () = self.replaced(&stop.node), if *self.topology() != Topology::Single => StoreError::Timeout,
+            };
+            stop = self.next_stop(stop, error, script, deadline).await?;
         }
-        let _alone = self.connecting.lock().await;
-        if let Some(known) = self.known() {
-            return known;
-        }
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
-        let connected = self.client.get_multiplexed_async_connection_with_config(&config).await.map(Arc::new);
-        *self.state.lock() = connected.clone().map_or_else(|error| State::Refused(Instant::now(), error), State::Open);
-        connected
     }
 
-    fn known(&self) -> Option<RedisResult<Arc<MultiplexedConnection>>> {
-        match &*self.state.lock() {
-            State::Open(connection) => Some(Ok(connection.clone())),
-            State::Refused(when, error) if when.elapsed() < RECONNECT_PAUSE => Some(Err(error.clone())),
-            _ => None,
+    /// Returns once a primary has ceased to be one, so that a frozen one is not waited for any longer.
+    async fn replaced(&self, node: &Node) {
+        let mut was_primary = false;
+        loop {
+            let is_primary = self.directory.known().is_some_and(|layout| layout.has_primary(&node.address));
+            if was_primary && !is_primary {
+                return;
+            }
+            was_primary = is_primary;
+            tokio::time::sleep(ASK_EVERY).await;
         }
     }
+
+    fn node(&self, layout: &Layout, address: &str) -> Result<Arc<Node>, StoreError> {
+        self.nodes.get(address, |other| layout.has_primary(other))
+    }
+}
+
+impl Stop {
+    pub fn at(node: Arc<Node>) -> Self {
+        Self { node, asking: false }
+    }
+
+    pub async fn send<T: FromRedisValue>(&self, command: &Cmd, deadline: Instant) -> Result<T, StoreError> {
+        let answer = self.node.until(deadline, |mut connection| async move {
+            let answer = if self.asking {
+                let mut both = redis::pipe();
+                both.cmd("ASKING").add_command(command.clone());
+                connection.send_packed_commands(&both, 1, 1).await?.pop().unwrap_or(Value::Nil)
+            } else {
+                connection.send_packed_command(command).await?
+            };
+            answer.extract_error()
+        });
+        T::from_redis_value(answer.await?).map_err(|_| StoreError::Garbled)
+    }
+}
+
+impl fmt::Debug for Link {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("Link").field(self.topology()).field(&self.directory.location.seeds).finish()
+    }
+}
+
+fn patience() -> Instant {
+    Instant::now() + PATIENCE
+}
+
+/// A command without a key goes where the index is.
+fn slot_of_argument(command: &Cmd, place: usize) -> u16 {
+    slot_of(if let Some(Arg::Simple(key)) = command.args_iter().nth(place) { key } else { keys::INDEX.as_bytes() })
 }

@@ -2,11 +2,23 @@
 //!
 //! Decisions of one tenant that arrive while a script call is in flight go out together in the
 //! next. There is no timer: a lone decision leaves at once.
+//!
+//! A [`Link`] reads its `location` from a URL, asks the `directory` which server holds a key, and
+//! calls that `node`.
 
 mod batch;
 mod batcher;
+mod directory;
+mod error;
+mod inspect;
 pub(crate) mod keys;
 mod link;
+mod location;
+mod node;
 
 pub(crate) use batcher::Batcher;
-pub use link::{Link, StoreError};
+pub use error::StoreError;
+pub use inspect::{Facts, Primary};
+pub use link::Link;
+pub use location::{BadUrl, Topology};
+pub(crate) use node::Node;

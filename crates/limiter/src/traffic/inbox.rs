@@ -3,7 +3,7 @@
 use super::{Batch, Kind, format::FIELD};
 use crate::store::{Link, StoreError, keys};
 use redis::Cmd;
-use std::{collections::HashMap, sync::Arc};
+use std::{collections::HashMap, sync::Arc, time::Duration};
 
 #[derive(Clone, Debug)]
 pub struct Inbox(Arc<Link>);
@@ -31,6 +31,14 @@ impl Inbox {
         let entries: Vec<(String, HashMap<String, Vec<u8>>)> = self.0.command(&command).await?;
         let batches = entries.iter().filter_map(|(_, fields)| Batch::decode(fields.get(FIELD)?)).collect();
         Ok(Delivery { batches, ids: entries.into_iter().map(|(id, _)| id).collect() })
+    }
+
+    /// How long the oldest batch has been waiting.
+    pub async fn backlog<K: Kind>(&self) -> Result<Duration, StoreError> {
+        let (oldest, now) = (self.read::<K>(1).await?.ids.pop(), self.0.time_near(&keys::traffic(K::NAME)).await?);
+        let added_at =
+            oldest.and_then(|id| id.split('-').next()?.parse().ok()).map_or(Duration::MAX, Duration::from_millis);
+        Ok(Duration::from_micros(now).saturating_sub(added_at))
     }
 
     pub async fn clear<K: Kind>(&self, delivery: &Delivery<K>) -> Result<(), StoreError> {

@@ -1,6 +1,7 @@
 //! Decisions while Redis stalls, dies or forgets.
 
 use crate::rig::*;
+use futures_util::{FutureExt, StreamExt, future::join_all, stream::FuturesUnordered};
 use policy::Outcome::*;
 use std::{
     sync::{
@@ -14,6 +15,7 @@ use tidegate_limiter::{Config, Limiter};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
     net::{TcpListener, UnixStream},
+    task::unconstrained,
 };
 
 const THREE_AN_HOUR: &str = "rules: [{name: api, key: [ip], limit: 3, window: 1h}]";
@@ -49,6 +51,67 @@ async fn a_stalled_redis_is_an_outage_and_what_it_runs_late_charges_nothing() {
     assert!(!answer.headers().contains_key("x-ratelimit-remaining"));
     eventually("it is connected again", async || hasty.peek(&tenant, &charge).await.is_ok()).await;
     assert_eq!(left(&rig.lane, &tenant).await, 3);
+}
+
+#[tokio::test]
+async fn once_the_breaker_is_open_nobody_waits_and_it_closes_by_itself() {
+    let (rig, tenant) = (Rig::in_real_time(), tenant("shop", THREE_AN_HOUR));
+    let hasty =
+        Limiter::start(Config { decision_timeout: Duration::from_millis(300), ..config(&rig.redis.url) }).lane();
+    rig.redis.process.signal(Signal::SIGSTOP);
+    assert_eq!(outcomes(&hasty, &tenant).await, [Unavailable; 2]);
+    // Waiting out each of these would take a quarter of an hour.
+    let refusals = tokio::time::timeout(Duration::from_secs(60), outcomes(&hasty, &tenant)).await;
+    assert_eq!(refusals.unwrap(), [Unavailable; 3_000]);
+
+    rig.redis.process.signal(Signal::SIGCONT);
+    eventually("Redis is asked again", async || outcomes(&hasty, &tenant).await == [Allowed]).await;
+}
+
+#[tokio::test]
+async fn a_demoted_primary_is_left_for_whatever_its_address_leads_to_next() {
+    let (rig, tenant) = (Rig::new(), tenant("shop", THREE_AN_HOUR));
+    assert_eq!(outcomes(&rig.lane, &tenant).await, [Allowed]);
+    let (successor, socket) = (Redis::start(), |redis: &Redis| redis.url.replace("redis+unix://", ""));
+    // Nothing listens on port 0, so it only stops taking writes.
+    rig.redis.run::<()>(&["REPLICAOF", "127.0.0.1", "0"]);
+    std::fs::hard_link(socket(&successor), socket(&rig.redis) + ".next").unwrap();
+    std::fs::rename(socket(&rig.redis) + ".next", socket(&rig.redis)).unwrap();
+    assert_eq!(outcomes(&rig.lane, &tenant).await, [Allowed]);
+    assert!(successor.run::<u32>("DBSIZE") > 0);
+}
+
+#[tokio::test]
+async fn many_tenants_batches_leave_in_one_write() {
+    let rig = Rig::new();
+    let tenants: Vec<_> = (0..30).map(|nth| tenant(&format!("shop-{nth}"), THREE_AN_HOUR)).collect();
+    decide(&rig.lane, &tenants[0]).await;
+    let count = || (rig.statistic("total_reads_processed:"), rig.script_calls());
+    let before = count();
+    let decisions = join_all(tenants.iter().map(|tenant| decide(&rig.lane, tenant))).await;
+    let (reads, calls) = (count().0 - before.0, count().1 - before.1);
+    assert!(decisions.iter().all(|decision| decision.verdict.outcome == Allowed));
+    // Asking for the statistics takes reads too.
+    assert!(calls >= 30 && reads < 20, "{calls} calls in {reads} reads");
+}
+
+#[tokio::test]
+async fn a_flood_is_shed_at_its_own_queue_and_not_at_another_tenants() {
+    let (rig, quiet) = (Rig::new(), tenant("quiet", THREE_AN_HOUR));
+    let noisy = tenant("noisy", &per_ip("limit: 1000000, window: 1h"));
+    decide(&rig.lane, &quiet).await;
+    let mut all = FuturesUnordered::new();
+    for tenant in std::iter::repeat_n(&noisy, 21_000).chain([&quiet]) {
+        let mut decision = Box::pin(unconstrained(decide(&rig.lane, tenant)));
+        // Without yielding, so that all are waiting before any is sent.
+        match (&mut decision).now_or_never() {
+            Some(shed) => assert_eq!((shed.verdict.outcome, shed.tenant.id()), (Unavailable, noisy.id())),
+            None => all.push(decision),
+        }
+    }
+    assert_eq!(all.len(), 20_001);
+    while all.next().await.unwrap().tenant.id() != quiet.id() {}
+    assert_eq!(left(&rig.lane, &quiet).await, 1);
 }
 
 /// A way to Redis that, when the flag is set, hangs up in place of passing one answer on.

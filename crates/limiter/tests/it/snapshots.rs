@@ -79,9 +79,30 @@ async fn a_damaged_snapshot_leaves_the_last_good_one_until_it_is_published_again
     rig.redis.run::<()>(("RENAME", "tg:{aside}:snapshot", SNAPSHOT_KEY));
     rig.redis.run::<()>(("HSET", "tg:tenants", "shop", u64::MAX));
 
-    let has_head = || rig.redis.run::<bool>(("HEXISTS", SNAPSHOT_KEY, "head"));
-    eventually("the snapshot is marked for publishing", async || !has_head()).await;
+    expect_withdrawal(&rig).await;
     assert_eq!(version(&limiter), Ok(1));
+    rig.roll_out(&limiter, &shop(2)).await;
+}
+
+async fn expect_withdrawal(rig: &Rig) {
+    let is_withdrawn = async || rig.publisher.standing("shop").await.unwrap().published.is_none();
+    eventually("the snapshot is withdrawn", is_withdrawn).await;
+}
+
+#[tokio::test]
+async fn after_a_failover_to_a_slower_clock_new_snapshots_are_still_the_newer() {
+    let rig = Rig::new();
+    let limiter = rig.follower();
+    let tomorrow = rig.store(&shop(1)).await.stamp + 86_400 * SECOND;
+    rig.redis.run::<()>(("HSET", SNAPSHOT_KEY, "head", tomorrow));
+    rig.roll_out(&limiter, &shop(1)).await;
+
+    rig.redis.run::<()>(("DEL", SNAPSHOT_KEY));
+    rig.publish(&shop(2)).await;
+    expect_withdrawal(&rig).await;
+    let newcomer = rig.follower();
+    eventually("it is ready", async || newcomer.is_ready()).await;
+    assert_eq!(version(&newcomer), Err(Denied::NoRules), "what looks outdated is not loaded");
     rig.roll_out(&limiter, &shop(2)).await;
 }
 

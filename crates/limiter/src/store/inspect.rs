@@ -1,0 +1,91 @@
+//! What Redis says of itself, for the health report.
+
+use super::{Link, StoreError, Topology, keys, node::Node};
+use futures_util::future::join_all;
+use redis::{Cmd, InfoDict, cmd};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+use tokio::time::timeout;
+
+/// A report on an outage must not wait it out.
+const PATIENCE: Duration = Duration::from_secs(2);
+
+pub struct Primary {
+    pub address: String,
+    pub facts: Result<Facts, StoreError>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    pub version: String,
+    /// New at each start.
+    pub run_id: String,
+    pub is_replica: bool,
+    pub replicas: u64,
+    pub has_append_only_file: bool,
+    pub used_bytes: u64,
+    pub max_bytes: Option<u64>,
+    pub eviction_policy: String,
+    /// Since it started.
+    pub evicted_keys: u64,
+    /// How far its clock is from this machine's, at the least.
+    pub skew: Duration,
+    pub is_moving_slots: bool,
+    /// The whole cluster stops while any shard is down. False also where `CONFIG` is forbidden.
+    pub requires_full_coverage: bool,
+}
+
+impl Link {
+    /// Fails only if no primary is known.
+    pub async fn inspect(&self) -> Result<Vec<Primary>, StoreError> {
+        let in_cluster = *self.topology() == Topology::Cluster;
+        let inspect = async |node: Arc<Node>| Primary {
+            facts: timeout(PATIENCE, facts(&node, in_cluster)).await.unwrap_or(Err(StoreError::Timeout)),
+            address: node.address.clone(),
+        };
+        Ok(join_all(self.primaries().await?.into_iter().map(inspect)).await)
+    }
+
+    /// How far Postgres had come when a control plane last looked. If it is ever behind that, it was restored.
+    pub async fn watermark(&self) -> Result<Option<i64>, StoreError> {
+        self.command(&Cmd::get(keys::WATERMARK)).await
+    }
+
+    pub async fn set_watermark(&self, mark: i64) -> Result<(), StoreError> {
+        self.insist("SET", keys::WATERMARK, &[&mark.to_string()]).await
+    }
+}
+
+async fn facts(node: &Arc<Node>, in_cluster: bool) -> Result<Facts, StoreError> {
+    let asked_at = SystemTime::now();
+    let info: InfoDict = Link::command_at(node, &cmd("INFO")).await?;
+    let (text, number) = (|name| info.get::<String>(name), |name| info.get::<u64>(name).unwrap_or(0));
+    let time = info.get("server_time_usec").map_or(asked_at, |micros| UNIX_EPOCH + Duration::from_micros(micros));
+    let (behind, ahead) = (asked_at.duration_since(time), time.duration_since(SystemTime::now()));
+    let mut facts = Facts {
+        version: text("valkey_version").map_or_else(
+            || format!("Redis {}", text("redis_version").unwrap_or_default()),
+            |version| format!("Valkey {version}"),
+        ),
+        run_id: text("run_id").unwrap_or_default(),
+        is_replica: text("role").is_some_and(|role| role != "master"),
+        replicas: number("connected_slaves"),
+        has_append_only_file: number("aof_enabled") == 1,
+        used_bytes: number("used_memory").saturating_sub(number("mem_not_counted_for_evict")),
+        max_bytes: Some(number("maxmemory")).filter(|bytes| *bytes > 0),
+        eviction_policy: text("maxmemory_policy").unwrap_or_default(),
+        evicted_keys: number("evicted_keys"),
+        skew: behind.or(ahead).unwrap_or_default(),
+        ..Facts::default()
+    };
+    if in_cluster {
+        let nodes: String = Link::command_at(node, cmd("CLUSTER").arg("NODES")).await?;
+        facts.is_moving_slots = nodes.contains("->-");
+        let setting: Result<(String, String), _> =
+            Link::command_at(node, cmd("CONFIG").arg(("GET", "cluster-require-full-coverage"))).await;
+        facts.requires_full_coverage = setting.is_ok_and(|(_, value)| value == "yes");
+    }
+    Ok(facts)
+}
