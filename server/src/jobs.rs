@@ -9,7 +9,7 @@ use crate::{
     http::{Result, metrics},
 };
 use actix_web::{rt::System, web::Data};
-use limiter::traffic::{Counts, RefusedCallers, Samples};
+use limiter::traffic::{Counts, LoginTraffic, RefusedCallers, Samples};
 use std::time::Duration;
 use tokio::sync::oneshot;
 
@@ -29,6 +29,7 @@ pub fn start(control: &Data<Control>) -> Jobs {
     });
     let storing = on_a_thread(control, |control| {
         every(SECOND / 2, "storing counts", control, ingest::drain::<Counts>);
+        every(SECOND / 2, "storing login counts", control, ingest::drain::<LoginTraffic>);
         every(SECOND, "storing refused callers", control, ingest::drain::<RefusedCallers>);
         every(SECOND, "storing samples", control, ingest::drain::<Samples>);
         every(20 * SECOND, "rolling counts up", control, async |control| traffic::roll_up(&control.db).await);

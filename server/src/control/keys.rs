@@ -92,3 +92,12 @@ async fn revoke_key(control: Data<Control>, access: Access<Admin>, Id(id): Id) -
     });
     revoked.await
 }
+
+/// Notes that limiters have seen these keys.
+pub(super) async fn mark_used(db: &mut sqlx::PgConnection, keys: Vec<i64>) -> Result<()> {
+    let used = sqlx::query(
+        "UPDATE keys SET last_used_at = now() WHERE id = ANY($1) AND coalesce(last_used_at < now() - interval '1 minute', true)",
+    );
+    used.bind(keys).execute(db).await?;
+    Ok(())
+}

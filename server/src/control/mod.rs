@@ -8,6 +8,7 @@ mod change;
 pub mod demo;
 pub mod housekeeping;
 mod keys;
+pub mod logins;
 mod overrides;
 pub mod people;
 mod policies;

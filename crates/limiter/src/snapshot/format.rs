@@ -55,6 +55,8 @@ pub struct TenantSettings {
     /// In bytes.
     pub counter_budget: u64,
     pub shadow_until: Micros,
+    /// Until when each of these logins challenges every unfamiliar address.
+    pub challenged_logins: BTreeMap<String, Micros>,
     /// Where refused people find the report page.
     pub public_url: String,
     /// Of the secret that the control plane runs with.

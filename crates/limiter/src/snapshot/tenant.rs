@@ -31,6 +31,7 @@ pub struct Tenant {
     pub(crate) stamp: Micros,
     pub(crate) counter_budget: u64,
     pub(crate) public_url: String,
+    pub challenged_logins: BTreeMap<String, Micros>,
     keys: Arc<Keys>,
     /// What the next snapshot need not ship or compile again.
     parts: Vec<(PartRef, Compiled)>,
@@ -67,6 +68,7 @@ impl Tenant {
             stamp: 0,
             counter_budget: 64 << 20,
             public_url: String::new(),
+            challenged_logins: BTreeMap::new(),
             keys: Arc::default(),
             parts: Vec::new(),
         })
@@ -144,6 +146,7 @@ impl Loader<'_> {
             stamp: head.stamp,
             counter_budget: settings.counter_budget,
             public_url: settings.public_url,
+            challenged_logins: settings.challenged_logins,
             keys,
             parts,
         }))

@@ -7,6 +7,7 @@
 
 mod format;
 mod inbox;
+mod logins;
 mod proxies;
 mod sampler;
 mod shipper;
@@ -14,5 +15,6 @@ mod tally;
 
 pub use format::{Batch, CountRow, Counts, Kind, Outcomes, RefusedCaller, RefusedCallers, Report, Samples};
 pub use inbox::{Delivery, Inbox};
+pub use logins::{LoginEvent, LoginRow, LoginTraffic};
 pub(crate) use shipper::Shipper;
 pub use tally::{Decided, Due, OTHER_ROUTE, Tally, Traffic};

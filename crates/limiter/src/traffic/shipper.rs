@@ -1,6 +1,9 @@
 //! Sends finished tallies to Redis, and holds them while it cannot.
 
-use super::{Batch, Counts, Kind, RefusedCallers, Report, Samples, Tally, Traffic, format::FIELD, sampler::Sampler};
+use super::{
+    Batch, Counts, Kind, LoginEvent, LoginTraffic, RefusedCallers, Report, Samples, Tally, Traffic, format::FIELD,
+    sampler::Sampler,
+};
 use crate::{
     Metrics, Tenant,
     snapshot::TenantId,
@@ -28,23 +31,31 @@ pub(crate) struct Shipper {
     link: Arc<Link>,
     metrics: Metrics,
     samplers: Mutex<HashMap<TenantId, Sampler>>,
-    outboxes: tokio::sync::Mutex<(Outbox<Counts>, Outbox<RefusedCallers>, Outbox<Samples>)>,
+    logins: Mutex<HashMap<TenantId, (Arc<Tenant>, LoginTraffic)>>,
+    outboxes: tokio::sync::Mutex<Outboxes>,
 }
+
+type Outboxes = (Outbox<Counts>, Outbox<LoginTraffic>, Outbox<RefusedCallers>, Outbox<Samples>);
 
 impl Shipper {
     pub fn new(link: Arc<Link>, limiter: &str, metrics: Metrics) -> Self {
-        let outboxes = (Outbox::new(limiter), Outbox::new(limiter), Outbox::new(limiter));
-        Self { link, metrics, samplers: Mutex::default(), outboxes: outboxes.into() }
+        let outboxes = (Outbox::new(limiter), Outbox::new(limiter), Outbox::new(limiter), Outbox::new(limiter));
+        Self { link, metrics, samplers: Mutex::default(), logins: Mutex::default(), outboxes: outboxes.into() }
     }
 
     pub fn new_tally(&self, tenant: &Tenant) -> Tally {
         Tally::new(self.samplers.lock().get(&tenant.id()).map_or(0, |sampler| sampler.level), MAX_SAMPLES)
     }
 
+    pub fn count_login(&self, tenant: &Arc<Tenant>, login: &str, event: LoginEvent, now: Micros) {
+        let mut logins = self.logins.lock();
+        logins.entry(tenant.id()).or_insert_with(|| (tenant.clone(), LoginTraffic::default())).1.add(login, event, now);
+    }
+
     /// Packs one second's tallies. They wait for [`Self::send`].
     pub async fn pack(&self, tallies: Vec<(Arc<Tenant>, Tally)>, now: Micros, limiters: u64) {
         let mut seconds: HashMap<TenantId, (u64, u64)> = HashMap::default();
-        let (of_counts, of_callers, of_samples) = &mut *self.outboxes.lock().await;
+        let (of_counts, of_logins, of_callers, of_samples) = &mut *self.outboxes.lock().await;
         for (tenant, tally) in tallies {
             let Traffic { mut counts, callers, samples, due } = tally.finish(&tenant.rules);
             let second = seconds.entry(tenant.id()).or_default();
@@ -56,7 +67,13 @@ impl Shipper {
             of_callers.add(&tenant, now, due.refused, callers.0.iter().map(|caller| caller.refused).sum(), callers);
             of_samples.add(&tenant, now, due.sampled, samples.samples.len() as u64, samples);
         }
-        self.metrics.dropped_reports.inc_by(of_counts.seal(now) + of_callers.seal(now) + of_samples.seal(now));
+        for (tenant, mut logins) in std::mem::take(&mut *self.logins.lock()).into_values() {
+            logins.keys = tenant.take_used_keys();
+            of_logins.add(&tenant, now, logins.events(), logins.events(), logins);
+        }
+        self.metrics
+            .dropped_reports
+            .inc_by(of_counts.seal(now) + of_logins.seal(now) + of_callers.seal(now) + of_samples.seal(now));
 
         let mut samplers = self.samplers.lock();
         seconds.keys().for_each(|tenant| _ = samplers.entry(*tenant).or_default());
@@ -67,8 +84,9 @@ impl Shipper {
     }
 
     pub async fn send(&self) -> Result<(), StoreError> {
-        let (counts, callers, samples) = &mut *self.outboxes.lock().await;
+        let (counts, logins, callers, samples) = &mut *self.outboxes.lock().await;
         counts.send(&self.link).await?;
+        logins.send(&self.link).await?;
         callers.send(&self.link).await?;
         samples.send(&self.link).await
     }

@@ -86,7 +86,7 @@ impl Snapshot {
         let salt = *hash_key(slug).first_chunk().unwrap();
         let (public_url, fingerprint) = ("https://limits.example.com".into(), keyring().fingerprint());
         let settings =
-            TenantSettings { version, salt, counter_budget: 1 << 26, shadow_until: 0, public_url, fingerprint };
+            TenantSettings { version, salt, counter_budget: 1 << 26, public_url, fingerprint, ..Default::default() };
         Self { slug, policy: policy.into(), overrides: Vec::new(), key_expires_at: None, settings: Some(settings) }
     }
 

@@ -1,7 +1,7 @@
 //! Reads from Postgres what a tenant's snapshot should be.
 
 use crate::{
-    control::{consistent_read, micros, overrides, policies},
+    control::{consistent_read, logins, micros, overrides, policies},
     http::Result,
 };
 use chrono::{DateTime, Utc};
@@ -101,6 +101,7 @@ impl Intent {
             salt: tenant.salt,
             counter_budget: (tenant.counter_budget_mib as u64) << 20,
             shadow_until: tenant.shadow_until.map_or(0, micros),
+            challenged_logins: logins::switch::in_force(&mut tx, tenant.id).await?,
             public_url,
             fingerprint: fingerprint.into(),
         });

@@ -44,12 +44,11 @@ impl Stored for Counts {
         .execute(&mut *db)
         .await?;
 
-        let keys: Vec<i64> = reports.iter().flat_map(|(_, counts)| counts.keys.iter().copied()).collect();
-        let used = sqlx::query(
-            "UPDATE keys SET last_used_at = now() WHERE id = ANY($1) AND coalesce(last_used_at < now() - interval '1 minute', true)",
-        );
-        used.bind(keys).execute(db).await?;
-        Ok(())
+        crate::control::keys::mark_used(
+            db,
+            reports.iter().flat_map(|(_, counts)| counts.keys.iter().copied()).collect(),
+        )
+        .await
     }
 }
 

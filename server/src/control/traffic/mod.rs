@@ -49,6 +49,7 @@ pub fn subject_of(text: &str) -> Result<Subject> {
 /// Deletes what is past its time.
 pub async fn expire(control: &Control) -> Result<()> {
     counts::expire(&control.db).await?;
+    super::logins::counts::expire(&control.db).await?;
     refusals::expire(&control.db).await?;
     peaks::expire(&control.db).await?;
     samples::expire(&control.db).await
