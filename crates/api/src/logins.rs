@@ -68,6 +68,18 @@ impl LoginCounts {
     }
 }
 
+impl std::ops::AddAssign for LoginCounts {
+    fn add_assign(&mut self, more: Self) {
+        self.attempts += more.attempts;
+        self.challenged += more.challenged;
+        self.solved += more.solved;
+        self.locked += more.locked;
+        self.blocked += more.blocked;
+        self.failures += more.failures;
+        self.successes += more.successes;
+    }
+}
+
 types! {
     pub struct LoginStatus {
         pub name: String,

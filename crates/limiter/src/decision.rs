@@ -1,6 +1,7 @@
 //! A decision, and the id by which a refusal can be explained later.
 
-use crate::{Keyring, Tenant, snapshot::TenantId};
+use crate::{Keyring, Tenant, challenge::Challenge, snapshot::TenantId};
+use actix_web::http::header::HeaderValue;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use policy::{Micros, Outcome, Subject, Verdict, engine::Caller};
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,10 @@ pub struct Decision {
     pub cost: u64,
     /// For a request that was limited or blocked: its [`Refusal`], sealed.
     pub id: Option<String>,
+    /// For a request that was challenged.
+    pub challenge: Option<Box<Challenge>>,
+    /// For a request that has just solved one: the `Set-Cookie` that spares its caller the next.
+    pub clearance: Option<HeaderValue>,
 }
 
 impl Decision {

@@ -2,15 +2,17 @@
 
 use crate::{
     Decision, Limiter, Refusal, Tenant,
+    challenge::Unsolved,
     snapshot::TenantId,
-    store::{Batcher, StoreError},
+    store::{Batcher, Link, StoreError},
     traffic::{Decided, Tally},
 };
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use policy::{
-    Micros, Plan, Request, SECOND, Verdict,
+    Micros, OnStoreFailure, Outcome, Plan, Request, SECOND, Verdict,
     algorithm::{Charge, CounterId, Readings},
+    engine::Gate,
     settle,
 };
 use std::sync::{Arc, atomic::Ordering::Relaxed};
@@ -20,7 +22,7 @@ const REMEMBER_FOR: Micros = SECOND;
 /// For each lane and tenant.
 const MAX_REMEMBERED: usize = 25_000;
 /// Beyond this many local counters, `on_store_failure: local` denies.
-const MAX_FALLBACK_COUNTERS: usize = 1_000_000;
+pub(crate) const MAX_FALLBACK_COUNTERS: usize = 1_000_000;
 
 /// Makes decisions. It may be shared between threads, but is fastest with one runtime to itself.
 #[derive(Clone)]
@@ -28,6 +30,8 @@ pub struct Lane {
     limiter: Limiter,
     batcher: Arc<Batcher>,
     desks: Arc<Desks>,
+    /// For logins and solutions. It connects only once there are any.
+    pub(crate) link: Arc<Link>,
 }
 
 impl Lane {
@@ -37,7 +41,7 @@ impl Lane {
             Batcher::new(config.redis.fork(), config.clock.clone(), config.decision_timeout, limiter.0.metrics.clone());
         let desks = Arc::<Desks>::default();
         limiter.0.lanes.lock().push(desks.clone());
-        Self { limiter, batcher, desks }
+        Self { link: Arc::new(config.redis.fork()), limiter, batcher, desks }
     }
 
     pub fn limiter(&self) -> &Limiter {
@@ -48,10 +52,22 @@ impl Lane {
     pub async fn decide(&self, tenant: Arc<Tenant>, request: &Request<'_>) -> Decision {
         let config = &self.limiter.0.config;
         let token = tenant.verifier.identify(request, config.decision_timeout).await.and_then(Result::ok);
-        let request = &Request { token: token.as_deref(), ..*request };
+        let request = &mut Request { token: token.as_deref(), ..*request };
 
-        let (plan, caller, normal_path) = tenant.rules.plan_with_caller(request);
+        let (mut plan, caller, normal_path) = tenant.rules.plan_with_caller(request);
+        let mut clearance = Ok(None);
+        if matches!(plan.gate, Some(Gate::Challenged(_))) {
+            clearance = Box::pin(self.clear(&tenant, request, &caller)).await;
+            if clearance.is_ok() {
+                request.cleared = true;
+                plan = policy::plan(&tenant.rules, request);
+            }
+        }
+        let request = &*request;
         let verdict = match self.readings(&tenant, &plan, request.now).await {
+            _ if matches!(clearance, Err(Unsolved::CannotTell)) && !plan.all_shadow => {
+                Verdict { outcome: Outcome::Unavailable, ..Verdict::default() }
+            }
             Ok(readings) => settle(&plan, Some(&readings)),
             Err(error) => self.without_store(&tenant, &plan, request.now, error),
         };
@@ -68,7 +84,8 @@ impl Lane {
             id = Refusal::of(&tenant, &caller, &verdict, request.now)
                 .map(|refusal| refusal.seal(&config.keyring, &tenant.id()));
         }
-        Decision { tenant, verdict, cost: request.cost, id }
+        let challenge = (verdict.outcome == Outcome::Challenge).then(|| self.challenge(&tenant, &caller));
+        Decision { tenant, verdict, cost: request.cost, id, challenge, clearance: clearance.ok().flatten() }
     }
 
     /// Reads counters from Redis itself, and spends nothing.
@@ -93,6 +110,12 @@ impl Lane {
             self.desks.remember(tenant, &plan.charge, &readings, span.min(REMEMBER_FOR));
         }
         Ok(readings)
+    }
+
+    /// Notes that the store has failed, and passes that on if the policy as a whole says to deny.
+    pub(crate) fn tolerate(&self, tenant: &Tenant, error: StoreError) -> Result<(), StoreError> {
+        self.limiter.0.failure.lock().get_or_insert_with(|| (tenant.slug.clone(), error.clone()));
+        if tenant.rules.policy().on_store_failure == OnStoreFailure::Deny { Err(error) } else { Ok(()) }
     }
 
     fn without_store(&self, tenant: &Tenant, plan: &Plan, now: Micros, error: StoreError) -> Verdict {

@@ -3,7 +3,8 @@
 //! A [`Limiter`] follows the tenants' [`snapshot`]s. Each runtime takes a [`Lane`] from it, and
 //! asks the lane to decide requests: the caller's token is checked ([`identity`]), the policy
 //! plans the decision, the [`store`] runs it in Redis, and the result is counted ([`traffic`])
-//! and can be rendered as a [`response`].
+//! and can be rendered as a [`response`]. A lane also guards [`logins`], and sets a
+//! [`challenge`] to callers that it doubts.
 //!
 //! To limit an actix-web app in its own process, start at [`middleware`].
 //!
@@ -12,13 +13,16 @@
 //! Decisions are exact for as long as Redis keeps its data: any number of limiters admit just
 //! what one would.
 
+pub mod challenge;
 mod clock;
 mod decision;
 pub mod forwarded;
+mod digest;
 pub mod identity;
 mod keyring;
 mod lane;
 mod limiter;
+pub mod logins;
 mod metrics;
 pub mod middleware;
 pub mod outbound;

@@ -26,6 +26,8 @@ pub struct Config {
     pub keyring: Arc<Keyring>,
     /// For fetching key sets.
     pub outbound: Outbound,
+    /// Where to verify challenge providers' tokens, if not at the provider's own address.
+    pub siteverify_url: Option<String>,
     /// The longest that a decision waits for Redis.
     pub decision_timeout: Duration,
     pub clock: Clock,

@@ -1,6 +1,6 @@
 //! A decision as HTTP: its status, headers and body.
 
-use crate::Decision;
+use crate::{Decision, challenge::Challenge};
 use actix_web::{
     HttpResponse,
     http::{
@@ -63,10 +63,12 @@ pub struct Problem<'a> {
     pub decision_id: Option<&'a str>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub report_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub challenge: Option<&'a Challenge>,
 }
 
 impl Problem<'_> {
-    fn new(outcome: Outcome, detail: String) -> Self {
+    pub(crate) fn new(outcome: Outcome, detail: String) -> Self {
         let (kind, title) = match outcome {
             Outcome::Limited => ("https://iana.org/assignments/http-problem-types#quota-exceeded", "Too Many Requests"),
             _ => ("about:blank", status(outcome).canonical_reason().unwrap_or_default()),
@@ -83,6 +85,7 @@ impl Problem<'_> {
             documentation: None,
             decision_id: None,
             report_url: None,
+            challenge: None,
         }
     }
 }
@@ -104,7 +107,7 @@ pub fn unavailable(detail: String) -> HttpResponse {
 }
 
 impl Body<'_> {
-    fn respond(&self) -> HttpResponse {
+    pub(crate) fn respond(&self) -> HttpResponse {
         let mut json = Vec::with_capacity(if self.allowed { 160 } else { 768 });
         serde_json::to_writer(&mut json, self).expect("the body is a plain record");
         let mut response = HttpResponse::with_body(status(self.outcome), json).map_into_boxed_body();
@@ -154,14 +157,18 @@ impl Decision {
                 documentation: self.tenant.rules.policy().documentation_url.as_deref(),
                 decision_id: self.id.as_deref(),
                 report_url: self.report_url(),
+                challenge: self.challenge.as_deref(),
                 ..plain
             }
         });
         Body { allowed: problem.is_none(), outcome, standing, problem }
     }
 
-    /// The rate-limit headers, if a rule limits the caller.
+    /// The rate-limit headers, if a rule limits the caller, and the cookie of a challenge just solved.
     pub fn write_headers(&self, headers: &mut HeaderMap) {
+        if let Some(cookie) = &self.clearance {
+            headers.append(header::SET_COOKIE, cookie.clone());
+        }
         let Some(quota) = &self.verdict.quota else { return };
         let (name, limit) = (self.rule_name(quota.rule), quota.meter.limit());
         let mut values = Values(BytesMut::with_capacity(2 * name.len() + 128));
@@ -182,15 +189,21 @@ impl Decision {
     }
 }
 
+/// What can be said of an outcome by itself.
+pub fn plain_detail(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Allowed => "The request is allowed.",
+        Outcome::Unavailable => "The rate limiter is unavailable for a moment. Please try again.",
+        Outcome::Challenge => "Please solve a challenge to go on.",
+        Outcome::Locked => "There have been too many attempts to sign in to this account.",
+        Outcome::Limited | Outcome::Blocked => "Your requests are blocked.",
+    }
+}
+
 /// The outcome in plain words, for the person who made the request.
 pub fn detail(rules: &Rules, verdict: &Verdict, cost: u64) -> String {
-    let quota = match (verdict.outcome, &verdict.quota) {
-        (Outcome::Allowed, _) => return "The request is allowed.".into(),
-        (Outcome::Unavailable, _) => {
-            return "The rate limiter is unavailable for a moment. Please try again.".into();
-        }
-        (Outcome::Limited, Some(quota)) => quota,
-        _ => return "Your requests are blocked.".into(),
+    let (Outcome::Limited, Some(quota)) = (verdict.outcome, &verdict.quota) else {
+        return plain_detail(verdict.outcome).into();
     };
     let rule = rules.rule(quota.rule);
     let rate = rate_in_words(policy::Limit::Count(quota.meter.limit()), rule.window);

@@ -36,6 +36,12 @@ pub const ALL: &[Template] = &[
         summary: "Free, pro and enterprise plans, each with a rate per minute and a monthly quota.",
         yaml: include_str!("../templates/saas-plans.yaml"),
     },
+    Template {
+        id: "login",
+        title: "Login protection",
+        summary: "Challenges after 3 failures and locks an account after 10, from however many addresses. In a spike, every unfamiliar address is challenged.",
+        yaml: include_str!("../templates/login.yaml"),
+    },
 ];
 
 pub fn find(id: &str) -> Option<&'static Template> {

@@ -31,6 +31,9 @@ pub struct Common {
     /// Private networks that tenants' URLs, such as a JWKS, may lead to
     #[arg(long, env = "TIDEGATE_ALLOW_OUTBOUND", value_delimiter = ',', value_parser = network, value_name = "CIDR")]
     allow_outbound: Vec<IpNet>,
+    /// Verify Turnstile, hCaptcha and reCAPTCHA tokens here, such as at a relay, and not at the provider
+    #[arg(long, env = "TIDEGATE_SITEVERIFY_URL", value_name = "URL")]
+    siteverify_url: Option<String>,
     /// The longest that a decision waits for Redis
     #[arg(long, env = "TIDEGATE_DECISION_TIMEOUT", default_value = "250ms", value_parser = timeout, value_name = "DURATION")]
     decision_timeout: Duration,
@@ -150,10 +153,15 @@ impl Common {
         if redis.ping().await.is_ok() {
             redis.probe().await.context("Tidegate needs Redis 7 or newer, or Valkey, with scripting allowed")?;
         }
+        let outbound = Outbound::new(&self.allow_outbound)?;
+        if let Some(url) = &self.siteverify_url {
+            outbound.check(url).context("--siteverify-url cannot be used")?;
+        }
         Ok(limiter::Config {
             redis: Arc::new(redis),
             keyring: Arc::new(Keyring::new(secret)),
-            outbound: Outbound::new(&self.allow_outbound)?,
+            outbound,
+            siteverify_url: self.siteverify_url.clone(),
             decision_timeout: self.decision_timeout,
             clock: Clock::default(),
             enforces,

@@ -1,6 +1,8 @@
 //! The control plane's port: the REST API, its specification, and the dashboard.
 
-use super::{Control, audit, callers, cases, keys, overrides, people, policies, secrets, tenants, traffic, tuning};
+use super::{
+    Control, audit, callers, cases, keys, logins, overrides, people, policies, secrets, tenants, traffic, tuning,
+};
 use crate::http::{self, Error, Operator, Result};
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
@@ -23,6 +25,7 @@ fn routes(config: &mut ServiceConfig) {
         policies::routes,
         callers::routes,
         overrides::routes,
+        logins::routes,
         traffic::routes,
         cases::routes,
         tuning::routes,

@@ -1,8 +1,11 @@
 //! The limiter's port: thin adapters from each protocol to [`limiter::Lane::decide`].
 
+mod challenge;
 mod check;
 mod forward_auth;
 pub(crate) mod grpc;
+mod json;
+mod logins;
 
 pub use check::CheckRequest;
 
@@ -31,6 +34,8 @@ pub(crate) fn serve(
             .app_data(Data::new(limiter.lane()))
             .service(web::resource("/v1/tenants/{tenant}/check").post(check::check).default_service(web::to(only_post)))
             .configure(forward_auth::routes)
+            .configure(logins::routes)
+            .configure(challenge::routes)
             .route("/healthz", web::get().to(async || "ok\n"))
             .route("/readyz", web::get().to(ready))
             .route("/metrics", web::get().to(move |request, lane| show_metrics(request, lane, operator_key)))

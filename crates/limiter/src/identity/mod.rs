@@ -54,6 +54,10 @@ impl Verifier {
         }
     }
 
+    pub(crate) fn secret(&self, name: &str) -> Option<&[u8]> {
+        self.secrets.get(name).map(Vec::as_slice)
+    }
+
     pub(crate) fn is_for(&self, issuers: &[JwtIssuer], secrets: &Secrets) -> bool {
         self.issuers.iter().map(|issuer| &issuer.config).eq(issuers) && *self.secrets == *secrets
     }
@@ -108,12 +112,14 @@ fn token<'a>(request: &Request<'a>, source: &TokenSource) -> Option<&'a str> {
     match source {
         TokenSource::Bearer => bearer(request.header("authorization")?),
         TokenSource::Header(name) => request.header(name).map(|value| bearer(value).unwrap_or(value)),
-        TokenSource::Cookie(name) => {
-            let mut cookies =
-                request.header_lines("cookie").flat_map(|line| line.split(';')).filter_map(|pair| pair.split_once('='));
-            cookies.find(|(own, _)| own.trim_ascii() == name).map(|(_, value)| value.trim_ascii().trim_matches('"'))
-        }
+        TokenSource::Cookie(name) => cookies(request, name).next(),
     }
+}
+
+/// The values of the cookies of this name.
+pub(crate) fn cookies<'a, 'n>(request: &Request<'a>, name: &'n str) -> impl Iterator<Item = &'a str> + use<'a, 'n> {
+    let all = request.header_lines("cookie").flat_map(|line| line.split(';')).filter_map(|pair| pair.split_once('='));
+    all.filter(move |(own, _)| own.trim_ascii() == name).map(|(_, value)| value.trim_ascii().trim_matches('"'))
 }
 
 struct Issuer {

@@ -46,6 +46,11 @@ pub fn receipt(slug: &str, batcher: u64) -> String {
     of_tenant(slug, &format!("receipt:{batcher:x}"))
 }
 
+/// A record of login attempts or of a used solution, under its hashed name, or a ledger of these.
+pub fn login(slug: &str, name: &str) -> String {
+    of_tenant(slug, &format!("login:{name}"))
+}
+
 /// A capped stream of one kind of traffic data.
 pub fn traffic(kind: &str) -> String {
     format!("tg:traffic:{kind}")

@@ -30,6 +30,7 @@ pub fn config(url: &str) -> Config {
         redis: Arc::new(Link::new(url).unwrap()),
         keyring: Arc::new(keyring()),
         outbound: Outbound::new(&[]).unwrap(),
+        siteverify_url: None,
         decision_timeout: Duration::from_secs(30),
         clock: Clock::default(),
         enforces: false,

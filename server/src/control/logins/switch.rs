@@ -5,10 +5,10 @@ use crate::{
     control::{change::Change, micros, reconciler::Part},
     http::Result,
 };
-use api::ChallengeCause;
+use api::{ChallengeCause, Challenging};
 use chrono::{DateTime, Utc};
 use policy::Micros;
-use sqlx::PgConnection;
+use sqlx::{PgConnection, PgPool};
 use std::collections::BTreeMap;
 
 /// Records and ships nothing if the switch already stands so.
@@ -52,6 +52,14 @@ pub(super) async fn end(change: &mut Change<'_>, login: &str, cause: Option<Chal
         change.record("login.challenge_off", login, summary).ships(Part::Settings);
     }
     Ok(())
+}
+
+pub(super) async fn causes(db: &PgPool, tenant: i64, login: &str) -> Result<Vec<Challenging>> {
+    let query = sqlx::query_as(
+        "SELECT * FROM login_challenges WHERE tenant_id = $1 AND login = $2 AND coalesce(expires_at > now(), true)
+         ORDER BY since",
+    );
+    Ok(query.bind(tenant).bind(login).fetch_all(db).await?)
 }
 
 /// For the snapshot: until when each login challenges.

@@ -2,7 +2,7 @@
 
 use super::{counts, samples};
 use crate::{
-    control::{Control, cases, policies},
+    control::{Control, cases, logins, policies},
     http::{Access, Admin, Body, Result},
 };
 use actix_web::{HttpResponse, delete, post, web::Data};
@@ -12,7 +12,8 @@ use policy::Subject;
 /// Erase one caller's data
 ///
 /// Their samples, demand, refusals, reports and expired overrides go, and audit entries, cases and
-/// tuning reports no longer name them. Overrides that are in force, and the policy's lists, stay.
+/// tuning reports no longer name them. For a user, so do the failures, locks and familiar addresses
+/// of the account of that name. Overrides that are in force, and the policy's lists, stay.
 #[utoipa::path(tag = "Callers", request_body = Erasure, responses((status = 204)))]
 #[post("/tenants/{tenant}/callers/erase")]
 pub(super) async fn erase_caller(control: Data<Control>, access: Access<Admin>, body: Body) -> Result<HttpResponse> {
@@ -25,6 +26,7 @@ pub(super) async fn erase_caller(control: Data<Control>, access: Access<Admin>, 
 
     let erased = control.change(&access, async |change| {
         cases::erase(&mut change.tx, tenant, &subject).await?;
+ logins::erase(&control, &access, change, &subject).await?;
         let delete = sqlx::query(
             "WITH refusals AS (DELETE FROM refusals WHERE tenant_id = $1 AND is_within(subject, $2)),
              peaks AS (DELETE FROM peaks WHERE tenant_id = $1 AND is_within(subject, $2)),
@@ -57,7 +59,18 @@ fn widened(subject: Subject, ipv6_prefix: u8) -> Subject {
 pub(super) async fn erase_traffic(control: Data<Control>, access: Access<Admin>) -> Result<HttpResponse> {
     let erased = control.change(&access, async |change| {
         counts::erase(&mut change.tx, access.tenant.id).await?;
-        for table in ["cases", "subjects", "samples", "refusals", "peaks", "peak_days", "routes", "drops", "imports"] {
+        for table in [
+            "cases",
+            "subjects",
+            "samples",
+            "refusals",
+            "peaks",
+            "peak_days",
+            "routes",
+            "drops",
+            "imports",
+            "login_counts",
+        ] {
             let delete = sqlx::query(sqlx::AssertSqlSafe(format!("DELETE FROM {table} WHERE tenant_id = $1")));
             delete.bind(access.tenant.id).execute(&mut *change.tx).await?;
         }

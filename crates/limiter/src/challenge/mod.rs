@@ -1,0 +1,93 @@
+//! Challenges: setting one, and telling whether it was solved.
+//!
+//! The built-in one is ALTCHA's proof of work; the others are a provider's widget, whose token the
+//! provider verifies. Nothing is stored until a solution is used. At a gateway, a solution earns
+//! a clearance cookie.
+
+mod clearance;
+mod page;
+mod proof_of_work;
+mod siteverify;
+
+pub use clearance::RESPONSE_HEADER;
+pub use page::{SOLVER, page_path};
+
+use crate::{Config, Lane, Tenant, digest::Digester};
+use policy::{ChallengeProvider, Micros, SECOND, engine::Caller};
+use serde::Serialize;
+use std::net::IpAddr;
+
+/// As long as the longest-lived of the providers' tokens.
+const LIFETIME: Micros = 300 * SECOND;
+const MAX_RESPONSE_BYTES: usize = 16 << 10;
+
+/// What a caller is asked to solve.
+#[derive(Clone, Debug, Serialize)]
+pub struct Challenge {
+    pub provider: ChallengeProvider,
+    /// For a provider's widget.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub site_key: Option<String>,
+    /// For ALTCHA: `parameters` and `signature`, so that the whole is what its widget takes.
+    #[serde(flatten)]
+    pub work: Option<altcha::Challenge>,
+}
+
+/// A right answer, which may or may not have been used before.
+pub(crate) struct Solution {
+    pub id: String,
+    /// From then on it is refused anyway, so its use need not be remembered.
+    pub expires: Micros,
+}
+
+pub(crate) enum Unsolved {
+    Wrong,
+    /// The provider did not say.
+    CannotTell,
+}
+
+/// Challenges one caller of one tenant, for one purpose.
+pub(crate) struct Challenger<'a> {
+    config: &'a Config,
+    tenant: &'a Tenant,
+    address: IpAddr,
+    digester: Digester,
+    /// The first signs what is set, so that it is solved for nobody and nothing else. Another stands
+    /// for an installation secret that is being retired.
+    secrets: Vec<String>,
+}
+
+impl<'a> Challenger<'a> {
+    pub fn new(lane: &'a Lane, tenant: &'a Tenant, caller: &Caller, purpose: &str) -> Self {
+        let config = lane.limiter().config();
+        let digester = Digester::new(tenant);
+        let network = caller.network.to_string();
+        let secret = |key| digester.of(&["challenge", &blake3::Hash::from_bytes(key).to_hex(), purpose, &network]);
+        let secrets = [config.keyring.derive("challenges")].into_iter().map(secret).collect();
+        Self { config, tenant, address: caller.address, digester, secrets }
+    }
+
+    /// `excess` is how many failures the caller is past the threshold.
+    pub fn issue(&self, excess: u64) -> Box<Challenge> {
+        let policy::Challenge { provider, site_key, .. } = self.tenant.rules.policy().challenge.clone();
+        let work = (provider == ChallengeProvider::Altcha)
+            .then(|| proof_of_work::issue(&self.secrets[0], excess, self.config.clock.now() + LIFETIME));
+        Box::new(Challenge { provider, site_key, work })
+    }
+
+    pub async fn verify(&self, response: Option<&str>, excess: u64) -> Result<Solution, Unsolved> {
+        let response = response.map(str::trim).filter(|text| (1..=MAX_RESPONSE_BYTES).contains(&text.len()));
+        let (response, now) = (response.ok_or(Unsolved::Wrong)?, self.config.clock.now());
+        let (token, expires) = match siteverify::Provider::of(self.tenant.rules.policy().challenge.provider) {
+            None => {
+                let verify = |secret: &String| proof_of_work::verify(secret, response, excess, now);
+                self.secrets.iter().find_map(verify).ok_or(Unsolved::Wrong)?
+            }
+            Some(provider) => {
+                provider.verify(self.config, self.tenant, response, self.address).await?;
+                (response.into(), now + LIFETIME)
+            }
+        };
+        Ok(Solution { id: self.digester.of(&["solution", &token]), expires })
+    }
+}

@@ -1,0 +1,56 @@
+// The challenge page. It follows solver.js in one module.
+/* global solve */
+
+/** @param {string} selector */
+const element = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
+
+/**
+ * @type {{
+ *   challenge: import("./solver.js").Work & {site_key?: string},
+ *   widget: {script: string, class: string} | null,
+ *   answerAt: string,
+ *   refused: boolean,
+ * }}
+ */
+const task = JSON.parse(element("#task").textContent ?? "");
+
+const LAST_ANSWER = "tidegate-answered";
+const TOO_SOON_MS = 10_000;
+
+/** @param {string} text */
+function say(text) {
+  element("#status").textContent = text;
+}
+
+/** @param {string} response */
+function answer(response) {
+  sessionStorage.setItem(LAST_ANSWER, String(Date.now()));
+  location.replace(`${task.answerAt}&response=${encodeURIComponent(response)}`);
+}
+
+async function start() {
+  element("button").hidden = true;
+  if (task.widget) {
+    say("Please complete this check to go on.");
+    Object.assign(window, { answer });
+    element("#widget").className = task.widget.class;
+    Object.assign(element("#widget").dataset, { sitekey: task.challenge.site_key, callback: "answer" });
+    const onerror = () => say("The check could not be loaded. Something may be blocking it.");
+    document.head.append(Object.assign(document.createElement("script"), { src: task.widget.script, onerror }));
+  } else if (isSecureContext) {
+    say("This takes a moment. You will be sent on when it is done.");
+    answer(await solve(task.challenge));
+  } else {
+    say("The check works only over HTTPS.");
+  }
+}
+
+if (!navigator.cookieEnabled) {
+  say("The check needs cookies. Please allow them for this site and reload this page.");
+} else if (task.refused || Date.now() - Number(sessionStorage.getItem(LAST_ANSWER)) < TOO_SOON_MS) {
+  // Going on by itself could make an endless loop.
+  say("The check did not go through. Your address may have changed, or cookies may be blocked.");
+  Object.assign(element("button"), { hidden: false, onclick: start });
+} else {
+  await start();
+}

@@ -1,0 +1,95 @@
+//! Turnstile, hCaptcha and reCAPTCHA, which share one protocol for verifying a widget's token.
+
+use super::Unsolved;
+use crate::{Config, Tenant};
+use parking_lot::Mutex;
+use policy::ChallengeProvider;
+use serde::Deserialize;
+use std::{
+    net::IpAddr,
+    time::{Duration, Instant},
+};
+use url::form_urlencoded;
+
+const PATIENCE: Duration = Duration::from_secs(3);
+const MAX_REPLY_BYTES: usize = 16 << 10;
+/// Of reCAPTCHA v3, where 0 is a bot. hCaptcha's score runs the other way, and it judges for itself.
+const LEAST_SCORE: f64 = 0.5;
+
+pub(super) struct Provider {
+    siteverify: &'static str,
+    /// The widget's script, and the class of the element that it fills.
+    pub script: &'static str,
+    pub class: &'static str,
+}
+
+#[derive(Deserialize)]
+struct Reply {
+    success: bool,
+    score: Option<f64>,
+    #[serde(rename = "error-codes")]
+    errors: Option<Vec<String>>,
+}
+
+impl Provider {
+    /// `None` for the one that is built in.
+    pub fn of(provider: ChallengeProvider) -> Option<Self> {
+        match provider {
+            ChallengeProvider::Altcha => None,
+            ChallengeProvider::Turnstile => Some(Self {
+                siteverify: "https://challenges.cloudflare.com/turnstile/v0/siteverify",
+                script: "https://challenges.cloudflare.com/turnstile/v0/api.js",
+                class: "cf-turnstile",
+            }),
+            ChallengeProvider::Hcaptcha => Some(Self {
+                siteverify: "https://api.hcaptcha.com/siteverify",
+                script: "https://js.hcaptcha.com/1/api.js",
+                class: "h-captcha",
+            }),
+            ChallengeProvider::Recaptcha => Some(Self {
+                siteverify: "https://www.google.com/recaptcha/api/siteverify",
+                script: "https://www.google.com/recaptcha/api.js",
+                class: "g-recaptcha",
+            }),
+        }
+    }
+
+    pub async fn verify(&self, config: &Config, tenant: &Tenant, token: &str, address: IpAddr) -> Result<(), Unsolved> {
+        let reply = self.ask(config, tenant, token, address).await.map_err(|reason| cannot_tell(tenant, &reason))?;
+        // These are no fault of the caller's, and another challenge would fail just the same.
+        let is_ours = |code: &&String| code.contains("secret") || *code == "internal-error";
+        if let Some(code) = reply.errors.iter().flatten().find(is_ours) {
+            return Err(cannot_tell(tenant, code));
+        }
+        let is_scored = tenant.rules.policy().challenge.provider == ChallengeProvider::Recaptcha;
+        let is_bot = is_scored && reply.score.is_some_and(|score| score < LEAST_SCORE);
+        if reply.success && !is_bot { Ok(()) } else { Err(Unsolved::Wrong) }
+    }
+
+    async fn ask(&self, config: &Config, tenant: &Tenant, token: &str, address: IpAddr) -> Result<Reply, String> {
+        let settings = &tenant.rules.policy().challenge;
+        let secret = settings.secret.as_ref().and_then(|name| tenant.verifier.secret(name));
+        let secret = String::from_utf8_lossy(secret.ok_or("its secret is not stored")?);
+        let site_key = settings.site_key.as_deref().filter(|_| settings.provider == ChallengeProvider::Hcaptcha);
+        let form = form_urlencoded::Serializer::new(String::new())
+            .extend_pairs([("secret", secret.trim()), ("response", token), ("remoteip", &address.to_string())])
+            .extend_pairs(site_key.map(|key| ("sitekey", key)))
+            .finish();
+        let url = config.siteverify_url.as_deref().unwrap_or(self.siteverify);
+        let headers = [("content-type", "application/x-www-form-urlencoded")];
+        let reply = tokio::time::timeout(PATIENCE, config.outbound.post(url, &headers, form.into(), MAX_REPLY_BYTES));
+        let reply = reply.await.map_err(|_| "it did not answer in time")?.map_err(|error| error.to_string())?;
+        serde_json::from_slice(&reply).map_err(|_| "its answer is not a siteverify reply".into())
+    }
+}
+
+/// Logs at most once a second, since callers decide how often this happens.
+fn cannot_tell(tenant: &Tenant, reason: &str) -> Unsolved {
+    static LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut logged = LOGGED.lock();
+    if logged.is_none_or(|when| when.elapsed() >= Duration::from_secs(1)) {
+        *logged = Some(Instant::now());
+        tracing::warn!(tenant = tenant.slug, reason, "the challenge provider cannot verify a response");
+    }
+    Unsolved::CannotTell
+}

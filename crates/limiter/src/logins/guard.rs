@@ -1,0 +1,191 @@
+//! The two calls: may this attempt go ahead, and how did it end?
+
+use super::{
+    Account, Answer, Attempt, locks,
+    records::{CHECK, Call, MILLISECOND, REPORT, TRACK},
+    trail::{Names, Tracks, Trail, span},
+};
+use crate::{
+    Lane, Tenant,
+    challenge::{Challenger, Solution, Unsolved},
+    lane::MAX_FALLBACK_COUNTERS,
+    store::StoreError,
+    traffic::LoginEvent,
+};
+use policy::{
+    Login, Micros, OnStoreFailure, Plan, Request,
+    algorithm::{Charge, Meter, Op, Role},
+    engine::{Caller, Gate},
+};
+use std::sync::{Arc, atomic::Ordering::Relaxed};
+
+/// What the records say of an attempt.
+enum Standing {
+    Allowed,
+    Locked(Micros),
+    /// With how many failures it is past the threshold.
+    Doubted(u64),
+    Unknown,
+}
+
+/// One attempt at one login.
+struct Guard<'a> {
+    lane: &'a Lane,
+    tenant: &'a Tenant,
+    trail: Trail<'a>,
+    caller: Caller<'a>,
+    gate: Option<Gate>,
+    now: Micros,
+}
+
+impl Lane {
+    /// An attempt that may go ahead counts as a failure until its result is reported, or half a minute has passed.
+    pub async fn check_login(
+        &self,
+        tenant: &Arc<Tenant>,
+        login: &Login,
+        attempt: &Attempt<'_>,
+        challenge_response: Option<&str>,
+    ) -> Answer {
+        let guard = Guard::new(self, tenant, login, attempt);
+        let (mut answer, solved) = guard.check(challenge_response).await;
+        if guard.now < tenant.rules.context().shadow_until {
+            answer = Answer::Allowed;
+        }
+        let event = match answer {
+            Answer::Allowed if solved => LoginEvent::Solved,
+            Answer::Allowed => LoginEvent::Allowed,
+            Answer::Challenge(_) => LoginEvent::Challenged,
+            Answer::Locked { .. } => LoginEvent::Locked,
+            Answer::Blocked => LoginEvent::Blocked,
+            Answer::Unavailable => LoginEvent::Unavailable,
+        };
+        self.limiter().0.shipper.count_login(tenant, &login.name, event, guard.now);
+        answer
+    }
+
+    /// Fails only if the result was lost and the policy's `on_store_failure` is `deny`.
+    pub async fn report_login(
+        &self,
+        tenant: &Arc<Tenant>,
+        login: &Login,
+        attempt: &Attempt<'_>,
+        success: bool,
+    ) -> Result<(), StoreError> {
+        let guard = Guard::new(self, tenant, login, attempt);
+        let event = if success { LoginEvent::Success } else { LoginEvent::Failure };
+        self.limiter().0.shipper.count_login(tenant, &login.name, event, guard.now);
+        guard.report(success).await.or_else(|error| self.tolerate(tenant, error))
+    }
+}
+
+impl<'a> Guard<'a> {
+    fn new(lane: &'a Lane, tenant: &'a Tenant, login: &'a Login, attempt: &Attempt<'a>) -> Self {
+        let now = lane.limiter().clock().now();
+        let request = Request { headers: attempt.headers, ..Request::new("POST", "/", attempt.peer, now) };
+        let (Plan { gate, .. }, caller, _) = tenant.rules.plan_with_caller(&request);
+        let trail = Trail::new(Names::new(tenant, &login.name), login, attempt, &caller);
+        Self { lane, tenant, trail, caller, gate, now }
+    }
+
+    fn call(&self) -> Call<'a> {
+        Call::new(self.lane, self.tenant)
+    }
+
+    /// Also says whether a challenge was solved. A response is looked at only once it is needed, so
+    /// that nobody can make the limiter work, or call a provider, at will.
+    async fn check(&self, mut response: Option<&str>) -> (Answer, bool) {
+        if matches!(self.gate, Some(Gate::Blocklisted(_) | Gate::Blocked(None))) {
+            return (Answer::Blocked, false);
+        }
+        let challenger = Challenger::new(self.lane, self.tenant, &self.caller, &self.trail.tracks.pair);
+        let mut solution = None;
+        let answer = loop {
+            let standing = self.standing(solution.as_ref()).await;
+            let excess = match standing.unwrap_or_else(|error| self.without_store(error, solution.is_some())) {
+                Standing::Allowed => break Answer::Allowed,
+                Standing::Locked(wait) => break Answer::Locked { wait },
+                Standing::Unknown => break Answer::Unavailable,
+                Standing::Doubted(excess) => excess,
+            };
+            match challenger.verify(response.take(), excess).await {
+                Ok(solved) => solution = Some(solved),
+                Err(Unsolved::Wrong) => break Answer::Challenge(challenger.issue(excess)),
+                Err(Unsolved::CannotTell) => break Answer::Unavailable,
+            }
+        };
+        (answer, solution.is_some())
+    }
+
+    /// An allowed caller is never challenged, but is locked out like any other.
+    fn is_trusted(&self) -> bool {
+        matches!(self.gate, Some(Gate::Allowlisted(_)))
+    }
+
+    fn is_listed(&self) -> bool {
+        let lists = &self.tenant.rules.context().lists;
+        let mut named = self.trail.login.challenge_lists.iter().filter_map(|name| lists.get(name));
+        named.any(|list| list.has_address(self.caller.address))
+    }
+
+    fn is_under_attack(&self) -> bool {
+        self.tenant.challenged_logins.get(&self.trail.login.name).is_some_and(|until| self.now < *until)
+    }
+
+    async fn standing(&self, solution: Option<&Solution>) -> Result<Standing, StoreError> {
+        let call = self.trail.declare(self.call()).solution(solution).with("trusted", self.is_trusted());
+        let call = call.with("listed", self.is_listed()).with("under_attack", self.is_under_attack());
+        let (word, number): (String, u64) = call.run(&CHECK).await?;
+        match &*word {
+            "allowed" => Ok(Standing::Allowed),
+            "locked" => Ok(Standing::Locked(number * MILLISECOND)),
+            "challenge" => Ok(Standing::Doubted(number)),
+            "full" => Err(StoreError::OverBudget),
+            _ => Err(StoreError::Garbled),
+        }
+    }
+
+    /// Without Redis no address is known to be familiar, and no solution to be used.
+    fn without_store(&self, error: StoreError, solved: bool) -> Standing {
+        if self.lane.tolerate(self.tenant, error).is_err() {
+            return Standing::Unknown;
+        }
+        if (self.is_listed() || self.is_under_attack()) && !(solved || self.is_trusted()) {
+            return Standing::Doubted(0);
+        }
+        match &self.trail.account {
+            Some(account) if self.tenant.rules.policy().on_store_failure == OnStoreFailure::Local => {
+                self.count_locally(account)
+            }
+            _ => Standing::Allowed,
+        }
+    }
+
+    /// This limiter's share of the account's budget. Every attempt counts, as its result may go to another.
+    fn count_locally(&self, account: &Account) -> Standing {
+        let (shared, login) = (&self.lane.limiter().0, self.trail.login);
+        let limit = u64::from(login.lock_after).div_ceil(shared.follower.limiters.load(Relaxed).max(1));
+        let name = self.trail.names.account(account);
+        let counter = name.bytes().fold(0, |id, byte| id << 8 | u128::from(byte));
+        let meter = Meter::Sliding { limit, window: span(login.window), slice: 1 };
+        let op = Op { counter, meter, cost: 1, role: Role::Enforce, sentence: None };
+        let mut store = shared.fallback.lock();
+        if store.counters() >= MAX_FALLBACK_COUNTERS {
+            return Standing::Unknown;
+        }
+        let reading = store.run(&Charge { ops: [op].into_iter().collect(), peek: false }, self.now).each[0];
+        if reading.left > 0 { Standing::Allowed } else { Standing::Locked(reading.after) }
+    }
+
+    async fn report(&self, success: bool) -> Result<(), StoreError> {
+        let name = self.trail.account.as_ref().filter(|_| !success);
+        let sealed_name = name.map(|account| locks::seal(self.lane, self.tenant, account));
+        let call = self.trail.declare(self.call()).with("success", success).with("sealed_name", sealed_name);
+        let Some(tracks) = call.run::<Option<String>>(&REPORT).await? else { return Ok(()) };
+        let tracks: Tracks = serde_json::from_str(&tracks).map_err(|_| StoreError::Garbled)?;
+        if tracks.is_empty() {
+            return Ok(());
+        }
+        self.trail.describe(tracks.declare(self.call().ledgers()), &tracks).with("success", success).run(&TRACK).await
+    }
+}

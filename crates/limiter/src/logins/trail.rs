@@ -1,0 +1,116 @@
+//! The names under which Redis knows an attempt's account, address and fingerprint.
+
+use super::{
+    Account, Attempt,
+    records::{Call, MILLISECOND},
+};
+use crate::{Tenant, digest::Digester};
+use policy::{Login, Micros, SECOND, Window, engine::Caller};
+use serde::Deserialize;
+use std::collections::BTreeMap;
+
+/// A tracker keeps this many marks past the threshold. Pushing others' marks out with one's own
+/// takes as many solved challenges.
+const SPARE_MARKS: u32 = 16;
+
+pub(super) fn span(window: Window) -> Micros {
+    Micros::from(window.nominal_seconds()) * SECOND
+}
+
+/// Each login has records of its own. Were they shared, knowing a password would make every
+/// address of a botnet familiar for the one-time code.
+pub(super) struct Names<'a> {
+    digester: Digester,
+    login: &'a str,
+}
+
+impl<'a> Names<'a> {
+    pub fn new(tenant: &Tenant, login: &'a str) -> Self {
+        Self { digester: Digester::new(tenant), login }
+    }
+
+    pub fn locks(&self) -> String {
+        self.digester.of(&["locks", self.login])
+    }
+
+    pub fn account(&self, account: &Account) -> String {
+        self.digester.of(&["account", self.login, &account.likeness()])
+    }
+
+    pub fn familiar(&self, account: &Account) -> String {
+        self.digester.of(&["familiar", self.login, account.as_str()])
+    }
+
+    /// Adds the account's record, and the index that it is in while it is locked.
+    pub fn on_account<'c>(&self, call: Call<'c>, account: Option<&Account>) -> Call<'c> {
+        let name = account.map(|account| self.account(account));
+        call.ledgers().key("locks", Some(&self.locks())).key("account", name.as_deref()).with("account", name)
+    }
+}
+
+/// Where an attempt leaves marks, besides on its account.
+#[derive(Deserialize)]
+pub(super) struct Tracks {
+    /// Stands for this account at this address.
+    pub pair: String,
+    /// By role: `address` or `fingerprint`.
+    trackers: BTreeMap<String, String>,
+}
+
+impl Tracks {
+    pub fn is_empty(&self) -> bool {
+        self.trackers.is_empty()
+    }
+
+    pub fn declare<'c>(&self, call: Call<'c>) -> Call<'c> {
+        self.trackers.iter().fold(call, |call, (role, name)| call.key(role, Some(name)))
+    }
+}
+
+pub(super) struct Trail<'a> {
+    pub login: &'a Login,
+    pub names: Names<'a>,
+    pub account: Option<Account>,
+    pub tracks: Tracks,
+    address: String,
+    is_proxy: bool,
+}
+
+impl<'a> Trail<'a> {
+    pub fn new(names: Names<'a>, login: &'a Login, attempt: &Attempt, caller: &Caller) -> Self {
+        let (account, network) = (Account::named(attempt.account), caller.network.to_string());
+        let name = |role: &str, text: &str| names.digester.of(&[role, &login.name, text]);
+        let pair = name("pair", &format!("{network} {}", account.as_ref().map_or("", Account::as_str)));
+        // A proxy stands for everyone behind it, and a blank fingerprint for nobody.
+        let tracked = [
+            ("address", Some(&*network).filter(|_| !caller.is_proxy)),
+            ("fingerprint", attempt.fingerprint.map(str::trim).filter(|text| !text.is_empty())),
+        ];
+        let tracked = tracked.into_iter().filter(|_| login.challenge_after.is_some());
+        let trackers = tracked.filter_map(|(role, text)| Some((role.into(), name(role, text?)))).collect();
+        let address = name("address", &network);
+        Self { login, account, tracks: Tracks { pair, trackers }, address, is_proxy: caller.is_proxy, names }
+    }
+
+    /// Adds the login's settings, and whose marks are meant.
+    pub fn describe<'c>(&self, call: Call<'c>, tracks: &Tracks) -> Call<'c> {
+        let Login { challenge_after, lock_after, window, lock_for, .. } = self.login;
+        call.with("challenge_after", challenge_after)
+            .with("lock_after", lock_after)
+            .with("window", span(*window) / MILLISECOND)
+            .with("lock_for", span(*lock_for) / MILLISECOND)
+            .with("tracked", challenge_after.unwrap_or(0) + SPARE_MARKS)
+            .with("is_proxy", self.is_proxy)
+            .with("pair", &tracks.pair)
+            .with("trackers", &tracks.trackers)
+    }
+
+    /// Adds all that a check or a result needs.
+    pub fn declare<'c>(&self, call: Call<'c>) -> Call<'c> {
+        let familiar = self.account.as_ref().filter(|_| !self.is_proxy).map(|account| self.names.familiar(account));
+        self.describe(self.names.on_account(call, self.account.as_ref()), &self.tracks)
+            .key("familiar", familiar.as_deref())
+            .key("address", Some(&self.address))
+            .key("fingerprint", self.tracks.trackers.get("fingerprint").map(String::as_str))
+    }
+}

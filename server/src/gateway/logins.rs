@@ -1,0 +1,64 @@
+//! The two login calls: an app asks before it tries a password, and says afterwards how that went.
+
+use super::{
+    check::turn_away,
+    check_key,
+    json::{self, Fields, MAX_BODY_BYTES, Text, bad_field, text},
+    only_post,
+};
+use crate::http::{Body, Error, Result};
+use actix_web::{
+    HttpRequest, HttpResponse,
+    web::{self, Data, ServiceConfig},
+};
+use limiter::{Lane, logins::Attempt, response};
+use policy::{Outcome, Problem};
+use serde::Deserialize;
+
+pub(super) fn routes(config: &mut ServiceConfig) {
+    let calls = web::resource("/v1/tenants/{tenant}/logins/{login}/{call:check|result}");
+    config.service(calls.post(answer).default_service(web::to(only_post)));
+}
+
+/// The body of both calls, so that an app can send the result as its check with one field more.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+struct LoginRequest<'a> {
+    #[serde(borrow)]
+    account: Text<'a>,
+    ip: Text<'a>,
+    #[serde(default)]
+    headers: Fields<'a>,
+    fingerprint: Option<Text<'a>>,
+    challenge_response: Option<Text<'a>>,
+    success: Option<bool>,
+}
+
+async fn answer(http: HttpRequest, lane: Data<Lane>, body: Body) -> Result<HttpResponse> {
+    let tenant = match lane.limiter().authenticate(&http.match_info()[0], check_key(&http)) {
+        Ok(tenant) => tenant,
+        Err(denied) => return turn_away(denied),
+    };
+    let (policy, name) = (tenant.rules.policy(), http.match_info().query("login"));
+    let login = policy.login(name).ok_or_else(|| Error::not_found(format_args!("login `{name}` in the policy")))?;
+    let (bytes, mut mended) = (body.bytes(MAX_BODY_BYTES).await?, String::new());
+    let request: LoginRequest = json::parse(&bytes, &mut mended)?;
+    let attempt = Attempt {
+        account: &request.account.0,
+        peer: json::peer(&request.ip)?,
+        headers: &request.headers.0,
+        fingerprint: text(&request.fingerprint),
+    };
+    match (http.match_info().query("call"), request.success) {
+        ("check", None) => {
+            let answer = lane.check_login(&tenant, login, &attempt, text(&request.challenge_response)).await;
+            Ok(answer.respond(policy.documentation_url.as_deref()))
+        }
+        ("check", Some(_)) => Err(bad_field(Problem::new("/success", "belongs in the call to /result"))),
+        (_, None) => Err(bad_field(Problem::new("/success", "is required"))),
+        (_, Some(success)) => Ok(match lane.report_login(&tenant, login, &attempt, success).await {
+            Ok(()) => HttpResponse::NoContent().finish(),
+            Err(_) => response::unavailable(response::plain_detail(Outcome::Unavailable).into()),
+        }),
+    }
+}
