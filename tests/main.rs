@@ -9,6 +9,7 @@ mod access;
 mod check;
 mod exactness;
 mod false_positives;
+mod logins;
 mod offline;
 mod openapi;
 mod overrides;

@@ -61,6 +61,11 @@ impl Tenant {
         self.check_at(&self.limiter, request).await
     }
 
+    /// An app, under the path of a login's two calls.
+    pub fn login(&self, name: &str) -> Client {
+        self.limiter.with_key(&self.check_key).under(&format!("/v1{}/logins/{name}", self.path))
+    }
+
     pub async fn check_at(&self, limiter: &Client, mut request: Value) -> Reply {
         request.as_object_mut().unwrap().entry("ip").or_insert("198.51.100.7".into());
         limiter.with_key(&self.check_key).post(&format!("/v1{}/check", self.path), request).await

@@ -16,8 +16,8 @@
 pub mod challenge;
 mod clock;
 mod decision;
-pub mod forwarded;
 mod digest;
+pub mod forwarded;
 pub mod identity;
 mod keyring;
 mod lane;

@@ -58,6 +58,7 @@ impl Config {
             redis: Link::new(redis_url).map_err(|error| SetupError::RedisUrl(error.to_string()))?.into(),
             keyring: Keyring::new(secret.ok_or(SetupError::ShortSecret)?).into(),
             outbound: Outbound::new(&[])?,
+            siteverify_url: None,
             decision_timeout: Duration::from_millis(250),
             clock: Clock::default(),
             enforces: true,

@@ -9,6 +9,7 @@ mod scratch;
 mod signer;
 mod wait;
 mod web;
+mod work;
 
 pub use self::redis::Redis;
 pub use nix::sys::signal::Signal;
@@ -17,3 +18,4 @@ pub use scratch::Scratch;
 pub use signer::Signer;
 pub use wait::{block_until, eventually};
 pub use web::Web;
+pub use work::solve;

@@ -5,7 +5,7 @@ use actix_web::{
     HttpRequest, HttpResponse,
     web::{self, Data, ServiceConfig},
 };
-use limiter::{Lane, challenge::SOLVER};
+use limiter::{Lane, challenge::SOLVER, forwarded};
 use policy::Request;
 
 pub(super) fn routes(config: &mut ServiceConfig) {
@@ -18,9 +18,7 @@ async fn page(http: HttpRequest, lane: Data<Lane>) -> Result<HttpResponse> {
     let missing = || Error::not_found("such challenge page");
     let tenant = lane.limiter().tenant(http.match_info().query("tenant")).ok_or_else(missing)?;
     let peer = http.peer_addr().ok_or_else(missing)?.ip();
-    let headers = http.headers().iter();
-    let headers: Vec<_> =
-        headers.map(|(name, value)| (name.as_str().into(), String::from_utf8_lossy(value.as_bytes()))).collect();
+    let headers: Vec<_> = forwarded::fields(http.headers()).collect();
     let path = http.uri().path_and_query().map_or("/", |path| path.as_str());
     let request = Request { headers: &headers, ..Request::new("GET", path, peer, lane.limiter().clock().now()) };
     lane.challenge_page(&tenant, &request).await.ok_or_else(missing)

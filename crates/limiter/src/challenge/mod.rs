@@ -63,7 +63,7 @@ impl<'a> Challenger<'a> {
         let digester = Digester::new(tenant);
         let network = caller.network.to_string();
         let secret = |key| digester.of(&["challenge", &blake3::Hash::from_bytes(key).to_hex(), purpose, &network]);
-        let secrets = [config.keyring.derive("challenges")].into_iter().map(secret).collect();
+        let secrets = config.keyring.derive_all("challenges").map(secret).collect();
         Self { config, tenant, address: caller.address, digester, secrets }
     }
 

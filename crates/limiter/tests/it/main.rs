@@ -1,8 +1,12 @@
 //! The limiter against a real Redis, with the time injected wherever a window matters.
 
 mod answers;
+mod challenges;
+mod clearance;
 mod counters;
+mod door;
 mod faults;
+mod lockout;
 mod outbound;
 mod replay;
 mod rig;
