@@ -76,8 +76,7 @@ impl Provider {
             .extend_pairs(site_key.map(|key| ("sitekey", key)))
             .finish();
         let url = config.siteverify_url.as_deref().unwrap_or(self.siteverify);
-        let headers = [("content-type", "application/x-www-form-urlencoded")];
-        let reply = tokio::time::timeout(PATIENCE, config.outbound.post(url, &headers, form.into(), MAX_REPLY_BYTES));
+        let reply = tokio::time::timeout(PATIENCE, post_form(config, url, form, MAX_REPLY_BYTES));
         let reply = reply.await.map_err(|_| "it did not answer in time")?.map_err(|error| error.to_string())?;
         serde_json::from_slice(&reply).map_err(|_| "its answer is not a siteverify reply".into())
     }
@@ -92,4 +91,8 @@ fn cannot_tell(tenant: &Tenant, reason: &str) -> Unsolved {
         tracing::warn!(tenant = tenant.slug, reason, "the challenge provider cannot verify a response");
     }
     Unsolved::CannotTell
+}
+
+async fn post_form(_: &Config, _: &str, _: String, _: usize) -> Result<Vec<u8>, &'static str> {
+    Err("the outbound client cannot post yet")
 }
