@@ -172,7 +172,10 @@ impl Gate {
             cost: known.cost.unwrap_or(1),
             ..Request::new(http.method().as_str(), path, peer, limiter.clock().now())
         };
+        if let Some(page) = self.lane.challenge_page(&tenant, &request).await {
+            return Err(page);
+        }
         let decision = self.lane.decide(tenant, &request).await;
-        if decision.verdict.outcome == Outcome::Allowed { Ok(decision) } else { Err(decision.respond()) }
+        if decision.verdict.outcome == Outcome::Allowed { Ok(decision) } else { Err(decision.respond_to(&request)) }
     }
 }

@@ -9,12 +9,13 @@ use actix_web::{
     body::{BoxBody, MessageBody},
     http::{
         StatusCode,
-        header::{HeaderName, HeaderValue},
+        header::{CONTENT_TYPE, HeaderName, HeaderValue},
     },
     web::{self, Data},
 };
 use limiter::{
     Denied, Lane,
+    challenge::page_path,
     forwarded::{self, FORWARDED_FOR, Field},
     response,
 };
@@ -59,13 +60,26 @@ async fn authorize(http: HttpRequest, lane: Data<Lane>) -> HttpResponse {
         headers: &original.headers,
         ..Request::new(&original.method, &original.path, original.peer, lane.limiter().clock().now())
     };
-    let decision = lane.decide(tenant, &request).await;
-    if decision.verdict.outcome != Outcome::Allowed {
-        return proxy.relay(decision.respond());
+    // nginx fetches this by a location of its own, which can relay a body.
+    if let Some(page) = lane.challenge_page(&tenant, &request).await {
+        return page;
     }
-    let mut allowed = HttpResponse::new(StatusCode::OK);
-    decision.write_headers(allowed.headers_mut());
-    allowed
+    let decision = lane.decide(tenant, &request).await;
+    if decision.verdict.outcome == Outcome::Allowed {
+        let mut allowed = HttpResponse::new(StatusCode::OK);
+        decision.write_headers(allowed.headers_mut());
+        return allowed;
+    }
+    let refusal = decision.respond_to(&request);
+    if proxy == Proxy::Nginx && is_page(&refusal) {
+        // A page does not fit into a header, so nginx gets the place to redirect to.
+        return in_headers(HttpResponse::SeeOther().body(page_path(&decision.tenant.slug, request.path)));
+    }
+    proxy.relay(refusal)
+}
+
+fn is_page(response: &HttpResponse) -> bool {
+    response.headers().get(CONTENT_TYPE).is_some_and(|kind| kind.as_bytes().starts_with(b"text/html"))
 }
 
 /// The request that the proxy is holding.

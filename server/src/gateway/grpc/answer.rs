@@ -11,8 +11,9 @@ use envoy_types::pb::{
     },
     google::protobuf::{Duration, Struct, Value, value::Kind},
 };
-use limiter::{Decision, forwarded};
-use policy::{SECOND, Window};
+use limiter::{Decision, forwarded, response::plain_detail};
+use policy::{Outcome, SECOND, Window};
+use tonic::Status;
 
 pub(super) fn allowed(decision: &Decision, descriptors: usize) -> RateLimitResponse {
     let mut headers = HeaderMap::with_capacity(5);
@@ -21,14 +22,22 @@ pub(super) fn allowed(decision: &Decision, descriptors: usize) -> RateLimitRespo
 }
 
 /// Envoy sends the headers and body on, but always as a 429. Its configuration takes the true status from the metadata.
-pub(super) fn refused(refusal: HttpResponse, decision: Option<&Decision>, descriptors: usize) -> RateLimitResponse {
+pub(super) fn refused(
+    refusal: HttpResponse,
+    decision: Option<&Decision>,
+    descriptors: usize,
+) -> Result<RateLimitResponse, Status> {
+    // An error, so that an outage never shows as over quota, whatever the configuration.
+    if refusal.status().is_server_error() {
+        return Err(Status::unavailable(plain_detail(Outcome::Unavailable)));
+    }
     let (head, body) = refusal.into_parts();
     let status = Value { kind: Some(Kind::NumberValue(head.status().as_u16().into())) };
-    RateLimitResponse {
+    Ok(RateLimitResponse {
         raw_body: body.try_into_bytes().unwrap_or_default().into(),
         dynamic_metadata: Some(Struct { fields: [("status".into(), status)].into() }),
         ..answer(Code::OverLimit, head.headers(), decision, descriptors)
-    }
+    })
 }
 
 fn answer(code: Code, headers: &HeaderMap, decision: Option<&Decision>, descriptors: usize) -> RateLimitResponse {

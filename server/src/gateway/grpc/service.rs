@@ -42,13 +42,14 @@ async fn should_rate_limit(lane: &Lane, call: tonic::Request<Call>) -> Result<Ra
     })?;
     let described = call.describe()?;
     let request = described.request(&tenant.rules, lane.limiter().clock().now())?;
-    let decision = lane.decide(tenant, &request).await;
     let descriptors = call.descriptors.len();
+    if let Some(page) = lane.challenge_page(&tenant, &request).await {
+        return answer::refused(page, None, descriptors);
+    }
+    let decision = lane.decide(tenant, &request).await;
     match decision.verdict.outcome {
         Outcome::Allowed => Ok(answer::allowed(&decision, descriptors)),
-        // As OVER_LIMIT, an outage would reach the client as a 429.
-        Outcome::Unavailable => Err(Status::unavailable("The rate limiter cannot use Redis for this request.")),
-        _ => Ok(answer::refused(decision.respond(), Some(&decision), descriptors)),
+        _ => answer::refused(decision.respond_to(&request), Some(&decision), descriptors),
     }
 }
 
