@@ -2,7 +2,7 @@
 
 use crate::{
     control::{
-        Control, cases, housekeeping,
+        Control, cases, health, housekeeping, rotation,
         traffic::{self, ingest},
         tuning,
     },
@@ -26,6 +26,9 @@ pub fn start(control: &Data<Control>) -> Jobs {
     // Publishing has a thread to itself, so that no amount of traffic data can delay it.
     let publishing = on_a_thread(control, |control| {
         every(SECOND / 2, "publishing", control, async |control| control.reconciler.reconcile_all().await);
+        every(SECOND, "reporting in", control, health::beat);
+        every(SECOND, "watching for lost data", control, health::incidents::watch);
+        every(SECOND, "rotating the secret", control, rotation::reseal);
     });
     let storing = on_a_thread(control, |control| {
         every(SECOND / 2, "storing counts", control, ingest::drain::<Counts>);

@@ -1,6 +1,7 @@
 //! The command line.
 
 mod client;
+mod doctor;
 mod import_log;
 mod logs;
 mod policy;
@@ -30,6 +31,8 @@ enum Command {
     Control(serve::Control),
     /// Run a limiter: the check API. It needs only Redis and the secret
     Limiter(serve::Limiter),
+    /// Check Postgres, Redis and the running processes, and say what to do about each fault
+    Doctor(doctor::Doctor),
     /// Keep a tenant's policy in a file
     #[command(subcommand)]
     Policy(policy::Command),
@@ -64,6 +67,7 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::Up(up) => up.run().await,
         Command::Control(control) => control.run().await,
         Command::Limiter(limiter) => limiter.run().await,
+        Command::Doctor(doctor) => doctor.run().await,
         Command::Policy(command) => command.run().await,
         Command::Replay(replay) => replay.run(),
         Command::Suggest(suggest) => suggest.run(),

@@ -62,7 +62,10 @@ impl Up {
             let for_control = listen(&self.control.listen, "--listen")?;
             let for_limiter = self.limiter.listen()?;
             self.control.limiter_url.get_or_insert(for_limiter.http.1.clone());
-            if self.control.database_url.is_none() || self.common.redis_url.is_none() || self.common.secret.is_none() {
+            if self.control.database_url.is_none()
+                || self.common.stores.redis_url.is_none()
+                || self.common.stores.secret.is_none()
+            {
                 self.embed(running).await?;
             }
             let config = self.common.limiter_config(true).await?;
@@ -82,13 +85,13 @@ impl Up {
         };
         let dir = &*running.data_dir.insert(DataDir::open(&self.data_dir)?.with_context(in_use)?);
         writeln!(running.banner, "  Data        {}", dir.path.display())?;
-        if self.common.secret.is_none() {
-            self.common.secret = Some(dir.secret()?);
+        if self.common.stores.secret.is_none() {
+            self.common.stores.secret = Some(dir.secret()?);
         }
-        if self.common.redis_url.is_none() {
+        if self.common.stores.redis_url.is_none() {
             let (process, url) = start_redis(dir).await?;
             running.children.push(process);
-            self.common.redis_url = Some(url);
+            self.common.stores.redis_url = Some(url);
         }
         if self.control.database_url.is_none() {
             let (process, url) = start_postgres(dir, self.postgres_bin.as_deref()).await?;

@@ -1,6 +1,6 @@
 //! The servers' settings. Each is a flag and a `TIDEGATE_` variable.
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use ipnet::IpNet;
 use limiter::{Clock, KeyHash, Keyring, hash_key, outbound::Outbound, store::Link};
@@ -16,15 +16,31 @@ use url::Url;
 
 const MIN_OPERATOR_KEY_CHARS: usize = 16;
 
-/// For every role.
+/// What it takes to read Redis.
 #[derive(Args)]
-pub struct Common {
-    /// Redis 7 or newer, or Valkey: redis://, rediss:// or redis+unix://
+pub struct Stores {
+    /// Redis 7 or newer, or Valkey: redis://HOST, redis+sentinel://HOST,HOST/NAME, redis+cluster://HOST,HOST or redis+unix://PATH. For TLS, rediss
     #[arg(long, env = "TIDEGATE_REDIS_URL", hide_env_values = true, value_name = "URL")]
     pub redis_url: Option<String>,
     /// Signs and encrypts; the same for all processes, and at least 32 characters. `up` makes and keeps one
     #[arg(long, env = "TIDEGATE_SECRET", hide_env_values = true, allow_hyphen_values = true)]
     pub secret: Option<String>,
+    /// While the secret is being rotated, the other one. It opens and verifies, but never seals or signs
+    #[arg(
+        long,
+        env = "TIDEGATE_FALLBACK_SECRET",
+        hide_env_values = true,
+        allow_hyphen_values = true,
+        value_name = "SECRET"
+    )]
+    fallback_secret: Option<String>,
+}
+
+/// For every role.
+#[derive(Args)]
+pub struct Common {
+    #[command(flatten)]
+    pub stores: Stores,
     /// An operator key for automation and /metrics, at least 16 characters
     #[arg(long, env = "TIDEGATE_ADMIN_KEY", hide_env_values = true, allow_hyphen_values = true, value_name = "KEY")]
     admin_key: Option<String>,
@@ -115,6 +131,27 @@ impl ForLimiter {
     }
 }
 
+impl Stores {
+    pub fn keyring(&self) -> Result<Keyring> {
+        let secret = self.secret.as_deref().map(str::trim);
+        let secret = secret
+            .context("set --secret or TIDEGATE_SECRET, the same for all processes; `openssl rand -hex 32` makes one")?;
+        let fallback =
+            self.fallback_secret.as_deref().map(str::trim).filter(|other| !other.is_empty() && *other != secret);
+        ensure!(
+            fallback.into_iter().chain([secret]).all(|secret| secret.len() >= Keyring::MIN_SECRET_CHARS),
+            "the secret must be at least {} characters; `openssl rand -hex 32` makes one",
+            Keyring::MIN_SECRET_CHARS
+        );
+        Ok(Keyring::new(secret).with_fallback(fallback))
+    }
+
+    pub fn redis(&self) -> Result<Link> {
+        let url = self.redis_url.as_deref().context("set --redis-url or TIDEGATE_REDIS_URL")?;
+        Link::new(url).context("--redis-url cannot be used")
+    }
+}
+
 impl Common {
     pub fn start_logging(&self) -> Result<()> {
         let filter = EnvFilter::try_new(&self.log).context("--log is not a filter")?;
@@ -138,20 +175,13 @@ impl Common {
 
     /// Fails on a Redis that answers and will not do; one that is down may yet come up.
     pub async fn limiter_config(&self, enforces: bool) -> Result<limiter::Config> {
-        let secret = self
-            .secret
-            .as_deref()
-            .context("set --secret or TIDEGATE_SECRET, the same for all processes; `openssl rand -hex 32` makes one")?
-            .trim();
-        ensure!(
-            secret.len() >= Keyring::MIN_SECRET_CHARS,
-            "the secret must be at least {} characters; `openssl rand -hex 32` makes one",
-            Keyring::MIN_SECRET_CHARS
-        );
-        let url = self.redis_url.as_deref().context("set --redis-url or TIDEGATE_REDIS_URL")?;
-        let redis = Link::new(url).context("--redis-url must start with redis://, rediss:// or redis+unix://")?;
-        if redis.ping().await.is_ok() {
-            redis.probe().await.context("Tidegate needs Redis 7 or newer, or Valkey, with scripting allowed")?;
+        let (keyring, redis) = (self.stores.keyring()?, self.stores.redis()?);
+        match redis.ping().await {
+            Ok(()) => {
+                redis.probe().await.context("Tidegate needs Redis 7 or newer, or Valkey, with scripting allowed")?
+            }
+            Err(error) if error.is_refusal() => bail!("authentication with --redis-url failed. {error}"),
+            Err(_) => {}
         }
         let outbound = Outbound::new(&self.allow_outbound)?;
         if let Some(url) = &self.siteverify_url {
@@ -159,7 +189,7 @@ impl Common {
         }
         Ok(limiter::Config {
             redis: Arc::new(redis),
-            keyring: Arc::new(Keyring::new(secret)),
+            keyring: Arc::new(keyring),
             outbound,
             siteverify_url: self.siteverify_url.clone(),
             decision_timeout: self.decision_timeout,

@@ -9,6 +9,8 @@ pub async fn tidy(control: &Control) -> Result<()> {
     sqlx::raw_sql(
         "DELETE FROM sessions WHERE expires_at < now();
          DELETE FROM links WHERE expires_at < now();
+         DELETE FROM control_planes WHERE seen_at < now() - interval '1 day';
+         DELETE FROM incidents WHERE at < now() - interval '30 days';
          DELETE FROM overrides WHERE expires_at < now() - interval '30 days'",
     )
     .execute(&control.db)

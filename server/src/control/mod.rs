@@ -6,6 +6,7 @@ mod callers;
 pub mod cases;
 mod change;
 pub mod demo;
+pub mod health;
 pub mod housekeeping;
 mod keys;
 pub mod logins;
@@ -13,6 +14,7 @@ mod overrides;
 pub mod people;
 mod policies;
 pub mod reconciler;
+pub mod rotation;
 mod secrets;
 mod server;
 mod tenants;
@@ -22,7 +24,7 @@ pub mod tuning;
 pub use server::{serve, specification};
 
 use crate::http::{Error, Result};
-use anyhow::{Context, ensure};
+use anyhow::Context;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use chrono::{DateTime, Utc};
 use limiter::{KeyHash, Keyring, Lane, Limiter, Tenant, snapshot::Presence};
@@ -47,6 +49,7 @@ pub struct Control {
     pub reconciler: Arc<Reconciler>,
     keyring: Arc<Keyring>,
     presence: Presence,
+    vitals: health::Vitals,
     /// For looking at counters, and for throttling Tidegate's own pages.
     lane: Lane,
     sign_in_throttle: Arc<Tenant>,
@@ -54,15 +57,21 @@ pub struct Control {
 
 /// Connects to Postgres, and brings its schema up to date.
 pub async fn connect(url: &str) -> anyhow::Result<PgPool> {
-    let options: PgConnectOptions =
-        url.parse().ok().context("--database-url must be a URL such as postgres://USER:PASSWORD@HOST/DATABASE")?;
-    let options = options.application_name("tidegate").disable_statement_logging();
-    let mut connection = options.connect().await.context("cannot connect to Postgres")?;
+    let pool = pool(url)?;
+    let mut connection = pool.connect_options().connect().await.context("cannot connect to Postgres")?;
     sqlx::migrate!("../migrations")
         .run(&mut connection)
         .await
         .context("cannot bring the database's schema up to date")?;
     connection.close().await?;
+    Ok(pool)
+}
+
+/// Connects on first use.
+pub fn pool(url: &str) -> anyhow::Result<PgPool> {
+    let options: PgConnectOptions =
+        url.parse().ok().context("--database-url must be a URL such as postgres://USER:PASSWORD@HOST/DATABASE")?;
+    let options = options.application_name("tidegate").disable_statement_logging();
     // Compiling a query costs more than it saves when the query takes milliseconds.
     let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(5)).after_connect(
         |connection, _| {
@@ -80,16 +89,8 @@ pub async fn connect(url: &str) -> anyhow::Result<PgPool> {
 impl Control {
     pub async fn open(db: PgPool, limiter: &Limiter, settings: Settings) -> anyhow::Result<Self> {
         let (redis, keyring) = (&limiter.config().redis, limiter.config().keyring.clone());
-        let first_fingerprint: String = sqlx::query_scalar(
-            "INSERT INTO settings VALUES ('secret_fingerprint', $1) ON CONFLICT (name) DO UPDATE SET value = settings.value RETURNING value",
-        )
-        .bind(keyring.fingerprint())
-        .fetch_one(&db)
-        .await?;
-        ensure!(
-            first_fingerprint == keyring.fingerprint(),
-            "TIDEGATE_SECRET is not the one that this database was set up with"
-        );
+        let vitals = health::Vitals::new();
+        rotation::join(&db, &keyring, &vitals).await?;
         // Snapshots carry the address, so a new one is a change to every tenant.
         sqlx::query(
             "WITH changed AS (
@@ -103,6 +104,7 @@ impl Control {
         Ok(Self {
             reconciler: Reconciler::new(db.clone(), redis, keyring.fingerprint()),
             presence: Presence::new(redis.clone()),
+            vitals,
             lane: limiter.lane(),
             sign_in_throttle: people::throttle::rules(&settings.trusted_proxies, &keyring),
             db,
@@ -127,6 +129,17 @@ impl Control {
 /// A transaction in which every query sees the same state.
 async fn consistent_read(db: &PgPool) -> Result<Transaction<'static, Postgres>> {
     Ok(db.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
+}
+
+/// Fails while a backup is being restored, when a missing row does not mean that it was deleted.
+/// A restore drops triggers before it touches any table, and makes them after the data is in.
+async fn ensure_whole(db: &PgPool) -> Result<()> {
+    let guard = sqlx::query("SELECT FROM pg_trigger WHERE tgname = 'append_only' AND tgrelid = to_regclass('audit')");
+    guard
+        .fetch_optional(db)
+        .await?
+        .map(drop)
+        .ok_or_else(|| Error::unavailable("Postgres is being restored from a backup."))
 }
 
 /// 256 random bits, safe in URLs.

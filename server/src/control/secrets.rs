@@ -7,8 +7,12 @@ use actix_web::{
     web::{Data, Json},
 };
 use api::{Page, PageQuery, Secret, SecretValue};
-use limiter::snapshot::secret_context;
+use limiter::{
+    Keyring,
+    snapshot::{TenantId, secret_context},
+};
 use policy::checked_name;
+use sqlx::PgConnection;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 const MAX_SECRETS: i64 = 100;
@@ -93,4 +97,19 @@ async fn delete_secret(control: Data<Control>, access: Access<Editor>, Name(name
         Ok(HttpResponse::NoContent().finish())
     });
     deleted.await
+}
+
+/// Seals every tenant's secrets anew, with the keyring's current secret.
+pub(super) async fn reseal(db: &mut PgConnection, keyring: &Keyring) -> Result<()> {
+    let query = sqlx::query_as("SELECT id, salt, secrets.name, sealed FROM secrets JOIN tenants ON id = tenant_id");
+    let secrets: Vec<(i64, TenantId, String, Vec<u8>)> = query.fetch_all(&mut *db).await?;
+    for (tenant, salt, name, sealed) in secrets {
+        let context = secret_context(&salt, &name);
+        let plain = keyring
+            .open(&context, &sealed)
+            .ok_or_else(|| Error::internal(format_args!("cannot open secret {name}")))?;
+        let update = sqlx::query("UPDATE secrets SET sealed = $3 WHERE tenant_id = $1 AND name = $2");
+        update.bind(tenant).bind(&name).bind(keyring.seal(&context, plain)).execute(&mut *db).await?;
+    }
+    Ok(())
 }

@@ -1,7 +1,8 @@
 //! The control plane's port: the REST API, its specification, and the dashboard.
 
 use super::{
-    Control, audit, callers, cases, keys, logins, overrides, people, policies, secrets, tenants, traffic, tuning,
+    Control, audit, callers, cases, health, keys, logins, overrides, people, policies, secrets, tenants, traffic,
+    tuning,
 };
 use crate::http::{self, Error, Operator, Result};
 use actix_web::{
@@ -33,6 +34,7 @@ fn routes(config: &mut ServiceConfig) {
         secrets::routes,
         people::routes,
         audit::routes,
+        health::routes,
     ] {
         feature(config);
     }

@@ -8,4 +8,4 @@ mod redis;
 pub use data_dir::DataDir;
 pub use postgres::{start_postgres, url_of_postgres};
 pub use process::Process;
-pub use redis::start_redis;
+pub use redis::{start_redis, url_of_redis};

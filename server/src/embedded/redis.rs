@@ -4,6 +4,14 @@ use super::{DataDir, Process, process::Server};
 use anyhow::{Context, Result};
 use limiter::store::Link;
 use nix::sys::signal::Signal;
+use std::path::Path;
+
+const SOCKET: &str = "redis.sock";
+
+pub fn url_of_redis(sockets: &Path) -> Result<String> {
+    let url = url::Url::from_file_path(sockets.join(SOCKET)).ok().context("the socket's path is not absolute")?;
+    Ok(format!("redis+unix://{}", url.path()))
+}
 
 pub async fn start_redis(dir: &DataDir) -> Result<(Process, String)> {
     let program = ["redis-server", "valkey-server"].into_iter().find_map(|name| which::which(name).ok()).context(
@@ -13,7 +21,7 @@ pub async fn start_redis(dir: &DataDir) -> Result<(Process, String)> {
     dir.make_private(&data)?;
     let server = Server {
         name: "Redis",
-        socket: dir.sockets.join("redis.sock"),
+        socket: dir.sockets.join(SOCKET),
         pid_file: data.join("redis.pid"),
         stop: Signal::SIGTERM,
     };
@@ -33,8 +41,7 @@ pub async fn start_redis(dir: &DataDir) -> Result<(Process, String)> {
         "noeviction",
     ]);
 
-    let url = url::Url::from_file_path(&server.socket).ok().context("the socket's path is not absolute")?;
-    let url = format!("redis+unix://{}", url.path());
+    let url = url_of_redis(&dir.sockets)?;
     let link = Link::new(&url)?;
     Ok((server.start(dir, command, async || link.ping().await.is_ok()).await?, url))
 }

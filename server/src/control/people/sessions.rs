@@ -69,8 +69,10 @@ pub(super) async fn respond_signed_in(control: &Control, user: i64) -> Result<Ht
 }
 
 pub async fn resume(control: &Control, token: &str) -> Result<Option<Actor>> {
-    let key = DecodingKey::from_secret(&control.keyring.derive("sessions")).map_err(Error::internal)?;
-    let Ok(token) = jsonwebtoken::decode::<Claims>(token, &key, &Validation::default()) else { return Ok(None) };
+    let verified = control.keyring.derive_all("sessions").find_map(|key| {
+        jsonwebtoken::decode::<Claims>(token, &DecodingKey::from_secret(&key).ok()?, &Validation::default()).ok()
+    });
+    let Some(token) = verified else { return Ok(None) };
     let found: Option<(i64, String, bool, DateTime<Utc>)> = sqlx::query_as(
         "SELECT user_id, email, operator, expires_at FROM sessions JOIN users ON users.id = user_id
          WHERE sessions.id = $1 AND expires_at > now() AND NOT disabled",

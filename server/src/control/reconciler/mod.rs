@@ -5,6 +5,7 @@ mod intent;
 
 pub use intent::Part;
 
+use super::{ensure_whole, health::incidents};
 use crate::http::{Error, Result};
 use futures_util::{StreamExt, stream};
 use intent::{Intent, TOMBSTONE};
@@ -77,6 +78,9 @@ impl Reconciler {
         wanted.retain(|slug, revision| {
             published.get(slug).and_then(Option::as_ref).is_none_or(|head| head.revision != *revision)
         });
+        if !wanted.is_empty() {
+            ensure_whole(&self.db).await?;
+        }
         let results: Vec<_> = stream::iter(wanted.keys())
             .map(|slug| self.reconcile(slug))
             .buffer_unordered(TENANTS_AT_ONCE)
@@ -110,8 +114,11 @@ impl Reconciler {
                 }
             };
             if let Some(head) = head {
-                let listeners = self.publisher.announce(slug, &head).await?;
-                return Ok((head, listeners));
+                let listeners = self.publisher.announce(slug, &head).await;
+                if intent.manifest.tenant.is_some() && held.is_none_or(|(_, manifest)| manifest.tenant.is_none()) {
+                    incidents::note_fresh_start(&self.db, slug, standing.is_blank()).await?;
+                }
+                return Ok((head, listeners?));
             }
         }
         Err(Error::internal(format_args!("the snapshot of {slug} keeps changing under us")))

@@ -1,0 +1,268 @@
+//! What the signs mean, in words, and what to do about each.
+
+use super::{
+    lag::Place,
+    signs::{Records, Signs, describe_limiter},
+};
+use api::{
+    Condition::{self, *},
+    HealthFinding, ProcessHealth, Topology,
+    Urgency::{self, Critical, Warning},
+};
+use chrono::{TimeDelta, Utc};
+use limiter::{
+    snapshot::{Cause, Heartbeat},
+    store::Facts,
+};
+use std::{collections::BTreeSet, time::Duration};
+
+pub(super) const WITHOUT_POSTGRES: &str = "Postgres is unavailable, so nothing can be shown or changed. Limiters go on enforcing the rules that they have, and counts wait in Redis.";
+pub(super) const WITHOUT_REDIS: &str = "Redis, or a shard of it, is unavailable. Each rule there does what its on_store_failure says. Changes are kept, and reach the limiters when it is back.";
+
+const MAX_SKEW: Duration = Duration::from_secs(1);
+const MAX_BACKLOG: Duration = Duration::from_secs(10);
+const MAX_DENIED_PER_SECOND: u64 = 100;
+/// A fault that all tenants share must not bury the others.
+const MAX_OF_A_CONDITION: usize = 10;
+
+fn remedy(condition: Condition) -> &'static str {
+    match condition {
+        PostgresDown => "Start Postgres, or mend --database-url. Control planes reconnect by themselves.",
+        PostgresRestored => {
+            "Revoke again every key that was revoked after the backup, and make the later changes again."
+        }
+        NoControlPlane => "Start `tidegate control`. Until then limiters keep their rules, and counts wait in Redis.",
+        NoLimiter => "Start `tidegate limiter` with this Redis.",
+        RedisDown => "Start Redis, let the failover finish, or mend --redis-url. Everything reconnects by itself.",
+        RedisFull => "Raise maxmemory, or lower the counter budget of the tenant that fills it.",
+        RedisEvicts => "Set maxmemory-policy to noeviction, so that a full Redis refuses in place of forgetting.",
+        NoReplica => "Add a replica, or bring back the one that is down.",
+        FullCoverage => "Set cluster-require-full-coverage to no on every node.",
+        SlotsMoving => "Let the move finish. If it was broken off, run `redis-cli --cluster fix`.",
+        CountersLost => {
+            "Rules need no repair, and counters refill. To lose less, use noeviction, the append-only file, and a replica."
+        }
+        ClocksDiffer => {
+            "Run NTP on every machine. Limits stay exact, but a failover to another clock shifts their windows."
+        }
+        ReleasesDiffer => "Finish the upgrade: limiters first, then control planes.",
+        SecretsDiffer => "Give every process the same TIDEGATE_SECRET, or the missing one as TIDEGATE_FALLBACK_SECRET.",
+        SecretRotating => "Follow the runbook's steps for rotating the secret.",
+        RulesUnpublished => "See that a control plane runs, and look in its log for the job `publishing`.",
+        LimiterBehind => "Read that limiter's log. A damaged snapshot is published again by itself.",
+        CountsWaiting => {
+            "See that a control plane runs and reaches Postgres. The oldest counts are dropped past 64 MiB."
+        }
+        CountsDropped => "Nothing can bring them back; decisions were not affected. Look for the outage at that time.",
+        DecisionsFailing => "If Redis is up, look for slow commands or a lossy network, or raise --decision-timeout.",
+        TenantFlooding => "Block the source, or add limiters and shards. Other tenants have their own queues.",
+        OverBudget => "Raise the tenant's counter_budget_mib, or shorten the windows of rules that count many callers.",
+        UnknownKeys => {
+            "Look for an app with a revoked key, or close the limiters' port to strangers. Such calls cost no memory."
+        }
+    }
+}
+
+#[derive(Default)]
+struct Findings(Vec<HealthFinding>);
+
+/// The most urgent first. `scope` is the tenant to which the signs were narrowed.
+pub(super) fn of(signs: &Signs, scope: Option<&str>) -> Vec<HealthFinding> {
+    let mut found = Findings::default();
+    match &signs.postgres {
+        Ok(records) => found.in_records(records, scope),
+        Err(error) => found.add(Critical, PostgresDown, format!("{WITHOUT_POSTGRES} ({error})")),
+    }
+    found.in_redis(signs);
+    if let Ok(limiters) = &signs.limiters {
+        found.in_limiters(limiters, scope);
+    }
+    found.in_rollout(signs);
+    found.among_processes(signs);
+    found.0.sort_by_key(|finding| finding.urgency);
+    found.0
+}
+
+impl Findings {
+    fn add(&mut self, urgency: Urgency, condition: Condition, summary: impl Into<String>) {
+        self.add_for(None, urgency, condition, summary.into());
+    }
+
+    fn add_for(&mut self, tenant: Option<&str>, urgency: Urgency, condition: Condition, summary: String) {
+        let finding = HealthFinding {
+            condition,
+            urgency,
+            tenant: tenant.map(Into::into),
+            summary,
+            remedy: remedy(condition).into(),
+        };
+        let alike = self.0.iter().filter(|other| other.condition == condition).count();
+        if alike < MAX_OF_A_CONDITION && !self.0.contains(&finding) {
+            self.0.push(finding);
+        }
+    }
+
+    fn in_records(&mut self, records: &Records, scope: Option<&str>) {
+        if records.control_planes.is_empty() {
+            self.add(Critical, NoControlPlane, "No control plane is running, so nothing can be shown or changed.");
+        }
+        self.in_clock("Postgres", records.skew);
+        let mut told = Vec::new();
+        for incident in records.incidents.iter().filter(|incident| Utc::now() - incident.at < TimeDelta::hours(1)) {
+            if !told.contains(&incident.kind) {
+                told.push(incident.kind);
+                let (incident, time) = (incident.describe(), incident.at.format("%H:%M UTC"));
+                self.add_for(scope, Warning, incident.condition, format!("At {time}: {}", incident.summary));
+            }
+        }
+        for (tenant, dropped) in &records.drops {
+            let summary =
+                format!("The counts of {dropped} decisions in the last hour never arrived, so charts lack them.");
+            self.add_for(Some(tenant), Warning, CountsDropped, summary);
+        }
+    }
+
+    fn in_clock(&mut self, server: &str, skew: Duration) {
+        if skew > MAX_SKEW {
+            let summary = format!("The clock of {server} is {:.1} s from this machine's.", skew.as_secs_f64());
+            self.add(Warning, ClocksDiffer, summary);
+        }
+    }
+
+    fn in_redis(&mut self, signs: &Signs) {
+        for primary in signs.primaries.iter().flatten() {
+            match &primary.facts {
+                Ok(facts) => self.in_primary(&format!("Redis at {}", primary.address), facts, signs.topology),
+                Err(error) => self.add(Critical, RedisDown, format!("{WITHOUT_REDIS} ({}: {error})", primary.address)),
+            }
+        }
+        let failure = [signs.primaries.as_ref().err(), signs.limiters.as_ref().err(), signs.backlog.as_ref().err()];
+        if let Some(error) = failure.into_iter().flatten().next()
+            && self.0.iter().all(|finding| finding.condition != RedisDown)
+        {
+            self.add(Critical, RedisDown, format!("{WITHOUT_REDIS} ({error})"));
+        }
+        if let Some(backlog) = signs.backlog.as_ref().ok().filter(|backlog| **backlog > MAX_BACKLOG) {
+            self.add(Warning, CountsWaiting, format!("Counts have been waiting in Redis for {} s.", backlog.as_secs()));
+        }
+    }
+
+    fn in_primary(&mut self, name: &str, facts: &Facts, topology: Topology) {
+        if facts.is_replica {
+            self.add(Critical, RedisDown, format!("{name} is a replica, and takes no writes."));
+        }
+        let evicts = facts.eviction_policy != "noeviction";
+        match facts.max_bytes.map(|max| 100 * facts.used_bytes / max) {
+            // It hovers just below its limit, as keys expire and new ones take their place.
+            Some(98..) if !evicts => {
+                self.add(Critical, RedisFull, format!("{name} is full. Each rule does what its on_store_failure says."))
+            }
+            Some(percent @ 85..) => self.add(Warning, RedisFull, format!("{name} is {}% full.", percent.min(100))),
+            _ => {}
+        }
+        if evicts {
+            let summary = format!("{name} has the policy {}, and forgets counters when full.", facts.eviction_policy);
+            self.add(Warning, RedisEvicts, summary);
+        }
+        if topology != Topology::Single && facts.replicas == 0 {
+            self.add(Warning, NoReplica, format!("{name} has no replica to fail over to."));
+        }
+        if facts.requires_full_coverage {
+            self.add(Warning, FullCoverage, "While any shard is down, the cluster stops serving all tenants.");
+        }
+        if facts.is_moving_slots {
+            let summary = format!("{name} is moving a slot. Its tenants' decisions wait, up to their deadline.");
+            self.add(Warning, SlotsMoving, summary);
+        }
+        self.in_clock(name, facts.skew);
+    }
+
+    fn in_limiters(&mut self, limiters: &[Heartbeat], scope: Option<&str>) {
+        if limiters.is_empty() {
+            self.add(Critical, NoLimiter, "No limiter is in touch with Redis.");
+        }
+        for Heartbeat { host, troubles, denied, .. } in limiters {
+            for trouble in troubles.iter().filter(|trouble| scope.is_none_or(|slug| slug == trouble.tenant)) {
+                let (tenant, condition, reason) = match &trouble.cause {
+                    Cause::Flood => (Some(&*trouble.tenant), TenantFlooding, "they came faster than Redis took them"),
+                    Cause::Budget => {
+                        (Some(&*trouble.tenant), OverBudget, "the counters have used up their memory budget")
+                    }
+                    Cause::Redis(error) => (None, DecisionsFailing, &**error),
+                };
+                let summary = format!(
+                    "In the last 30 s, requests to the limiter on {host} went as on_store_failure says: {reason}."
+                );
+                self.add_for(tenant, Warning, condition, summary);
+            }
+            if *denied > MAX_DENIED_PER_SECOND {
+                let summary =
+                    format!("The limiter on {host} gets {denied} calls a second with an unknown tenant or key.");
+                self.add(Warning, UnknownKeys, summary);
+            }
+        }
+    }
+
+    fn in_rollout(&mut self, signs: &Signs) {
+        if let Err(error) = &signs.lags {
+            self.add(
+                Warning,
+                RulesUnpublished,
+                format!("Whether limiters have the latest rules is not known: {error}"),
+            );
+        }
+        for lag in signs.lags.iter().flatten() {
+            let (condition, summary) = match &lag.place {
+                Place::Redis => {
+                    (RulesUnpublished, "The latest rules are not in Redis. Limiters keep those that they have.".into())
+                }
+                Place::Limiter { host, error } => {
+                    let reason = error.as_deref().unwrap_or("it has not loaded them");
+                    (LimiterBehind, format!("The limiter on {host} lacks the latest rules: {reason}."))
+                }
+            };
+            self.add_for(Some(&lag.tenant), Critical, condition, summary);
+        }
+    }
+
+    fn among_processes(&mut self, signs: &Signs) {
+        let records = signs.postgres.as_ref().ok();
+        let planes = records.iter().flat_map(|records| records.control_planes.iter().cloned());
+        let processes: Vec<ProcessHealth> =
+            signs.limiters.iter().flatten().map(describe_limiter).chain(planes).collect();
+        let releases: BTreeSet<&str> = processes.iter().map(|process| &*process.release).collect();
+        if releases.len() > 1 {
+            self.add(
+                Warning,
+                ReleasesDiffer,
+                format!("Releases {} run side by side.", Vec::from_iter(releases).join(" and ")),
+            );
+        }
+
+        let current: BTreeSet<&String> = processes.iter().filter_map(|process| process.secrets.first()).collect();
+        let mut in_use = current.clone();
+        in_use.extend(records.iter().flat_map(|records| &records.sealing_secrets));
+        let lacks_one = |secrets: &[String]| in_use.iter().any(|used| !secrets.contains(used));
+        let with_fallback = processes.iter().filter(|process| process.secrets.len() > 1).count();
+        let lacking: Vec<_> = processes.iter().filter(|process| lacks_one(&process.secrets)).collect();
+        for ProcessHealth { id, host, .. } in &lacking {
+            self.add(Critical, SecretsDiffer, format!("Process {id} on {host} lacks a secret that is in use."));
+        }
+        if lacking.is_empty() && signs.own_secrets.as_deref().is_some_and(lacks_one) {
+            self.add(Warning, SecretsDiffer, "The secret given to this command is not the one in use.");
+        }
+        if lacking.is_empty() && with_fallback > 0 {
+            let stage = match (current.len(), in_use.len()) {
+                (2.., _) => "Some processes seal with one secret, and some with the other.".into(),
+                (_, 2..) => "Stored secrets are about to be sealed anew.".into(),
+                _ => {
+                    let (used, all) = (current.first().map_or("", |used| used), processes.len());
+                    format!(
+                        "Everything is sealed with secret {used}, and {with_fallback} of {all} processes have a fallback."
+                    )
+                }
+            };
+            self.add(Warning, SecretRotating, format!("The secret is being rotated. {stage}"));
+        }
+    }
+}

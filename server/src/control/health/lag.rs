@@ -1,0 +1,65 @@
+//! Finds rules that are stuck on their way from Postgres to a limiter.
+
+use crate::http::Result;
+use futures_util::{StreamExt, TryStreamExt, stream};
+use limiter::{
+    snapshot::{Heartbeat, Presence, Publisher},
+    store::Link,
+};
+use policy::Micros;
+use sqlx::PgPool;
+use std::{collections::HashSet, sync::Arc, time::Duration};
+
+/// Longer than a round of publishing and one of polling.
+const GRACE: Duration = Duration::from_millis(1_200);
+const TENANTS_AT_ONCE: usize = 32;
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Lag {
+    pub tenant: String,
+    pub place: Place,
+    /// Of what is there instead. If this moves, rules are flowing.
+    stamp: Micros,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub(super) enum Place {
+    Redis,
+    Limiter { host: String, error: Option<String> },
+}
+
+/// Looks twice, since a change that was just made is always behind somewhere.
+pub(super) async fn lasting(
+    db: &PgPool,
+    redis: &Arc<Link>,
+    limiters: &[Heartbeat],
+    tenant: Option<&str>,
+) -> Result<Vec<Lag>> {
+    let first: HashSet<Lag> = look(db, redis, limiters, tenant).await?.into_iter().collect();
+    if first.is_empty() {
+        return Ok(Vec::new());
+    }
+    tokio::time::sleep(GRACE).await;
+    Ok(look(db, redis, limiters, tenant).await?.into_iter().filter(|lag| first.contains(lag)).collect())
+}
+
+async fn look(db: &PgPool, redis: &Arc<Link>, limiters: &[Heartbeat], tenant: Option<&str>) -> Result<Vec<Lag>> {
+    let tenants = sqlx::query_as("SELECT slug, revision FROM tenants WHERE slug = coalesce($1, slug) ORDER BY slug");
+    let tenants: Vec<(String, String)> = tenants.bind(tenant).fetch_all(db).await?;
+    let (publisher, presence) = (Publisher::new(redis.clone()), Presence::new(redis.clone()));
+    let lags_of = async |(slug, revision): (String, String)| -> Result<Vec<Lag>> {
+        let lag = |place, stamp| Lag { tenant: slug.clone(), place, stamp };
+        let head = match publisher.standing(&slug).await?.published {
+            Some((head, _)) if head.revision == revision => head,
+            other => return Ok(vec![lag(Place::Redis, other.map_or(0, |(head, _)| head.stamp))]),
+        };
+        let mut reports = presence.loaded(&slug).await?;
+        let behind = limiters.iter().filter_map(|limiter| {
+            let loaded = reports.remove(&limiter.id).unwrap_or_default();
+            let place = Place::Limiter { host: limiter.host.clone(), error: loaded.error };
+            (loaded.stamp < head.stamp).then(|| lag(place, loaded.stamp))
+        });
+        Ok(behind.collect())
+    };
+    stream::iter(tenants).map(lags_of).buffered(TENANTS_AT_ONCE).try_concat().await
+}

@@ -1,0 +1,153 @@
+//! Gathers what the stores and processes say of themselves. It changes nothing in Postgres, and
+//! gets on without whichever store is down.
+
+use super::{
+    findings,
+    incidents::{self, Incident},
+    lag::{self, Lag},
+};
+use crate::control::time;
+use api::{Health, PostgresHealth, ProcessHealth, RedisHealth, StoreStatus};
+use chrono::{DateTime, Utc};
+use limiter::{
+    Keyring,
+    snapshot::{Heartbeat, Presence},
+    store::{Link, Primary, Topology},
+    traffic::{Counts, Inbox},
+};
+use sqlx::PgPool;
+use std::{fmt::Display, sync::Arc, time::Duration};
+use tokio::join;
+
+const PATIENCE: Duration = Duration::from_secs(3);
+
+pub struct Examiner<'a> {
+    pub db: &'a PgPool,
+    pub redis: &'a Arc<Link>,
+    /// The examiner's own, if it has the secret.
+    pub keyring: Option<&'a Keyring>,
+}
+
+/// Each part is a reason if it could not be had.
+pub(super) struct Signs {
+    pub postgres: Result<Records, String>,
+    pub topology: api::Topology,
+    pub primaries: Result<Vec<Primary>, String>,
+    pub limiters: Result<Vec<Heartbeat>, String>,
+    /// How long the oldest counts have waited in Redis.
+    pub backlog: Result<Duration, String>,
+    pub lags: Result<Vec<Lag>, String>,
+    pub own_secrets: Option<Vec<String>>,
+}
+
+pub(super) struct Records {
+    pub about: PostgresHealth,
+    /// How far its clock is from this machine's, at the least.
+    pub skew: Duration,
+    pub control_planes: Vec<ProcessHealth>,
+    pub sealing_secrets: Vec<String>,
+    pub incidents: Vec<Incident>,
+    /// By tenant, the decisions of the last hour whose counts never arrived.
+    pub drops: Vec<(String, i64)>,
+}
+
+impl Examiner<'_> {
+    /// With a tenant's slug, the other tenants are not looked at.
+    pub async fn report(&self, tenant: Option<&str>) -> Health {
+        let (presence, inbox) = (Presence::new(self.redis.clone()), Inbox::new(self.redis.clone()));
+        let (postgres, primaries, limiters, backlog) = join!(
+            briefly(self.records(tenant)),
+            briefly(self.redis.inspect()),
+            briefly(presence.limiters()),
+            briefly(inbox.backlog::<Counts>()),
+        );
+        let lags = match &limiters {
+            Ok(limiters) if postgres.is_ok() && all_answer(&primaries) => {
+                lag::lasting(self.db, self.redis, limiters, tenant).await.map_err(|error| error.to_string())
+            }
+            // The store that is down is finding enough.
+            _ => Ok(Vec::new()),
+        };
+        let topology = match self.redis.topology() {
+            Topology::Single => api::Topology::Single,
+            Topology::Sentinel(_) => api::Topology::Sentinel,
+            Topology::Cluster => api::Topology::Cluster,
+        };
+        let own_secrets = self.keyring.map(Keyring::fingerprints);
+        let signs = Signs { postgres, topology, primaries, limiters, backlog, lags, own_secrets };
+        let records = signs.postgres.as_ref().ok();
+        Health {
+            checked_at: Utc::now(),
+            findings: findings::of(&signs, tenant),
+            postgres: records.map(|records| records.about.clone()),
+            topology,
+            redis: signs.primaries.iter().flatten().map(describe_primary).collect(),
+            limiters: signs.limiters.iter().flatten().map(describe_limiter).collect(),
+            control_planes: records.map(|records| records.control_planes.clone()).unwrap_or_default(),
+            incidents: records.iter().flat_map(|records| &records.incidents).map(Incident::describe).collect(),
+        }
+    }
+
+    pub(super) async fn status(&self) -> StoreStatus {
+        let (postgres, primaries) =
+            join!(briefly(sqlx::query("SELECT 1").execute(self.db)), briefly(self.redis.inspect()));
+        let (postgres, redis) = (postgres.is_ok(), all_answer(&primaries));
+        let notices = [(postgres, findings::WITHOUT_POSTGRES), (redis, findings::WITHOUT_REDIS)];
+        let notices = notices.into_iter().filter(|(is_up, _)| !is_up).map(|(_, notice)| notice.into()).collect();
+        StoreStatus { postgres, redis, notices }
+    }
+
+    async fn records(&self, tenant: Option<&str>) -> Result<Records, sqlx::Error> {
+        let db = &mut *self.db.acquire().await?;
+        let about = sqlx::query_as(
+            "SELECT current_setting('server_version'), pg_database_size(current_database()), now(),
+                    array(SELECT fingerprint FROM sealing_secrets)",
+        );
+        let asked_at = Utc::now();
+        let (version, size, now, sealing_secrets): (String, i64, DateTime<Utc>, _) = about.fetch_one(&mut *db).await?;
+        let skew = (asked_at - now).max(now - Utc::now()).to_std().unwrap_or_default();
+        let planes =
+            sqlx::query_as("SELECT id, host, release, started_at, secrets FROM live_control_planes ORDER BY 4");
+        let describe =
+            |(id, host, release, started_at, secrets)| ProcessHealth { id, host, release, started_at, secrets };
+        let drops = sqlx::query_as(
+            "SELECT slug, sum(dropped)::bigint FROM drops JOIN tenants ON id = tenant_id
+             WHERE kind = 'counts' AND at > now() - interval '1 hour' AND slug = coalesce($1, slug) GROUP BY 1 ORDER BY 2 DESC",
+        );
+        Ok(Records {
+            about: PostgresHealth { version, size_bytes: size as u64 },
+            skew,
+            sealing_secrets,
+            control_planes: planes.fetch_all(&mut *db).await?.into_iter().map(describe).collect(),
+            drops: drops.bind(tenant).fetch_all(&mut *db).await?,
+            incidents: incidents::recent(db, tenant).await?,
+        })
+    }
+}
+
+async fn briefly<T>(work: impl Future<Output = Result<T, impl Display>>) -> Result<T, String> {
+    let result = tokio::time::timeout(PATIENCE, work).await;
+    result.map_err(|_| format!("no answer in {} s", PATIENCE.as_secs()))?.map_err(|error| error.to_string())
+}
+
+fn all_answer(primaries: &Result<Vec<Primary>, String>) -> bool {
+    primaries.as_ref().is_ok_and(|all| all.iter().all(|primary| primary.facts.is_ok()))
+}
+
+fn describe_primary(primary: &Primary) -> RedisHealth {
+    let facts = primary.facts.as_ref().ok();
+    RedisHealth {
+        address: primary.address.clone(),
+        error: primary.facts.as_ref().err().map(ToString::to_string),
+        version: facts.map(|facts| facts.version.clone()),
+        used_bytes: facts.map(|facts| facts.used_bytes),
+        max_bytes: facts.and_then(|facts| facts.max_bytes),
+        eviction_policy: facts.map(|facts| facts.eviction_policy.clone()),
+        replicas: facts.map(|facts| facts.replicas),
+    }
+}
+
+pub(super) fn describe_limiter(heartbeat: &Heartbeat) -> ProcessHealth {
+    let Heartbeat { id, host, release, started_at, secrets, .. } = heartbeat.clone();
+    ProcessHealth { id, host, release, started_at: time(started_at), secrets }
+}
