@@ -7,6 +7,7 @@ mod support;
 
 mod access;
 mod check;
+mod drills;
 mod exactness;
 mod false_positives;
 mod logins;

@@ -79,6 +79,14 @@ impl Call {
     pub fn body(self, body: impl AsRef<[u8]>) -> Self {
         Self(self.0.body(body.as_ref().to_vec()))
     }
+
+    /// For a server that may be gone.
+    pub async fn attempt(self) -> reqwest::Result<Reply> {
+        let response = self.0.send().await?;
+        let (status, headers) = (response.status().as_u16(), response.headers().clone());
+        let text = response.text().await?;
+        Ok(Reply { status, headers, json: serde_json::from_str(&text).unwrap_or_default(), text })
+    }
 }
 
 impl IntoFuture for Call {
@@ -86,12 +94,7 @@ impl IntoFuture for Call {
     type IntoFuture = BoxFuture<'static, Reply>;
 
     fn into_future(self) -> Self::IntoFuture {
-        Box::pin(async {
-            let response = self.0.send().await.unwrap();
-            let (status, headers) = (response.status().as_u16(), response.headers().clone());
-            let text = response.text().await.unwrap();
-            Reply { status, headers, json: serde_json::from_str(&text).unwrap_or_default(), text }
-        })
+        Box::pin(async { self.attempt().await.unwrap() })
     }
 }
 

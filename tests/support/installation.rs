@@ -9,7 +9,7 @@ pub const OPERATOR_KEY: &str = "an-operator-key-for-tests";
 
 /// The binary, with none of the developer's own settings. Flags override the ones given here.
 pub fn tidegate(args: &[&str]) -> Command {
-    let mut command = Command::new(env!("CARGO_BIN_EXE_tidegate"));
+    let mut command = Command::new(std::env::var("TIDEGATE_BIN").unwrap_or(env!("CARGO_BIN_EXE_tidegate").into()));
     command.args(args).env_clear().envs(std::env::vars().filter(|(name, _)| name.ends_with("PATH"))).envs([
         ("TIDEGATE_LISTEN", "127.0.0.1:0"),
         ("TIDEGATE_LIMITER_LISTEN", "127.0.0.1:0"),

@@ -6,7 +6,7 @@ mod installation;
 mod tenant;
 
 pub use access_log::{AccessLog, days_ago};
-pub use client::{Client, Reply};
+pub use client::{Call, Client, Reply};
 pub use installation::{Installation, OPERATOR_KEY, banner, tidegate};
 pub use serde_json::{Value, json};
 pub use tenant::Tenant;

@@ -1,6 +1,6 @@
 //! A tenant that belongs to one test.
 
-use super::{Client, Installation, PASSWORD, Reply, Value, json, new_email, token_of, unique};
+use super::{Client, Installation, OPERATOR_KEY, PASSWORD, Reply, Value, json, new_email, token_of, unique};
 
 pub struct Tenant {
     pub slug: String,
@@ -20,11 +20,16 @@ impl Tenant {
     }
 
     pub async fn of(installation: &Installation, policy: &str) -> Self {
+        Self::at(&installation.url, &installation.limiter_url, policy).await
+    }
+
+    pub async fn at(control_url: &str, limiter_url: &str, policy: &str) -> Self {
+        let nobody = Client::new(control_url).under("/api/v1");
+        let operator = nobody.with_key(OPERATOR_KEY);
         let slug = format!("tenant-{}", unique());
         let path = format!("/tenants/{slug}");
-        installation.operator().post("/tenants", json!({"slug": slug, "name": slug})).await.expect(201);
-        let (api, nobody) = (installation.operator().under(&path), installation.nobody());
-        let limiter = Client::new(&installation.limiter_url);
+        operator.post("/tenants", json!({"slug": slug, "name": slug})).await.expect(201);
+        let (api, limiter) = (operator.under(&path), Client::new(limiter_url));
         let mut tenant = Self { slug, path, api, check_key: String::new(), nobody, limiter };
         tenant.check_key = tenant.key("check").await;
         if !policy.is_empty() {

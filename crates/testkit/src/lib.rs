@@ -3,6 +3,10 @@
 //! Whatever a test starts lives in a [`Scratch`] folder, and ends with it: when it is dropped, or
 //! else when the test program ends, however it does.
 
+mod certificates;
+mod fleet;
+mod port;
+mod postgres;
 mod process;
 mod redis;
 mod scratch;
@@ -11,9 +15,13 @@ mod wait;
 mod web;
 mod work;
 
-pub use self::redis::Redis;
+pub use self::redis::{Flavour, Redis};
+pub use certificates::Certificates;
+pub use fleet::{Cluster, Sentinels};
 pub use nix::sys::signal::Signal;
-pub use process::Process;
+pub use port::Port;
+pub use postgres::Postgres;
+pub use process::{Process, run};
 pub use scratch::Scratch;
 pub use signer::Signer;
 pub use wait::{block_until, eventually};

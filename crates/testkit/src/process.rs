@@ -41,6 +41,12 @@ impl Process {
         output
     }
 
+    /// The memory that it has resident.
+    pub fn resident_bytes(&self) -> u64 {
+        let kibibytes = run(Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]));
+        kibibytes.trim().parse::<u64>().unwrap() << 10
+    }
+
     pub fn signal(&self, signal: Signal) {
         assert!(self.pid_file.exists(), "the program has ended");
         kill(Pid::from_raw(self.child.id() as i32), signal).unwrap();
@@ -70,4 +76,12 @@ impl Drop for Process {
             self.wait();
         }
     }
+}
+
+/// Runs a program to its end, which must be a success, and returns what it printed.
+#[track_caller]
+pub fn run(command: &mut Command) -> String {
+    let output = command.output().unwrap_or_else(|error| panic!("cannot run {:?}: {error}", command.get_program()));
+    assert!(output.status.success(), "{command:?} failed: {}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8_lossy(&output.stdout).into()
 }

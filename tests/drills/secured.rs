@@ -1,0 +1,76 @@
+//! TLS and passwords, on Redis and Valkey, in each arrangement; and what the doctor says of a sound installation.
+
+use super::site::*;
+use crate::support::*;
+use std::time::Duration;
+use testkit::{Certificates, Cluster, Flavour, Postgres, Sentinels, run};
+
+const PATIENT: Duration = Duration::from_secs(60);
+
+/// Publishing, deciding and counting all work.
+async fn expect_to_work(site: &Site, topology: &str, server: &str) {
+    let (control, limiter) = site.start();
+    let tenant = new_tenant(&control, &limiter, "rules: [{name: api, key: [ip], limit: 1, window: 1h}]").await;
+    tenant.check(json!({})).await.expect(200);
+    tenant.check(json!({})).await.expect(429);
+    expect_counted(&tenant, 2).await;
+    eventually("the doctor sees all", async || {
+        let health = site.health();
+        let version = health["redis"][0]["version"].as_str().unwrap_or_default();
+        health["topology"] == topology && version.starts_with(server) && health["postgres"].is_object()
+    })
+    .await;
+    let said = control.process.output() + &limiter.process.output() + &site.health().to_string();
+    assert!(!said.contains("-hunter2"), "{said}");
+}
+
+#[tokio::test]
+async fn both_stores_take_tls_and_passwords_and_wrong_ones_are_named() {
+    let (tls, other_authority) = (Certificates::default(), Certificates::default());
+    let (postgres, flavour) = (Postgres::start(Some(&tls)), Flavour { valkey: false, tls: Some(&tls) });
+    let redis = flavour.start("");
+    let (redis_url, mut site) = (flavour.url_of(&redis), Site::on(&postgres, ""));
+    let database_url = format!("{}?sslmode=verify-full&sslrootcert={}", postgres.url(&site.database), tls.authority);
+    site.set("TIDEGATE_REDIS_URL", &redis_url).set("TIDEGATE_DATABASE_URL", &database_url);
+    expect_to_work(&site, "single", "").await;
+
+    for (flag, url, store) in [("--redis-url", &redis_url, "Redis"), ("--database-url", &database_url, "Postgres")] {
+        let wrong_password = url.replace("-hunter2@", "-hunter2-not@");
+        let stopped = site.command(&["control", flag, &wrong_password]).output().unwrap();
+        let error = String::from_utf8_lossy(&stopped.stderr);
+        assert!(error.contains(store) && error.contains("authentication") && !error.contains("-hunter2"), "{error}");
+
+        let distrustful = url.replace(&tls.authority, &other_authority.authority);
+        let report = site.command(&["doctor", flag, &distrustful]).output().unwrap();
+        let text = String::from_utf8_lossy(&report.stdout);
+        assert!(!report.status.success() && text.contains("invalid peer certificate"), "{text}");
+    }
+}
+
+#[tokio::test]
+async fn valkey_works_under_sentinel_with_tls() {
+    let tls = Certificates::default();
+    let fleet = Sentinels::start(Flavour { valkey: true, tls: Some(&tls) }, PATIENT);
+    expect_to_work(&Site::new(&fleet.url), "sentinel", "Valkey").await;
+}
+
+#[tokio::test]
+async fn valkey_works_as_a_cluster_with_tls() {
+    let tls = Certificates::default();
+    let cluster = Cluster::start(Flavour { valkey: true, tls: Some(&tls) }, PATIENT, "any");
+    let site = Site::new(&cluster.url);
+    expect_to_work(&site, "cluster", "Valkey").await;
+    cluster.primaries[0].run::<()>(("CONFIG", "SET", "cluster-require-full-coverage", "yes"));
+    site.expect_finding("full_coverage", "").await;
+    site.expect_finding("no_limiter", "").await;
+}
+
+#[tokio::test]
+async fn the_doctor_finds_the_stores_of_tidegate_up_and_nothing_wrong() {
+    let installation = Installation::start(&[]);
+    Tenant::of(&installation, COUNTED).await;
+    let doctor = || tidegate(&["doctor", "--strict", "--data-dir", &installation.data("")]);
+    eventually("all is well", async || doctor().output().unwrap().status.success()).await;
+    let report = run(tidegate(&["doctor", "--data-dir", &installation.data("")]).env("TIDEGATE_SECRET", SECRET));
+    assert!(report.contains("noeviction") && report.contains("WARNING   The secret given to this command"), "{report}");
+}
