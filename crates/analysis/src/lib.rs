@@ -1,6 +1,6 @@
 //! What traffic says about a policy. No database, no network and no clock.
 //!
-//! Everything here is a fold over [`policy::Sample`]s in order of time: make it from a tenant's
+//! Most of it is a fold over [`policy::Sample`]s in order of time: make it from a tenant's
 //! [`policy::Rules`], let it `see` each sample, and ask for the result. Limiters' samples, logs and
 //! simulated traffic are all the same to it.
 //!
@@ -11,12 +11,16 @@
 //! - [`report`]: the findings of a tuning report.
 //! - [`suggest`]: a first policy, for traffic that has none.
 //! - [`suspect`]: refused callers who look innocent, and why.
+//! - [`anomaly`]: counts that are far from their baseline.
+//! - [`lists`]: published lists of addresses as entries.
 //! - [`simulate`]: seeded traffic whose callers' intentions are known.
 //! - [`trial`]: how well the analysis does on that traffic.
 
+pub mod anomaly;
 mod census;
 pub mod demand;
 mod gauge;
+pub mod lists;
 pub mod logs;
 pub mod recommend;
 pub mod replay;

@@ -42,10 +42,12 @@ macro_rules! words {
 }
 
 mod access;
+mod alerts;
 mod audit;
 mod callers;
 mod false_positives;
 mod health;
+mod lists;
 mod logins;
 mod overrides;
 mod policies;
@@ -57,10 +59,12 @@ mod tuning;
 mod users;
 
 pub use access::*;
+pub use alerts::*;
 pub use audit::*;
 pub use callers::*;
 pub use false_positives::*;
 pub use health::*;
+pub use lists::*;
 pub use logins::*;
 pub use overrides::*;
 pub use policies::*;

@@ -33,6 +33,7 @@ rows! {
         pub shadow_reason: Option<String>,
         /// How many of its keys will stop working within 14 days.
         pub keys_expiring: i64,
+        pub open_alerts: i64,
         pub created_at: DateTime<Utc>,
     }
 }

@@ -11,9 +11,10 @@ use std::{
     sync::{Arc, LazyLock},
     time::Duration,
 };
-use url::{Host, Url};
+use url::{Host, Position, Url};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
+const DOWNLOAD_TIME_LIMIT: Duration = Duration::from_secs(60);
 const MAX_REDIRECTS: usize = 5;
 
 /// IANA's special-purpose IPv4 blocks, multicast, and the like within IPv6's global range.
@@ -90,16 +91,43 @@ impl Outbound {
     }
 
     pub async fn get(&self, url: &str, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
-        let mut response = self.client.get(self.check(url)?).send().await?.error_for_status()?;
-        let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await? {
-            if body.len() + chunk.len() > max_bytes {
-                return Err(FetchError::TooLarge(max_bytes));
-            }
-            body.extend(chunk);
-        }
-        Ok(body)
+        read(self.client.get(self.check(url)?).send().await?, max_bytes).await
     }
+
+    /// [`Self::get`], with time for a large file.
+    pub async fn download(&self, url: &str, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
+        read(self.client.get(self.check(url)?).timeout(DOWNLOAD_TIME_LIMIT).send().await?, max_bytes).await
+    }
+
+    pub async fn post(
+        &self,
+        url: &str,
+        headers: &[(&str, &str)],
+        body: Vec<u8>,
+        max_bytes: usize,
+    ) -> Result<Vec<u8>, FetchError> {
+        let url = self.check(url)?;
+        let request = self.client.post(url.clone()).body(body);
+        let response =
+            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await?;
+        // Most redirects turn a POST into a GET, whose success says nothing about the body.
+        let target = |url: &Url| (url.origin(), url[Position::BeforePath..Position::AfterQuery].to_owned());
+        if target(response.url()) != target(&url) {
+            return Err(FetchError::Failed("it redirects; give the final URL".into()));
+        }
+        read(response, max_bytes).await
+    }
+}
+
+async fn read(response: reqwest::Response, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
+    let (mut response, mut body) = (response.error_for_status()?, Vec::new());
+    while let Some(chunk) = response.chunk().await? {
+        if body.len() + chunk.len() > max_bytes {
+            return Err(FetchError::TooLarge(max_bytes));
+        }
+        body.extend(chunk);
+    }
+    Ok(body)
 }
 
 #[derive(Clone, Debug)]

@@ -37,7 +37,8 @@ macro_rules! select_tenants {
             "SELECT slug, name, coalesce($1, members.role) AS role, version, counter_budget_mib, created_at,
                 CASE WHEN shadow_until > now() THEN shadow_until END AS shadow_until,
                 CASE WHEN shadow_until > now() THEN shadow_reason END AS shadow_reason,
-                (SELECT count(*) FROM keys WHERE keys.tenant_id = tenants.id AND expires_soon(keys)) AS keys_expiring
+                (SELECT count(*) FROM keys WHERE keys.tenant_id = tenants.id AND expires_soon(keys)) AS keys_expiring,
+                (SELECT count(*) FROM alerts WHERE alerts.tenant_id = tenants.id AND resolved_at IS NULL) AS open_alerts
              FROM tenants LEFT JOIN members ON members.tenant_id = tenants.id AND user_id = $2 ",
             $rest
         )

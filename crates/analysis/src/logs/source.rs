@@ -53,7 +53,7 @@ impl Source {
     }
 
     /// Always valid UTF-8.
-    pub(super) fn text(&self, bytes_read: Arc<AtomicU64>) -> io::Result<Box<dyn BufRead + Send>> {
+    pub(crate) fn text(&self, bytes_read: Arc<AtomicU64>) -> io::Result<Box<dyn BufRead + Send>> {
         let plain = match niffler::send::get_reader(Box::new(Counted(self.bytes()?, bytes_read))) {
             Ok((plain, _)) => plain,
             // A log that has just been rotated is empty.

@@ -1,7 +1,7 @@
 //! Keeps a limiter's tenants up to date: when the listener hears of a change, and by polling in case it did not.
 
 use super::{
-    Heartbeat, Loaded, Presence, Tenant,
+    Heartbeat, ImportCache, Loaded, Presence, Tenant,
     format::{HEAD, LoadError},
     publisher::{read_head, read_index},
     tenant::Loader,
@@ -51,6 +51,7 @@ pub(crate) struct Follower {
     outbound: Outbound,
     /// Absent in a process that reads rules but enforces none.
     heartbeat: Mutex<Option<Heartbeat>>,
+    pub imports: ImportCache,
     pub slots: ArcSwap<HashMap<String, Slot>>,
     /// Every tenant has been looked at once, so one without a slot does not exist.
     pub ready: AtomicBool,
@@ -76,6 +77,7 @@ impl Follower {
             keyring,
             outbound,
             heartbeat,
+            imports: ImportCache::default(),
             slots: ArcSwap::default(),
             ready: false.into(),
             in_touch: false.into(),
@@ -157,10 +159,11 @@ impl Follower {
 
         let mut loaded = Ok(None);
         if let Some(head) = head.filter(|head| head.stamp > before.stamp) {
+            let imports = self.imports.of_snapshot(&self.link, &head, &fields).await?;
             let (this, slug, previous) = (self.clone(), slug.to_owned(), before.tenant.clone());
             let load = move || {
                 Loader { keyring: &this.keyring, outbound: &this.outbound, previous: previous.as_deref() }
-                    .load(&slug, &head, &fields)
+                    .load(&slug, &head, &fields, imports)
             };
             let tenant = tokio::task::spawn_blocking(load).await.unwrap_or(Err(LoadError::Damaged));
             loaded = tenant.map(|tenant| Some(tenant.map(Arc::new)));

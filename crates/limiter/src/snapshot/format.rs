@@ -45,6 +45,8 @@ pub struct Manifest {
     /// Absent in the tombstone of a deleted tenant.
     pub tenant: Option<TenantSettings>,
     pub parts: Vec<PartRef>,
+    /// The hash of each list's import, which is kept outside the snapshot.
+    pub imports: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]

@@ -6,6 +6,7 @@
 
 mod follower;
 mod format;
+mod imports;
 mod listener;
 mod presence;
 mod publisher;
@@ -13,6 +14,7 @@ mod tenant;
 
 pub(crate) use follower::Follower;
 pub use format::{CheckKey, Content, Head, Manifest, Part, PartName, PartRef, TenantSettings, secret_context};
+pub use imports::{ImportCache, PackedImport};
 pub(crate) use listener::keep_listening;
 pub use presence::{Cause, Heartbeat, Loaded, Presence, Trouble};
 pub use publisher::{Publication, Publisher, Standing};

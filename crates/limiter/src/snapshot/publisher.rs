@@ -15,7 +15,7 @@ static PUBLISH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("pu
 const LOOKS_AT_ONCE: usize = 256;
 
 #[derive(Clone, Debug)]
-pub struct Publisher(Arc<Link>);
+pub struct Publisher(pub(super) Arc<Link>);
 
 /// What Redis holds for a tenant. Read it before reading Postgres: [`Publisher::publish`] fails if
 /// it has changed since, so an older state can never replace a newer one.

@@ -9,7 +9,7 @@ use crate::{
 use foldhash::HashMap;
 use policy::{
     Entry, Micros, Override, Policy, Rules,
-    engine::{CallerSet, Context, OverrideShard, Overrides},
+    engine::{CallerSet, Context, Imports, OverrideShard, Overrides},
 };
 use std::{
     collections::BTreeMap,
@@ -106,6 +106,7 @@ impl Loader<'_> {
         slug: &str,
         head: &Head,
         fields: &BTreeMap<String, Vec<u8>>,
+        imports: Imports,
     ) -> Result<Option<Tenant>, LoadError> {
         let bytes = |hash: &str| fields.get(hash).map(Vec::as_slice);
         let manifest: Manifest = decode(bytes(&head.manifest), &head.manifest)?;
@@ -113,8 +114,12 @@ impl Loader<'_> {
         if !self.keyring.accepts(&settings.fingerprint) {
             return Err(LoadError::WrongSecret);
         }
+        if imports.len() < manifest.imports.len() {
+            return Err(LoadError::Damaged);
+        }
 
-        let mut context = Context { salt: settings.salt, shadow_until: settings.shadow_until, ..Context::default() };
+        let mut context =
+            Context { salt: settings.salt, shadow_until: settings.shadow_until, imports, ..Context::default() };
         let (mut policy, mut keys, mut secrets) = (None, Arc::default(), Arc::default());
         let (mut shards, mut parts) = (Vec::new(), Vec::new());
         for part in manifest.parts {

@@ -9,6 +9,8 @@ use policy::algorithm::CounterId;
 pub const INDEX: &str = "tg:tenants";
 /// The index has this field once it lists every tenant.
 pub const INDEX_COMPLETE: &str = "";
+/// A hash of every tenant's imported lists, each under the hash of its content.
+pub const IMPORTS: &str = "tg:imports";
 /// A hash of each limiter's id to its last heartbeat.
 pub const LIMITERS: &str = "tg:limiters";
 /// The newest audit entry that a control plane has seen in Postgres.

@@ -143,7 +143,7 @@ impl Rig {
     pub async fn store(&self, snapshot: &Snapshot) -> Head {
         let parts = if snapshot.settings.is_some() { snapshot.parts() } else { Vec::new() };
         let references = parts.iter().map(|part| part.reference.clone()).collect();
-        let manifest = Manifest { tenant: snapshot.settings.clone(), parts: references };
+        let manifest = Manifest { tenant: snapshot.settings.clone(), parts: references, ..Manifest::default() };
         let standing = self.publisher.standing(snapshot.slug).await.unwrap();
         let publication = Publication { revision: "any", read_at: 0, manifest: &manifest, parts: &parts };
         self.publisher.publish(snapshot.slug, &standing, publication).await.unwrap().unwrap()

@@ -137,6 +137,9 @@ pub struct List {
     /// A URL from which more entries are fetched, and refreshed. They are kept outside the document.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
+    /// The name of a list that the operator shares, whose entries count too.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub shared: Option<String>,
 }
 
 keywords! {

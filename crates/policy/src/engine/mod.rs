@@ -7,12 +7,13 @@ mod matching;
 mod overrides;
 mod path_index;
 mod plan;
+mod ranges;
 mod request;
 mod rules;
 mod sample;
 mod settle;
 
-pub use caller_set::CallerSet;
+pub use caller_set::{CallerSet, Imports, Members, has_private_between};
 pub use explain::{Counter, RuleTrace, counters, explain};
 pub use matching::Caller;
 pub use overrides::{OverrideShard, Overrides};

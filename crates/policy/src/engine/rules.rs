@@ -1,6 +1,6 @@
 //! A policy, compiled: indexed, with its limits worked out for each tier.
 
-use super::{CallerSet, Overrides, PathIndex, Recorded};
+use super::{CallerSet, Imports, Overrides, PathIndex, Recorded};
 use crate::{
     algorithm::{Meter, Period, Zone},
     *,
@@ -22,6 +22,8 @@ pub struct Context {
     pub shadow_until: Micros,
     /// Lists that are already compiled, by name. They stand in for the entries in the policy.
     pub lists: HashMap<String, Arc<CallerSet>>,
+    /// They count besides the entries in the policy.
+    pub imports: Imports,
 }
 
 #[derive(Debug)]
@@ -54,17 +56,15 @@ impl Rules {
 
     /// The policy must be valid, as those from [`crate::read`] are.
     pub fn in_context(policy: Policy, mut context: Context) -> Self {
-        let sets = policy.lists.iter().map(|list| {
-            let set = context.lists.entry(list.name.clone()).or_insert_with(|| Arc::new(CallerSet::new(&list.entries)));
-            (list.action, set.clone())
-        });
+        let proxies = compile_lists(&policy, &mut context);
+        let sets = policy.lists.iter().map(|list| (list.action, context.lists[&list.name].clone()));
         let mut gates: Vec<_> = sets.enumerate().filter(|(_, (action, _))| *action != ListAction::None).collect();
         gates.sort_by_key(|(_, (action, _))| *action as u8);
 
         let mut rules = Self {
             paths: PathIndex::new((0..).zip(&policy.rules).filter(|(_, rule)| rule.mode != Mode::Off)),
             gates: gates.into_iter().map(|(index, (_, set))| (index, set)).collect(),
-            proxies: proxy_sets(&policy, &context),
+            proxies,
             recorded: Recorded::by(&policy.rules, &policy.lists),
             tiers: policy.all_tiers(),
             zone: Zone::named(policy.timezone.as_deref()),
@@ -136,6 +136,28 @@ impl Rules {
     pub(crate) fn trusts_any_between(&self, first: IpAddr, last: IpAddr) -> bool {
         self.proxies.iter().any(|set| set.has_any_between(first, last))
     }
+}
+
+/// Completes the context's lists, and returns the trusted proxies.
+fn compile_lists(policy: &Policy, context: &mut Context) -> Vec<Arc<CallerSet>> {
+    for list in &policy.lists {
+        let set = context.lists.entry(list.name.clone()).or_insert_with(|| Arc::new(CallerSet::new(&list.entries)));
+        if let Some(imported) = context.imports.get(&list.name) {
+            *set = set.with_import(imported, None);
+        }
+    }
+    let proxies = proxy_sets(policy, context);
+    // Feeds list private ranges and CDNs, so an import that can count against callers spares the tenant's own.
+    let only_grants = |list: &List| match list.action {
+        ListAction::None => policy.trusted_proxies.contains(&Proxy::List(list.name.clone())),
+        action => action == ListAction::Allow,
+    };
+    for list in policy.lists.iter().filter(|list| !only_grants(list)) {
+        if let Some((set, imported)) = context.lists.get_mut(&list.name).zip(context.imports.get(&list.name)) {
+            *set = set.with_import(imported, Some(proxies.clone()));
+        }
+    }
+    proxies
 }
 
 fn proxy_sets(policy: &Policy, context: &Context) -> Vec<Arc<CallerSet>> {

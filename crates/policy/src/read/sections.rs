@@ -120,7 +120,7 @@ fn tier(node: &Node, names: &mut Names) -> Option<Tier> {
 }
 
 fn list(node: &Node, names: &mut Names, scope: &mut Scope) -> Option<List> {
-    let fields = node.fields(&["name", "description", "action", "match", "entries", "source"])?;
+    let fields = node.fields(&["name", "description", "action", "match", "entries", "source", "shared"])?;
     let list = List {
         name: names.claim(&fields).unwrap_or_default(),
         description: fields.optional("description", description),
@@ -128,7 +128,11 @@ fn list(node: &Node, names: &mut Names, scope: &mut Scope) -> Option<List> {
         matches: fields.or_default("match", |node| rule::matches(node, scope)),
         entries: fields.or_default("entries", |node| node.list(MAX_LIST_ENTRIES, Node::parse)),
         source: fields.optional("source", |node| node.checked(web_address)),
+        shared: fields.optional("shared", |node| node.checked(checked_name)),
     };
+    if list.source.is_some() && list.shared.is_some() {
+        fields.report("shared", "cannot stand beside `source`; make two lists");
+    }
     scope.lists.push(list.name.clone());
     Some(list)
 }

@@ -93,6 +93,7 @@ impl Item for List {
     fn in_words(&self) -> String {
         let listed = (!self.entries.is_empty()).then(|| first_few(&self.entries));
         let fetched = self.source.as_ref().map(|source| format!("what {source} lists"));
+        let fetched = fetched.or(self.shared.as_ref().map(|shared| format!("the shared list {shared}")));
         let whom = Some(series(listed.into_iter().chain(fetched), "and")).filter(|whom| !whom.is_empty());
         let whom = whom.unwrap_or("what is imported".into());
         match self.action {
@@ -112,6 +113,7 @@ impl Item for List {
         );
         clauses.entries(&self.entries, &new.entries);
         clauses.optional("source", "none", self.source.as_ref(), new.source.as_ref());
+        clauses.optional("shared list", "none", self.shared.as_ref(), new.shared.as_ref());
         clauses.note(self.description != new.description, "new description");
         clauses
     }

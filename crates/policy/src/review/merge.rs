@@ -78,6 +78,7 @@ fn merge_list([base, ours, theirs]: [&List; 3]) -> Option<List> {
         matches: choose(&base.matches, &ours.matches, &theirs.matches)?.clone(),
         entries: merge_entries(&base.entries, &ours.entries, &theirs.entries),
         source: choose(&base.source, &ours.source, &theirs.source)?.clone(),
+        shared: choose(&base.shared, &ours.shared, &theirs.shared)?.clone(),
     })
 }
 

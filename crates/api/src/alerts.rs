@@ -1,0 +1,172 @@
+//! Anomalies and failing lists, and the webhooks that tell of them.
+//!
+//! | Call | Least role | Body | Answer |
+//! |---|---|---|---|
+//! | `GET T/alerts?state=&kind=` | viewer | | page of [`Alert`], newest first |
+//! | `GET T/alerts/{id}` | viewer | | [`AlertDetail`] |
+//! | `POST T/alerts/{id}/acknowledge` | support | [`AlertNote`] | [`AlertDetail`] |
+//! | `POST T/alerts/{id}/accept` | editor | [`AlertNote`] | [`AlertDetail`]; 409 if resolved, or about a list |
+//! | `GET T/webhooks` | viewer | | page of [`Webhook`] |
+//! | `PUT T/webhooks/{name}` | admin | [`WebhookRequest`] | [`Webhook`], with `secret` if that is new |
+//! | `DELETE T/webhooks/{name}` | admin | | 204 |
+//! | `POST T/webhooks/{name}/test` | editor | | [`Delivery`], after its one attempt |
+//! | `GET T/webhooks/{name}/deliveries` | viewer | | page of [`Delivery`], newest first |
+
+use chrono::{DateTime, Utc};
+
+words! {
+    pub enum AlertKind {
+        /// Its subject is the login.
+        LoginFailures,
+        /// Its subject is the endpoint.
+        RefusalRate,
+        /// Its subject is the layer.
+        LayerShare,
+        /// Its subject is the rule.
+        FalsePositives,
+        VolumeSpike,
+        VolumeDrop,
+        /// Its subject is the list.
+        ListRefresh,
+    }
+
+    pub enum AlertState {
+        Open,
+        Resolved,
+    }
+
+    pub enum AlertUnit {
+        PerMinute,
+        Percent,
+    }
+
+    pub enum AlertEventKind {
+        PolicyChanged,
+        /// Another change, such as a list's import or a challenge being switched on.
+        Changed,
+        Opened,
+        Worsened,
+        Acknowledged,
+        /// A webhook was delivered, or given up on.
+        Notified,
+        Resolved,
+    }
+
+    #[derive(Default)]
+    pub enum WebhookFormat {
+        #[default]
+        Standard,
+        /// Also understood by Mattermost and Rocket.Chat.
+        Slack,
+    }
+
+    pub enum DeliveryState {
+        Pending,
+        Delivered,
+        Failed,
+    }
+}
+
+rows! {
+    pub struct Alert {
+        pub id: i64,
+        pub kind: AlertKind,
+        /// What it is about. Empty for the tenant's whole traffic.
+        pub subject: String,
+        pub state: AlertState,
+        pub title: String,
+        /// What was seen at its worst, in plain words.
+        pub summary: String,
+        /// Of `usual`, `worst` and `latest`. All four are absent in an alert about a list.
+        pub unit: Option<AlertUnit>,
+        /// The baseline when it was at its worst.
+        pub usual: Option<f64>,
+        pub worst: Option<f64>,
+        pub latest: Option<f64>,
+        pub opened_at: DateTime<Utc>,
+        pub resolved_at: Option<DateTime<Utc>>,
+        pub acknowledged_by: Option<String>,
+        /// Someone resolved it as the new normal, so baselines learn from it.
+        pub accepted: bool,
+    }
+
+    pub struct AlertEvent {
+        pub at: DateTime<Utc>,
+        pub kind: AlertEventKind,
+        /// In plain words. A change of policy has one change a line.
+        pub text: String,
+        pub actor: Option<String>,
+        /// Of the policy, if that changed.
+        pub version: Option<i64>,
+    }
+
+    pub struct Webhook {
+        pub name: String,
+        /// The scheme and host of its URL. The rest may be a credential, and is never shown.
+        pub origin: String,
+        pub format: WebhookFormat,
+        /// Empty for all kinds.
+        pub kinds: Vec<AlertKind>,
+        /// Verifies the signatures. Shown once.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        #[cfg_attr(feature = "sqlx", sqlx(default))]
+        pub secret: Option<String>,
+        pub last_delivery: Option<DeliveryState>,
+        pub updated_at: DateTime<Utc>,
+        pub updated_by: String,
+    }
+
+    /// One message to one webhook. Kept for 30 days.
+    pub struct Delivery {
+        pub id: i64,
+        /// Its `webhook-id` header, which is the same in each attempt.
+        pub message_id: String,
+        /// `alert.opened`, `alert.resolved` or `webhook.test`.
+        pub event: String,
+        pub alert_id: Option<i64>,
+        pub state: DeliveryState,
+        pub attempts: i32,
+        /// Why the last attempt failed.
+        pub error: Option<String>,
+        pub created_at: DateTime<Utc>,
+        pub last_attempt_at: Option<DateTime<Utc>>,
+        pub next_attempt_at: Option<DateTime<Utc>>,
+    }
+}
+
+types! {
+    pub struct AlertDetail {
+        pub alert: Alert,
+        /// Oldest first. It includes the changes made from a day before the alert until its end.
+        pub timeline: Vec<AlertEvent>,
+    }
+
+    #[derive(Default)]
+    #[serde(deny_unknown_fields)]
+    pub struct AlertNote {
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub comment: Option<String>,
+    }
+
+    #[derive(Default)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct WebhookRequest {
+        /// Required for a new webhook. Left out later, it stays as it is.
+        #[serde(skip_serializing_if = "Option::is_none")]
+        pub url: Option<String>,
+        pub format: WebhookFormat,
+        /// All kinds, unless given.
+        pub kinds: Vec<AlertKind>,
+        /// Replace the signing secret.
+        pub new_secret: bool,
+    }
+}
+
+queries! {
+    pub struct AlertQuery {
+        #[cfg_attr(feature = "openapi", param(inline))]
+        pub state: Option<AlertState>,
+        #[cfg_attr(feature = "openapi", param(inline))]
+        pub kind: Option<AlertKind>,
+    }
+}
