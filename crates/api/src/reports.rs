@@ -10,7 +10,7 @@
 //! | `PUT T/reports/{id}/reviews/{number}` | editor | [`NewReview`] | [`Report`]; 409 once signed off |
 //! | `POST T/reports/{id}/draft` | editor | | 201 [`crate::Draft`] of the accepted ones; 409 if there is none |
 //! | `POST T/reports/{id}/sign-off` | editor | [`NewSignOff`] | [`Report`]; 409 while a change has no review |
-//! | `GET T/price` | viewer | | [`Price`]; 404 if none was given |
+//! | `GET T/price` | viewer | | [`Price`], or null if none was given |
 //! | `PUT`, `DELETE T/price` | admin | [`Price`] | [`Price`], 204 |
 //! | `GET /reports` | operator | | page of all tenants' [`ReportSummary`], newest first |
 

@@ -22,15 +22,13 @@ pub(super) async fn of(db: impl PgExecutor<'_>, tenant: i64) -> Result<Option<Pr
     Ok(sqlx::query_as("SELECT * FROM prices WHERE tenant_id = $1").bind(tenant).fetch_optional(db).await?)
 }
 
-fn missing() -> Error {
-    Error::not_found("price per request")
-}
-
 /// Get the price of a request
-#[utoipa::path(tag = "Reports", responses((status = 200, body = Price)))]
+///
+/// It is null until one is set.
+#[utoipa::path(tag = "Reports", responses((status = 200, body = Option<Price>)))]
 #[get("/tenants/{tenant}/price")]
-async fn get_price(control: Data<Control>, access: Access<Viewer>) -> Result<Json<Price>> {
-    of(&control.db, access.tenant.id).await?.map(Json).ok_or_else(missing)
+async fn get_price(control: Data<Control>, access: Access<Viewer>) -> Result<Json<Option<Price>>> {
+    of(&control.db, access.tenant.id).await.map(Json)
 }
 
 /// Set the price of a request
@@ -67,7 +65,8 @@ async fn set_price(control: Data<Control>, access: Access<Admin>, body: Body) ->
 async fn delete_price(control: Data<Control>, access: Access<Admin>) -> Result<HttpResponse> {
     let deleted = control.change(&access, async |change| {
         let delete = sqlx::query_as("DELETE FROM prices WHERE tenant_id = $1 RETURNING *").bind(access.tenant.id);
-        let before: Price = delete.fetch_optional(&mut *change.tx).await?.ok_or_else(missing)?;
+        let before: Price =
+            delete.fetch_optional(&mut *change.tx).await?.ok_or_else(|| Error::not_found("price per request"))?;
         change.record("price.delete", "price", "Removed the price of a request").before(before);
         Ok(())
     });

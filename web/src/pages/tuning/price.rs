@@ -12,14 +12,14 @@ use crate::{
 
 #[component]
 pub fn PriceCard(tenant: Tenant) -> impl IntoView {
-    let price = Remote::new(move || Call::get(tenant.api("/price")).json_if_found::<Price>());
+    let price = Remote::<Option<Price>>::get(move || tenant.api("/price"));
     let dialog = move || {
         let initial = price.data.get_untracked().flatten().map_or(json!({ "currency": "USD" }), |price| json!(price));
         let form = Form::new(initial, move |body| async move {
-            let call = if body["per_request"].is_null() {
-                Call::delete(tenant.api("/price"))
-            } else {
-                Call::put(tenant.api("/price"), &body)
+            let call = match (body["per_request"].is_null(), price.data.get_untracked().flatten()) {
+                (true, None) => return Ok(()),
+                (true, Some(_)) => Call::delete(tenant.api("/price")),
+                (false, _) => Call::put(tenant.api("/price"), &body),
             };
             call.send().await.map(|_| price.reload())
         });
