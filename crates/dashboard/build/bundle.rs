@@ -52,7 +52,7 @@ impl Bundle {
         encoder.finish()?;
 
         let brotli = self.out_dir.join(format!("{name}.br"));
-        let params = BrotliEncoderParams { quality, ..Default::default() };
+        let params = BrotliEncoderParams { quality, lgwin: 24, ..Default::default() };
         brotli::BrotliCompress(&mut content, &mut File::create(&brotli)?, &params)?;
 
         Ok(format!(

@@ -1,0 +1,5 @@
+import { defineConfig } from "@playwright/test";
+import tests from "./playwright.config.ts";
+
+/** For `bench/dashboard`. */
+export default defineConfig(tests, { testDir: "bench", reporter: "dot" });
