@@ -19,8 +19,18 @@ pub fn quota(remaining: u64, limit: u64, window: Window) -> String {
 }
 
 /// 1 rule, 2 rules
-pub fn counted(value: usize, noun: &str) -> String {
-    review::count_in_words(value as u64, noun)
+pub fn counted(value: impl TryInto<u64>, noun: &str) -> String {
+    review::count_in_words(value.try_into().unwrap_or_default(), noun)
+}
+
+pub fn entries(entries: u64) -> String {
+    if entries == 1 { "1 entry".into() } else { format!("{} entries", count(entries)) }
+}
+
+/// 1.5 GiB
+pub fn bytes(bytes: u64) -> String {
+    let (size, unit) = if bytes >= 1 << 30 { (1 << 30, "GiB") } else { (1 << 20, "MiB") };
+    format!("{:.1} {unit}", bytes as f64 / f64::from(size))
 }
 
 /// 1.2M
@@ -45,6 +55,11 @@ pub fn share(part: u64, whole: u64) -> f64 {
 pub fn capitalized(text: &str) -> String {
     let mut letters = text.chars();
     letters.next().map(|first| first.to_ascii_uppercase()).into_iter().chain(letters).collect()
+}
+
+/// `token_bucket` as Token bucket
+pub fn label(keyword: &str) -> String {
+    capitalized(&keyword.replace('_', " "))
 }
 
 pub fn now() -> DateTime<Utc> {

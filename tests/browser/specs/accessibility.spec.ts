@@ -2,17 +2,30 @@ import type { Page } from "@playwright/test";
 import { button, expectAccessible, link, submit } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { accessLog } from "../support/log.ts";
+import { POLICY } from "../support/tenant.ts";
+import { startSite } from "../support/web.ts";
 
-const EDITOR_TABS = ["", "/tiers", "/lists", "/settings", "/limits", "/try", "/replay", "/yaml"].map(
+const EDITOR_TABS = ["", "/tiers", "/lists", "/logins", "/settings", "/limits", "/try", "/replay", "/yaml"].map(
   (tab) => `/policy${tab}`,
 );
 const TENANT_PAGES = [
   ...["/traffic", "/traffic/refused", "/traffic/headroom", "/traffic/timeline?subject=198.51.100.7"],
   ...["/false-positives", "/recommendations", "/reports", "/imports"],
   ...["/callers?user=42", "/rollout", ...EDITOR_TABS, "/drafts", "/history", "/history/1", "/overrides"],
+  ...["/alerts", "/logins", "/lists", "/webhooks", "/connect?with=nginx"],
   ...["/connect", "/keys", "/secrets", "/members", "/audit", "/settings"],
 ];
-const OTHER_PAGES = ["/tenants", "/users", "/traffic", "/reports", "/audit", "/account", "/no-such-page"];
+const OTHER_PAGES = [
+  "/health",
+  "/shared-lists",
+  "/tenants",
+  "/users",
+  "/traffic",
+  "/reports",
+  "/audit",
+  "/account",
+  "/no-such-page",
+];
 
 const LOOKS = [
   { name: "light, on a desk", colorScheme: "light", viewport: { width: 1280, height: 800 } },
@@ -29,6 +42,13 @@ async function inspect(page: Page) {
 
 for (const { name, colorScheme, viewport } of LOOKS) {
   test(`every page fits and passes axe: ${name}`, async ({ tenant, user }) => {
+    await using receiver = await startSite((_, response) => response.end());
+    await tenant.call("PUT", "/policy", { ...POLICY, logins: [{ name: "password" }] });
+    await tenant.call("PUT", "/lists/monitors/import", "203.0.113.0/24\n203.0.114.1\n10.0.0.0/8\ngarbled\n");
+    await tenant.failToSignIn(`${"long".repeat(30)}@example.com`, 10);
+    await tenant.spray();
+    const alerts = await tenant.call<{ items: { id: number }[] }>("GET", "/alerts");
+    await tenant.call("PUT", "/webhooks/pager", { url: receiver.url });
     const { decision_id } = await tenant.refuse();
     const filed = await tenant.call<{ id: number }>("POST", "/false-positives", { decision_id, message: "Signing in" });
     await tenant.call("POST", "/imports?name=access.log", accessLog());
@@ -40,6 +60,7 @@ for (const { name, colorScheme, viewport } of LOOKS) {
     await page.setViewportSize(viewport);
 
     const items = [
+      ...alerts.items.map(({ id }) => `/alerts/${id}`),
       `/drafts/${draft.id}`,
       `/decisions/${decision_id}`,
       `/false-positives/${filed.id}`,
@@ -48,6 +69,20 @@ for (const { name, colorScheme, viewport } of LOOKS) {
     for (const path of [...[...TENANT_PAGES, ...items].map((path) => tenant.page(path)), ...OTHER_PAGES]) {
       await page.goto(path);
       await inspect(page);
+    }
+
+    for (const [path, opener] of [
+      ["/policy/logins", "Edit password"],
+      ["/lists", "Import into monitors"],
+      ["/webhooks", "Edit pager"],
+      ["/webhooks", "Deliveries to pager"],
+    ] as const) {
+      await page.goto(tenant.page(path));
+      await button(page, opener).press("Enter");
+      await expect(page.getByRole("dialog")).toBeVisible();
+      await inspect(page);
+      await page.keyboard.press("Escape");
+      await expect(button(page, opener)).toBeFocused();
     }
 
     await page.goto(tenant.page("/policy"));

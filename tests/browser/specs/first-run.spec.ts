@@ -43,7 +43,7 @@ test("a new tenant starts from a template, and the call on its connect page work
   await expect(page).toHaveURL(tenant.page("/connect"));
 
   await button(page, "Create a check key").click();
-  const call = field(page, "The call");
+  const call = field(page, "The command");
   await expect(call).not.toContainText("YOUR_KEY");
   const [, url = "", key = "", body] =
     /curl -i (\S+)[^]*Bearer ([^']+)'[^]*-d '(.*)'/.exec(await call.innerText()) ?? [];

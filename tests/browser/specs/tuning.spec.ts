@@ -1,4 +1,16 @@
-import { button, download, field, go, link, publish, row, setLimit, submit, tab } from "../support/actions.ts";
+import {
+  button,
+  chooseFile,
+  download,
+  field,
+  go,
+  link,
+  publish,
+  row,
+  setLimit,
+  submit,
+  tab,
+} from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { accessLog } from "../support/log.ts";
 
@@ -9,11 +21,7 @@ test("an uploaded log shows whom a change would refuse, and a limit can be dragg
   const { page } = await user("editor");
   await page.goto(tenant.page("/imports"));
   await button(page, "Import a log").click();
-  await field(page, "File").setInputFiles({
-    name: "access.log",
-    mimeType: "text/plain",
-    buffer: Buffer.from(`${accessLog()}garbled\n`),
-  });
+  await chooseFile(page, "access.log", `${accessLog()}garbled\n`);
   await submit(page, "Import");
   await expect(row(page, "access.log")).toContainText("15,150");
   await expect(row(page, "access.log")).toContainText("1 line could not be read");
@@ -68,4 +76,31 @@ test("from a report, through an accepted recommendation and its draft, to a publ
   const request = { path: "/content/7", peek: true };
   expect(await tenant.check(1, { ...request, cost: Number(advised) })).toEqual([200]);
   expect(await tenant.check(1, { ...request, cost: Number(advised) + 1 })).toEqual([429]);
+});
+
+test("the price of a request is set, refused when wrong, and removed, with no failed call while there is none", async ({
+  tenant,
+  user,
+}) => {
+  const { page } = await user("admin");
+  const failed: string[] = [];
+  page.on("response", (response) => response.status() === 404 && failed.push(response.url()));
+  await page.goto(tenant.page("/settings"));
+  await button(page, "Set the price").click();
+  await submit(page, "Save");
+
+  await button(page, "Set the price").click();
+  await field(page, "Price").fill("-1");
+  await button(page, "Save").click();
+  await expect(field(page, "Price")).toHaveAccessibleDescription(/^Must be above 0/);
+  await submit(page, "Save", { Price: "0.002", Currency: "eur" });
+  await expect(page.getByText("Reports count 0.002 EUR as avoided")).toBeVisible();
+
+  await button(page, "Set the price").click();
+  await submit(page, "Save", { Price: "" });
+  await expect(page.getByText("Say what a request costs to serve")).toBeVisible();
+  expect(failed).toEqual([]);
+
+  await button(page, "Edit").click();
+  await expect(page.getByRole("dialog").getByRole("heading")).toHaveText(["Edit tenant"]);
 });

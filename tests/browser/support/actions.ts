@@ -9,6 +9,8 @@ export const link = (scope: Scope, name: string) => scope.getByRole("link", { na
 export const field = (scope: Scope, label: string) => scope.getByLabel(label, { exact: true });
 export const row = (scope: Scope, text: string) => scope.getByRole("row").filter({ hasText: text });
 export const rule = (page: Page, name: string) => page.locator(`#rule-${name}`);
+export const item = (page: Page, name: string) =>
+  page.locator(".item").filter({ has: page.locator(".item-name", { hasText: name }) });
 export const changeBar = (page: Page) => page.getByRole("region", { name: "Unpublished changes" });
 
 /** Follows a link in the sidebar. */
@@ -37,6 +39,10 @@ export async function submit(page: Page, action: string, values: Record<string, 
   await fill(dialog, values);
   await button(dialog, action).click();
   await expect(dialog).toBeHidden();
+}
+
+export async function chooseFile(page: Page, name: string, text: string) {
+  await field(page, "File").setInputFiles({ name, mimeType: "text/plain", buffer: Buffer.from(text) });
 }
 
 export async function signIn(page: Page, email: string, password: string) {

@@ -19,17 +19,15 @@ interface Fixtures {
   visitor: () => Promise<Page>;
   /** A new person, signed in with this role in `tenant`. */
   user: (role: Role) => Promise<User>;
+  /** The console's errors that do not fail the test. */
+  expectedErrors: RegExp;
 }
-
-/** Chromium logs every 4xx, and those are answers that the dashboard expects. */
-const EXPECTED = /^Failed to load resource: the server responded with a status of 4\d\d/;
 
 export const test = base.extend<Fixtures, { server: Server }>({
   server: [
     async ({}, use) => {
-      const server = await startServer();
+      await using server = await startServer();
       await use(server);
-      await server.stop();
     },
     { scope: "worker" },
   ],
@@ -42,8 +40,11 @@ export const test = base.extend<Fixtures, { server: Server }>({
     await use(await Tenant.create(server, POLICY));
   },
 
+  // Chromium logs every 4xx, and those are answers that the dashboard expects.
+  expectedErrors: [/^Failed to load resource: the server responded with a status of 4\d\d/, { option: true }],
+
   // Panics, CSP violations and Leptos's warnings all reach the console, and any of them fails the test.
-  visitor: async ({ browser }, use) => {
+  visitor: async ({ browser, expectedErrors }, use) => {
     const contexts: BrowserContext[] = [];
     const complaints: string[] = [];
     await use(async () => {
@@ -51,7 +52,7 @@ export const test = base.extend<Fixtures, { server: Server }>({
       contexts.push(context);
       context.on("weberror", (error) => complaints.push(error.error().message));
       context.on("console", (message) => {
-        if (["error", "warning"].includes(message.type()) && !EXPECTED.test(message.text())) {
+        if (["error", "warning"].includes(message.type()) && !expectedErrors.test(message.text())) {
           complaints.push(message.text());
         }
       });

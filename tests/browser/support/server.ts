@@ -1,56 +1,40 @@
-import { spawn } from "node:child_process";
 import { randomBytes } from "node:crypto";
-import { once } from "node:events";
 import { chmod, mkdtemp, rm } from "node:fs/promises";
-import { type AddressInfo, createServer } from "node:net";
 import { join } from "node:path";
 import { expect } from "@playwright/test";
+import { type Program, REPOSITORY, freePorts, startProgram } from "./programs.ts";
 
-const BINARY = process.env.TIDEGATE_BIN ?? join(import.meta.dirname, "../../../target/debug/tidegate");
+const BINARY = process.env.TIDEGATE_BIN ?? join(REPOSITORY, "target/debug/tidegate");
 
 /** The real binary, with its own Postgres and Redis. */
-export interface Server {
+export interface Server extends Program {
   url: string;
   limiterUrl: string;
   adminKey: string;
-  /** What it printed for the person who started it. */
-  output: () => string;
-  stop: () => Promise<void>;
+  folder: string;
 }
 
-async function freeAddresses(count: number): Promise<string[]> {
-  const probes = Array.from({ length: count }, () => createServer().listen(0, "127.0.0.1"));
-  await Promise.all(probes.map((probe) => once(probe, "listening")));
-  const addresses = probes.map((probe) => `127.0.0.1:${(probe.address() as AddressInfo).port}`);
-  await Promise.all(probes.map((probe) => once(probe.close(), "close")));
-  return addresses;
-}
-
-export async function startServer(): Promise<Server> {
+export async function startServer(...flags: string[]): Promise<Server> {
   // Under root, Postgres runs as another user, who must be able to reach the folder.
   const folder = await mkdtemp("/tmp/tidegate-browser-");
   await chmod(folder, 0o755);
-  const [control = "", limiter = "", grpc = ""] = await freeAddresses(3);
+  const [control = "", limiter = "", grpc = ""] = (await freePorts(3)).map((port) => `127.0.0.1:${port}`);
   const adminKey = randomBytes(24).toString("hex");
-  // A developer's own TIDEGATE_ settings must not point the tests at real data.
-  const inherited = Object.entries(process.env).filter(([name]) => !name.startsWith("TIDEGATE_"));
-  const child = spawn(BINARY, ["up", "--data-dir", folder, "--listen", control, "--limiter-listen", limiter], {
-    env: { ...Object.fromEntries(inherited), TIDEGATE_ADMIN_KEY: adminKey, TIDEGATE_GRPC_LISTEN: grpc },
+  const places = ["--data-dir", folder, "--listen", control, "--limiter-listen", limiter, "--grpc-listen", grpc];
+  const program = startProgram(BINARY, ["up", ...places, "--allow-outbound", "127.0.0.1/32", ...flags], {
+    TIDEGATE_ADMIN_KEY: adminKey,
+    // On a busy machine, a slow answer must not become a 503.
+    TIDEGATE_DECISION_TIMEOUT: "5s",
   });
-  let output = "";
-  for (const stream of [child.stdout, child.stderr]) {
-    stream.on("data", (chunk: Buffer) => (output += chunk.toString()));
-  }
-  const exited = once(child, "exit");
 
   const server = {
+    ...program,
     url: `http://${control}`,
     limiterUrl: `http://${limiter}`,
     adminKey,
-    output: () => output,
-    stop: async () => {
-      child.kill("SIGINT");
-      await exited;
+    folder,
+    [Symbol.asyncDispose]: async () => {
+      await program[Symbol.asyncDispose]();
       await rm(folder, { recursive: true, force: true });
     },
   };
@@ -59,8 +43,10 @@ export async function startServer(): Promise<Server> {
       (answer) => answer.ok,
       () => false,
     );
-  const ready = async () => child.exitCode !== null || ((await isReady(server.url)) && isReady(server.limiterUrl));
-  await Promise.race([expect.poll(ready, { timeout: 120_000 }).toBe(true), exited]);
-  expect(child.exitCode, output).toBeNull();
+  const ready = async () => {
+    program.expectRunning();
+    return (await isReady(server.url)) && isReady(server.limiterUrl);
+  };
+  await expect.poll(ready, { timeout: 120_000 }).toBe(true);
   return server;
 }

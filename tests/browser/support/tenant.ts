@@ -40,7 +40,7 @@ export const POLICY = {
 
 /** A tenant of one test's own, with an app that asks its limiter. */
 export class Tenant {
-  private checkKey?: string;
+  private key?: string;
 
   constructor(
     private readonly server: Server,
@@ -68,15 +68,43 @@ export class Tenant {
     return Object.fromEntries(rules.map((rule) => [rule.name, rule.limit]));
   }
 
+  async checkKey(): Promise<string> {
+    return (this.key ??= (await this.call<{ key: string }>("POST", "/keys", { name: "tests", role: "check" })).key);
+  }
+
+  private async tellLimiter(path: string, body: object, key?: string): Promise<Response> {
+    return fetch(`${this.server.limiterUrl}/v1/tenants/${this.slug}${path}`, {
+      method: "POST",
+      headers: { authorization: `Bearer ${key ?? (await this.checkKey())}`, "content-type": "application/json" },
+      body: JSON.stringify({ ip: "198.51.100.7", ...body }),
+    });
+  }
+
   /** The limiter's answer to one request. */
   async ask(request: object = {}, key?: string): Promise<Decision> {
-    this.checkKey ??= (await this.call<{ key: string }>("POST", "/keys", { name: "tests", role: "check" })).key;
-    const answer = await fetch(`${this.server.limiterUrl}/v1/tenants/${this.slug}/check`, {
-      method: "POST",
-      headers: { authorization: `Bearer ${key ?? this.checkKey}`, "content-type": "application/json" },
-      body: JSON.stringify({ method: "POST", path: "/auth/login", ip: "198.51.100.7", ...request }),
-    });
+    const answer = await this.tellLimiter("/check", { method: "POST", path: "/auth/login", ...request }, key);
     return { ...((await answer.json()) as Decision), status: answer.status };
+  }
+
+  /** The limiter's status for an attempt at the login `password`. */
+  async attempt(account: string): Promise<number> {
+    return (await this.tellLimiter("/logins/password/check", { account })).status;
+  }
+
+  async failToSignIn(account: string, times = 1, ip = "198.51.100.7") {
+    for (let sent = 0; sent < times; sent++) {
+      expect((await this.tellLimiter("/logins/password/result", { account, ip, success: false })).status).toBe(204);
+    }
+  }
+
+  /** One failure each for many accounts, from as many addresses, until an alert is open. */
+  async spray() {
+    const isOpen = async () => {
+      await Promise.all(Array.from({ length: 100 }, (_, n) => this.failToSignIn(unique("user"), 1, `203.0.113.${n}`)));
+      return (await this.call<{ open_alerts: number }>("GET", "")).open_alerts > 0;
+    };
+    await this.checkKey();
+    await expect.poll(isOpen, { intervals: [1000] }).toBe(true);
   }
 
   /** The limiter's status for each of so many requests. */

@@ -1,7 +1,10 @@
 //! The REST API, which is all that the dashboard knows of the server.
 
+mod json;
 mod paged;
 mod remote;
+
+use std::time::Duration;
 
 use gloo_net::http::{Method, RequestBuilder};
 use leptos::prelude::*;
@@ -9,7 +12,7 @@ use serde::{Serialize, de::DeserializeOwned};
 use wasm_bindgen::JsValue;
 
 pub use paged::Paged;
-pub use remote::Remote;
+pub use remote::{Remote, retry_failed};
 
 pub type Failure = api::ApiProblem;
 
@@ -39,6 +42,11 @@ fn local_failure(status: u16, title: &str, detail: String) -> Failure {
     Failure { title: title.into(), status, detail, request_id: String::new(), errors: Vec::new() }
 }
 
+/// For a call that was answered, but whose answer says that what it tried has failed.
+pub fn refusal(detail: String) -> Failure {
+    local_failure(0, "Failed", detail)
+}
+
 /// A call, by its path under `/api/v1`.
 pub struct Call {
     method: Method,
@@ -46,6 +54,7 @@ pub struct Call {
     header: Option<(&'static str, String)>,
     /// With its content type.
     body: Option<(&'static str, JsValue)>,
+    deadline: Option<web_sys::AbortSignal>,
 }
 
 pub struct Answer {
@@ -55,7 +64,7 @@ pub struct Answer {
 
 impl Call {
     fn new(method: Method, path: String, body: Option<String>) -> Self {
-        Self { method, path, header: None, body: body.map(|json| ("application/json", json.into())) }
+        Self { method, path, header: None, body: body.map(|json| ("application/json", json.into())), deadline: None }
     }
 
     pub fn get(path: impl Into<String>) -> Self {
@@ -78,9 +87,18 @@ impl Call {
         Self::new(Method::PATCH, path.into(), serde_json::to_string(body).ok())
     }
 
-    /// Posts a file as it is on disk.
-    pub fn upload(path: String, file: web_sys::File) -> Self {
+    /// Sends a file as it is on disk.
+    pub fn post_file(path: String, file: web_sys::File) -> Self {
         Self { body: Some(("application/octet-stream", file.into())), ..Self::new(Method::POST, path, None) }
+    }
+
+    pub fn put_file(path: String, file: web_sys::File) -> Self {
+        Self { method: Method::PUT, ..Self::post_file(path, file) }
+    }
+
+    /// Gives up on an answer that takes longer.
+    pub fn within(self, patience: Duration) -> Self {
+        Self { deadline: Some(web_sys::AbortSignal::timeout_with_u32(patience.as_millis() as u32)), ..self }
     }
 
     /// Makes the call conditional, with `If-Match` or `If-None-Match`.
@@ -92,13 +110,6 @@ impl Call {
         self.send().await?.json()
     }
 
-    pub async fn json_if_found<T: DeserializeOwned>(self) -> Result<Option<T>, Failure> {
-        match self.json().await {
-            Err(failure) if failure.status == 404 => Ok(None),
-            answer => answer.map(Some),
-        }
-    }
-
     pub async fn send(self) -> Result<Answer, Failure> {
         let unreachable = |_| {
             local_failure(
@@ -107,8 +118,10 @@ impl Call {
                 "Tidegate cannot be reached. Check your connection, and try again.".into(),
             )
         };
-        let mut builder =
-            RequestBuilder::new(&url(&self.path)).method(self.method).header(api::CSRF_HEADER, "dashboard");
+        let mut builder = RequestBuilder::new(&url(&self.path))
+            .method(self.method)
+            .header(api::CSRF_HEADER, "dashboard")
+            .abort_signal(self.deadline.as_ref());
         if let Some((name, value)) = &self.header {
             builder = builder.header(name, value);
         }
@@ -125,7 +138,7 @@ impl Call {
             UNAUTHORIZED.with(Notify::notify);
         }
         // A proxy in front of Tidegate may answer in its own way.
-        Err(serde_json::from_str(&text).unwrap_or_else(|_| {
+        Err(json::read(&text).unwrap_or_else(|_| {
             local_failure(status, "Unexpected answer", format!("The server answered with status {status}."))
         }))
     }
@@ -133,7 +146,7 @@ impl Call {
 
 impl Answer {
     pub fn json<T: DeserializeOwned>(&self) -> Result<T, Failure> {
-        serde_json::from_str(&self.text).map_err(|error| {
+        json::read(&self.text).map_err(|error| {
             local_failure(
                 0,
                 "Unexpected answer",

@@ -1,5 +1,7 @@
 //! A collection that is read a page at a time.
 
+use std::time::Duration;
+
 use api::Page;
 use leptos::prelude::*;
 use serde::de::DeserializeOwned;
@@ -7,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{Call, Remote};
 use crate::{
     browser,
-    ui::{Button, Look, Table},
+    ui::{Button, Look, table},
 };
 
 pub struct Paged<T: 'static> {
@@ -37,6 +39,10 @@ impl<T: Clone + PartialEq + DeserializeOwned + Send + Sync> Paged<T> {
 
     /// Reads again whenever a signal that `path` reads changes.
     pub fn following(path: impl Fn() -> String + 'static) -> Self {
+        Self::at(Box::new(path))
+    }
+
+    fn at(path: Box<dyn Fn() -> String>) -> Self {
         let pages = RwSignal::new(1);
         // Every page is read again, so that a change to a row far down keeps the reader's place.
         let remote = Remote::new(move || {
@@ -54,6 +60,10 @@ impl<T: Clone + PartialEq + DeserializeOwned + Send + Sync> Paged<T> {
             }
         });
         Self { remote, pages }
+    }
+
+    pub fn every(self, pause: Duration) -> Self {
+        Self { remote: self.remote.every(pause), ..self }
     }
 
     pub fn reload(self) {
@@ -79,15 +89,7 @@ impl<T: Clone + PartialEq + DeserializeOwned + Send + Sync> Paged<T> {
         row: impl Fn(T) -> AnyView + Send + Sync + 'static,
         empty: impl Fn() -> AnyView + Send + Sync + 'static,
     ) -> AnyView {
-        self.view(empty, move |items| {
-            let rows = items.into_iter().map(&row).collect_view();
-            view! {
-                <Table label columns=columns.iter().copied()>
-                    {rows}
-                </Table>
-            }
-            .into_any()
-        })
+        self.view(empty, move |items| table(label, columns, items.into_iter().map(&row).collect()))
     }
 }
 

@@ -1,6 +1,6 @@
 //! Data that a page reads from the API, with its loading and failed states.
 
-use std::time::Duration;
+use std::{pin::Pin, time::Duration};
 
 use leptos::{prelude::*, task::spawn_local_scoped_with_cancellation};
 use serde::de::DeserializeOwned;
@@ -11,12 +11,19 @@ use crate::{
     ui::{Failed, Loading, Notice, Tone},
 };
 
+thread_local! {
+    static RECOVERED: ArcTrigger = ArcTrigger::new();
+}
+
+/// Fetches again whatever on screen has failed to load.
+pub fn retry_failed() {
+    RECOVERED.with(Notify::notify);
+}
+
 pub struct Remote<T: 'static> {
     /// The last good answer, which stays on screen while the next is fetched.
     pub data: RwSignal<Option<T>>,
-    failure: RwSignal<Option<Failure>>,
-    answered: Trigger,
-    stale: Trigger,
+    progress: Progress,
 }
 
 impl<T> Clone for Remote<T> {
@@ -33,73 +40,117 @@ impl<T: Clone + PartialEq + Send + Sync> Remote<T> {
     where
         T: DeserializeOwned,
     {
+        Self::at(Box::new(path))
+    }
+
+    fn at(path: Box<dyn Fn() -> String>) -> Self
+    where
+        T: DeserializeOwned,
+    {
         Self::new(move || Call::get(path()).json())
     }
 
     pub fn new<Fetch: Future<Output = Result<T, Failure>> + 'static>(fetch: impl Fn() -> Fetch + 'static) -> Self {
-        let remote = Self {
-            data: RwSignal::new(None),
-            failure: RwSignal::new(None),
-            answered: Trigger::new(),
-            stale: Trigger::new(),
-        };
-        Effect::new(move || {
-            remote.stale.track();
+        let remote = Self { data: RwSignal::new(None), progress: Progress::new() };
+        remote.progress.follow(Box::new(move || {
             let fetching = fetch();
-            // A newer fetch cancels this one, so answers cannot overtake each other.
-            spawn_local_scoped_with_cancellation(async move { remote.receive(fetching.await) });
-        });
+            Box::pin(async move { fetching.await.map(|data| remote.set(data)) })
+        }));
         remote
-    }
-
-    fn receive(self, answer: Result<T, Failure>) {
-        let failure = answer.map(|data| self.set(data)).err();
-        self.failure.maybe_update(|old| std::mem::replace(old, failure) != *old);
-        self.answered.notify();
     }
 
     /// Redraws only if something changed, so that polling does not disturb the reader.
     pub fn set(self, data: T) {
         self.data.maybe_update(|old| old.replace(data) != *old);
+        self.progress.loaded.maybe_update(|loaded| !std::mem::replace(loaded, true));
+    }
+
+    pub fn has_failed(self) -> bool {
+        self.progress.failure.read().is_some()
     }
 
     pub fn reload(self) {
-        self.stale.notify();
+        self.progress.stale.notify();
     }
 
     /// Fetches again this long after each answer, while the tab is in view.
     pub fn every(self, pause: Duration) -> Self {
-        Effect::new(move || {
-            self.answered.track();
-            browser::after(pause, move || if document().hidden() { self.answered.notify() } else { self.reload() });
-        });
+        self.progress.repeat(pause);
         self
     }
 
     /// Draws the data afresh whenever it changes.
     pub fn view(self, draw: impl Fn(T) -> AnyView + Send + Sync + 'static) -> AnyView {
-        states(self.failure, self.stale, self.is_loaded(), (move || self.data.get().map(&draw)).into_any())
+        self.progress.around(Box::new(move || self.data.get().map(&draw)))
     }
 
     /// Draws once, when the data has arrived, and leaves it to the view to follow it from there.
     pub fn once_loaded(self, draw: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
-        let loaded = self.is_loaded();
-        states(self.failure, self.stale, loaded, (move || loaded.get().then(|| untrack(&draw))).into_any())
-    }
-
-    fn is_loaded(self) -> Memo<bool> {
-        Memo::new(move |_| self.data.read().is_some())
+        let loaded = self.progress.loaded;
+        self.progress.around(Box::new(move || loaded.get().then(|| untrack(&draw))))
     }
 }
 
-fn states(failure: RwSignal<Option<Failure>>, stale: Trigger, loaded: Memo<bool>, content: AnyView) -> AnyView {
-    let state = move || match (loaded.get(), failure.get()) {
-        (true, None) => ().into_any(),
-        (true, Some(failure)) => {
-            view! { <Notice tone=Tone::Warning>"This may be out of date. " {describe(&failure)}</Notice> }.into_any()
+type Fetching = Pin<Box<dyn Future<Output = Result<(), Failure>>>>;
+
+/// All that does not depend on the data's type, so that it is compiled once.
+#[derive(Clone, Copy)]
+struct Progress {
+    loaded: RwSignal<bool>,
+    failure: RwSignal<Option<Failure>>,
+    answered: Trigger,
+    stale: Trigger,
+}
+
+impl Progress {
+    fn new() -> Self {
+        Self {
+            loaded: RwSignal::new(false),
+            failure: RwSignal::new(None),
+            answered: Trigger::new(),
+            stale: Trigger::new(),
         }
-        (false, None) => view! { <Loading /> }.into_any(),
-        (false, Some(failure)) => view! { <Failed failure on_retry=move || stale.notify() /> }.into_any(),
-    };
-    (state, content).into_any()
+    }
+
+    fn follow(self, fetch: Box<dyn Fn() -> Fetching>) {
+        Effect::new(move || {
+            self.stale.track();
+            let fetching = fetch();
+            // A newer fetch cancels this one, so answers cannot overtake each other.
+            spawn_local_scoped_with_cancellation(async move {
+                let failure = fetching.await.err();
+                self.failure.maybe_update(|old| std::mem::replace(old, failure) != *old);
+                self.answered.notify();
+            });
+        });
+        Effect::new(move || {
+            RECOVERED.with(Track::track);
+            if self.failure.read_untracked().is_some() {
+                self.stale.notify();
+            }
+        });
+    }
+
+    fn repeat(self, pause: Duration) {
+        Effect::new(move |ran: Option<()>| {
+            self.answered.track();
+            // Until the first answer there is nothing to repeat, and a slow fetch must not be cancelled.
+            if ran.is_some() {
+                browser::after(pause, move || if document().hidden() { self.answered } else { self.stale }.notify());
+            }
+        });
+    }
+
+    fn around(self, content: Box<dyn Fn() -> Option<AnyView> + Send + Sync>) -> AnyView {
+        let state = move || match (self.loaded.get(), self.failure.get()) {
+            (true, None) => ().into_any(),
+            (true, Some(failure)) => {
+                view! { <Notice tone=Tone::Warning>"This may be out of date. " {describe(&failure)}</Notice> }
+                    .into_any()
+            }
+            (false, None) => view! { <Loading /> }.into_any(),
+            (false, Some(failure)) => view! { <Failed failure on_retry=move || self.stale.notify() /> }.into_any(),
+        };
+        (state, content).into_any()
+    }
 }

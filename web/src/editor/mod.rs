@@ -22,14 +22,15 @@ use change_bar::ChangeBar;
 use conflict::{ConflictDialog, NewerVersion};
 pub use sync::live_policy;
 pub use tabs::*;
-pub use words::{change_list, rule_link, sentence, warning_list};
+pub use words::{action_badge, change_list, outcome_tone, rule_link, sentence, warning_list};
 pub use workspace::Workspace;
 pub use workspaces::Workspaces;
 
-const TABS: [(&str, &str); 8] = [
+const TABS: [(&str, &str); 9] = [
     ("Rules", ""),
     ("Tiers", "/tiers"),
     ("Lists", "/lists"),
+    ("Logins", "/logins"),
     ("Settings", "/settings"),
     ("Effective limits", "/limits"),
     ("Try a request", "/try"),

@@ -30,8 +30,7 @@ fn provenance(result: &ReplayResult) -> String {
             format::count(result.one_in)
         )
     });
-    let (requests, callers) =
-        (format::counted(result.requests as usize, "request"), format::counted(result.callers as usize, "caller"));
+    let (requests, callers) = (format::counted(result.requests, "request"), format::counted(result.callers, "caller"));
     format!("Replayed on {requests} by {callers}{}.{}", span.unwrap_or_default(), sample.unwrap_or_default())
 }
 
@@ -49,13 +48,13 @@ pub fn verdict(replay: &DraftReplay) -> AnyView {
             Tone::Warning,
             format!(
                 "{} ({}) would be newly refused.",
-                format::counted(callers as usize, "caller"),
+                format::counted(callers, "caller"),
                 format::percent(refused.share)
             ),
         ),
     };
     let relieved = (admitted.callers > 0)
-        .then(|| format!(" {} would no longer be refused.", format::counted(admitted.callers as usize, "caller")));
+        .then(|| format!(" {} would no longer be refused.", format::counted(admitted.callers, "caller")));
     let unknowns = result.notes.iter().map(|unknown| {
         let rule = unknown.rule.as_ref().map(|rule| format!("{rule}: ")).unwrap_or_default();
         view! { <p class="muted">{rule} {message(&unknown.detail)}</p> }

@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use policy::{
-    Problem, Rule,
+    ListAction, Outcome, Problem, Rule,
     review::{self, Change, ChangeKind, Section},
 };
 
@@ -18,6 +18,23 @@ pub fn sentence(rule: &Rule) -> AnyView {
         {rest}
     }
     .into_any()
+}
+
+pub fn action_badge(action: ListAction) -> AnyView {
+    match action {
+        ListAction::Allow => Tone::Good.badge("Allow"),
+        ListAction::Block => Tone::Bad.badge("Block"),
+        ListAction::Challenge => Tone::Warning.badge("Challenge"),
+        ListAction::None => Tone::Neutral.badge("Reference"),
+    }
+}
+
+pub fn outcome_tone(outcome: Outcome) -> Tone {
+    match outcome {
+        Outcome::Allowed => Tone::Good,
+        Outcome::Challenge | Outcome::Unavailable => Tone::Warning,
+        Outcome::Limited | Outcome::Blocked | Outcome::Locked => Tone::Bad,
+    }
 }
 
 fn kind_badge(kind: ChangeKind) -> AnyView {

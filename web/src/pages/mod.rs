@@ -11,6 +11,7 @@ mod account {
     pub mod profile;
     pub mod sign_in;
 }
+mod alerts;
 mod audit;
 mod callers {
     pub mod lookup;
@@ -28,7 +29,10 @@ mod changes {
     pub mod rollout;
 }
 mod connect;
+mod lists;
+mod logins;
 mod operator {
+    pub mod health;
     pub mod overview;
     pub mod tenants;
     pub mod users;
@@ -46,6 +50,7 @@ mod tuning {
 
 pub use access::{keys::KeysPage, members::MembersPage, secrets::SecretsPage};
 pub use account::{join::JoinPage, profile::AccountPage, sign_in::SignInPage};
+pub use alerts::{AlertPage, AlertsPage, WebhooksPage};
 pub use audit::{AuditPage, GlobalAuditPage};
 pub use callers::{
     lookup::{CallersPage, RequestDetails, caller_facts, lookup_link},
@@ -58,7 +63,10 @@ pub use changes::{
     rollout::RolloutPage,
 };
 pub use connect::ConnectPage;
+pub use lists::{ListsPage, SharedListsPage};
+pub use logins::LoginsPage;
 pub use operator::{
+    health::HealthPage,
     overview::AllTrafficPage,
     tenants::{HomePage, TenantsPage},
     users::UsersPage,

@@ -117,8 +117,6 @@ fn GeneralDialog(tenant: Tenant, operator: bool) -> impl IntoView {
     view! {
         <FormDialog form title="Edit tenant" action="Save">
             <TextField at="/name" label="Name" required=true autofocus=true />
-            <PriceCard tenant />
-            {tenant.may(Role::Admin).then(|| view! { <EraseCard tenant /> })}
             {operator
                 .then(|| {
                     view! {

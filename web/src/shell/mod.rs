@@ -1,5 +1,6 @@
 //! What surrounds every page, and which page each URL shows.
 
+mod outage;
 mod session;
 mod sidebar;
 mod switcher;
@@ -13,6 +14,7 @@ use leptos_router::{
 };
 
 use crate::{editor::*, pages::*, ui::*};
+use outage::OutageNotice;
 pub use session::Session;
 use session::SignedIn;
 use sidebar::Sidebar;
@@ -25,6 +27,7 @@ pub fn App() -> impl IntoView {
     Session::provide();
     Workspaces::provide();
     view! {
+        <OutageNotice />
         <Router>
             <Routes fallback=|| ()>
                 <Route path=path!("/join") view=JoinPage />
@@ -37,6 +40,8 @@ pub fn App() -> impl IntoView {
                     <Route path=path!("/traffic") view=AllTrafficPage />
                     <Route path=path!("/users") view=UsersPage />
                     <Route path=path!("/audit") view=GlobalAuditPage />
+                    <Route path=path!("/health") view=HealthPage />
+                    <Route path=path!("/shared-lists") view=SharedListsPage />
                     <TenantRoutes />
                     <Route path=path!("/*unknown") view=NotFound />
                 </ParentRoute>
@@ -58,10 +63,16 @@ fn TenantRoutes() -> impl leptos_router::MatchNestedRoutes + Clone + Send {
             <Route path=path!("/false-positives") view=CasesPage />
             <Route path=path!("/false-positives/:id") view=CasePage />
             <Route path=path!("/decisions/:id") view=DecisionPage />
+            <Route path=path!("/alerts") view=AlertsPage />
+            <Route path=path!("/alerts/:id") view=AlertPage />
+            <Route path=path!("/logins") view=LoginsPage />
+            <Route path=path!("/lists") view=ListsPage />
+            <Route path=path!("/webhooks") view=WebhooksPage />
             <ParentRoute path=path!("/policy") view=EditorPage>
                 <Route path=path!("") view=RulesTab />
                 <Route path=path!("/tiers") view=TiersTab />
                 <Route path=path!("/lists") view=ListsTab />
+                <Route path=path!("/logins") view=LoginsTab />
                 <Route path=path!("/settings") view=SettingsTab />
                 <Route path=path!("/limits") view=LimitsTab />
                 <Route path=path!("/try") view=TrialTab />

@@ -9,11 +9,12 @@ use crate::{client::Call, editor::Workspaces, ui::*};
 /// Label, path and icon.
 type Link = (&'static str, &'static str, Icon);
 
-const TENANT_LINKS: [(&str, &[Link]); 4] = [
+const TENANT_LINKS: [(&str, &[Link]); 5] = [
     (
         "Monitor",
         &[
             ("Traffic", "/traffic", Icon::CHART),
+            ("Alerts", "/alerts", Icon::BELL),
             ("False positives", "/false-positives", Icon::FLAG),
             ("Look up a caller", "/callers", Icon::SEARCH),
             ("Rollout", "/rollout", Icon::SERVERS),
@@ -28,6 +29,7 @@ const TENANT_LINKS: [(&str, &[Link]); 4] = [
             ("Overrides", "/overrides", Icon::OVERRIDE),
         ],
     ),
+    ("Abuse", &[("Logins", "/logins", Icon::SHIELD), ("IP lists", "/lists", Icon::GLOBE)]),
     (
         "Tuning",
         &[
@@ -42,16 +44,19 @@ const TENANT_LINKS: [(&str, &[Link]); 4] = [
             ("Connect your app", "/connect", Icon::PLUG),
             ("Keys", "/keys", Icon::KEY),
             ("Secrets", "/secrets", Icon::LOCK),
+            ("Webhooks", "/webhooks", Icon::SEND),
             ("Members", "/members", Icon::PEOPLE),
             ("Audit log", "/audit", Icon::LIST),
-            ("Settings", "/settings", Icon::SHIELD),
+            ("Settings", "/settings", Icon::GEAR),
         ],
     ),
 ];
 
 const OPERATOR_LINKS: &[Link] = &[
+    ("Health", "/health", Icon::PULSE),
     ("Tenants", "/tenants", Icon::BUILDING),
     ("Users", "/users", Icon::PERSON),
+    ("Shared lists", "/shared-lists", Icon::GLOBE),
     ("All traffic", "/traffic", Icon::CHART),
     ("All reports", "/reports", Icon::REPORT),
     ("All activity", "/audit", Icon::LIST),
@@ -85,6 +90,7 @@ pub fn Sidebar() -> impl IntoView {
                 >
                     {Icon::MENU.view()}
                     "Menu"
+                    {move || alert_badge(tenant)}
                 </button>
             </div>
             <div class="sidebar-menu">
@@ -114,12 +120,21 @@ pub fn Sidebar() -> impl IntoView {
     .into_any()
 }
 
+fn alert_badge(tenant: RwSignal<Option<api::Tenant>>) -> Option<AnyView> {
+    let open = tenant.read().as_ref()?.open_alerts;
+    (open > 0).then(|| Tone::Bad.badge(format!("{open} open")))
+}
+
 fn section(heading: &'static str, slug: Option<&str>, links: &'static [Link]) -> AnyView {
-    let workspaces = Workspaces::current();
+    let (workspaces, LastTenant(tenant)) = (Workspaces::current(), expect_context());
     let link = |&(label, path, icon): &Link| {
         let href = slug.map_or(path.into(), |slug| format!("/t/{slug}{path}"));
-        let edited = slug.filter(|_| path == "/policy").map(String::from);
-        let badge = move || workspaces.has_unsaved_work(Some(edited.as_ref()?)).then(|| Tone::Warning.badge("Edited"));
+        let slug = slug.map(String::from);
+        let badge = move || match path {
+            "/policy" => workspaces.has_unsaved_work(Some(slug.as_ref()?)).then(|| Tone::Warning.badge("Edited")),
+            "/alerts" => alert_badge(tenant),
+            _ => None,
+        };
         view! {
             <li>
                 <A href attr:class="nav-link">

@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use api::Role;
+use api::{Role, TenantHealth};
 use leptos::prelude::*;
 use leptos_router::components::Outlet;
 
 use crate::{browser, client::Remote, format, pages::EndShadowMode, ui::*};
 
-const REFRESH: Duration = Duration::from_secs(10);
+const REFRESH: Duration = Duration::from_secs(5);
+const HEALTH_REFRESH: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
 pub struct Tenant {
@@ -78,7 +79,9 @@ fn tenant_pages(slug: String) -> AnyView {
         let pages = move |role| {
             let tenant = Tenant { slug, role, remote };
             provide_context(tenant);
+            let health = Remote::get(move || tenant.api("/health")).every(HEALTH_REFRESH);
             view! {
+                {move || health.data.get().map(findings)}
                 {move || remote.data.get().map(|details| warnings(tenant, details))}
                 <Outlet />
             }
@@ -108,10 +111,17 @@ fn warnings(tenant: Tenant, details: api::Tenant) -> AnyView {
     let expiring = (details.keys_expiring > 0 && tenant.may(Role::Admin)).then(|| {
         view! {
             <Notice tone=Tone::Warning>
-                {format::counted(details.keys_expiring as usize, "key")} " will stop working within 14 days. "
+                {format::counted(details.keys_expiring, "key")} " will stop working within 14 days. "
                 <a href=tenant.link("/keys")>"See the keys"</a>
             </Notice>
         }
     });
     (shadow, expiring).into_any()
+}
+
+/// The remedies are for operators, who find them on the health page.
+fn findings(health: TenantHealth) -> AnyView {
+    let notice =
+        |finding: api::HealthFinding| view! { <Notice tone=Tone::Warning>{message(&finding.summary)}</Notice> };
+    health.findings.into_iter().map(notice).collect_view().into_any()
 }

@@ -46,6 +46,31 @@ pub fn DialogButton(
     .into_any()
 }
 
+/// A page's place for the dialogs of rows that are refreshed, which would close a [`DialogButton`]'s.
+#[derive(Clone, Copy)]
+pub struct Dialogs(RwSignal<Option<ViewFn>>);
+
+impl Dialogs {
+    pub fn new() -> Self {
+        Self(RwSignal::new(None))
+    }
+
+    /// With an icon, the button shows nothing else. `dialog` must hold nothing that goes with the row.
+    pub fn button(self, label: impl Into<String>, icon: Option<Icon>, dialog: impl Into<ViewFn>) -> AnyView {
+        self.opener(label.into(), icon, dialog.into())
+    }
+
+    fn opener(self, label: String, icon: Option<Icon>, dialog: ViewFn) -> AnyView {
+        let look = if icon.is_some() { Look::IconOnly } else { Look::Plain };
+        view! { <Button label look icon on_click=move || self.0.set(Some(dialog.clone())) /> }.into_any()
+    }
+
+    pub fn view(self) -> AnyView {
+        let open = move |dialog: ViewFn| view! { <Modal on_close=move || self.0.set(None)>{dialog.run()}</Modal> };
+        (move || self.0.get().map(open)).into_any()
+    }
+}
+
 #[derive(Clone, Copy, Default)]
 pub enum Size {
     #[default]

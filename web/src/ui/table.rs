@@ -15,10 +15,19 @@ pub fn Table(
     columns: impl IntoIterator<Item = impl Into<String>>,
     children: Children,
 ) -> impl IntoView {
-    table(label, columns.into_iter().map(Into::into).collect(), children())
+    draw(label, columns.into_iter().map(Into::into).collect(), children())
 }
 
-fn table(label: &'static str, columns: Vec<String>, rows: AnyView) -> AnyView {
+pub fn table(label: &'static str, columns: &[&str], rows: Vec<AnyView>) -> AnyView {
+    draw(label, columns.iter().map(|column| column.to_string()).collect(), rows.into_any())
+}
+
+/// Rows that are each an `<li class="item">`.
+pub fn items(rows: Vec<AnyView>) -> AnyView {
+    view! { <ul class="items">{rows}</ul> }.into_any()
+}
+
+fn draw(label: &'static str, columns: Vec<String>, rows: AnyView) -> AnyView {
     let element = NodeRef::<html::Table>::new();
     let labels: Vec<_> = columns.iter().map(|column| format!("{:?}", column.trim_start_matches('#'))).collect();
     element.on_load(move |table| {

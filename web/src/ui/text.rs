@@ -29,6 +29,11 @@ pub fn message(text: &str) -> AnyView {
     text.split('`').enumerate().map(part).collect_view().into_any()
 }
 
+/// A second, quieter line.
+pub fn aside(text: String) -> AnyView {
+    view! { <p class="muted small">{message(&text)}</p> }.into_any()
+}
+
 /// Code or a secret, with a button that copies it.
 #[component]
 pub fn Snippet(label: &'static str, #[prop(into)] text: Signal<String>) -> impl IntoView {

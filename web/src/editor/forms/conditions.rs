@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use serde_json::{Value, json};
 
-use super::tier_names;
+use super::{list_names, tier_names};
 use crate::{editor::Workspace, ui::*};
 
 const METHODS: [&str; 6] = ["GET", "POST", "PUT", "PATCH", "DELETE", "OPTIONS"];
@@ -13,7 +13,7 @@ pub fn Conditions(form: Form, workspace: Workspace, #[prop(into)] at: String) ->
     let at = |field: &str| format!("{at}/{field}");
     let [hosts, tiers, lists, headers, attributes] = ["hosts", "tiers", "lists", "headers", "attributes"].map(at);
     let has_more = untrack(|| [&hosts, &tiers, &lists, &headers, &attributes].iter().any(|at| !form.get(at).is_null()));
-    let list_names: Vec<_> = workspace.policy_now().lists.iter().map(|list| list.name.clone()).collect();
+    let list_names = list_names(workspace);
     let offers_lists = !list_names.is_empty() || untrack(|| !form.get(&lists).is_null());
     view! {
         <TextField

@@ -5,18 +5,20 @@
 
 mod conditions;
 mod list;
+mod login;
 mod rule;
 mod settings;
 mod tier;
 
 use leptos::prelude::*;
-use policy::{JwtIssuer, List, Match, Policy, Problem, Rule, Tier, read};
+use policy::{JwtIssuer, List, Login, Match, Policy, Problem, Rule, Tier, read};
 use serde::Serialize;
 use serde_json::{Value, json};
 
 use super::Workspace;
 use crate::ui::Form;
 pub use list::ListDialog;
+pub use login::{ChallengeDialog, LoginDialog, provider_in_words};
 pub use rule::RuleDialog;
 pub use settings::{AddressDialog, GatewayDialog, GeneralDialog, IssuerDialog, store_failure_in_words};
 pub use tier::TierDialog;
@@ -67,6 +69,14 @@ impl Part for List {
     }
 }
 
+impl Part for Login {
+    const SECTION: &str = "logins";
+
+    fn section(policy: &mut Policy) -> &mut Vec<Self> {
+        &mut policy.logins
+    }
+}
+
 impl Part for JwtIssuer {
     const SECTION: &str = "jwt";
 
@@ -100,6 +110,7 @@ fn read_part<T: Part>(policy: &Policy, place: Option<usize>, value: &Value) -> R
     let name = value["name"].as_str().unwrap_or_default();
     let tiers = policy.tiers.iter().enumerate().filter(|(index, _)| is_other("tiers", *index));
     let lists = policy.lists.iter().enumerate().filter(|(index, _)| is_other("lists", *index));
+    let logins = policy.logins.iter().enumerate().filter(|(index, _)| T::SECTION == "logins" && Some(*index) != place);
     // Of the other rules, only one that has taken this name matters.
     let namesakes = policy.rules.iter().enumerate().filter(|(index, rule)| {
         T::SECTION == "rules" && is_other("rules", *index) && rule.name.eq_ignore_ascii_case(name)
@@ -108,6 +119,7 @@ fn read_part<T: Part>(policy: &Policy, place: Option<usize>, value: &Value) -> R
         "tiers": tiers.map(|(_, tier)| json!(tier)).collect::<Value>(),
         "lists": lists.map(|(_, list)| stand_in(list)).collect::<Value>(),
         "rules": namesakes.map(|(_, rule)| json!(rule)).collect::<Value>(),
+        "logins": logins.map(|(_, login)| json!({ "name": login.name })).collect::<Value>(),
         "jwt": [],
     });
     let section = document[T::SECTION].as_array_mut().expect("every section is listed above");
@@ -128,6 +140,19 @@ fn stand_in(list: &List) -> Value {
 
 fn tier_names(workspace: Workspace) -> Vec<String> {
     workspace.policy_now().all_tiers().into_iter().map(|tier| tier.name).collect()
+}
+
+fn list_names(workspace: Workspace) -> Vec<String> {
+    workspace.policy_now().lists.iter().map(|list| list.name.clone()).collect()
+}
+
+/// The line above a form that says in words what it describes, once it is valid.
+fn summary(part: &'static str, words: impl Fn() -> Option<AnyView> + Copy + Send + Sync + 'static) -> ViewFn {
+    let waiting = move || {
+        let text = format!("Complete the form, and the {part} will read as a sentence here.");
+        view! { <span class="muted">{text}</span> }.into_any()
+    };
+    (move || view! { <p class="form-summary">{move || words().unwrap_or_else(waiting)}</p> }).into()
 }
 
 /// A titled group of fields, which starts closed unless it holds something.

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 use super::{
     APPLY, Section,
     conditions::{Conditions, Exceptions},
-    part_form, store_failure_in_words,
+    part_form, store_failure_in_words, summary,
 };
 use crate::{
     editor::{Workspace, sentence},
@@ -42,16 +42,8 @@ pub fn RuleDialog(workspace: Workspace, place: Option<usize>, layer: Option<Stri
     layers.dedup();
 
     let (form, rule) = part_form::<Rule>(workspace, place, initial);
-    let summary = move || {
-        let words = move || match rule.get() {
-            Some(rule) => sentence(&rule),
-            None => {
-                view! { <span class="muted">"Complete the form, and the rule will read as a sentence here."</span> }
-                    .into_any()
-            }
-        };
-        view! { <p class="form-summary">{words}</p> }
-    };
+    let summary = summary("rule", move || rule.get().as_ref().map(sentence));
+    let has_penalty = existing.is_some_and(|rule| rule.penalty.is_some());
     let modes = options([("", "Enforce"), ("shadow", "Shadow: count, but refuse nobody"), ("off", "Off")]);
     view! {
         <FormDialog form title action=APPLY size=Size::Drawer read_only=!workspace.is_editable_now() summary>
@@ -83,6 +75,9 @@ pub fn RuleDialog(workspace: Workspace, place: Option<usize>, layer: Option<Stri
             </Section>
             <Section title="Limits by tier" open=by_tier>
                 <TierFields workspace rule />
+            </Section>
+            <Section title="Penalty" open=has_penalty>
+                <PenaltyFields form />
             </Section>
             <Section title="Advanced" open=advanced>
                 <AdvancedFields form />
@@ -161,6 +156,32 @@ fn TierFields(workspace: Workspace, rule: Signal<Option<Rule>>) -> impl IntoView
 }
 
 #[component]
+fn PenaltyFields(form: Form) -> impl IntoView {
+    let is_on = Memo::new(move |_| !form.get("/penalty").is_null());
+    let switch = move |event| {
+        let is_on = event_target_checked(&event);
+        form.set("/penalty", if is_on { json!({ "after": 3, "duration": "10m" }) } else { Value::Null });
+    };
+    let fields = || {
+        view! {
+            <div class="columns">
+                <TextField at="/penalty/after" label="Refused in" entry=Entry::Number hint="Separate windows." />
+                <TextField at="/penalty/duration" label="Shut out for" hint="It doubles each time." />
+                <TextField at="/penalty/max" label="At most" placeholder="1d" />
+            </div>
+        }
+    };
+    view! {
+        <label class="checkbox">
+            <input type="checkbox" prop:checked=move || is_on.get() on:change=switch />
+            "Shut out callers who keep hitting this limit"
+        </label>
+        {move || is_on.get().then(fields)}
+    }
+    .into_any()
+}
+
+#[component]
 fn AdvancedFields(form: Form) -> impl IntoView {
     let algorithms = options([
         ("", "Sliding window (fixed, for a month)"),
@@ -179,19 +200,12 @@ fn AdvancedFields(form: Form) -> impl IntoView {
             Algorithm::TokenBucket => "Refills steadily, and lets a caller who has been quiet send a burst.",
         })
     });
-    Effect::watch(
-        move || algorithm.get() == Algorithm::TokenBucket,
-        move |has_burst, _, _| {
-            if !has_burst {
-                form.set("/burst", Value::Null);
-            }
-        },
-        false,
-    );
+    let has_burst = Memo::new(move |_| algorithm.get() == Algorithm::TokenBucket);
+    form.clear_unless("/burst", has_burst);
     let on_failure = OnStoreFailure::ALL.iter().map(|choice| (choice.as_str(), store_failure_in_words(*choice)));
     view! {
         <SelectField at="/algorithm" label="Algorithm" options=algorithms hint />
-        <Show when=move || algorithm.get() == Algorithm::TokenBucket>
+        <Show when=move || has_burst.get()>
             <TextField at="/burst" label="Burst" entry=Entry::Number placeholder="The same as the limit" />
         </Show>
         <SelectField

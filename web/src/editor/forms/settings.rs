@@ -1,4 +1,4 @@
-//! The forms for what a policy says outside its rules, tiers and lists.
+//! The forms for what a policy says outside its rules, tiers, lists and logins.
 
 use leptos::prelude::*;
 use policy::{JwtIssuer, OnStoreFailure, Policy, read};
@@ -17,10 +17,11 @@ pub fn store_failure_in_words(choice: OnStoreFailure) -> &'static str {
 
 /// The policy with the sections of another.
 fn with_sections(settings: Policy, sections: Policy) -> Policy {
-    Policy { jwt: sections.jwt, tiers: sections.tiers, lists: sections.lists, rules: sections.rules, ..settings }
+    let Policy { jwt, tiers, lists, rules, logins, .. } = sections;
+    Policy { jwt, tiers, lists, rules, logins, ..settings }
 }
 
-fn settings_form(workspace: Workspace) -> Form {
+pub(super) fn settings_form(workspace: Workspace) -> Form {
     let policy = workspace.policy_now();
     let mut initial = json!(with_sections(Policy::clone(&policy), Policy::default()));
     initial["lists"] = policy.lists.iter().map(stand_in).collect();

@@ -1,11 +1,13 @@
-//! Allowlists, blocklists, and lists that other parts of the policy refer to.
+//! Lists that allow, block or challenge, and lists that other parts of the policy refer to.
 
 use leptos::prelude::*;
-use policy::{List, ListAction, Match, review};
+use policy::{List, Match, review};
 
+use super::item::{Item, add_button};
 use crate::{
-    editor::{Workspace, forms::ListDialog},
+    editor::{Workspace, action_badge, forms::ListDialog},
     format,
+    shell::Tenant,
     ui::*,
 };
 
@@ -13,72 +15,58 @@ const ENTRIES_SHOWN: usize = 4;
 
 #[component]
 pub fn ListsTab() -> impl IntoView {
-    let workspace = Workspace::current();
-    let actions = move || {
-        workspace.if_editable(move || {
-            view! {
-                <DialogButton label="Add a list" icon=Icon::PLUS>
-                    <ListDialog workspace place=None />
-                </DialogButton>
-            }
-        })
-    };
+    let (tenant, workspace) = (Tenant::current(), Workspace::current());
     let lists = move || match &workspace.policy().lists[..] {
         [] => {
             empty(Icon::LIST, "No lists", "Let monitors and internal tools skip the rules, or shut out known abusers.")
         }
-        lists => view! {
-            <ul class="items">
-                {lists.iter().enumerate().map(|(place, list)| row(workspace, place, list)).collect_view()}
-            </ul>
-        }
-        .into_any(),
+        lists => items(lists.iter().enumerate().map(|(place, list)| row(workspace, place, list)).collect()),
     };
     view! {
-        <Card title="Lists" about="Addresses and users to allow or block. Allowing beats blocking." actions flush=true>
-            {lists}
+        <Card
+            title="Lists"
+            about="Addresses and users to allow, block or challenge, in that order of strength."
+            actions=move || add_button(workspace, "Add a list", dialog)
+            flush=true
+        >
+            {move || lists()}
         </Card>
+        <p class="muted small">
+            "Once a list is published, you can import a file into it and follow its feed under "
+            <a href=tenant.link("/lists")>"IP lists"</a> "."
+        </p>
     }
     .into_any()
 }
 
+fn dialog(workspace: Workspace, place: Option<usize>) -> AnyView {
+    view! { <ListDialog workspace place /> }.into_any()
+}
+
 fn row(workspace: Workspace, place: usize, list: &List) -> AnyView {
-    let action = match list.action {
-        ListAction::Allow => Tone::Good.badge("Allow"),
-        ListAction::Block => Tone::Bad.badge("Block"),
-        ListAction::None => Tone::Neutral.badge("Reference"),
-    };
-    let first: Vec<_> = list.entries.iter().take(ENTRIES_SHOWN).map(|entry| format!("`{entry}`")).collect();
-    let mut words = match list.entries.len() {
-        0 => "Nobody yet".into(),
-        count if count <= ENTRIES_SHOWN => first.join(", "),
-        count => format!("{} and {} more", first.join(", "), format::count((count - ENTRIES_SHOWN) as u64)),
+    let mut parts: Vec<_> = list.entries.iter().take(ENTRIES_SHOWN).map(|entry| format!("`{entry}`")).collect();
+    let more = list.entries.len().saturating_sub(ENTRIES_SHOWN);
+    parts.extend((more > 0).then(|| format!("{} more", format::count(more as u64))));
+    parts.extend(list.source.as_ref().map(|source| format!("whatever `{source}` lists")));
+    parts.extend(list.shared.as_ref().map(|shared| format!("everyone on the shared list `{shared}`")));
+    let mut words = match parts.split_last() {
+        None => "Only what is imported".into(),
+        Some((only, [])) => format::capitalized(only),
+        Some((last, first)) => format!("{} and {last}", first.join(", ")),
     };
     if list.matches != Match::default() {
         words += &format!(", for {}", review::match_in_words(&list.matches));
     }
-    let editable = workspace.is_editable();
-    let (verb, icon) = if editable { ("Edit", Icon::DRAFT) } else { ("View", Icon::SEARCH) };
-    let delete = format!("Delete {}", list.name);
-    let remove = move || workspace.edit(|policy| drop(policy.lists.remove(place)));
-    view! {
-        <li class="item">
-            <div class="item-name">
-                {list.name.clone()} {action} {workspace.change_badge(review::Section::List, &list.name)}
-            </div>
-            <div class="item-text">
-                <p>{message(&words)}</p>
-                {list.description.clone().map(|description| view! { <p class="muted small">{description}</p> })}
-                {workspace.notes(&format!("/lists/{place}"))}
-            </div>
-            <div class="item-actions">
-                {editable
-                    .then(|| view! { <Button label=delete look=Look::IconOnly icon=Icon::TRASH on_click=remove /> })}
-                <DialogButton label=format!("{verb} {}", list.name) look=Look::IconOnly icon>
-                    <ListDialog workspace place=Some(place) />
-                </DialogButton>
-            </div>
-        </li>
+    Item {
+        section: review::Section::List,
+        pointer: "/lists",
+        place,
+        name: &list.name,
+        badge: Some(action_badge(list.action)),
+        words,
+        description: list.description.clone(),
+        dialog,
+        remove: |policy, place| drop(policy.lists.remove(place)),
     }
-    .into_any()
+    .view(workspace)
 }

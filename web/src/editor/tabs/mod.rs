@@ -1,7 +1,9 @@
 //! The editor's tabs: views of one working copy.
 
+mod item;
 mod limits;
 mod lists;
+mod logins;
 mod replay;
 mod rules;
 mod settings;
@@ -17,6 +19,7 @@ use policy::{Rule, review};
 use crate::{format, ui::Button};
 pub use limits::LimitsTab;
 pub use lists::ListsTab;
+pub use logins::LoginsTab;
 pub use replay::ReplayTab;
 pub use rules::RulesTab;
 pub use settings::SettingsTab;

@@ -75,7 +75,7 @@ fn tables(tenant: Tenant, DraftReplay { result, .. }: DraftReplay) -> Option<Any
 
 fn affected(tenant: Tenant, title: &'static str, callers: AffectedCallers) -> Option<AnyView> {
     let groups = callers.groups.iter().map(|group| {
-        format!("{} in tier {} under {}", format::counted(group.callers as usize, "caller"), group.tier, group.rule)
+        format!("{} in tier {} under {}", format::counted(group.callers, "caller"), group.tier, group.rule)
     });
     let about = groups.collect::<Vec<_>>().join("; ");
     let row = |caller: api::AffectedCaller| {

@@ -188,8 +188,7 @@ fn row(workspace: Workspace, policy: &Policy, place: usize, dragged: RwSignal<Op
 
 /// What the sentence leaves out.
 fn details(rule: &Rule) -> Option<AnyView> {
-    let algorithm =
-        (rule.algorithm != Default::default()).then(|| format::capitalized(&rule.algorithm.as_str().replace('_', " ")));
+    let algorithm = (rule.algorithm != Default::default()).then(|| format::label(rule.algorithm.as_str()));
     let tiers = rule.tier_limits.iter().map(|(tier, limit)| format!("{tier}: {}", format::limit(*limit)));
     let details: Vec<_> = rule.description.clone().into_iter().chain(algorithm).chain(tiers).collect();
     (!details.is_empty()).then(|| view! { <p class="muted small">{details.join(" · ")}</p> }.into_any())

@@ -3,6 +3,7 @@
 use leptos::prelude::*;
 use policy::{JwtIssuer, Policy};
 
+use super::item::add_button;
 use crate::{
     editor::{Workspace, forms::*},
     ui::*,
@@ -80,15 +81,8 @@ fn general_facts(policy: &Policy) -> Vec<(&'static str, String)> {
 
 #[component]
 fn Issuers(workspace: Workspace) -> impl IntoView {
-    let actions = move || {
-        workspace.if_editable(move || {
-            view! {
-                <DialogButton label="Add an issuer" icon=Icon::PLUS>
-                    <IssuerDialog workspace place=None />
-                </DialogButton>
-            }
-        })
-    };
+    let dialog = |workspace, place| view! { <IssuerDialog workspace place /> }.into_any();
+    let actions = move || add_button(workspace, "Add an issuer", dialog);
     let rows = move || {
         workspace
             .policy()

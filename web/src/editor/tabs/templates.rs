@@ -1,10 +1,14 @@
 //! What a policy without rules offers in their place.
 
 use leptos::prelude::*;
-use policy::templates::{self, Template};
+use policy::{
+    review,
+    templates::{self, Template},
+};
 
 use crate::{
     editor::{Workspace, sentence},
+    format,
     ui::*,
 };
 
@@ -31,15 +35,20 @@ pub fn Templates(workspace: Workspace, children: Children) -> impl IntoView {
 }
 
 fn card(workspace: Workspace, template: &'static Template) -> AnyView {
-    let rule = |rule: &policy::Rule| {
+    let line = |name: &str, words: AnyView| {
         view! {
             <li>
-                <span class="muted">{rule.name.clone()}</span>
-                <p>{sentence(rule)}</p>
+                <span class="muted">{name.to_owned()}</span>
+                <p>{words}</p>
             </li>
         }
     };
-    let rules = template.policy().rules.iter().map(rule).collect_view();
+    let policy = template.policy();
+    let logins = policy
+        .logins
+        .iter()
+        .map(|login| line(&login.name, format::capitalized(&review::login_in_words(login)).into_any()));
+    let rules = policy.rules.iter().map(|rule| line(&rule.name, sentence(rule))).chain(logins).collect_view();
     // What the policy already says outside its rules is kept.
     let start = move || {
         let template = template.policy();
@@ -48,6 +57,8 @@ fn card(workspace: Workspace, template: &'static Template) -> AnyView {
                 template.tiers.into_iter().filter(|new| policy.tiers.iter().all(|own| own.name != new.name)).collect();
             let lists: Vec<_> =
                 template.lists.into_iter().filter(|new| policy.lists.iter().all(|own| own.name != new.name)).collect();
+            let logins: Vec<_> = template.logins.into_iter().filter(|new| policy.login(&new.name).is_none()).collect();
+            policy.logins.extend(logins);
             policy.tiers.extend(tiers);
             policy.lists.extend(lists);
             policy.rules = template.rules;

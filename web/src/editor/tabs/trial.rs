@@ -2,13 +2,13 @@
 
 use api::{Trial, TriedRule};
 use leptos::prelude::*;
-use policy::{Mode, Outcome, review};
+use policy::{Mode, review};
 use serde_json::json;
 
 use super::Shown;
 use crate::{
     client::Call,
-    editor::{Workspace, rule_link},
+    editor::{Workspace, outcome_tone, rule_link},
     format,
     pages::{RequestDetails, caller_facts},
     shell::Tenant,
@@ -59,11 +59,7 @@ pub fn TrialTab() -> impl IntoView {
 }
 
 fn explanation(tenant: Tenant, trial: Trial) -> AnyView {
-    let tone = match trial.outcome {
-        Outcome::Allowed => Tone::Good,
-        Outcome::Unavailable => Tone::Warning,
-        Outcome::Limited | Outcome::Blocked => Tone::Bad,
-    };
+    let tone = outcome_tone(trial.outcome);
     let mut resolved = caller_facts(&trial.caller);
     resolved.push(("Path as matched", trial.path));
     let mut rules = trial.rules;
@@ -72,10 +68,7 @@ fn explanation(tenant: Tenant, trial: Trial) -> AnyView {
     let rows = move || rules.iter().take(shown.most()).map(|rule| row(tenant, rule)).collect_view();
     view! {
         <Card>
-            <Notice tone>
-
-                {format::capitalized(&trial.detail)}
-            </Notice>
+            <Notice tone>{format::capitalized(&trial.detail)}</Notice>
             {facts(resolved)}
         </Card>
         {(total > 0)

@@ -73,7 +73,7 @@ fn slider(workspace: Workspace, RuleDemand { rule, tier, histogram }: RuleDemand
         format!(
             " would refuse {} of {} ({}).",
             format::count(over),
-            format::counted(all as usize, "caller"),
+            format::counted(all, "caller"),
             format::percent(format::share(over, all))
         )
     };

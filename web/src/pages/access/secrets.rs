@@ -2,7 +2,6 @@
 
 use api::{Role, Secret};
 use leptos::prelude::*;
-use policy::Problem;
 use serde_json::json;
 
 use crate::{
@@ -28,7 +27,13 @@ pub fn SecretsPage() -> impl IntoView {
         "Secrets",
         &["Name", "Last set", "By", ""],
         move |secret| row(tenant, secrets, secret),
-        || empty(Icon::LOCK, "No secrets", "You need one only to verify tokens that are signed with a shared secret."),
+        || {
+            empty(
+                Icon::LOCK,
+                "No secrets",
+                "You need one only for tokens that are signed with a shared secret, or for a challenge provider.",
+            )
+        },
     );
     view! {
         <Page
@@ -72,29 +77,16 @@ fn row(tenant: Tenant, secrets: Paged<Secret>, secret: Secret) -> AnyView {
 
 #[component]
 fn SecretDialog(tenant: Tenant, secrets: Paged<Secret>, name: Option<String>) -> impl IntoView {
-    let form = Form::new(json!({ "name": name }), move |body| async move {
-        let path = tenant.api(&format!("/secrets/{}", body["name"].as_str().unwrap_or_default()));
-        Call::put(path, &json!({ "value": body["value"] })).send().await?;
+    let form = Form::named(json!({ "name": name }), move |name, body| async move {
+        Call::put(tenant.api(&format!("/secrets/{name}")), &body).send().await?;
         toast("Secret stored.");
         secrets.reload();
         Ok(())
     });
-    let bad_name = move || policy::checked_name(&form.text("/name")).err().map(|detail| Problem::new("/name", detail));
-    let form = form.checked_by(Signal::derive(move || bad_name().into_iter().collect()));
     let is_new = name.is_none();
     view! {
         <FormDialog form title=name.map_or("Add a secret".into(), |name| format!("Replace {name}")) action="Store">
-            {is_new
-                .then(|| {
-                    view! {
-                        <TextField
-                            at="/name"
-                            label="Name"
-                            autofocus=true
-                            hint="A secret that already has this name is replaced."
-                        />
-                    }
-                })}
+            {is_new.then(|| name_field("A secret that already has this name is replaced."))}
             <TextField at="/value" label="Value" entry=Entry::NewPassword required=true autofocus=!is_new />
         </FormDialog>
     }

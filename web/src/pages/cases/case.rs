@@ -83,11 +83,7 @@ fn suspicion(suspicion: Suspicion) -> AnyView {
     let figures = facts(vec![
         (
             "Refused",
-            format!(
-                "{} of {}",
-                format::count(suspicion.refused),
-                format::counted(suspicion.requests as usize, "request")
-            ),
+            format!("{} of {}", format::count(suspicion.refused), format::counted(suspicion.requests, "request")),
         ),
         (
             "Peak",

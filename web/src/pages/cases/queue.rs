@@ -100,11 +100,7 @@ fn row(tenant: Tenant, case: Case) -> AnyView {
     let suspected =
         case.suspicion.map(|suspicion| view! { <p>{Tone::Info.badge("Suspected")} " " {suspicion.explanation}</p> });
     let reported = case.latest_message.map(|words| {
-        view! {
-            <p class="clamped">
-                {Tone::Info.badge(format::counted(case.report_count as usize, "report"))} " " <q>{words}</q>
-            </p>
-        }
+        view! { <p class="clamped">{Tone::Info.badge(format::counted(case.report_count, "report"))} " " <q>{words}</q></p> }
     });
     view! {
         <tr>

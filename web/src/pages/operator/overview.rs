@@ -9,7 +9,9 @@ use crate::{client::Paged, format, pages::traffic::Selection, ui::*};
 pub fn AllTrafficPage() -> impl IntoView {
     let selection = Selection::from_url();
     let row = move |TenantTraffic { slug, name, counts, open_cases }| {
-        let cases = (open_cases > 0).then(|| view! { <a href=format!("/t/{slug}/false-positives")>{format::counted(open_cases as usize, "open case")}</a> });
+        let cases = (open_cases > 0).then(
+            || view! { <a href=format!("/t/{slug}/false-positives")>{format::counted(open_cases, "open case")}</a> },
+        );
         view! {
             <tr>
                 <th scope="row">

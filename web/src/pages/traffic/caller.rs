@@ -4,7 +4,6 @@ use std::time::Duration;
 
 use api::{RecordedRequest, Role, Timeline};
 use leptos::prelude::*;
-use policy::Outcome;
 use serde_json::json;
 
 use super::{Selection, TimeAxis};
@@ -12,6 +11,7 @@ use crate::{
     browser,
     charts::{Chart, ChartData, Color, Series, Shape, Unit},
     client::{Call, Remote},
+    editor::outcome_tone,
     format,
     pages::lookup_link,
     shell::Tenant,
@@ -106,7 +106,7 @@ fn requests(requests: Vec<RecordedRequest>) -> AnyView {
         return nothing_line("None of this caller's requests from this period is on record.");
     }
     let row = |request: RecordedRequest| {
-        let tone = if request.outcome == Outcome::Allowed { Tone::Good } else { Tone::Bad };
+        let tone = outcome_tone(request.outcome);
         view! {
             <tr>
                 <td class="nowrap">{format::date_time(request.at)}</td>

@@ -88,8 +88,7 @@ fn headline(tenant: Tenant, Summary { counts, dropped, proxy_warning, .. }: Summ
     let lost = (dropped > 0).then(|| {
         view! {
             <Notice tone=Tone::Warning>
-                {format::counted(dropped as usize, "decision")}
-                " could not be reported, and are in none of these figures."
+                {format::counted(dropped, "decision")} " could not be reported, and are in none of these figures."
             </Notice>
         }
     });

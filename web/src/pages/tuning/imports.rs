@@ -1,9 +1,8 @@
 //! Access logs as a source of history.
 
 use api::{Import, MAX_LOG_BYTES, Role};
-use leptos::{html, prelude::*};
-use policy::Problem;
-use serde_json::json;
+use leptos::prelude::*;
+use serde_json::Value;
 
 use crate::{
     browser,
@@ -57,7 +56,7 @@ fn row(import: Import) -> AnyView {
     let caveats = caveats
         .into_iter()
         .filter(|(count, ..)| *count > 0)
-        .map(|(count, noun, what)| note(Tone::Warning, &format!("{} {what}", format::counted(count as usize, noun))));
+        .map(|(count, noun, what)| note(Tone::Warning, &format!("{} {what}", format::counted(count, noun))));
     let skipped = summary
         .first_skipped
         .into_iter()
@@ -92,45 +91,31 @@ fn row(import: Import) -> AnyView {
 
 #[component]
 fn ImportDialog(tenant: Tenant, imports: Paged<Import>) -> impl IntoView {
-    let input = NodeRef::<html::Input>::new();
-    let file = move || input.get_untracked()?.files()?.get(0);
-    let problems = RwSignal::new(Vec::new());
-    let form = Form::new(json!({}), move |body| async move {
-        let Some(file) = file() else { return Ok(()) };
+    let send = move |file: web_sys::File, fields: Value| async move {
         let path = browser::with_query(
             &tenant.api("/imports"),
-            &[("name", Some(&file.name())), ("fields", body["fields"].as_str())],
+            &[("name", Some(&file.name())), ("fields", fields["fields"].as_str())],
         );
-        let import: Import = Call::upload(path, file).json().await?;
-        toast(format!("Read {}.", format::counted(import.summary.requests as usize, "request")));
+        let import: Import = Call::post_file(path, file).json().await?;
+        toast(format!("Read {}.", format::counted(import.summary.requests, "request")));
         imports.reload();
         Ok(())
-    })
-    .checked_by(problems.into());
-    let check_size = move |_| {
-        let too_large = file().is_some_and(|file| file.size() > MAX_LOG_BYTES as f64);
-        let detail = format!(
-            "The file must be at most {} MiB. Compress it with gzip, or use `tidegate import-log`.",
-            MAX_LOG_BYTES >> 20
-        );
-        problems.set(too_large.then(|| Problem::new("", detail)).into_iter().collect());
     };
     view! {
-        <FormDialog form title="Import a log" action="Import">
-            <div class="field">
-                <label for="log-file">"File"</label>
-                <input id="log-file" class="input" type="file" required node_ref=input on:change=check_size />
-                <p class="field-note">
-                    "Common, combined, JSON lines, AWS ALB or CSV; gzipped or not. Importing it twice counts it once."
-                </p>
-            </div>
+        <UploadDialog
+            title="Import a log"
+            hint="Common, combined, JSON lines, AWS ALB or CSV; gzipped or not. Importing it twice counts it once."
+            most_bytes=MAX_LOG_BYTES
+            advice="Compress it with gzip, or use `tidegate import-log`."
+            send
+        >
             <TextField
                 at="/fields"
                 label="Field names"
                 placeholder="ip=client.address,time=when"
                 hint="Only for JSON or CSV with names of its own."
             />
-        </FormDialog>
+        </UploadDialog>
     }
     .into_any()
 }

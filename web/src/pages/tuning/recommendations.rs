@@ -40,8 +40,8 @@ pub fn recommendation_cards(all: Recommendations, review: impl Fn(i32, &Recommen
             if joint.one_in > 1 { format!(", a sample of one caller in {}", joint.one_in) } else { String::new() };
         format!(
             "All together, replayed on {} by {}{sample}: {}",
-            format::counted(joint.requests as usize, "request"),
-            format::counted(joint.callers as usize, "caller"),
+            format::counted(joint.requests, "request"),
+            format::counted(joint.callers, "caller"),
             effect(joint.effect, "")
         )
     });
@@ -62,7 +62,7 @@ fn effect(effect: ReplayedEffect, scope: &str) -> String {
         [effect.refused_before, effect.refused_after, effect.newly_admitted].map(format::count);
     format!(
         "{before} → {after} requests refused{scope}; {} newly refused, and {admitted} no longer refused.",
-        format::counted(effect.newly_refused as usize, "caller")
+        format::counted(effect.newly_refused, "caller")
     )
 }
 

@@ -159,6 +159,11 @@ pub fn TextField(
     field.labelled(label, control, hint)
 }
 
+/// The name of a new thing, in a [`Form::named`].
+pub fn name_field(hint: &'static str) -> AnyView {
+    view! { <TextField at="/name" label="Name" autofocus=true hint /> }.into_any()
+}
+
 /// The options of a [`SelectField`], as value and label. An empty value leaves the field out.
 pub fn options<'a>(pairs: impl IntoIterator<Item = (&'a str, &'a str)>) -> Vec<(String, String)> {
     pairs.into_iter().map(|(value, label)| (value.into(), label.into())).collect()
@@ -253,6 +258,9 @@ pub fn ChipsField(
     #[prop(into)] at: String,
     label: &'static str,
     mut choices: Vec<String>,
+    /// How a choice is shown.
+    #[prop(default = str::to_owned)]
+    words: fn(&str) -> String,
     #[prop(optional, into)] hint: MaybeProp<String>,
 ) -> impl IntoView {
     let field = Binding::new(at);
@@ -272,7 +280,7 @@ pub fn ChipsField(
         };
         view! {
             <button type="button" class="chip" aria-pressed=move || position().is_some().to_string() on:click=toggle>
-                {choice.get_value()}
+                {words(&choice.read_value())}
             </button>
         }
     };

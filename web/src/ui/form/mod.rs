@@ -5,6 +5,7 @@ mod entry;
 mod fields;
 mod frame;
 mod pointer;
+mod upload;
 
 use std::{pin::Pin, sync::Arc};
 
@@ -17,6 +18,7 @@ pub use entry::Entry;
 pub use fields::*;
 pub use frame::*;
 pub use pointer::is_within;
+pub use upload::*;
 
 type Submit = Arc<dyn Fn(Value) -> Pin<Box<dyn Future<Output = Result<(), Failure>>>> + Send + Sync>;
 
@@ -42,6 +44,24 @@ impl Form {
         Done: Future<Output = Result<(), Failure>> + 'static,
     {
         Self::erased(initial, Arc::new(move |value| Box::pin(submit(value))))
+    }
+
+    /// For something whose `/name` goes in the URL. `submit` gets the name, and the other fields.
+    pub fn named<Done>(initial: Value, submit: impl Fn(String, Value) -> Done + Send + Sync + 'static) -> Self
+    where
+        Done: Future<Output = Result<(), Failure>> + 'static,
+    {
+        let form = Self::new(initial, move |mut fields| {
+            let name = Entry::Text.show(&fields["name"]);
+            pointer::set(&mut fields, "/name", Value::Null);
+            submit(name, fields)
+        });
+        form.with_checked_name()
+    }
+
+    fn with_checked_name(self) -> Self {
+        let bad_name = move || policy::checked_name(&self.text("/name")).err().map(|why| Problem::new("/name", why));
+        self.checked_by(Signal::derive(move || bad_name().into_iter().collect()))
     }
 
     fn erased(initial: Value, submit: Submit) -> Self {
@@ -78,6 +98,15 @@ impl Form {
             failure.errors.retain(|problem| !pointer::is_within(&problem.pointer, at));
         }
         self.failure.update(|failure| drop(failure.take_if(|failure| failure.errors.is_empty())));
+    }
+
+    /// Removes a field whenever it ceases to apply.
+    pub fn clear_unless(self, at: &'static str, applies: Memo<bool>) {
+        Effect::new(move || {
+            if !applies.get() && untrack(|| !self.get(at).is_null()) {
+                self.set(at, Value::Null);
+            }
+        });
     }
 
     /// Gives a field the value that it starts with.

@@ -146,7 +146,7 @@ pub fn loose_ends(findings: &Findings) -> AnyView {
     let changes = findings.changes.iter().map(|version| {
         let what = match &version.changes[..] {
             [only] => only.text.clone(),
-            _ => format::counted(version.change_count as usize, "change"),
+            _ => format::counted(version.change_count, "change"),
         };
         let day = format::day(version.created_at.date_naive());
         vec![

@@ -134,7 +134,7 @@ impl Reviewing {
 fn progress(summary: ReportSummary) -> AnyView {
     let tally = format!(
         "Of {}, {} accepted and {} rejected.",
-        format::counted(summary.proposed as usize, "proposed change"),
+        format::counted(summary.proposed, "proposed change"),
         summary.accepted,
         summary.rejected
     );

@@ -1,5 +1,8 @@
 //! From a new tenant to its first decision, in three steps.
 
+mod recipes;
+mod setup;
+
 use std::time::Duration;
 
 use api::{CreatedKey, NewKey, Role, Summary};
@@ -9,53 +12,27 @@ use serde_json::json;
 use crate::{
     client::{Call, Remote},
     format,
-    shell::{Session, Tenant},
+    shell::Tenant,
     ui::*,
 };
+use setup::Setup;
 
 const REFRESH: Duration = Duration::from_secs(2);
-
-/// Each language's call, with `{url}` and `{key}` to fill in.
-const CALLS: [(&str, &str); 3] = [
-    ("curl", include_str!("../../snippets/curl.txt")),
-    ("JavaScript", include_str!("../../snippets/javascript.txt")),
-    ("Python", include_str!("../../snippets/python.txt")),
-];
 
 #[component]
 pub fn ConnectPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let url = format!("{}/v1/tenants/{}/check", Session::details().limiter_url.trim_end_matches('/'), tenant.slug());
     let key = RwSignal::new(None::<String>);
-    let language = RwSignal::new(CALLS[0].0);
-    let call = Signal::derive(move || {
-        let call = CALLS.iter().find(|(name, _)| *name == language.get()).map_or("", |(_, call)| call.trim_end());
-        call.replace("{url}", &url).replace("{key}", key.read().as_deref().unwrap_or("YOUR_KEY"))
-    });
-    let languages = move || {
-        view! {
-            <Segments
-                label="Language"
-                options=CALLS.map(|(name, _)| name).into()
-                selected=language
-                on_select=move |name| language.set(name)
-            />
-        }
-    };
     view! {
         <Page
             title="Connect your app"
-            about=|| "Before your app serves a request, it asks Tidegate, and relays any refusal."
+            about=|| "Before a request is served, your proxy or app asks Tidegate, and relays any refusal."
         >
             <Card title="1. Get a key" about="A key with the role Check can ask for decisions, and nothing else.">
                 <KeyStep tenant key />
             </Card>
-            <Card
-                title="2. Ask about each request"
-                about="200 means go ahead. Any other answer is fit to send to the end user as it is."
-                actions=languages
-            >
-                <Snippet label="The call" text=call />
+            <Card title="2. Ask about each request" about="From a proxy in front of your API, or from the app itself.">
+                <Setup tenant key />
             </Card>
             <Card title="3. Watch it arrive">
                 <Arrivals tenant />
@@ -90,7 +67,7 @@ fn Arrivals(tenant: Tenant) -> impl IntoView {
         requests => view! {
             <Notice tone=Tone::Good>
                 <strong>"Connected. "</strong>
-                {format::counted(requests as usize, "request")}
+                {format::counted(requests, "request")}
                 " in the last hour. "
                 <a href=tenant.link("")>"See the traffic"</a>
                 " or "

@@ -1,0 +1,74 @@
+import { execFileSync } from "node:child_process";
+import { readFileSync } from "node:fs";
+import { join } from "node:path";
+import type { Page } from "@playwright/test";
+import { button, expectAccessible, go, row } from "../support/actions.ts";
+import { expect, test } from "../support/fixtures.ts";
+import { freeze } from "../support/programs.ts";
+import type { Server } from "../support/server.ts";
+
+test.use({ expectedErrors: /^Failed to load resource/ });
+
+const outage = (page: Page) => page.locator(".outage");
+const pidIn = (server: Server, file: string) => parseInt(readFileSync(join(server.folder, file), "utf8"));
+
+test("the health page lists what runs, and with Redis frozen it says so and what to do", async ({ server, user }) => {
+  const { page } = await user("operator");
+  await page.goto("/tenants");
+  await go(page, "Health");
+  await expect(row(page, "noeviction")).toContainText("Up");
+  await expect(row(page, "Limiter")).toHaveCount(1);
+  await expect(outage(page)).toBeEmpty();
+  {
+    using _redis = freeze([pidIn(server, "redis/redis.pid")]);
+    await expect(outage(page)).toContainText("Redis");
+    await expect(page.getByRole("main").getByRole("alert").first()).toContainText("Redis");
+    await expect(row(page, "redis.sock")).toContainText("Down");
+    await expectAccessible(page);
+  }
+  await expect(outage(page)).toBeEmpty();
+  await expect(row(page, "noeviction")).toContainText("Up");
+});
+
+test("with Postgres frozen a page says so, and loads by itself afterwards", async ({ server, tenant, user }) => {
+  const { page } = await user("viewer");
+  {
+    const postmaster = pidIn(server, "postgres/postmaster.pid");
+    using _postmaster = freeze([postmaster]);
+    const children = execFileSync("pgrep", ["-P", String(postmaster)], { encoding: "utf8" });
+    using _backends = freeze(children.trim().split("\n").map(Number));
+    await page.goto(tenant.page("/keys"));
+    await expect(outage(page)).toContainText("Postgres");
+  }
+  await expect(page.getByText("No keys yet")).toBeVisible();
+  await expect(outage(page)).toBeEmpty();
+});
+
+test("with the control plane out of reach a page says so, and what failed is fetched again", async ({
+  tenant,
+  user,
+}) => {
+  const { page } = await user("viewer");
+  await page.goto(tenant.page("/history"));
+  await expect(page.getByRole("heading", { name: "History" })).toBeVisible();
+  await page.context().setOffline(true);
+  await expect(outage(page)).toContainText("The control plane is not answering");
+  await go(page, "Keys");
+  await expect(button(page, "Try again")).toBeVisible();
+
+  await page.context().setOffline(false);
+  await expect(page.getByText("No keys yet")).toBeVisible();
+  await expect(outage(page)).toBeEmpty();
+});
+
+test("a control plane that hangs counts as down", async ({ server, visitor }) => {
+  const page = await visitor();
+  await page.goto("/");
+  await expect(button(page, "Sign in")).toBeVisible();
+  await expect(button(page, "Continue with single sign-on")).toBeHidden();
+  {
+    using _server = freeze([server.pid]);
+    await expect(outage(page)).toContainText("The control plane is not answering", { timeout: 60_000 });
+  }
+  await expect(outage(page)).toBeEmpty();
+});

@@ -1,0 +1,83 @@
+//! The logins that are guarded, and how callers are challenged.
+
+use leptos::prelude::*;
+use policy::{Login, Policy, SpikeAction, review};
+
+use super::item::{Item, add_button};
+use crate::{
+    editor::{Workspace, forms::*},
+    format,
+    ui::*,
+};
+
+#[component]
+pub fn LoginsTab() -> impl IntoView {
+    let workspace = Workspace::current();
+    let logins = move || match &workspace.policy().logins[..] {
+        [] => empty(
+            Icon::SHIELD,
+            "No login is guarded",
+            "Limits by address cannot see guesses that come from thousands of addresses. A login counts failures by account too.",
+        ),
+        logins => items(logins.iter().enumerate().map(|(place, login)| row(workspace, place, login)).collect()),
+    };
+    let edit = move || {
+        workspace.if_editable(move || {
+            view! {
+                <DialogButton label="Edit the challenge" look=Look::IconOnly icon=Icon::DRAFT>
+                    <ChallengeDialog workspace />
+                </DialogButton>
+            }
+        })
+    };
+    view! {
+        <Card
+            title="Logins"
+            about="An address that has signed in to an account has a budget of its own, so an attacker cannot lock the owner out."
+            actions=move || add_button(workspace, "Add a login", dialog)
+            flush=true
+        >
+            {move || logins()}
+        </Card>
+        <Card title="Challenge" about="How a doubtful caller shows that they are no cheap script." actions=edit>
+            {move || challenge_facts(&workspace.policy())}
+        </Card>
+    }
+    .into_any()
+}
+
+fn dialog(workspace: Workspace, place: Option<usize>) -> AnyView {
+    view! { <LoginDialog workspace place /> }.into_any()
+}
+
+fn row(workspace: Workspace, place: usize, login: &Login) -> AnyView {
+    let mut words = format::capitalized(&review::login_in_words(login)) + ". ";
+    if !login.challenge_lists.is_empty() {
+        words += &format!("Always challenges callers on `{}`. ", login.challenge_lists.join("`, `"));
+    }
+    let then = match login.spike.action {
+        SpikeAction::Alert => "raises an alert",
+        SpikeAction::Challenge => "raises an alert and challenges unfamiliar addresses",
+    };
+    words += &format!("At {} times the usual failures, {then}.", login.spike.factor);
+    Item {
+        section: review::Section::Login,
+        pointer: "/logins",
+        place,
+        name: &login.name,
+        badge: None,
+        words,
+        description: login.description.clone(),
+        dialog,
+        remove: |policy, place| drop(policy.logins.remove(place)),
+    }
+    .view(workspace)
+}
+
+fn challenge_facts(Policy { challenge, .. }: &Policy) -> AnyView {
+    known_facts([
+        ("Provider", Some(provider_in_words(challenge.provider).into())),
+        ("Site key", challenge.site_key.clone()),
+        ("Stored secret", challenge.secret.clone()),
+    ])
+}

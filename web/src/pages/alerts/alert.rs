@@ -1,0 +1,141 @@
+//! One alert: how bad it is, where to look, and what happened around it.
+
+use api::{Alert, AlertDetail, AlertEvent, AlertEventKind, AlertKind, AlertState, AlertUnit, Role};
+use leptos::prelude::*;
+use serde_json::json;
+
+use super::{REFRESH, state_badge};
+use crate::{
+    browser,
+    client::{Call, Remote},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+/// Something that a person can say about an open alert.
+#[derive(Clone, Copy)]
+struct Reply {
+    path: &'static str,
+    label: &'static str,
+    text: &'static str,
+}
+
+const ACKNOWLEDGE: Reply = Reply {
+    path: "acknowledge",
+    label: "Acknowledge",
+    text: "This tells your team that you are looking into it. The alert stays open until its cause ends.",
+};
+const ACCEPT: Reply = Reply {
+    path: "accept",
+    label: "Accept as normal",
+    text: "The alert resolves, and the baseline learns from this traffic. Never do this during an attack.",
+};
+
+#[component]
+pub fn AlertPage() -> impl IntoView {
+    let (tenant, id, dialogs) = (Tenant::current(), browser::path_part("id"), Dialogs::new());
+    let path = move || tenant.api(&format!("/alerts/{}", browser::escaped(&id.get().unwrap_or_default())));
+    let detail = Remote::<AlertDetail>::get(path).every(REFRESH);
+    let button = move |Reply { path: action, label, text }| {
+        dialogs.button(label, None, move || {
+            let form = Form::new(json!({}), move |note| async move {
+                detail.set(Call::post(format!("{}/{action}", untrack(path)), &note).json().await?);
+                tenant.remote.reload();
+                Ok(())
+            });
+            view! {
+                <FormDialog form title=label action="Confirm">
+                    <p>{text}</p>
+                    <TextField at="/comment" label="Comment" autofocus=true placeholder="For the timeline" />
+                </FormDialog>
+            }
+        })
+    };
+    let content = detail.view(move |AlertDetail { alert, timeline }| {
+        let is_open = alert.state == AlertState::Open;
+        let replies = [
+            (is_open && tenant.may(Role::Support) && alert.acknowledged_by.is_none()).then_some(ACKNOWLEDGE),
+            (is_open && tenant.may(Role::Editor) && alert.kind != AlertKind::ListRefresh).then_some(ACCEPT),
+        ];
+        let (state, lead, figures) = (state_badge(&alert), lead(tenant, &alert), figures(&alert));
+        view! {
+            <Card>
+                <div class="row">
+                    <h2>{message(&alert.title)}</h2>
+                    {state}
+                </div>
+                <p>{message(&alert.summary)}</p>
+                <div class="row">{lead} {replies.into_iter().flatten().map(button).collect_view()}</div>
+            </Card>
+            {figures}
+            <Card title="Timeline" about="With the changes that were made from a day before it opened.">
+                <ol class="timeline" aria-label="Timeline">
+                    {timeline.into_iter().map(|entry| event(tenant, entry)).collect_view()}
+                </ol>
+            </Card>
+        }
+        .into_any()
+    });
+    view! {
+        <Page title="Alert" actions=move || view! { <LinkButton label="All alerts" href=tenant.link("/alerts") /> }>
+            {content}
+            {dialogs.view()}
+        </Page>
+    }
+    .into_any()
+}
+
+/// The page on which to look into it.
+fn lead(tenant: Tenant, alert: &Alert) -> AnyView {
+    let (label, page, parameter) = match alert.kind {
+        AlertKind::LoginFailures => ("See the login", "/logins", Some("login")),
+        AlertKind::RefusalRate => ("See who was refused", "/traffic/refused", Some("route")),
+        AlertKind::LayerShare => ("See the refusals", "/traffic?by=layer", None),
+        AlertKind::FalsePositives => ("See the false positives", "/false-positives", None),
+        AlertKind::VolumeSpike | AlertKind::VolumeDrop => ("See the traffic", "/traffic", None),
+        AlertKind::ListRefresh => ("See the lists", "/lists", None),
+    };
+    // An alert that is over is shown with an hour on either side.
+    let margin = chrono::TimeDelta::hours(1);
+    let span = alert.resolved_at.map(|end| [alert.opened_at - margin, end + margin].map(format::rfc3339));
+    let mut query = Vec::from_iter(parameter.map(|name| (name, Some(alert.subject.as_str()))));
+    query.extend(span.iter().flat_map(|[from, to]| [("from", Some(from.as_str())), ("to", Some(to.as_str()))]));
+    view! { <LinkButton label look=Look::Primary href=browser::with_query(&tenant.link(page), &query) /> }.into_any()
+}
+
+fn figures(alert: &Alert) -> Option<AnyView> {
+    let (sign, note) = match alert.unit? {
+        AlertUnit::PerMinute => ("", "A minute"),
+        AlertUnit::Percent => ("%", ""),
+    };
+    let stat =
+        |(label, value): (_, Option<f64>)| Some(view! { <Stat label value=format::compact(value?) + sign note /> });
+    let all = [("Usual", alert.usual), ("At its worst", alert.worst), ("Latest", alert.latest)];
+    Some(view! { <div class="columns">{all.into_iter().filter_map(stat).collect_view()}</div> }.into_any())
+}
+
+fn event(tenant: Tenant, event: AlertEvent) -> AnyView {
+    let tone = match event.kind {
+        AlertEventKind::Opened | AlertEventKind::Worsened => "bad",
+        AlertEventKind::PolicyChanged | AlertEventKind::Changed => "info",
+        AlertEventKind::Acknowledged => "warning",
+        AlertEventKind::Notified => "neutral",
+        AlertEventKind::Resolved => "good",
+    };
+    let version = event.version.map(|version| {
+        view! {
+            " · "
+            <a href=tenant.link(&format!("/history/{version}"))>{format!("version {version}")}</a>
+        }
+    });
+    view! {
+        <li class=tone>
+            <p class="muted small">
+                {format::date_time(event.at)} {event.actor.map(|actor| format!(" · {actor}"))} {version}
+            </p>
+            <p class="verbatim">{message(&event.text)}</p>
+        </li>
+    }
+    .into_any()
+}

@@ -1,0 +1,66 @@
+//! What was sent to one webhook, and a test of it.
+
+use api::{Delivery, DeliveryState, Role};
+use leptos::prelude::*;
+use serde_json::json;
+
+use super::REFRESH;
+use crate::{
+    client::{self, Call, Paged},
+    shell::Tenant,
+    ui::*,
+};
+
+pub fn badge(state: DeliveryState) -> AnyView {
+    match state {
+        DeliveryState::Pending => Tone::Warning.badge("Pending"),
+        DeliveryState::Delivered => Tone::Good.badge("Delivered"),
+        DeliveryState::Failed => Tone::Bad.badge("Failed"),
+    }
+}
+
+pub fn dialog(tenant: Tenant, name: &str, on_tested: Callback<()>) -> AnyView {
+    let path = tenant.api(&format!("/webhooks/{name}"));
+    let deliveries = Paged::get(format!("{path}/deliveries")).every(REFRESH);
+    let form = Form::new(json!({}), move |body| {
+        let call = Call::post(format!("{path}/test"), &body);
+        async move {
+            let delivery: Delivery = call.json().await?;
+            deliveries.reload();
+            on_tested.run(());
+            delivery.error.map_or(Ok(()), |error| Err(client::refusal(format!("The test did not arrive: {error}"))))
+        }
+    });
+    let table = deliveries.table(
+        "Deliveries",
+        &["Message", "State", "#Attempts", "Made"],
+        move |delivery| row(tenant, delivery),
+        || nothing_line("Nothing has been sent in the last 30 days."),
+    );
+    view! {
+        <Dialog title=format!("Deliveries to {name}") size=Size::Wide>
+            <div class="dialog-body stack">
+                {tenant.may(Role::Editor).then(|| view! { <InlineForm form action="Send a test" look=Look::Plain /> })}
+                <Card flush=true>{table}</Card>
+            </div>
+        </Dialog>
+    }
+    .into_any()
+}
+
+fn row(tenant: Tenant, delivery: Delivery) -> AnyView {
+    let event = match delivery.alert_id {
+        Some(id) => view! { <a href=tenant.link(&format!("/alerts/{id}"))>{delivery.event}</a> }.into_any(),
+        None => delivery.event.into_any(),
+    };
+    let next = delivery.next_attempt_at.map(|at| view! { <p class="muted small">"Next attempt " {time(at)}</p> });
+    view! {
+        <tr>
+            <th scope="row">{event} <p class="muted mono">{delivery.message_id}</p></th>
+            <td class="prose">{badge(delivery.state)} {delivery.error.map(aside)} {next}</td>
+            {numbers([delivery.attempts.to_string()])}
+            <td>{time(delivery.created_at)}</td>
+        </tr>
+    }
+    .into_any()
+}

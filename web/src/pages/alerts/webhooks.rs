@@ -1,0 +1,144 @@
+//! Where alerts are sent.
+
+use api::{AlertKind, Role, Webhook, WebhookFormat};
+use leptos::prelude::*;
+use serde_json::json;
+
+use super::deliveries;
+use crate::{
+    client::{Call, Paged},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+const KINDS: [AlertKind; 7] = {
+    use AlertKind::*;
+    [LoginFailures, RefusalRate, LayerShare, FalsePositives, VolumeSpike, VolumeDrop, ListRefresh]
+};
+
+#[derive(Clone, Copy)]
+struct Webhooks {
+    tenant: Tenant,
+    all: Paged<Webhook>,
+    dialogs: Dialogs,
+    revealed: RwSignal<Option<Revealed>>,
+}
+
+#[component]
+pub fn WebhooksPage() -> impl IntoView {
+    let (tenant, dialogs, revealed) = (Tenant::current(), Dialogs::new(), RwSignal::new(None));
+    let webhooks = Webhooks { tenant, all: Paged::get(tenant.api("/webhooks")), dialogs, revealed };
+    let actions = move || {
+        tenant.may(Role::Admin).then(|| {
+            view! {
+                <DialogButton label="Add a webhook" look=Look::Primary icon=Icon::PLUS>
+                    {webhooks.dialog(None)}
+                </DialogButton>
+            }
+        })
+    };
+    let table = webhooks.all.table(
+        "Webhooks",
+        &["Name", "Sends to", "Alerts", "Last delivery", ""],
+        move |webhook| webhooks.row(webhook),
+        || empty(Icon::SEND, "No webhooks", "Without one, alerts show only here. Slack's incoming webhooks work too."),
+    );
+    view! {
+        <Page
+            title="Webhooks"
+            about=|| {
+                "Each is told when an alert opens and when it resolves. Messages are signed, and sent again if they fail."
+            }
+            actions
+        >
+            <Card flush=true>{table}</Card>
+            {dialogs.view()}
+            <RevealDialog revealed />
+        </Page>
+    }
+    .into_any()
+}
+
+fn kind_name(kind: &AlertKind) -> String {
+    json!(kind).as_str().unwrap_or_default().into()
+}
+
+impl Webhooks {
+    fn row(self, webhook: Webhook) -> AnyView {
+        let Self { tenant, all, dialogs, .. } = self;
+        let Webhook { name, origin, kinds, last_delivery, .. } = webhook.clone();
+        let kinds: Vec<_> = kinds.iter().map(|kind| format::label(&kind_name(kind))).collect();
+        let slack = (webhook.format == WebhookFormat::Slack).then(|| Tone::Neutral.badge("Slack"));
+        let shown = name.clone();
+        let history = dialogs.button(format!("Deliveries to {name}"), Some(Icon::SEND), move || {
+            deliveries::dialog(tenant, &shown, Callback::new(move |()| all.reload()))
+        });
+        let changes = tenant.may(Role::Admin).then(|| {
+            let path = tenant.api(&format!("/webhooks/{name}"));
+            let edit = dialogs.button(format!("Edit {name}"), Some(Icon::DRAFT), move || self.dialog(Some(&webhook)));
+            let text = "Nothing more is sent to it, and the record of its deliveries goes.";
+            view! {
+                <DeleteButton action="Delete" name=name.clone() text path on_deleted=move || all.reload() />
+                {edit}
+            }
+        });
+        view! {
+            <tr>
+                <th scope="row">{name}</th>
+                <td class="prose">
+                    <code>{origin}</code>
+                    " "
+                    {slack}
+                </td>
+                <td>{if kinds.is_empty() { "All".into() } else { kinds.join(", ") }}</td>
+                <td>{last_delivery.map_or_else(|| Tone::Neutral.badge("None yet"), deliveries::badge)}</td>
+                <td class="actions">{changes} {history}</td>
+            </tr>
+        }
+        .into_any()
+    }
+
+    fn dialog(self, existing: Option<&Webhook>) -> AnyView {
+        let title = existing.map_or("Add a webhook".into(), |webhook| format!("Webhook {}", webhook.name));
+        let initial = existing.map_or(
+            json!({ "format": "standard" }),
+            |webhook| json!({ "name": webhook.name, "format": webhook.format, "kinds": webhook.kinds }),
+        );
+        let (is_new, kept) = (existing.is_none(), existing.map(|webhook| format!("As it is, at {}", webhook.origin)));
+        let form = Form::named(initial, move |name, body| async move {
+            let saved: Webhook = Call::put(self.tenant.api(&format!("/webhooks/{name}")), &body).json().await?;
+            let text = "Your receiver can verify each message with this, by any Standard Webhooks library. Copy it now, because it cannot be shown again.";
+            // Slack checks no signature.
+            let secret = saved.secret.filter(|_| saved.format == WebhookFormat::Standard || body["new_secret"] == true);
+            self.revealed.set(secret.map(|secret| Revealed { title: "Signing secret", text: text.into(), secret }));
+            self.all.reload();
+            Ok(())
+        });
+        let formats =
+            options([("standard", "JSON, as Standard Webhooks"), ("slack", "Slack, Mattermost or Rocket.Chat")]);
+        view! {
+            <FormDialog form title action="Save">
+                {is_new.then(|| name_field("A webhook that already has this name is changed."))}
+                <TextField
+                    at="/url"
+                    label="URL"
+                    required=is_new
+                    autofocus=!is_new
+                    placeholder=kept
+                    hint="It may be a credential, so only its host is shown again."
+                />
+                <SelectField at="/format" label="Format" options=formats />
+                <ChipsField
+                    at="/kinds"
+                    label="Alerts"
+                    choices=KINDS.iter().map(kind_name).collect()
+                    words=format::label
+                    hint="Pick none for all of them."
+                />
+                {(!is_new).then(|| view! { <CheckField at="/new_secret" label="Replace the signing secret" /> })}
+            </FormDialog>
+        }
+        .into_any()
+    }
+}

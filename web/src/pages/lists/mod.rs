@@ -1,0 +1,77 @@
+//! The entries that lists get from files and feeds: a tenant's own, and those that operators share.
+
+mod feed;
+mod shared;
+
+use std::time::Duration;
+
+use api::{ListStatus, Role};
+use leptos::prelude::*;
+use policy::List;
+
+use crate::{
+    client::{Paged, Remote},
+    editor::{action_badge, live_policy},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+use feed::Feed;
+pub use shared::SharedListsPage;
+
+const REFRESH: Duration = Duration::from_secs(3);
+
+#[component]
+pub fn ListsPage() -> impl IntoView {
+    let (tenant, dialogs) = (Tenant::current(), Dialogs::new());
+    let lists = Paged::get(tenant.api("/list-status")).every(REFRESH);
+    let version = Memo::new(move |_| tenant.version());
+    let live = Remote::new(move || {
+        version.track();
+        live_policy(tenant)
+    });
+    let row = move |status: ListStatus| {
+        let live = live.data.read();
+        let list = live.as_ref().and_then(|live| live.policy.lists.iter().find(|list| list.name == status.name));
+        let feed = Feed { path: tenant.api(&format!("/lists/{}", status.name)), status, lists, dialogs };
+        row(tenant, feed, list)
+    };
+    let none = || {
+        let text = "Add a list to the policy and publish it. Then fill it from a file, a feed's URL or a shared list.";
+        empty(Icon::GLOBE, "No lists", text)
+    };
+    let content = lists.view(none, move |all| items(all.into_iter().map(row).collect()));
+    view! {
+        <Page
+            title="IP lists"
+            about=|| {
+                "What the policy's lists hold from files and feeds. A download that fails leaves the last good one in force."
+            }
+            actions=move || view! { <LinkButton label="Lists in the policy" href=tenant.link("/policy/lists") /> }
+        >
+            <Card flush=true>{content}</Card>
+            {dialogs.view()}
+        </Page>
+    }
+    .into_any()
+}
+
+fn row(tenant: Tenant, feed: Feed, list: Option<&List>) -> AnyView {
+    let written = list.map(|list| list.entries.len()).filter(|count| *count > 0);
+    let written = written.map(|count| format!("The policy itself names {}.", format::entries(count as u64)));
+    let may_edit = tenant.may(Role::Editor) && feed.status.shared.is_none();
+    let (lists, name) = (feed.lists, &feed.status.name);
+    let clear = (may_edit && feed.status.source.is_none() && feed.status.contents.is_some()).then(|| {
+        view! {
+            <DeleteButton
+                action="Remove"
+                name=format!("the file from {name}")
+                text="The list keeps only the entries that the policy itself names."
+                path=format!("{}/import", feed.path)
+                on_deleted=move || lists.reload()
+            />
+        }
+        .into_any()
+    });
+    feed.view(may_edit, list.map(|list| action_badge(list.action)), written, clear)
+}

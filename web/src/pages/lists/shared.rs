@@ -1,0 +1,79 @@
+//! The lists that operators keep for every tenant.
+
+use api::ListStatus;
+use leptos::prelude::*;
+use serde_json::json;
+
+use super::{Feed, REFRESH};
+use crate::{
+    client::{Call, Paged},
+    shell::Session,
+    ui::*,
+};
+
+#[component]
+pub fn SharedListsPage() -> impl IntoView {
+    let (lists, dialogs) = (Paged::get("/shared-lists".into()).every(REFRESH), Dialogs::new());
+    let operator = Session::details().operator;
+    let actions = move || {
+        operator.then(|| {
+            view! {
+                <DialogButton label="Share a list" look=Look::Primary icon=Icon::PLUS>
+                    {dialog(lists, None)}
+                </DialogButton>
+            }
+        })
+    };
+    let none = || empty(Icon::GLOBE, "No shared lists", "Keep a feed, such as Tor's exits, once for every tenant.");
+    let content = lists
+        .view(none, move |all| items(all.into_iter().map(|status| row(lists, dialogs, operator, status)).collect()));
+    view! {
+        <Page
+            title="Shared lists"
+            about=|| "Any tenant's policy can use these. It decides for itself whether to allow, block or challenge."
+            actions
+        >
+            <Card flush=true>{content}</Card>
+            {dialogs.view()}
+        </Page>
+    }
+    .into_any()
+}
+
+fn row(lists: Paged<ListStatus>, dialogs: Dialogs, operator: bool, status: ListStatus) -> AnyView {
+    let path = format!("/shared-lists/{}", status.name);
+    let more = operator.then(|| {
+        let (name, existing) = (status.name.clone(), status.clone());
+        let edit = dialogs.button(format!("Edit {name}"), Some(Icon::DRAFT), move || dialog(lists, Some(&existing)));
+        let text = "Its entries go with it. This is refused while a tenant's policy uses it.";
+        view! {
+            <DeleteButton action="Delete" name text path=path.clone() on_deleted=move || lists.reload() />
+            {edit}
+        }
+        .into_any()
+    });
+    Feed { status, path, lists, dialogs }.view(operator, None, None, more)
+}
+
+fn dialog(lists: Paged<ListStatus>, existing: Option<&ListStatus>) -> AnyView {
+    let title = existing.map_or("Share a list".into(), |list| format!("Shared list {}", list.name));
+    let is_new = existing.is_none();
+    let initial = existing
+        .map_or(json!({}), |list| json!({ "name": list.name, "description": list.description, "source": list.source }));
+    let form = Form::named(initial, move |name, body| async move {
+        Call::put(format!("/shared-lists/{name}"), &body).send().await.map(|_| lists.reload())
+    });
+    view! {
+        <FormDialog form title action="Save">
+            {is_new.then(|| name_field("A shared list that already has this name is changed."))}
+            <TextField at="/description" label="Description" autofocus=!is_new hint="Tells tenants what is on it." />
+            <TextField
+                at="/source"
+                label="Source"
+                placeholder="https://check.torproject.org/torbulkexitlist"
+                hint="Downloaded every hour. Leave it blank to import a file instead."
+            />
+        </FormDialog>
+    }
+    .into_any()
+}

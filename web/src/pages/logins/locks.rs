@@ -1,0 +1,75 @@
+//! The accounts that are locked, and lifting their locks.
+
+use api::AccountLock;
+use leptos::prelude::*;
+use serde_json::json;
+
+use super::{Login, REFRESH};
+use crate::{
+    browser,
+    client::{Call, Paged},
+    format,
+    ui::*,
+};
+
+pub fn card(login: Login) -> AnyView {
+    let (typed, dialogs) = (RwSignal::new(String::new()), Dialogs::new());
+    let wanted = browser::settled(typed);
+    let path = move || browser::with_query(&login.api("/locks"), &[("account", Some(wanted.read().trim()))]);
+    let locks = Paged::following(path).every(REFRESH);
+    let none = move || match wanted.read().trim().is_empty() {
+        true => nothing_line("No account is locked."),
+        false => nothing_line("No account of that name is locked. Give the whole name."),
+    };
+    let columns = &["Account", "Locked for", "Ends", ""];
+    let table = locks.table("Locked accounts", columns, move |lock| row(login, locks, dialogs, lock), none);
+    view! {
+        <Card
+            title="Locked accounts"
+            about="As they were typed, so some may not exist."
+            actions=move || view! { <Search label="Find an account" text=typed /> }
+            flush=true
+        >
+            {table}
+        </Card>
+        {dialogs.view()}
+    }
+    .into_any()
+}
+
+fn row(login: Login, locks: Paged<AccountLock>, dialogs: Dialogs, lock: AccountLock) -> AnyView {
+    let familiar = format::counted(lock.familiar_addresses, "familiar address");
+    let whom = match (lock.for_unfamiliar, lock.familiar_addresses) {
+        (true, 0) => "Unfamiliar addresses".into(),
+        (true, _) => format!("Unfamiliar addresses, and {familiar}"),
+        (false, _) => familiar,
+    };
+    let account = lock.account.clone();
+    let dialog = move || {
+        let (title, body) = (format!("Unlock {account}?"), json!({ "account": account }));
+        let unlock = move || {
+            let call = Call::post(login.api("/unlock"), &body);
+            async move {
+                call.send().await?;
+                toast("The account is unlocked.");
+                locks.reload();
+                login.all.reload();
+                Ok(())
+            }
+        };
+        let text = "Its failures are forgotten. Whoever was guessing gets a fresh set of attempts too.";
+        view! { <Confirm title text action="Unlock" look=Look::Primary on_confirm=unlock /> }
+    };
+    let unlock = dialogs.button(format!("Unlock {}", lock.account), Some(Icon::UNLOCK), dialog);
+    view! {
+        <tr>
+            <th scope="row" class="prose">
+                {lock.account}
+            </th>
+            <td>{whom}</td>
+            <td>{time(lock.until)}</td>
+            <td class="actions">{unlock}</td>
+        </tr>
+    }
+    .into_any()
+}

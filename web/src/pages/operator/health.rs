@@ -1,0 +1,141 @@
+//! What is wrong with the installation, what to do about it, and what it runs on.
+
+use std::time::Duration;
+
+use api::{Health, HealthFinding, ProcessHealth, RedisHealth, StoreIncident, Topology, Urgency};
+use leptos::prelude::*;
+
+use crate::{client::Remote, format, ui::*};
+
+const REFRESH: Duration = Duration::from_secs(5);
+
+#[component]
+pub fn HealthPage() -> impl IntoView {
+    let report = Remote::get(|| "/health".into()).every(REFRESH).view(report);
+    view! {
+        <Page
+            title="Health"
+            about=|| message("The checks of `tidegate doctor`, which also works when this page cannot.")
+        >
+            {report}
+        </Page>
+    }
+    .into_any()
+}
+
+/// A finding with its remedy.
+fn finding(finding: HealthFinding) -> AnyView {
+    let tone = if finding.urgency == Urgency::Critical { Tone::Bad } else { Tone::Warning };
+    let tenant = finding.tenant.map(|slug| view! { <a href=format!("/t/{slug}")>{format!("Open {slug}")}</a> });
+    view! {
+        <Notice tone>
+            <p>
+                <strong>{message(&finding.summary)}</strong>
+            </p>
+            <p>{message(&finding.remedy)} " " {tenant}</p>
+        </Notice>
+    }
+    .into_any()
+}
+
+fn report(health: Health) -> AnyView {
+    let Health { findings, postgres, topology, redis, limiters, control_planes, incidents, .. } = health;
+    let well = findings.is_empty().then(|| view! { <Notice tone=Tone::Good>"All is well."</Notice> });
+    let (postgres_state, postgres_note) = postgres.map_or(("Down", String::new()), |postgres| {
+        ("Up", format!("Version {}, holding {}", postgres.version, format::bytes(postgres.size_bytes)))
+    });
+    let redis_state = match redis.iter().filter(|shard| shard.error.is_none()).count() {
+        0 => "Down",
+        answering if answering < redis.len() => "Partly down",
+        _ => "Up",
+    };
+    let topology = match topology {
+        Topology::Single => "One server".into(),
+        Topology::Sentinel => "Behind Sentinel".into(),
+        Topology::Cluster => format!("A cluster of {}", format::counted(redis.len(), "shard")),
+    };
+    let counts = [&limiters, &control_planes].map(|running| running.len().to_string());
+    let [limiter_count, control_count] = counts;
+    let processes = [("Control plane", control_planes), ("Limiter", limiters)];
+    let processes = processes.into_iter().flat_map(|(role, all)| all.into_iter().map(move |one| process(role, one)));
+    view! {
+        {well}
+        {findings.into_iter().map(finding).collect_view()}
+        <div class="columns">
+            <Stat label="Postgres" value=postgres_state note=postgres_note />
+            <Stat label="Redis" value=redis_state note=topology />
+            <Stat label="Limiters" value=limiter_count note="Running" />
+            <Stat label="Control planes" value=control_count note="Running" />
+        </div>
+        {card(
+            "Redis",
+            &["Primary", "State", "Memory", "Eviction", "#Replicas"],
+            redis.into_iter().map(shard).collect(),
+        )}
+        {card("Processes", &["Host", "Role", "Release", "Secret's fingerprint", "Started"], processes.collect())}
+        {card("Incidents in the last 30 days", &["What", "When"], incidents.into_iter().map(incident).collect())}
+    }
+    .into_any()
+}
+
+fn card(title: &'static str, columns: &'static [&'static str], rows: Vec<AnyView>) -> AnyView {
+    let content = if rows.is_empty() { nothing_line("None.") } else { table(title, columns, rows) };
+    view! {
+        <Card title flush=true>
+            {content}
+        </Card>
+    }
+    .into_any()
+}
+
+fn shard(shard: RedisHealth) -> AnyView {
+    let state = if shard.error.is_some() { Tone::Bad.badge("Down") } else { Tone::Good.badge("Up") };
+    let memory = shard.used_bytes.map(|used| match shard.max_bytes {
+        Some(most) => {
+            let share = format::share(used, most);
+            let tone = if share < 0.9 { Tone::Info } else { Tone::Bad };
+            (format!("{} of {}", format::bytes(used), format::bytes(most)), tone.meter(share)).into_any()
+        }
+        None => format!("{}, with no limit", format::bytes(used)).into_any(),
+    });
+    view! {
+        <tr>
+            <th scope="row" class="prose">
+                {shard.address}
+                {shard.version.map(aside)}
+            </th>
+            <td>{state} {shard.error.map(aside)}</td>
+            <td>{memory}</td>
+            <td>
+                <code>{shard.eviction_policy}</code>
+            </td>
+            {numbers([shard.replicas.map(format::count).unwrap_or_default()])}
+        </tr>
+    }
+    .into_any()
+}
+
+fn process(role: &'static str, process: ProcessHealth) -> AnyView {
+    view! {
+        <tr>
+            <th scope="row">{process.host} <p class="muted mono">{process.id}</p></th>
+            <td>{role}</td>
+            <td>{process.release}</td>
+            <td>
+                <code>{process.secrets.join(", ")}</code>
+            </td>
+            <td>{time(process.started_at)}</td>
+        </tr>
+    }
+    .into_any()
+}
+
+fn incident(incident: StoreIncident) -> AnyView {
+    view! {
+        <tr>
+            <td class="prose">{message(&incident.summary)}</td>
+            <td>{time(incident.at)}</td>
+        </tr>
+    }
+    .into_any()
+}
