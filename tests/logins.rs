@@ -114,6 +114,8 @@ async fn an_admin_switches_challenges_on_and_off_and_sees_the_counts() {
         assert_eq!(each(&series["buckets"], "attempts").iter().filter_map(Value::as_u64).sum::<u64>(), 4);
     }
     assert!(tenant.api.get("/keys").await.json["items"][0]["last_used_at"].is_string());
+    let metrics = tenant.limiter.with_key(OPERATOR_KEY).get("/metrics").await.text;
+    assert!(metrics.contains(&format!(r#"logins_total{{tenant="{}",event="failure"}} 2"#, tenant.slug)), "{metrics}");
 }
 
 #[tokio::test]
@@ -135,7 +137,6 @@ async fn a_listed_caller_passes_by_a_solution_or_by_the_public_page() {
 }
 
 #[tokio::test(flavor = "multi_thread")]
-#[ignore = "the outbound client cannot post yet"]
 async fn providers_verify_their_tokens_by_siteverify() {
     let web = Web::start().await;
     let url = web.serve("/siteverify", "");

@@ -1,7 +1,7 @@
 //! A limiter's Prometheus metrics. No label holds anything that a caller chooses, and none is
 //! touched by a single decision: they are fed once a batch or once a second.
 
-use crate::traffic::Counts;
+use crate::traffic::{Counts, LoginTraffic};
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -15,6 +15,7 @@ use prometheus_client::{
 #[derive(Clone, Debug)]
 pub struct Metrics {
     decisions: Family<[(&'static str, String); 2], Counter>,
+    logins: Family<[(&'static str, String); 2], Counter>,
     pub(crate) batch_seconds: Histogram,
     pub(crate) failed_batches: Counter,
     pub(crate) dropped_reports: Counter,
@@ -27,6 +28,7 @@ impl Default for Metrics {
     fn default() -> Self {
         Self {
             decisions: Family::default(),
+            logins: Family::default(),
             batch_seconds: Histogram::new(exponential_buckets(0.000_125, 2.0, 12)),
             failed_batches: Counter::default(),
             dropped_reports: Counter::default(),
@@ -40,6 +42,7 @@ impl Default for Metrics {
 impl Metrics {
     pub fn register(&self, registry: &mut Registry) {
         registry.register("decisions", "Decisions by tenant and outcome", self.decisions.clone());
+        registry.register("logins", "Login checks and results by tenant and event", self.logins.clone());
         registry.register(
             "redis_batch_seconds",
             "How long a batch of decisions took in Redis, there and back",
@@ -62,6 +65,13 @@ impl Metrics {
             self.in_touch.clone(),
         );
         registry.register("tenants_loaded", "Tenants whose rules this limiter holds", self.tenants.clone());
+    }
+
+    pub(crate) fn count_logins(&self, tenant: &str, traffic: &LoginTraffic) {
+        for row in &traffic.rows {
+            let event = format!("{:?}", row.event).to_lowercase();
+            self.logins.get_or_create(&[("tenant", tenant.into()), ("event", event)]).inc_by(row.count);
+        }
     }
 
     pub(crate) fn count(&self, tenant: &str, counts: &Counts) {

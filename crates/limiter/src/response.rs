@@ -258,3 +258,23 @@ impl Values {
         HeaderValue::from_maybe_shared(self.0.split().freeze()).expect("rule names are plain ASCII")
     }
 }
+
+/// A small page for end users. All three arguments are HTML.
+pub fn page(title: &str, style: &str, content: &str) -> String {
+    format!(
+        r#"<!doctype html>
+<html lang="en">
+<meta charset="utf-8">
+<meta name="viewport" content="width=device-width, initial-scale=1">
+<meta name="robots" content="noindex">
+<link rel="icon" href="data:,">
+{style}
+<title>{title}</title>
+<main>
+<h1>{title}</h1>
+{content}
+</main>
+</html>
+"#
+    )
+}

@@ -4,7 +4,7 @@
 //! with a 2xx. So a proxy that relays forward auth's denials needs no route for it.
 
 use super::{Challenge, Challenger, Unsolved, siteverify::Provider};
-use crate::{Decision, Lane, Tenant};
+use crate::{Decision, Lane, Tenant, response};
 use actix_web::{HttpResponse, HttpResponseBuilder, http::StatusCode, http::header};
 use policy::{ListAction, Request};
 use serde_json::json;
@@ -93,27 +93,15 @@ fn page(tenant: &Tenant, challenge: &Challenge, return_to: &str, refused: bool) 
     };
     let rules = format!("default-src 'none'; {sources}; base-uri 'none'; form-action 'none'; frame-ancestors 'self'");
     let (style, script) = (include_str!("page.css"), include_str!("page.js"));
-    let html = format!(
-        r#"<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="robots" content="noindex">
-<link rel="icon" href="data:,">
-<title>Checking your browser</title>
-<style nonce="{nonce}">{style}</style>
-<main>
-<h1>Checking your browser</h1>
-<p id="status" role="status">This site checks some visitors, to keep automated abuse out.</p>
+    let content = format!(
+        r#"<p id="status" role="status">This site checks some visitors, to keep automated abuse out.</p>
 <noscript><p>The check needs JavaScript. Please turn it on and reload this page.</p></noscript>
 <div id="widget"></div>
 <button type="button" hidden>Try again</button>
-</main>
 <script id="task" type="application/json">{task}</script>
-<script type="module" nonce="{nonce}">{SOLVER}{script}</script>
-</html>
-"#
+<script type="module" nonce="{nonce}">{SOLVER}{script}</script>"#
     );
+    let html = response::page("Checking your browser", &format!(r#"<style nonce="{nonce}">{style}</style>"#), &content);
     private(StatusCode::FORBIDDEN)
         .insert_header((header::CONTENT_SECURITY_POLICY, rules))
         .content_type("text/html; charset=utf-8")

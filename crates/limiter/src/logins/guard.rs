@@ -49,7 +49,7 @@ impl Lane {
     ) -> Answer {
         let guard = Guard::new(self, tenant, login, attempt);
         let (mut answer, solved) = guard.check(challenge_response).await;
-        if guard.now < tenant.rules.context().shadow_until {
+        if guard.is_in_shadow() {
             answer = Answer::Allowed;
         }
         let event = match answer {
@@ -75,7 +75,8 @@ impl Lane {
         let guard = Guard::new(self, tenant, login, attempt);
         let event = if success { LoginEvent::Success } else { LoginEvent::Failure };
         self.limiter().0.shipper.count_login(tenant, &login.name, event, guard.now);
-        guard.report(success).await.or_else(|error| self.tolerate(tenant, error))
+        let reported = guard.report(success).await.or_else(|error| self.tolerate(tenant, error));
+        if guard.is_in_shadow() { Ok(()) } else { reported }
     }
 }
 
@@ -115,6 +116,11 @@ impl<'a> Guard<'a> {
             }
         };
         (answer, solution.is_some())
+    }
+
+    /// The whole tenant counts as usual, and refuses nobody.
+    fn is_in_shadow(&self) -> bool {
+        self.now < self.tenant.rules.context().shadow_until
     }
 
     /// An allowed caller is never challenged, but is locked out like any other.

@@ -9,6 +9,8 @@ mod account;
 mod guard;
 mod locks;
 mod records;
+#[cfg(test)]
+mod repeats;
 mod trail;
 
 pub use account::Account;

@@ -68,6 +68,7 @@ impl Shipper {
             of_samples.add(&tenant, now, due.sampled, samples.samples.len() as u64, samples);
         }
         for (tenant, mut logins) in std::mem::take(&mut *self.logins.lock()).into_values() {
+            self.metrics.count_logins(&tenant.slug, &logins);
             logins.keys = tenant.take_used_keys();
             of_logins.add(&tenant, now, logins.events(), logins.events(), logins);
         }

@@ -17,7 +17,7 @@ use actix_web::{
 use api::MAX_REPORT_CHARS;
 use chrono::{TimeDelta, Utc};
 use html_escape::encode_text;
-use limiter::{KeyHash, Refusal};
+use limiter::{KeyHash, Refusal, response};
 
 const LINK_LIFETIME: TimeDelta = TimeDelta::days(7);
 const MAX_FORM_BYTES: usize = 32 << 10;
@@ -146,20 +146,6 @@ fn failure(error: Error) -> HttpResponse {
 }
 
 fn page(status: StatusCode, title: &str, content: &str) -> HttpResponse {
-    HttpResponse::build(status).content_type("text/html; charset=utf-8").body(format!(
-        r#"<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="robots" content="noindex">
-<link rel="icon" href="data:,">
-<link rel="stylesheet" href="/public/style.css">
-<title>{title}</title>
-<main>
-<h1>{title}</h1>
-{content}
-</main>
-</html>
-"#
-    ))
+    let style = r#"<link rel="stylesheet" href="/public/style.css">"#;
+    HttpResponse::build(status).content_type("text/html; charset=utf-8").body(response::page(title, style, content))
 }

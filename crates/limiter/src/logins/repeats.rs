@@ -1,0 +1,39 @@
+//! A script that reaches Redis twice must act once.
+
+use super::{
+    Attempt,
+    records::{CHECK, Call, REPORT, TRACK},
+    trail::{Names, Trail},
+};
+use crate::{Clock, Config, Keyring, Limiter, Tenant, challenge::Solution, outbound::Outbound, store::Link};
+use policy::{Request, SECOND};
+use std::{sync::Arc, time::Duration};
+
+#[tokio::test]
+async fn a_repeated_call_reserves_spends_and_counts_once() {
+    let (redis, keyring) = (testkit::Redis::start(), Arc::new(Keyring::new("a secret")));
+    let policy = policy::read::yaml("logins: [{name: password, challenge_after: 0, lock_after: 2}]").unwrap();
+    let (tenant, clock) = (Tenant::built_in("shop", policy, &keyring), Clock::default());
+    clock.inject(SECOND);
+    let (link, outbound) = (Arc::new(Link::new(&redis.url).unwrap()), Outbound::new(&[]).unwrap());
+    let decision_timeout = Duration::from_secs(30);
+    let config =
+        Config { redis: link, keyring, outbound, siteverify_url: None, decision_timeout, clock, enforces: false };
+    let (lane, login) = (Limiter::start(config).lane(), &tenant.rules.policy().logins[0]);
+
+    let attempt = Attempt { account: "ada", peer: [198, 51, 100, 7].into(), headers: &[], fingerprint: None };
+    let caller = tenant.rules.plan_with_caller(&Request::new("POST", "/", attempt.peer, SECOND)).1;
+    let trail = Trail::new(Names::new(&tenant, &login.name), login, &attempt, &caller);
+    let call = |id: &str| trail.declare(Call::new(&lane, &tenant)).with("id", id).with("success", false);
+    let check = async |id| {
+        let solution = Solution { id: "solved".into(), expires: 60 * SECOND };
+        call(id).solution(Some(&solution)).run::<(String, u64)>(&CHECK).await.unwrap()
+    };
+    for _ in 0..2 {
+        assert_eq!(check("check").await, ("allowed".into(), 0));
+    }
+    for script in [&REPORT, &REPORT, &TRACK, &TRACK] {
+        call("result").run::<()>(script).await.unwrap();
+    }
+    assert_eq!(check("another").await, ("challenge".into(), 1));
+}
