@@ -1,6 +1,8 @@
 // The challenge page. It follows solver.js in one module.
 /* global solve */
 
+export {};
+
 /** @param {string} selector */
 const element = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));
 

@@ -309,3 +309,18 @@ async fn without_redis_the_policy_says_what_happens() {
         assert_eq!(lane.report_login(&door.tenant, login, &from(0, ALICE), false).await.is_err(), mode == "deny");
     }
 }
+
+#[tokio::test]
+async fn every_call_works_on_a_cluster() {
+    let cluster = testkit::Cluster::start(testkit::Flavour::default(), std::time::Duration::from_secs(60), "any");
+    let lane = Limiter::start(config(&cluster.url)).lane();
+    let door = Door { lane, tenant: tenant("shop", &login("challenge_after: 1, lock_after: 2")) };
+    let (Door { lane, tenant }, attempt) = (&door, Attempt { fingerprint: Some("{b}"), ..from(1, "{a}") });
+    door.sign_in(from(2, "{a}")).await;
+    door.fail(attempt).await;
+    assert_eq!(door.check_solved(attempt, &testkit::solve(&door.challenge(attempt).await)).await, Allowed);
+    door.report(attempt, false).await;
+    assert_eq!(lane.locks(tenant, "password", 0, 10).await.unwrap()[0].account, "{a}");
+    lane.erase_account(tenant, &Account::named("{a}").unwrap()).await.unwrap();
+    assert_eq!(lane.count_locks(tenant, "password").await.unwrap(), 0);
+}
