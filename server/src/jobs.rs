@@ -2,7 +2,7 @@
 
 use crate::{
     control::{
-        Control, cases, health, housekeeping, rotation,
+        Control, alerts, cases, health, housekeeping, lists, rotation,
         traffic::{self, ingest},
         tuning,
     },
@@ -19,7 +19,7 @@ const HOUR: Duration = Duration::from_secs(3_600);
 
 /// Stops the jobs when it is dropped.
 pub struct Jobs {
-    _threads: [oneshot::Sender<()>; 3],
+    _threads: [oneshot::Sender<()>; 4],
 }
 
 pub fn start(control: &Data<Control>) -> Jobs {
@@ -49,7 +49,19 @@ pub fn start(control: &Data<Control>) -> Jobs {
         every(MINUTE, "keeping confirmed cases' traffic", control, cases::keep_late_traffic);
         every(MINUTE, "making quarterly reports", control, tuning::make_quarterly_reports);
     });
-    Jobs { _threads: [publishing, storing, analysing] }
+    let watching = on_a_thread(control, |control| {
+        every(SECOND, "watching logins", control, alerts::watch_logins);
+        every(2 * SECOND, "watching traffic", control, alerts::watch_traffic);
+        every(2 * SECOND, "watching lists", control, alerts::watch_lists);
+        every(SECOND, "sending webhooks", control, alerts::deliver_due);
+        every(HOUR, "expiring alerts", control, alerts::expire);
+        every(10 * SECOND, "tidying lists", control, lists::tidy);
+        // Several, so that one slow feed does not hold up the others.
+        for _ in 0..4 {
+            every(2 * SECOND, "refreshing lists", control, lists::refresh_due);
+        }
+    });
+    Jobs { _threads: [publishing, storing, analysing, watching] }
 }
 
 /// The thread ends when the result is dropped.

@@ -11,7 +11,7 @@ use limiter::{Tenant, identity::Verifier, response};
 use policy::{
     Limit, Outcome, Request, Rules, Verdict,
     algorithm::Charge,
-    engine::{self, Caller, Context, Identity},
+    engine::{self, Caller, Identity},
     parse_address, settle,
 };
 use std::{
@@ -112,8 +112,7 @@ async fn try_request(control: Data<Control>, access: Access<Viewer>, body: Body)
         let policy = policies::check(&control, &mut *control.db.acquire().await?, access.tenant.id, &document)
             .await?
             .map_err(policies::within("/policy"))?;
-        draft =
-            Some(Rules::in_context(policy, Context { lists: Default::default(), ..tenant.rules.context().clone() }));
+        draft = Some(super::lists::rules_for(&control, access.tenant.id, &tenant.rules, policy).await?);
     }
     let rules = draft.as_ref().unwrap_or(&tenant.rules);
     // Only those who could publish an issuer may have us fetch its keys, or verify with a secret on other terms.

@@ -1,6 +1,7 @@
 //! The control plane. Each feature has its routes and queries in one place, and changes anything
 //! only through [`Control::change`].
 
+pub mod alerts;
 mod audit;
 mod callers;
 pub mod cases;
@@ -9,6 +10,7 @@ pub mod demo;
 pub mod health;
 pub mod housekeeping;
 mod keys;
+pub mod lists;
 pub mod logins;
 mod overrides;
 pub mod people;
@@ -23,7 +25,7 @@ pub mod tuning;
 
 pub use server::{serve, specification};
 
-use crate::http::{Error, Result};
+use crate::http::{Error, Result, TenantRef};
 use anyhow::Context;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use chrono::{DateTime, Utc};
@@ -115,6 +117,17 @@ impl Control {
 
     fn limiter(&self) -> &Limiter {
         self.lane.limiter()
+    }
+
+    /// For a job, which has no caller to ask for a tenant.
+    async fn tenant_ref(&self, id: i64) -> Result<TenantRef> {
+        let query = sqlx::query_as("SELECT id, slug, salt FROM tenants WHERE id = $1").bind(id);
+        query.fetch_optional(&self.db).await?.ok_or(Error::not_found("such tenant"))
+    }
+
+    /// A URL that the guarded client would accept, or why it would not.
+    fn checked_url(&self, url: &str) -> Result<url::Url, String> {
+        self.limiter().config().outbound.check(url).map_err(|error| error.to_string())
     }
 
     /// The tenant as limiters have it.

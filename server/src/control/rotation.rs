@@ -4,7 +4,7 @@
 //! only if it has them all. Once every control plane seals with the same one, what is stored is
 //! sealed anew with that, and the other is struck from the list.
 
-use super::{Control, health::Vitals, reconciler::Part, secrets};
+use super::{Control, alerts, health::Vitals, reconciler::Part, secrets};
 use crate::http::{Actor, Result};
 use anyhow::ensure;
 use limiter::Keyring;
@@ -44,6 +44,7 @@ pub async fn reseal(control: &Control) -> Result<()> {
         .execute(&mut *change.tx)
         .await?;
         secrets::reseal(&mut change.tx, keyring).await?;
+        alerts::reseal(&mut change.tx, keyring).await?;
         sqlx::query("DELETE FROM sealing_secrets WHERE fingerprint <> $1").bind(&own).execute(&mut *change.tx).await?;
         change.record("installation.reseal", &own, format!("Sealed all stored secrets anew, with secret {own}"));
         Ok(())

@@ -1,8 +1,8 @@
 //! The control plane's port: the REST API, its specification, and the dashboard.
 
 use super::{
-    Control, audit, callers, cases, health, keys, logins, overrides, people, policies, secrets, tenants, traffic,
-    tuning,
+    Control, alerts, audit, callers, cases, health, keys, lists, logins, overrides, people, policies, secrets, tenants,
+    traffic, tuning,
 };
 use crate::http::{self, Error, Operator, Result};
 use actix_web::{
@@ -24,10 +24,12 @@ fn routes(config: &mut ServiceConfig) {
     for feature in [
         tenants::routes,
         policies::routes,
+        lists::routes,
         callers::routes,
         overrides::routes,
         logins::routes,
         traffic::routes,
+        alerts::routes,
         cases::routes,
         tuning::routes,
         keys::routes,

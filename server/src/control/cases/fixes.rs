@@ -2,12 +2,16 @@
 
 use super::store::Stored;
 use crate::{
-    control::{Control, change::Change, overrides, policies},
+    control::{Control, change::Change, lists, overrides, policies},
     http::{Error, Result},
 };
 use api::{AppliedFix, CaseState, Confirmation, FixKind, FixOffer, NewDraft, OverrideRequest, Role};
 use chrono::{TimeDelta, Utc};
-use policy::{Entry, KeyPart, Limit, List, ListAction, Policy, Rule, Rules, Subject, review::rate_in_words};
+use policy::{
+    Entry, KeyPart, Limit, List, ListAction, Policy, Rule, Rules, Subject,
+    engine::{Context, Imports},
+    review::rate_in_words,
+};
 use serde_json::json;
 
 const OVERRIDE_DAYS: i64 = 30;
@@ -20,13 +24,15 @@ struct Situation<'a> {
     /// Absent if the caller was blocked.
     rule: Option<&'a Rule>,
     policy: &'a Policy,
+    imports: &'a Imports,
 }
 
 impl<'a> Situation<'a> {
     /// `None` if there is nothing left to fix: the case is closed, or its caller or rule is gone.
-    fn of(stored: &'a Stored, policy: &'a Policy) -> Option<Self> {
+    fn of(stored: &'a Stored, policy: &'a Policy, imports: &'a Imports) -> Option<Self> {
         let rule = if let Some(name) = &stored.case.rule { Some(policy.rule(name)?) } else { None };
-        Some(Self { stored, subject: stored.subject()?, rule, policy }).filter(|_| stored.case.state == CaseState::Open)
+        Some(Self { stored, subject: stored.subject()?, rule, policy, imports })
+            .filter(|_| stored.case.state == CaseState::Open)
     }
 
     /// What the rule gives the caller's tier. Where that is not known, the tier that gets least.
@@ -56,7 +62,8 @@ impl<'a> Situation<'a> {
     /// An exemption or allowlist entry does nothing for a trusted proxy's address.
     fn is_proxy(&self) -> bool {
         let Subject::Network(network) = &self.subject else { return false };
-        Rules::new(Policy { rules: Vec::new(), ..self.policy.clone() }).trusts(network.addr())
+        let context = Context { imports: self.imports.clone(), ..Context::default() };
+        Rules::in_context(Policy { rules: Vec::new(), ..self.policy.clone() }, context).trusts(network.addr())
     }
 
     /// Summaries do not name the caller, since they outlive an erasure.
@@ -131,8 +138,8 @@ impl<'a> Situation<'a> {
     }
 }
 
-pub(super) fn offers(stored: &Stored, policy: &Policy) -> Vec<FixOffer> {
-    let Some(situation) = Situation::of(stored, policy) else { return Vec::new() };
+pub(super) fn offers(stored: &Stored, policy: &Policy, imports: &Imports) -> Vec<FixOffer> {
+    let Some(situation) = Situation::of(stored, policy, imports) else { return Vec::new() };
     [FixKind::Override, FixKind::Allowlist, FixKind::Draft]
         .into_iter()
         .filter_map(|kind| situation.offer(kind, None))
@@ -158,7 +165,8 @@ pub(super) async fn apply(
     let tenant = change.tenant().id;
     let (_, policy) = policies::live(&mut change.tx, tenant).await?;
     let not_offered = || Error::field("/fix", "is not among this case's offers");
-    let situation = Situation::of(stored, &policy).ok_or_else(not_offered)?;
+    let imports = lists::imports_for(control, &mut change.tx, tenant, &policy).await?;
+    let situation = Situation::of(stored, &policy, &imports).ok_or_else(not_offered)?;
     let FixOffer { summary, limit, .. } = situation.offer(kind, confirmation.limit).ok_or_else(not_offered)?;
     let (user, address) = match &situation.subject {
         Subject::User(user) => (Some(user.as_str()), None),

@@ -8,6 +8,7 @@ pub(super) mod report_page;
 mod store;
 mod suspect;
 
+pub(super) use rates::wrongly_refused;
 pub use store::keep_late_traffic;
 pub(super) use store::{erase, list};
 pub use suspect::{suspect, suspect_all};
@@ -159,10 +160,11 @@ async fn details(control: &Control, standing: &Standing, id: i64) -> Result<Case
     let db = &mut *control.db.acquire().await?;
     let stored = store::find(db, standing.tenant.id, id).await?;
     let (_, policy) = super::policies::live(db, standing.tenant.id).await?;
+    let imports = super::lists::imports_for(control, db, standing.tenant.id, &policy).await?;
     let reports =
         sqlx::query_as("SELECT * FROM case_reports WHERE case_id = $1 ORDER BY id DESC").bind(id).fetch_all(db).await?;
     Ok(CaseDetails {
-        offers: fixes::offers(&stored, &policy),
+        offers: fixes::offers(&stored, &policy, &imports),
         requests_kept: stored.requests_kept()?,
         case: stored.case,
         reports,

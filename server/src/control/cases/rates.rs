@@ -3,7 +3,10 @@
 use crate::{
     control::{
         Control, consistent_read,
-        traffic::{Selection, range::at},
+        traffic::{
+            Selection,
+            range::{Range, at},
+        },
     },
     http::{Access, Query, Result, Viewer},
 };
@@ -12,6 +15,7 @@ use actix_web::{
     web::{Data, Json},
 };
 use api::{Dimension, FalsePositiveRate, FalsePositiveRates, StatsQuery};
+use sqlx::PgConnection;
 
 const DEFINITION: &str = "Of the requests that a rule refused, the share that came from callers whose case under that rule was \
                           confirmed: from an hour before the case's first refusal to the end of the minute, hour or day in \
@@ -30,20 +34,7 @@ pub(super) async fn get_false_positive_rates(
     let filters = StatsQuery { route: None, tier: None, ..asked.0 };
     let (selection, mut tx) = (Selection::asked(access.tenant.id, &filters)?, consistent_read(&control.db).await?);
     let (start, step_seconds, length) = selection.range.buckets();
-    let runs = selection.range.runs(step_seconds);
-    let wrong = sqlx::query_as(
-        "SELECT rule, floor((date_part('epoch', at) - $5) / $6)::integer, sum(refused)::bigint FROM (
-            SELECT DISTINCT refusals.* FROM cases JOIN subjects ON subjects.id = subject_id
-            JOIN refusals ON refusals.tenant_id = $1 AND subject = name COLLATE \"C\" AND refusals.rule = cases.rule
-                AND at + grain * interval '1 second' > first_refused_at - interval '1 hour' AND at <= closed_at
-            JOIN unnest($2::integer[], $3::timestamptz[], $4::timestamptz[]) AS run (run_grain, starts, ends)
-                ON grain = run_grain AND at >= starts AND at < ends
-            WHERE cases.tenant_id = $1 AND state = 'confirmed') AS wrong
-         GROUP BY 1, 2",
-    );
-    let wrong =
-        wrong.bind(access.tenant.id).bind(runs.grains).bind(runs.starts).bind(runs.ends).bind(start).bind(step_seconds);
-    let wrong: Vec<(String, i32, i64)> = wrong.fetch_all(&mut *tx).await?;
+    let wrong = wrongly_refused(&mut tx, access.tenant.id, selection.range, start, step_seconds).await?;
 
     let mut ranked = selection.groups(&mut tx, Dimension::Rule).await?;
     ranked.retain(|group| group.counts.refused > 0);
@@ -65,4 +56,27 @@ pub(super) async fn get_false_positive_rates(
         definition: DEFINITION.into(),
         rules: rules.collect(),
     }))
+}
+
+/// By rule, and by the number of the step from `start`.
+pub async fn wrongly_refused(
+    db: &mut PgConnection,
+    tenant: i64,
+    range: Range,
+    start: i64,
+    step_seconds: i64,
+) -> Result<Vec<(String, i32, i64)>> {
+    let runs = range.runs(step_seconds);
+    let wrong = sqlx::query_as(
+        "SELECT rule, floor((date_part('epoch', at) - $5) / $6)::integer, sum(refused)::bigint FROM (
+            SELECT DISTINCT refusals.* FROM cases JOIN subjects ON subjects.id = subject_id
+            JOIN refusals ON refusals.tenant_id = $1 AND subject = name COLLATE \"C\" AND refusals.rule = cases.rule
+                AND at + grain * interval '1 second' > first_refused_at - interval '1 hour' AND at <= closed_at
+            JOIN unnest($2::integer[], $3::timestamptz[], $4::timestamptz[]) AS run (run_grain, starts, ends)
+                ON grain = run_grain AND at >= starts AND at < ends
+            WHERE cases.tenant_id = $1 AND state = 'confirmed') AS wrong
+         GROUP BY 1, 2",
+    );
+    let wrong = wrong.bind(tenant).bind(runs.grains).bind(runs.starts).bind(runs.ends).bind(start).bind(step_seconds);
+    Ok(wrong.fetch_all(db).await?)
 }

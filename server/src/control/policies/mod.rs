@@ -9,7 +9,7 @@ mod versions;
 
 pub(super) use drafts::{of_draft, start_draft};
 
-use super::{Control, change::Change, overrides, reconciler::Part};
+use super::{Control, change::Change, lists, overrides, reconciler::Part};
 use crate::http::{Checks, Error, Preconditions, Result, version_tag};
 use api::{Preview, Published, Source};
 use chrono::{DateTime, Utc};
@@ -68,7 +68,8 @@ pub(super) async fn check(
     let policy = read::value(document);
     let mut problems = policy.as_ref().err().cloned().unwrap_or_default();
     let secrets: Vec<String> =
-        sqlx::query_scalar("SELECT name FROM secrets WHERE tenant_id = $1").bind(tenant).fetch_all(db).await?;
+        sqlx::query_scalar("SELECT name FROM secrets WHERE tenant_id = $1").bind(tenant).fetch_all(&mut *db).await?;
+    let shared = lists::shared_names(db).await?;
     let mut check = |section: &str, field: &str, fault: &dyn Fn(&str) -> Option<String>| {
         for (pointer, text) in texts(document, section, field) {
             let unreported = problems.iter().all(|problem| problem.pointer != pointer);
@@ -79,13 +80,17 @@ pub(super) async fn check(
     let not_stored = |name: &str| {
         secrets.iter().all(|known| known != name).then(|| "must be the name of a stored secret; store it first".into())
     };
-    let out_of_bounds = |url: &str| control.limiter().config().outbound.check(url).err().map(|error| error.to_string());
+    let out_of_bounds = |url: &str| control.checked_url(url).err();
     check("jwt", "secret", &not_stored);
     check("jwt", "public_key", &|pem| {
         public_key(pem).is_none().then(|| "must be an RSA, EC or Ed25519 public key".into())
     });
     check("jwt", "jwks_url", &out_of_bounds);
     check("lists", "source", &out_of_bounds);
+    check("lists", "shared", &|name| {
+        let is_known = shared.iter().any(|known| known.eq_ignore_ascii_case(name));
+        (!is_known).then(|| "must be the name of a list that the operator shares".into())
+    });
     check("challenge", "secret", &not_stored);
     Ok(if problems.is_empty() { policy } else { Err(problems) })
 }
@@ -162,6 +167,7 @@ pub(super) async fn publish(
         return Ok(Published { version, changes, warnings });
     }
     let version = version + 1;
+    lists::follow_policy(&mut change.tx, tenant, &old.1, &new).await?;
     insert_version(change, version, &new, comment.as_deref(), source, &changes).await?;
     sqlx::query("UPDATE tenants SET version = $2 WHERE id = $1")
         .bind(tenant)

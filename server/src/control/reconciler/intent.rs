@@ -1,7 +1,7 @@
 //! Reads from Postgres what a tenant's snapshot should be.
 
 use crate::{
-    control::{consistent_read, logins, micros, overrides, policies},
+    control::{consistent_read, lists, logins, micros, overrides, policies},
     http::Result,
 };
 use chrono::{DateTime, Utc};
@@ -95,6 +95,7 @@ impl Intent {
             intent.manifest.parts.extend(built.iter().map(|part| part.reference.clone()).chain(unchanged));
             intent.built.extend(built);
         }
+        intent.manifest.imports = lists::hashes(&mut tx, tenant.id).await?;
         intent.revision = tenant.revision;
         intent.manifest.tenant = Some(TenantSettings {
             version: tenant.version,

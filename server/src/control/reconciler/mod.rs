@@ -108,6 +108,7 @@ impl Reconciler {
                 Some((head, _)) => Some(head.clone()),
                 None => {
                     let Intent { revision, read_at, manifest, built } = &intent;
+                    super::lists::ship(&self.db, &self.publisher, &manifest.imports).await?;
                     self.publisher
                         .publish(slug, &standing, Publication { revision, read_at: *read_at, manifest, parts: built })
                         .await?

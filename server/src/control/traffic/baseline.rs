@@ -45,7 +45,8 @@ impl Selection<'_> {
         let earliest = start - PERIODS * week - DAY;
         let grain = if step < DAY && earliest > now - KEPT[1] { HOUR } else { DAY };
         let range = Range::new(earliest - earliest.rem_euclid(grain), self.range.to, now);
-        let past = Past { grain, requests: Selection { range, ..*self }.requests_by(db, grain).await? };
+        let past =
+            Past { grain, requests: Selection { range, ..*self }.by_grain(db, grain, |counts| counts.requests).await? };
         let usual = |bucket: i64| {
             // A bucket that the range cuts short is compared with as much of the earlier ones.
             let (from, to) =

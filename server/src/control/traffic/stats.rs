@@ -109,9 +109,14 @@ impl<'a> Selection<'a> {
     }
 
     /// By the start of each hour or day that had any.
-    pub(super) async fn requests_by(&self, db: &mut PgConnection, grain: i64) -> Result<BTreeMap<i64, i64>> {
+    pub async fn by_grain(
+        &self,
+        db: &mut PgConnection,
+        grain: i64,
+        figure: fn(&Counts) -> i64,
+    ) -> Result<BTreeMap<i64, i64>> {
         let cells = self.cells(db, None, Some((0, grain)), None).await?;
-        Ok(cells.into_iter().map(|cell| (i64::from(cell.bucket) * grain, cell.group.counts.requests)).collect())
+        Ok(cells.into_iter().map(|cell| (i64::from(cell.bucket) * grain, figure(&cell.group.counts))).collect())
     }
 
     async fn proxy_warning(&self, db: &mut PgConnection) -> Result<Option<String>> {

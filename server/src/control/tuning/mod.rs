@@ -33,7 +33,7 @@ async fn turn() -> SemaphorePermit<'static> {
     TURNS.acquire().await.expect("it is never closed")
 }
 
-/// Another policy, with the tenant's salt and overrides.
+/// Another policy with the same lists, and the tenant's salt, overrides and imports.
 fn in_place_of(live: &Rules, policy: Policy) -> Rules {
     Rules::in_context(policy, Context { lists: Default::default(), ..live.context().clone() })
 }

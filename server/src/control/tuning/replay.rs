@@ -1,8 +1,8 @@
 //! What a draft would have done to recent traffic, beside the live policy.
 
-use super::{cases, in_place_of, turn};
+use super::{cases, turn};
 use crate::{
-    control::{Control, policies, traffic::Recording},
+    control::{Control, lists, policies, traffic::Recording},
     http::{Access, Body, Error, Id, Query, Result, TenantRef, Viewer},
 };
 use actix_web::{
@@ -59,7 +59,7 @@ async fn answer(control: &Control, tenant: &TenantRef, draft: Policy, asked: &Re
     let (_turn, db) = (turn().await, &control.db);
     let recording = recording(db, tenant.id, asked.from, asked.to).await?;
     let live = control.live_tenant(&tenant.slug).await?;
-    let draft = in_place_of(&live.rules, draft);
+    let draft = lists::rules_for(control, tenant.id, &live.rules, draft).await?;
     let (result, demand, refused_again) = tokio::try_join!(
         compare(db, &recording, &draft, &live.rules),
         demand(db, &recording, &draft),
