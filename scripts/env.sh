@@ -8,9 +8,9 @@ wasm_target=wasm32-unknown-unknown
 # crates/dashboard looks here when the default toolchain lacks the wasm target.
 wasm_toolchain=$cache/wasm-toolchain
 
-PATH=$cache/redis/bin:$PATH:$HOME/.cargo/bin
+PATH=$cache/redis/bin:$cache/flask/command:$PATH:$HOME/.cargo/bin
 # Debian keeps nginx in sbin. Valkey comes after Redis, since it also answers to that name.
-PATH=$PATH:/usr/sbin:$cache/traefik/bin:$cache/envoy/bin:$cache/docker-compose/bin:$cache/flask/bin:$cache/valkey/bin
+PATH=$PATH:/usr/sbin:$cache/traefik/bin:$cache/envoy/bin:$cache/docker-compose/bin:$cache/valkey/bin
 if command -v brew >/dev/null; then
   # Homebrew does not link a versioned formula's programs.
   PATH=$PATH:$(brew --prefix)/opt/postgresql@17/bin

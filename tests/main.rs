@@ -7,6 +7,7 @@ mod support;
 
 mod access;
 mod check;
+mod compose;
 mod drills;
 mod exactness;
 mod false_positives;
@@ -17,6 +18,7 @@ mod overrides;
 mod people;
 mod policies;
 mod policy_files;
+mod proxies;
 mod reports;
 mod separate_processes;
 mod single_sign_on;

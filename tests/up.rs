@@ -102,7 +102,7 @@ async fn it_works_as_an_ordinary_user_and_in_a_deep_folder() {
 fn it_names_a_port_that_is_taken() {
     let taken = TcpListener::bind("127.0.0.1:0").unwrap();
     let address = taken.local_addr().unwrap().to_string();
-    for flag in ["--listen", "--limiter-listen"] {
+    for flag in ["--listen", "--limiter-listen", "--grpc-listen"] {
         let said = refusal(&mut tidegate(&["up", flag, &address]));
         assert!(said.contains(&format!("cannot listen on {address} (choose another with {flag})")), "{said}");
     }

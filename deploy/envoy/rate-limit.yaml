@@ -13,7 +13,11 @@ static_resources:
                 stat_prefix: api
                 # Without this, Envoy takes the address from the client's own X-Forwarded-For.
                 use_remote_address: true
+                # For a peer on loopback Envoy would append its own address, so the route appends the peer's instead.
+                skip_xff_append: true
                 route_config:
+                  request_headers_to_add:
+                    - header: {key: x-forwarded-for, value: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"}
                   virtual_hosts:
                     - name: api
                       domains: ["*"]

@@ -11,9 +11,9 @@ const { LIMITER_URL, TENANT, CHECK_KEY, TIMEOUT_SECONDS = 2, PORT = 3000 } = pro
 if (!LIMITER_URL || !TENANT || !CHECK_KEY) throw new Error("Set LIMITER_URL, TENANT and CHECK_KEY.");
 const RELAYED = /^(ratelimit|x-ratelimit-|retry-after|cache-control|set-cookie)/;
 
-/** @type {(request: Request, path: string, fields: object) => Promise<{answer: globalThis.Response, body: string}>} */
-const call = async (request, path, fields) => {
-  const answer = await fetch(`${LIMITER_URL}/v1/tenants/${TENANT}${path}`, {
+/** @type {(request: Request, route: string, fields: object) => Promise<{answer: globalThis.Response, body: string}>} */
+const call = async (request, route, fields) => {
+  const answer = await fetch(`${LIMITER_URL}/v1/tenants/${TENANT}${route}`, {
     method: "POST",
     headers: { "X-Tidegate-Key": CHECK_KEY },
     // The policy's trusted_proxies say how much of X-Forwarded-For is believed.
@@ -25,10 +25,10 @@ const call = async (request, path, fields) => {
 
 /**
  * Whether the caller may go on. If not, Tidegate's refusal has been sent.
- * @type {(request: Request, response: Response, path: string, fields: object) => Promise<boolean>}
+ * @type {(request: Request, response: Response, route: string, fields: object) => Promise<boolean>}
  */
-const ask = async (request, response, path, fields) => {
-  const called = await call(request, path, fields).catch((error) => console.error("Tidegate is unreachable:", error));
+const ask = async (request, response, route, fields) => {
+  const called = await call(request, route, fields).catch((error) => console.error("Tidegate is unreachable:", error));
   if (!called) {
     response.set("Retry-After", "1").sendStatus(503); // To fail open, return true instead.
     return false;

@@ -21,16 +21,16 @@ limiter = requests.Session()
 limiter.headers["X-Tidegate-Key"] = os.environ["CHECK_KEY"]
 
 
-def call(path: str, **fields: Any) -> requests.Response:
+def call(route: str, **fields: Any) -> requests.Response:
     # The policy's trusted_proxies say how much of X-Forwarded-For is believed.
     caller = {"ip": request.remote_addr, "headers": dict(request.headers)}
-    return limiter.post(TIDEGATE + path, json=caller | fields, timeout=TIMEOUT_SECONDS)
+    return limiter.post(TIDEGATE + route, json=caller | fields, timeout=TIMEOUT_SECONDS)
 
 
-def ask(path: str, **fields: Any) -> None:
+def ask(route: str, **fields: Any) -> None:
     """Returns if the caller may go on, and otherwise ends the request with Tidegate's refusal."""
     try:
-        answer = call(path, **fields)
+        answer = call(route, **fields)
     except requests.RequestException as error:
         app.logger.error("Tidegate is unreachable: %s", error)
         abort(503, retry_after=1)  # To fail open, return instead.

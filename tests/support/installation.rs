@@ -28,6 +28,7 @@ pub struct Installation {
     /// The control plane's.
     pub url: String,
     pub limiter_url: String,
+    pub grpc_url: String,
     pub scratch: Scratch,
 }
 
@@ -46,7 +47,7 @@ impl Installation {
     pub fn start_in(scratch: Scratch, up: &mut Command) -> Self {
         let mut process = Process::start(&scratch, up.env("TIDEGATE_DATA_DIR", scratch.path().join("data")));
         let (url, limiter_url) = (banner(&mut process, "Dashboard"), banner(&mut process, "Check API"));
-        Self { process, url, limiter_url, scratch }
+        Self { grpc_url: banner(&mut process, "gRPC"), process, url, limiter_url, scratch }
     }
 
     /// The REST API, without credentials.

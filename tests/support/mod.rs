@@ -1,16 +1,20 @@
 //! What the black-box tests share.
 
 mod access_log;
+mod backend;
 mod client;
 mod installation;
+mod proxy;
 mod tenant;
 
 pub use access_log::{AccessLog, days_ago};
+pub use backend::Backend;
 pub use client::{Call, Client, Reply};
 pub use installation::{Installation, OPERATOR_KEY, banner, tidegate};
+pub use proxy::{Kind, Proxy, Wiring, is_installed, repository, wait_for_port};
 pub use serde_json::{Value, json};
 pub use tenant::Tenant;
-pub use testkit::{Process, Scratch, Signal, eventually};
+pub use testkit::{Port, Process, Scratch, Signal, eventually};
 
 pub const PASSWORD: &str = "a password for tests";
 

@@ -29,7 +29,7 @@ use actix_web::{
     body::EitherBody,
     dev::{Service, ServiceRequest, ServiceResponse, Transform, forward_ready},
     error::InternalError,
-    http::uri::PathAndQuery,
+    http::{header::HOST, uri::PathAndQuery},
 };
 use futures_util::future::LocalBoxFuture;
 use policy::{Outcome, Request};
@@ -160,11 +160,15 @@ impl Gate {
             || response::unavailable("The rate limiter needs the client's address, so a TCP socket.".into());
         let peer = http.peer_addr().ok_or_else(no_address)?.ip();
         let known = http.extensions().get::<Known>().cloned().unwrap_or_default();
-        let headers: Vec<_> = forwarded::fields(http.headers()).collect();
+        let mut headers: Vec<_> = forwarded::fields(http.headers()).collect();
+        // As a proxy would say it, so that a clearance cookie is `Secure`.
+        if http.app_config().secure() {
+            headers.insert(0, ("x-forwarded-proto".into(), "https".into()));
+        }
         let path = http.uri().path_and_query().map_or("/", PathAndQuery::as_str);
         let request = Request {
             // HTTP/2 has no Host header.
-            host: http.uri().host(),
+            host: http.uri().host().filter(|_| !http.headers().contains_key(HOST)),
             headers: &headers,
             attributes: &known.attributes,
             user: known.user.as_deref(),

@@ -1,0 +1,160 @@
+//! The rate limit service, through the client that is generated from Envoy's own definitions.
+
+use crate::support::*;
+use envoy_types::pb::{
+    envoy::{
+        extensions::common::ratelimit::v3::{RateLimitDescriptor, rate_limit_descriptor::Entry},
+        service::ratelimit::v3::{
+            RateLimitRequest, RateLimitResponse,
+            rate_limit_response::{Code, rate_limit::Unit},
+            rate_limit_service_client::RateLimitServiceClient,
+        },
+    },
+    google::protobuf::UInt64Value,
+};
+use tonic::{Status, transport::Channel};
+use tonic_health::pb::{HealthCheckRequest, health_check_response::ServingStatus, health_client::HealthClient};
+
+const ADDRESS: (&str, &str) = ("remote_address", "198.51.100.7");
+
+fn descriptor(entries: &[(&str, &str)]) -> RateLimitDescriptor {
+    let entries = entries.iter().map(|(key, value)| Entry { key: (*key).into(), value: (*value).into() });
+    RateLimitDescriptor { entries: entries.collect(), ..RateLimitDescriptor::default() }
+}
+
+fn costing(value: u64) -> RateLimitDescriptor {
+    RateLimitDescriptor { hits_addend: Some(UInt64Value { value }), ..descriptor(&[ADDRESS]) }
+}
+
+#[derive(Clone)]
+struct Envoy {
+    channel: Channel,
+    domain: String,
+    key: String,
+}
+
+impl Envoy {
+    fn of(tenant: &Tenant, url: &str) -> Self {
+        let channel = Channel::from_shared(url.to_owned()).unwrap().connect_lazy();
+        Self { channel, domain: tenant.slug.clone(), key: tenant.check_key.clone() }
+    }
+
+    async fn with_policy(policy: &str) -> Self {
+        Self::of(&Tenant::new(policy).await, &Installation::shared().grpc_url)
+    }
+
+    async fn ask(&self, hits_addend: u32, descriptors: &[RateLimitDescriptor]) -> Result<RateLimitResponse, Status> {
+        let call = RateLimitRequest { domain: self.domain.clone(), descriptors: descriptors.into(), hits_addend };
+        let mut call = tonic::Request::new(call);
+        call.metadata_mut().insert("x-tidegate-key", self.key.parse().unwrap());
+        Ok(RateLimitServiceClient::new(self.channel.clone()).should_rate_limit(call).await?.into_inner())
+    }
+
+    async fn standing(&self, hits: u32, descriptors: &[RateLimitDescriptor]) -> (Code, u32) {
+        let answer = self.ask(hits, descriptors).await.unwrap();
+        assert_eq!(answer.statuses.len(), descriptors.len());
+        assert!(answer.statuses.iter().all(|status| status.code == answer.overall_code));
+        (answer.overall_code(), answer.statuses[0].limit_remaining)
+    }
+}
+
+#[tokio::test]
+async fn a_calls_descriptors_are_one_request_and_a_refusal_spends_nothing() {
+    let envoy = Envoy::with_policy(
+        "tiers: [{name: pro, multiplier: 2}]
+rules:
+  - {name: address, key: [ip], limit: 5, window: 10m}
+  - name: export
+    match: {methods: [POST], paths: [/export], hosts: [example.com], headers: {x-app: web}}
+    key: [user, 'attr:org']
+    limit: 1
+    window: 1h",
+    )
+    .await;
+    let export = [
+        descriptor(&[ADDRESS]),
+        descriptor(&[(":method", "POST"), ("path", "/export?all"), ("host", "example.com"), ("header:X-App", "web")]),
+        descriptor(&[("user", "u1"), ("tier", "pro"), ("org", "acme")]),
+    ];
+    assert_eq!(envoy.standing(0, &export).await, (Code::Ok, 1));
+    assert_eq!(envoy.standing(0, &export).await, (Code::Ok, 0));
+    let refused = envoy.ask(0, &export).await.unwrap();
+    let (status, problem) = (&refused.statuses[2], serde_json::from_slice::<Value>(&refused.raw_body).unwrap());
+    let limit = status.current_limit.as_ref().unwrap();
+    assert_eq!(
+        (status.code(), &*limit.name, limit.requests_per_unit, limit.unit()),
+        (Code::OverLimit, "export", 2, Unit::Hour)
+    );
+    assert_eq!(problem["retry_after"], status.duration_until_reset.as_ref().unwrap().seconds);
+
+    let plain = envoy.ask(0, &export[..1]).await.unwrap().statuses.remove(0);
+    assert_eq!((plain.limit_remaining, plain.current_limit.unwrap().unit()), (2, Unit::Unknown));
+}
+
+#[tokio::test]
+async fn hits_are_counted_as_envoy_means_them() {
+    let envoy = Envoy::with_policy("rules: [{name: api, key: [ip], limit: 20, window: 1h}]").await;
+    assert_eq!(envoy.standing(0, &[descriptor(&[ADDRESS])]).await, (Code::Ok, 19));
+    assert_eq!(envoy.standing(4, &[descriptor(&[ADDRESS])]).await, (Code::Ok, 15));
+    assert_eq!(envoy.standing(9, &[costing(2)]).await, (Code::Ok, 13));
+    assert_eq!(envoy.standing(9, &[costing(0)]).await, (Code::Ok, 13));
+    assert_eq!(envoy.standing(1, &[costing(3), descriptor(&[("a", "b")])]).await, (Code::Ok, 10));
+    assert_eq!(envoy.standing(0, &[costing(u64::MAX)]).await.0, Code::OverLimit);
+
+    let calls = (0..50).map(|_| async { envoy.standing(0, &[descriptor(&[ADDRESS])]).await.0 });
+    let codes = futures_util::future::join_all(calls).await;
+    assert_eq!(codes.iter().filter(|code| **code == Code::Ok).count(), 10);
+}
+
+#[tokio::test]
+async fn a_call_that_cannot_be_judged_is_an_error_that_says_why() {
+    let envoy = Envoy::with_policy("rules: [{name: api, key: [client], limit: 5, window: 1h}]").await;
+    assert_eq!(envoy.standing(0, &[descriptor(&[("user", "u1")])]).await, (Code::Ok, 4));
+    for (descriptors, complaint) in [
+        (vec![], "at least one descriptor"),
+        (vec![descriptor(&[("path", "/")])], "Rule `api` needs a remote_address"),
+        (vec![descriptor(&[("remote_address", "nowhere")])], "must be an IPv4"),
+        (vec![descriptor(&[ADDRESS; 257])], "256 entries"),
+        (vec![RateLimitDescriptor { is_negative_hits: true, ..costing(1) }], "is_negative_hits"),
+    ] {
+        let error = envoy.ask(0, &descriptors).await.unwrap_err();
+        assert!(error.code() == tonic::Code::InvalidArgument && error.message().contains(complaint), "{error}");
+    }
+    let huge = descriptor(&[ADDRESS, ("path", &"x".repeat(256 << 10))]);
+    assert_eq!(envoy.ask(0, &[huge]).await.unwrap_err().code(), tonic::Code::OutOfRange);
+
+    let other = Tenant::new("").await;
+    for stranger in [Envoy { key: other.check_key, ..envoy.clone() }, Envoy { domain: "nobody".into(), ..envoy }] {
+        assert_eq!(stranger.ask(0, &[costing(1)]).await.unwrap_err().code(), tonic::Code::Unauthenticated);
+    }
+}
+
+#[tokio::test]
+async fn stopping_turns_health_off_and_answers_the_calls_under_way() {
+    let installation = Installation::start(&[]);
+    let (mut limiter, _) = installation.add_limiter(&[]);
+    let tenant = Tenant::of(&installation, "rules: [{name: api, key: [ip], limit: 5, window: 1h}]").await;
+    let envoy = Envoy::of(&tenant, &banner(&mut limiter, "gRPC"));
+    let mut health = HealthClient::new(envoy.channel.clone());
+    let service = || HealthCheckRequest { service: "envoy.service.ratelimit.v3.RateLimitService".into() };
+    eventually("it is healthy", async || {
+        health.check(service()).await.unwrap().get_ref().status() == ServingStatus::Serving
+    })
+    .await;
+    let mut watch = health.watch(HealthCheckRequest::default()).await.unwrap().into_inner();
+    assert_eq!(watch.message().await.unwrap().unwrap().status(), ServingStatus::Serving);
+
+    installation.signal_redis(Signal::SIGSTOP);
+    let stop = async {
+        // On the same connection, so its answer shows that the call before it has arrived.
+        health.check(service()).await.unwrap();
+        limiter.signal(Signal::SIGTERM);
+        assert_eq!(watch.message().await.unwrap().unwrap().status(), ServingStatus::NotServing);
+        assert_eq!(watch.message().await.unwrap(), None);
+        installation.signal_redis(Signal::SIGCONT);
+    };
+    let call = [costing(1)];
+    assert_eq!(tokio::join!(biased; envoy.standing(0, &call), stop).0, (Code::Ok, 4));
+    drop((envoy, health, watch));
+    assert!(tokio::task::spawn_blocking(move || limiter.wait()).await.unwrap().success());
+}

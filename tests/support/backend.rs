@@ -1,0 +1,56 @@
+//! An API to protect, which answers with what it was sent.
+
+use super::{Value, json};
+use actix_web::{App, HttpRequest, HttpResponse, HttpServer, dev::ServerHandle, http::StatusCode, web};
+use limiter::middleware::RateLimit;
+use std::net::TcpListener;
+
+pub struct Backend {
+    pub url: String,
+    server: ServerHandle,
+}
+
+impl Backend {
+    pub fn start() -> Self {
+        Self::serve(None)
+    }
+
+    pub fn behind(limits: RateLimit) -> Self {
+        Self::serve(Some(limits))
+    }
+
+    fn serve(limits: Option<RateLimit>) -> Self {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let url = format!("http://{}", listener.local_addr().unwrap());
+        let app = move || {
+            let api = web::scope("").default_service(web::to(echo));
+            match limits.clone() {
+                Some(limits) => App::new().service(api.wrap(limits)),
+                None => App::new().service(api),
+            }
+            .app_data(web::PayloadConfig::new(4 << 20))
+        };
+        let running = HttpServer::new(app).workers(1).disable_signals().listen(listener).unwrap().run();
+        let server = running.handle();
+        tokio::spawn(running);
+        Self { url, server }
+    }
+}
+
+impl Drop for Backend {
+    fn drop(&mut self) {
+        // The call sends the order; its future would only wait.
+        drop(self.server.stop(false));
+    }
+}
+
+/// A path that ends in a status gets that status.
+async fn echo(request: HttpRequest, body: web::Bytes) -> HttpResponse {
+    let status = request.path().rsplit('/').next().and_then(|last| last.parse().ok()).unwrap_or(StatusCode::OK);
+    let headers = request.headers().iter();
+    let headers: Value =
+        headers.map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes()))).collect();
+    let (method, target) = (request.method().as_str(), request.uri().to_string());
+    HttpResponse::build(status)
+        .json(json!({"method": method, "target": target, "headers": headers, "bytes": body.len()}))
+}
