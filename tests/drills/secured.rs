@@ -6,14 +6,20 @@ use std::time::Duration;
 use testkit::{Certificates, Cluster, Flavour, Postgres, Sentinels, run};
 
 const PATIENT: Duration = Duration::from_secs(60);
+const ONE_OF_EACH: &str =
+    "rules: [{name: api, key: [ip], limit: 1, window: 1h}]\nlogins: [{name: password, lock_after: 1}]";
 
-/// Publishing, deciding and counting all work.
+/// Publishing, deciding, counting and locking all work.
 async fn expect_to_work(site: &Site, topology: &str, server: &str) {
     let (control, limiter) = site.start();
-    let tenant = new_tenant(&control, &limiter, "rules: [{name: api, key: [ip], limit: 1, window: 1h}]").await;
+    let tenant = new_tenant(&control, &limiter, ONE_OF_EACH).await;
     tenant.check(json!({})).await.expect(200);
     tenant.check(json!({})).await.expect(429);
     expect_counted(&tenant, 2).await;
+    let (login, attempt) = (tenant.login("password"), json!({"account": "{alice}", "ip": "192.0.2.1"}));
+    login.post("/result", json!({"account": "{alice}", "ip": "192.0.2.1", "success": false})).await.expect(204);
+    login.post("/check", attempt).await.expect(423);
+    assert_eq!(each(&tenant.api.get("/logins/password/locks").await.json["items"], "account"), ["{alice}"]);
     eventually("the doctor sees all", async || {
         let health = site.health();
         let version = health["redis"][0]["version"].as_str().unwrap_or_default();

@@ -88,6 +88,7 @@ impl Limiter {
         let mut tasks = JoinSet::new();
         if *enforces {
             tasks.spawn(follower.clone().keep_polling());
+            tasks.spawn(follower.clone().keep_reminding());
             tasks.spawn(keep_listening(redis.clone(), follower.clone()));
         }
         let shared = Arc::new(Shared {

@@ -41,6 +41,8 @@ pub(crate) struct Slot {
     pub stamp: Micros,
     /// The stamp that was last looked at, whatever came of it.
     tried: Micros,
+    /// Why that one was not loaded.
+    error: Option<String>,
 }
 
 pub(crate) struct Follower {
@@ -99,6 +101,19 @@ impl Follower {
             failing = result.is_err();
             self.in_touch.store(!failing, Relaxed);
             tokio::time::sleep(if self.ready.load(Relaxed) { POLL } else { POLL / 10 }).await;
+        }
+    }
+
+    /// Says again what is loaded, tenant by tenant, in case Redis has evicted or lost a report.
+    pub async fn keep_reminding(self: Arc<Self>) {
+        loop {
+            let is_live = |(slug, slot): (&String, &Slot)| slot.tenant.as_ref().map(|_| slug.clone());
+            let slugs: Vec<String> = self.slots.load().iter().filter_map(is_live).collect();
+            for slug in slugs {
+                let _ = self.report(&slug, false).await;
+                tokio::time::sleep(POLL / 5).await;
+            }
+            tokio::time::sleep(POLL).await;
         }
     }
 
@@ -174,7 +189,7 @@ impl Follower {
         self.slots.rcu(|slots| {
             let mut slots = HashMap::clone(slots);
             let slot = slots.entry(slug.into()).or_default();
-            slot.tried = tried;
+            (slot.tried, slot.error) = (tried, loaded.as_ref().err().map(LoadError::to_string));
             if let (Ok(Some(tenant)), true) = (&loaded, tried > slot.stamp) {
                 (slot.tenant, slot.stamp) = (tenant.clone(), tried);
             }
@@ -190,18 +205,16 @@ impl Follower {
             let lowest_good = before.stamp.max(tried.saturating_add(1));
             self.link.script::<()>(DISOWN.key(keys::snapshot(slug)).arg(lowest_good)).await?;
         }
-        self.report(slug, loaded.err(), before.tried == 0).await
+        self.report(slug, before.tried == 0).await
     }
 
-    async fn report(&self, slug: &str, error: Option<LoadError>, is_first: bool) -> Result<(), StoreError> {
+    async fn report(&self, slug: &str, is_first: bool) -> Result<(), StoreError> {
         let Some(id) = self.heartbeat.lock().as_ref().map(|heartbeat| heartbeat.id.clone()) else { return Ok(()) };
         if is_first {
             self.presence.tidy(slug).await?;
         }
         let slot = self.slots.load().get(slug).cloned().unwrap_or_default();
         let version = slot.tenant.map(|tenant| tenant.version);
-        self.presence
-            .report(slug, &id, &Loaded { stamp: slot.stamp, version, error: error.map(|error| error.to_string()) })
-            .await
+        self.presence.report(slug, &id, &Loaded { stamp: slot.stamp, version, error: slot.error }).await
     }
 }

@@ -53,6 +53,16 @@ async fn a_snapshot_whose_announcement_was_missed_is_found_by_polling() {
 }
 
 #[tokio::test]
+async fn a_report_that_redis_evicted_is_made_again() {
+    let rig = Rig::new();
+    let limiter = rig.follower();
+    rig.roll_out(&limiter, &shop(1)).await;
+    for _ in 0..3 {
+        eventually("there is a report to evict", async || rig.redis.run(("DEL", "tg:{shop}:rollout"))).await;
+    }
+}
+
+#[tokio::test]
 async fn a_flushed_redis_lifts_no_limit_and_is_asked_for_the_tenant_again() {
     let rig = Rig::new();
     let limiter = rig.follower();

@@ -266,3 +266,34 @@ impl Findings {
         }
     }
 }
+
+/// The drills bring about the other conditions for real.
+#[test]
+fn conditions_that_need_another_machine_or_a_long_wait_are_found() {
+    use limiter::{snapshot::Trouble, store::Primary};
+
+    let facts = Facts { eviction_policy: "noeviction".into(), skew: 2 * MAX_SKEW, ..Facts::default() };
+    let flood = Trouble { tenant: "shop".into(), cause: Cause::Flood, at: 0 };
+    let limiter = Heartbeat { release: "2.0.0".into(), troubles: vec![flood], ..Heartbeat::default() };
+    let records = Records {
+        about: api::PostgresHealth { version: "17".into(), size_bytes: 0 },
+        skew: MAX_SKEW / 2,
+        control_planes: vec![ProcessHealth { release: "1.0.0".into(), ..describe_limiter(&limiter) }],
+        sealing_secrets: Vec::new(),
+        incidents: Vec::new(),
+        drops: (0..100).map(|nth| (format!("tenant-{nth}"), 7)).collect(),
+    };
+    let signs = Signs {
+        postgres: Ok(records),
+        topology: Topology::Single,
+        primaries: Ok(vec![Primary { address: "redis:6379".into(), facts: Ok(facts) }]),
+        limiters: Ok(vec![limiter]),
+        backlog: Ok(2 * MAX_BACKLOG),
+        lags: Ok(Vec::new()),
+        own_secrets: None,
+    };
+    let conditions = |scope| of(&signs, scope).iter().map(|finding| finding.condition).collect::<Vec<_>>();
+    let others = [ClocksDiffer, CountsWaiting, TenantFlooding, ReleasesDiffer];
+    assert_eq!(conditions(None), [&[CountsDropped; MAX_OF_A_CONDITION][..], &others].concat());
+    assert!(!conditions(Some("another")).contains(&TenantFlooding));
+}

@@ -61,9 +61,11 @@ pub(super) async fn recent(db: &mut PgConnection, tenant: Option<&str>) -> Resul
 
 /// For a tenant that has just been published with nothing of it to build on.
 pub(in crate::control) async fn note_fresh_start(db: &PgPool, slug: &str, redis_was_blank: bool) -> Result<()> {
-    let mark =
-        sqlx::query("INSERT INTO published_tenants SELECT id FROM tenants WHERE slug = $1 ON CONFLICT DO NOTHING");
-    let was_published_before = mark.bind(slug).execute(db).await?.rows_affected() == 0;
+    let mark = sqlx::query_scalar(
+        "WITH marked AS (INSERT INTO published_tenants SELECT id FROM tenants WHERE slug = $1 ON CONFLICT DO NOTHING)
+         SELECT EXISTS (SELECT FROM published_tenants JOIN tenants ON id = tenant_id WHERE slug = $1)",
+    );
+    let was_published_before: bool = mark.bind(slug).fetch_one(db).await?;
     if was_published_before && redis_was_blank { record(db, Kind::Emptied, slug, 1).await } else { Ok(()) }
 }
 
