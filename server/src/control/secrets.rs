@@ -107,7 +107,7 @@ pub(super) async fn reseal(db: &mut PgConnection, keyring: &Keyring) -> Result<(
         let context = secret_context(&salt, &name);
         let plain = keyring
             .open(&context, &sealed)
-            .ok_or_else(|| Error::internal(format_args!("cannot open secret {name}")))?;
+            .ok_or_else(|| Error::internal(format_args!("cannot open the secret {name} of tenant {tenant}")))?;
         let update = sqlx::query("UPDATE secrets SET sealed = $3 WHERE tenant_id = $1 AND name = $2");
         update.bind(tenant).bind(&name).bind(keyring.seal(&context, plain)).execute(&mut *db).await?;
     }
