@@ -132,7 +132,7 @@ fn weak_or_missing_settings_are_refused() {
         (&["limiter"][..], "set --secret or TIDEGATE_SECRET"),
         (&["limiter", "--secret", "short"], "the secret must be at least 32 characters"),
         (&["limiter", "--secret", &secret], "set --redis-url or TIDEGATE_REDIS_URL"),
-        (&["limiter", "--secret", &secret, "--redis-url", "example.com"], "--redis-url must start with redis://"),
+        (&["limiter", "--secret", &secret, "--redis-url", "example.com"], "it must start with redis://"),
     ] {
         let said = refusal(&mut tidegate(args));
         assert!(said.contains(cause), "{said}");
