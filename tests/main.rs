@@ -6,11 +6,13 @@
 mod support;
 
 mod access;
+mod alerts;
 mod check;
 mod compose;
 mod drills;
 mod exactness;
 mod false_positives;
+mod lists;
 mod logins;
 mod offline;
 mod openapi;

@@ -41,6 +41,16 @@ fn replay_prints_json_for_scripts_and_tables_for_people() {
 }
 
 #[test]
+fn replay_takes_the_files_that_lists_import() {
+    let scratch = Scratch::default();
+    let policy = scratch.write("policy.yaml", "lists: [{name: feed, action: block}]");
+    let (log, list) =
+        (scratch.write("access.log", log()), format!("feed={}", scratch.write("feed.txt", "198.51.100.7")));
+    let (_, json, _) = run(&mut tidegate(&["replay", "--json", "--policy", &policy, "--list", &list, &log]));
+    assert_eq!(serde_json::from_str::<Value>(&json).unwrap()["refused"], 120);
+}
+
+#[test]
 fn a_suggested_policy_stops_the_attack_and_nobody_else() {
     let scratch = Scratch::default();
     let log = scratch.write("access.log", log());

@@ -259,6 +259,9 @@ async fn the_demo_opens_on_a_labelled_tenant_with_a_past() {
         closeness["rules"].as_array().unwrap().iter().any(|rule| rule["caller_days"][10].as_i64() > Some(0)),
         "{closeness}"
     );
+    assert_eq!(api.get("/alerts?kind=login_failures").await.expect(200)["items"][0]["state"], "resolved");
+    assert_eq!(api.get("/lists/open-proxies/import").await.expect(200)["contents"]["entries"], 83);
+    assert!(api.get("/logins/password/series").await.expect(200)["total"]["successes"].as_i64() > Some(0));
     for state in ["open", "confirmed"] {
         let cases = api.get(&format!("/false-positives?state={state}")).await.expect(200);
         assert!(cases["items"][0]["suspicion"]["explanation"].is_string(), "{cases}");

@@ -17,6 +17,8 @@ const TOR_FIELDS: [&str; 4] = ["ExitNode ", "Published ", "LastStatus ", "Downlo
 /// Words in the heading of a range's end, and of a prefix's length.
 const END_WORDS: &str = "end last to stop max high upper bis ende fin hasta tot";
 const LENGTH_WORDS: &str = "prefix prefixlen length bits mask netmask cidr";
+/// More rows of words than this above the first entry are something else, such as host names.
+const MAX_TITLES: u64 = 20;
 /// More than two `/8`s between two addresses is rarely meant.
 const WIDEST_PAIR: u32 = 1 << 25;
 
@@ -29,8 +31,10 @@ pub(super) fn read(text: &str, found: &mut Found) -> Result<(), NotAList> {
     let text: String = lines.flat_map(|line| [if is_comment(line) { " " } else { line }, " \n"]).collect();
     let mut rows =
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter(&text)).from_reader(text.as_bytes());
-    let (mut table, mut row) =
-        (Table { found, heading: StringRecord::new(), has_pairs: false, has_series: false }, StringRecord::new());
+    let (mut table, mut row) = (
+        Table { found, heading: StringRecord::new(), titles: 0, pair_columns: None, has_series: false },
+        StringRecord::new(),
+    );
     while rows.read_record(&mut row).map_err(|error| NotAList(format!("it cannot be read as CSV: {error}")))? {
         let line = row.position().map_or(0, |position| position.line());
         table.take(line, &row).map_err(|NotAList(reason)| NotAList(format!("at line {line}, {reason}")))?;
@@ -60,7 +64,9 @@ struct Table<'a> {
     found: &'a mut Found,
     /// The last row of words before the first entry.
     heading: StringRecord,
-    has_pairs: bool,
+    titles: u64,
+    /// Where the last pair of addresses stood.
+    pair_columns: Option<[usize; 2]>,
     /// Some row was a series of three or more addresses.
     has_series: bool,
 }
@@ -76,14 +82,17 @@ impl Table<'_> {
         let cells = entries_in(row);
         // Half of a range must not pass for the whole.
         let broken = filled.find(|own| cell::resembles_an_address(own) && cell::leading_entries(own).is_empty());
-        if let Some(broken) = broken {
+        let mut ends = self.pair_columns.into_iter().flatten().filter_map(|column| row.get(column)).map(cell::bare);
+        let is_mangled =
+            |own: &&str| own.starts_with(|c: char| c.is_ascii_digit()) && cell::leading_entries(own).is_empty();
+        if let Some(broken) = broken.or_else(|| ends.find(is_mangled)) {
             self.found.skip(Some(line), broken, &cell::fault(broken));
         } else if !cells.is_empty() {
             for entry in self.entries(row, cells)? {
                 self.found.add(Some(line), entry)?;
             }
-        } else if self.found.entries.is_empty() {
-            self.heading = row.clone();
+        } else if self.found.entries.is_empty() && self.titles < MAX_TITLES {
+            (self.heading, self.titles) = (row.clone(), self.titles + 1);
         } else if *row != self.heading {
             self.found.skip(Some(line), first, &cell::fault(first));
         }
@@ -102,7 +111,7 @@ impl Table<'_> {
             }
             _ => None,
         };
-        if self.has_series && (self.has_pairs || self.heading.len() > 2) {
+        if self.has_series && (self.pair_columns.is_some() || self.heading.len() > 2) {
             return Err(NotAList("it is unclear which addresses are ranges; give each entry or range a row".into()));
         }
         Ok(joined
@@ -113,11 +122,11 @@ impl Table<'_> {
     fn pair(&mut self, (left, a): (usize, IpAddr), (right, b): (usize, IpAddr)) -> Result<Entry, NotAList> {
         if let (IpAddr::V4(mask), Ok(length)) = (b, ip_mask_to_prefix(b))
             && mask.octets()[0] == 255
-            && length < 32
+            && matches!(a, IpAddr::V4(start) if start.octets()[0] < 224)
         {
             return network(a, length);
         }
-        self.has_pairs = true;
+        self.pair_columns = Some([left, right]);
         let title = |column| self.heading.get(column).map(cell::bare).filter(|title| !title.is_empty());
         let (first, last) = match title(left).zip(title(right)).filter(|_| left != right) {
             Some((_, end)) if has_word(end, END_WORDS) => (a, b),

@@ -1,4 +1,6 @@
+mod anomaly;
 mod demand;
+mod lists;
 mod logs;
 mod recommend;
 mod replay;

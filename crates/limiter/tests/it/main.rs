@@ -6,6 +6,7 @@ mod clearance;
 mod counters;
 mod door;
 mod faults;
+mod imports;
 mod lockout;
 mod outbound;
 mod replay;

@@ -9,7 +9,7 @@ mod watch;
 mod webhooks;
 
 pub use delivery::{deliver_due, expire};
-pub use logins::watch_logins;
+pub use logins::{LoginWatch, judge_login, watch_logins};
 pub use watch::{watch_lists, watch_traffic};
 pub use webhooks::reseal;
 

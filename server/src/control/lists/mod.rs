@@ -10,6 +10,7 @@ mod with_policy;
 pub use refresh::refresh_due;
 pub use shipping::tidy;
 pub(super) use shipping::{hashes, ship};
+pub(super) use store::Target;
 pub(super) use with_policy::{follow_policy, imports_for, rules_for, shared_names};
 
 use super::{Control, reconciler::Part};
@@ -19,7 +20,6 @@ use actix_web::{
     web::{Data, Json},
 };
 use api::{ListStatus, MAX_LIST_BYTES, Page, PageQuery, RefreshQuery};
-use store::Target;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 pub(super) fn routes(config: &mut ServiceConfig) {

@@ -1,6 +1,8 @@
 //! The demo tenant: simulated callers, run through the real engine for two quarters past, and
 //! through the real limiter from now on.
 
+mod abuse;
+
 use super::{Control, cases, micros, policies, tenants, time, traffic, tuning};
 use crate::http::{Actor, Error, Result, Standing, TenantRef};
 use actix_web::web::Data;
@@ -51,10 +53,14 @@ impl Demo {
         traffic::roll_up(&control.db).await?;
         traffic::distil(control, &standing.tenant, i64::MAX).await?;
 
+        abuse::fill_in(control, tenant, micros(now)).await?;
+
         if filled_to.is_none() {
             give_a_past(control, &standing, &live.rules, beginning, now).await?;
+            abuse::give_a_past(control, &standing, micros(now)).await?;
         }
         actix_web::rt::spawn(keep_calling(control.clone(), simulation, micros(now)));
+        actix_web::rt::spawn(abuse::keep_signing_in(control.clone()));
         Ok(())
     }
 }
@@ -77,7 +83,8 @@ async fn find_or_create(control: &Control) -> Result<Standing> {
             "INSERT INTO settings VALUES ('demo_tenant', $1::text) ON CONFLICT (name) DO UPDATE SET value = $1::text",
         );
         mark.bind(standing.tenant.id).execute(&mut *change.tx).await?;
-        policies::publish(change, simulate::policy(), Some("The limits at launch".into()), Source::Api).await
+        policies::publish(change, abuse::guarded(simulate::policy()), Some("The limits at launch".into()), Source::Api)
+            .await
     });
     marked.await.map(|_| standing)
 }
