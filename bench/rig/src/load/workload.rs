@@ -1,0 +1,88 @@
+//! Who calls, through which interface, and what the answers must be.
+
+use envoy_types::pb::envoy::{
+    extensions::common::ratelimit::v3::{RateLimitDescriptor, rate_limit_descriptor::Entry},
+    service::ratelimit::v3::RateLimitRequest,
+};
+use prost::Message;
+use serde::Deserialize;
+use serde_json::json;
+use std::net::{Ipv4Addr, SocketAddr};
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Workload {
+    pub address: SocketAddr,
+    pub interface: Interface,
+    pub connections: usize,
+    pub seconds: f64,
+    pub warm_up_rounds: usize,
+    pub clients: usize,
+    /// Clients are spread evenly over these, and over the paths.
+    pub tenants: Vec<Tenant>,
+    paths: Vec<String>,
+    /// One for each client, in place of its user's name.
+    tokens: Vec<String>,
+    pub statuses: Vec<u16>,
+    /// Each client's, if what is left of it is to be checked.
+    pub limit: Option<u64>,
+    /// The most that a bucket can gain in the run.
+    pub refill: u64,
+    /// A fixed window may start again, once.
+    pub windows_turn: bool,
+}
+
+#[derive(Deserialize)]
+pub struct Tenant {
+    slug: String,
+    pub key: String,
+}
+
+#[derive(Clone, Copy, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Interface {
+    Check,
+    /// What nginx sends.
+    ForwardAuth,
+    Grpc,
+    /// An end client's request to a proxy or an app, from behind a trusted load balancer.
+    Site,
+}
+
+impl Workload {
+    pub fn request(&self, client: usize) -> Vec<u8> {
+        let Tenant { slug, key } = &self.tenants[client % self.tenants.len()];
+        let (path, user) = (&self.paths[client % self.paths.len()], format!("user-{client}"));
+        // Scattered over 16.0.0.0/4, each to a different place. They are only ever data.
+        let ip = Ipv4Addr::from_bits(1 << 28 | (client as u32).wrapping_mul(2_654_435_761) & 0x0fff_ffff).to_string();
+        match self.interface {
+            Interface::Check => {
+                let mut body = json!({"method": "GET", "path": path, "ip": ip});
+                match self.tokens.get(client) {
+                    Some(token) => body["headers"] = json!({"authorization": format!("Bearer {token}")}),
+                    None => body["user"] = user.into(),
+                }
+                let (length, head) = (body.to_string().len(), format!("POST /v1/tenants/{slug}/check HTTP/1.1"));
+                let headers = format!(
+                    "Authorization: Bearer {key}\r\nContent-Type: application/json\r\nContent-Length: {length}"
+                );
+                format!("{head}\r\nHost: bench\r\n{headers}\r\n\r\n{body}").into()
+            }
+            Interface::ForwardAuth => format!(
+                "GET /v1/tenants/{slug}/auth/nginx HTTP/1.1\r\nHost: bench\r\nX-Tidegate-Key: {key}\r\n\
+                 X-Original-Method: GET\r\nX-Original-URI: {path}\r\nX-Original-Host: bench\r\n\
+                 X-Original-Address: {ip}\r\nX-User: {user}\r\n\r\n"
+            )
+            .into(),
+            Interface::Site => {
+                format!("GET {path} HTTP/1.1\r\nHost: bench\r\nX-Forwarded-For: {ip}\r\nX-User: {user}\r\n\r\n").into()
+            }
+            Interface::Grpc => {
+                let entries = [("remote_address", &*ip), ("method", "GET"), ("path", path), ("user", &user)]
+                    .map(|(key, value)| Entry { key: key.into(), value: value.into() });
+                let descriptors = vec![RateLimitDescriptor { entries: entries.into(), ..Default::default() }];
+                RateLimitRequest { domain: slug.clone(), descriptors, hits_addend: 0 }.encode_to_vec()
+            }
+        }
+    }
+}
