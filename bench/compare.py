@@ -83,7 +83,8 @@ def algorithms(bench: Bench) -> None:
     targets = {"fixed_window": 4, "sliding_window": 3.5, "token_bucket": 3.5, "sliding_log": 2.5}
     cached = bench.limitador("Limitador with its cache", "--cached", limit=None)
     cases = [(ours(algorithm), target) for algorithm, target in targets.items()]
-    bench.run("Check API", bench.limitador("Limitador"), (cached, None), *cases)
+    others = [cached, bench.limitador("Limitador, untuned", "--untuned"), bench.theirs("Parsing only", limit=None)]
+    bench.run("Check API", bench.limitador("Limitador"), *cases, *((case, None) for case in others))
 
 
 def exactness(bench: Bench) -> None:
@@ -152,9 +153,8 @@ def tenants(bench: Bench) -> None:
 
 
 def memory(bench: Bench) -> None:
-    print(
-        f"\n| Bytes of Redis {bench.redis.statistic('redis_version')} for a counter | 20,000 clients | 30,000 |\n|---|---|---|"
-    )
+    version = bench.redis.statistic("redis_version")
+    print(f"\n| Bytes of Redis {version} for a counter | 20,000 clients | 30,000 |\n|---|---|---|")
     cases = [
         bench.ours(f"`{algorithm}`", f"shop{nth}", four_rules(algorithm, window="1d"), limit=None)
         for nth, algorithm in enumerate(["fixed_window", "token_bucket", "sliding_window"])
@@ -186,7 +186,7 @@ def proxies(bench: Bench) -> None:
         machine, port = bench.machine.enter_context(Machine()), free_port()
         settings = {**os.environ, **ports, "TENANT": "site", "CHECK_KEY": key, "PROXY_PORT": str(port)}
         text = subprocess.check_output([ROOT / "deploy/fill", ROOT / "deploy" / file], env=settings, text=True)
-        (machine.folder / Path(file).name).write_text(re.sub(without, "", text, flags=re.S) if without else text)
+        (machine.folder / Path(file).name).write_text(re.sub(without, "", text, flags=re.DOTALL) if without else text)
         if file.startswith("nginx"):
             Program(machine, "nginx", "-p", ".", "-c", shutil.copy(ROOT / "deploy/nginx/nginx.conf", machine.folder))
         else:

@@ -94,6 +94,8 @@ types! {
         pub remaining: Option<u64>,
         /// When more quota arrives, if any is in use.
         pub refills_at: Option<DateTime<Utc>>,
+        /// The rule's penalty shuts the caller out, until `refills_at`.
+        pub shut_out: bool,
         /// The counter is not this caller's alone, and a reset leaves it be.
         pub shared: bool,
         /// Why there are no figures.

@@ -11,7 +11,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use policy::{
     Micros, OnStoreFailure, Outcome, Plan, Request, SECOND, Verdict,
-    algorithm::{Charge, CounterId, Readings},
+    algorithm::{Charge, Op, Readings},
     engine::Gate,
     settle,
 };
@@ -96,8 +96,8 @@ impl Lane {
         self.batcher.run(tenant, Charge { ops: charge.ops.clone(), peek: true }).await
     }
 
-    /// Forgets counters. Limiters may repeat a refusal for a second more, unless a snapshot follows.
-    pub async fn reset(&self, tenant: &Tenant, counters: &[CounterId]) -> Result<(), StoreError> {
+    /// Forgets these operations' counters and penalties. Limiters may repeat a refusal for a second more, unless a snapshot follows.
+    pub async fn reset(&self, tenant: &Tenant, counters: &[Op]) -> Result<(), StoreError> {
         self.batcher.reset(tenant, counters).await
     }
 

@@ -10,7 +10,7 @@ use api::{CallerCounter, CallerQuery, CallerReset, CallerStatus, ResolvedCaller,
 use limiter::{Tenant, identity::Verifier, response};
 use policy::{
     Limit, Outcome, Request, Rules, Verdict,
-    algorithm::Charge,
+    algorithm::{Charge, Conduct},
     engine::{self, Caller, Identity},
     parse_address, settle,
 };
@@ -202,13 +202,12 @@ async fn reset_caller(control: Data<Control>, access: Access<Support>, body: Bod
     let (rules, request) = (&tenant.rules, asked.request("", ""));
     let is_wanted = |rule: &policy::Rule| rule.is_per_caller() && only.as_ref().is_none_or(|name| *name == rule.name);
     let counters = engine::counters(rules, &request).into_iter().filter(|counter| is_wanted(rules.rule(counter.rule)));
-    let ops = counters.filter_map(|counter| counter.op.ok());
-    let ids: Vec<_> = ops.flat_map(|op| op.record().into_iter().chain([op.counter])).collect();
-    if only.is_some() && ids.is_empty() {
+    let ops: Vec<_> = counters.filter_map(|counter| counter.op.ok()).collect();
+    if only.is_some() && ops.is_empty() {
         return Err(Error::field("/rule", "must name a rule under which this caller has a counter of its own"));
     }
     let reset = control.change(&access, async |change| {
-        control.lane.reset(&tenant, &ids).await?;
+        control.lane.reset(&tenant, &ops).await?;
         let was_used = |counter: &&CallerCounter| {
             counter.refills_at.is_some() && rules.policy().rule(&counter.rule).is_some_and(is_wanted)
         };
@@ -254,6 +253,7 @@ async fn status(
                 refills_at: read
                     .filter(|(meter, reading)| reading.left < meter.capacity())
                     .map(|(_, reading)| time(readings.now + reading.after)),
+                shut_out: read.is_some_and(|(_, reading)| reading.conduct == Conduct::ShutOut),
                 shared: !rule.is_per_caller(),
                 note: counter.op.clone().err(),
                 override_id: counter.override_id.clone(),

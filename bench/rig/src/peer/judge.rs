@@ -18,6 +18,9 @@ pub struct Setup {
     redis: Option<String>,
     #[arg(long, requires = "redis")]
     pub cached: bool,
+    /// Write the limits as Limitador's manual does: on descriptors, with the condition, and without ids
+    #[arg(long, requires = "redis")]
+    untuned: bool,
     /// Of the rules that count each caller
     #[arg(long, default_value_t = 10_000)]
     limit: u64,
@@ -25,8 +28,30 @@ pub struct Setup {
     tenants: Vec<String>,
 }
 
+impl Setup {
+    fn limits(&self, tenant: &str) -> impl Iterator<Item = Limit> {
+        const VALID: &str = "the expressions are written correctly";
+        let rules: [(u64, &[&str]); 4] =
+            [(1_000_000_000, &[]), (self.limit, &["ip"]), (self.limit, &["user"]), (self.limit, &["user", "path"])];
+        rules.into_iter().enumerate().map(move |(nth, (most, key))| {
+            let within = if self.untuned { "descriptors[0]." } else { "" };
+            let variables = key.iter().map(|name| format!("{within}{name}").try_into().expect(VALID));
+            if self.untuned {
+                let condition = key.contains(&"path").then_some("descriptors[0].path.startsWith('/api/')");
+                Limit::new(tenant, most, 60, condition.map(|text| text.try_into().expect(VALID)), variables)
+            } else {
+                // An id selects its compact keys. It is spared the condition on the path, which every request meets.
+                Limit::with_id(format!("{tenant}.{nth}"), tenant, most, 60, [], variables)
+            }
+        })
+    }
+}
+
 #[derive(Clone)]
-pub struct Judge(Option<Arc<AsyncRateLimiter>>);
+pub struct Judge {
+    limiter: Option<Arc<AsyncRateLimiter>>,
+    untuned: bool,
+}
 
 pub struct Verdict {
     pub allowed: bool,
@@ -35,7 +60,7 @@ pub struct Verdict {
 
 impl Judge {
     pub async fn new(setup: &Setup) -> Self {
-        let Some(url) = &setup.redis else { return Self(None) };
+        let Some(url) = &setup.redis else { return Self { limiter: None, untuned: false } };
         let storage: Box<dyn AsyncCounterStorage> = if setup.cached {
             // Room for every counter, where the default would thrash.
             let builder = CachedRedisStorageBuilder::new(url).max_cached_counters(1_000_000);
@@ -44,16 +69,8 @@ impl Judge {
             Box::new(AsyncRedisStorage::new(url).await.expect("Redis is up"))
         };
         let limiter = AsyncRateLimiter::new_with_storage(storage);
-        let rules: [(u64, &[&str]); 4] =
-            [(1_000_000_000, &[]), (setup.limit, &["ip"]), (setup.limit, &["user"]), (setup.limit, &["user", "path"])];
-        for (tenant, (nth, (most, key))) in
-            setup.tenants.iter().flat_map(|name| rules.iter().enumerate().map(move |rule| (name, rule)))
-        {
-            let variables = key.iter().map(|name| (*name).try_into().expect("a name is an expression"));
-            // An id selects its compact keys. It is spared the condition on the path, which every request meets.
-            limiter.add_limit(Limit::with_id(format!("{tenant}.{nth}"), tenant.as_str(), *most, 60, [], variables));
-        }
-        Self(Some(limiter.into()))
+        setup.tenants.iter().flat_map(|tenant| setup.limits(tenant)).for_each(|limit| _ = limiter.add_limit(limit));
+        Self { limiter: Some(limiter.into()), untuned: setup.untuned }
     }
 
     pub async fn decide(
@@ -61,9 +78,15 @@ impl Judge {
         tenant: &str,
         values: impl FnOnce() -> HashMap<String, String>,
     ) -> Result<Verdict, LimitadorError> {
-        let Some(limiter) = &self.0 else { return Ok(Verdict { allowed: true, remaining: 0 }) };
-        let result =
-            limiter.check_rate_limited_and_update(&Namespace::from(tenant), &Context::from(values()), 1).await?;
+        let Some(limiter) = &self.limiter else { return Ok(Verdict { allowed: true, remaining: 0 }) };
+        let context = if self.untuned {
+            let mut context = Context::default();
+            context.list_binding("descriptors".into(), vec![values()]);
+            context
+        } else {
+            Context::from(values())
+        };
+        let result = limiter.check_rate_limited_and_update(&Namespace::from(tenant), &context, 1).await?;
         let remaining = result.counters.iter().filter_map(|counter| counter.remaining()).min().unwrap_or(0);
         Ok(Verdict { allowed: !result.limited, remaining })
     }

@@ -5,11 +5,12 @@ use crate::{Clock, Tenant};
 use foldhash::HashMap;
 use policy::{
     Micros, SECOND,
-    algorithm::{Charge, Conduct, Meter, Period, Reading, Readings, Role, Sentence},
+    algorithm::{Charge, Conduct, CounterId, Meter, Reading, Readings, Role, Sentence},
 };
 use redis::{Cmd, Script};
 use rmp::{decode, encode};
-use std::sync::LazyLock;
+use smallvec::SmallVec;
+use std::{ops::Range, sync::LazyLock};
 
 pub(super) static DECIDE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("decide.lua")));
 
@@ -18,6 +19,9 @@ const FIRST_COUNTER: u64 = 3;
 /// Redis expires keys by its own clock, which under an injected one says nothing of their age.
 const INJECTED_LINGER_MS: u64 = 3_600_000;
 
+/// As far as Lua counts exactly.
+const FOREVER: Micros = 1 << 53;
+
 const CLEAR: i64 = -1;
 const SHUT_OUT: i64 = -2;
 
@@ -25,6 +29,8 @@ const SHUT_OUT: i64 = -2;
 pub(super) struct Envelope<'a> {
     pub receipt: &'a str,
     pub sequence: u64,
+    /// Our guess at Redis's time, which the script checks where it matters.
+    pub now: Micros,
     /// In Redis's time.
     pub deadline: Micros,
 }
@@ -42,11 +48,19 @@ impl Batch {
         envelope: &Envelope,
         charges: impl Iterator<Item = &'a Charge> + Clone,
     ) -> Self {
-        let ops: usize = charges.clone().map(|charge| charge.ops.len()).sum();
-        let (mut counters, mut meters) = (Numbering::with_capacity(ops), Numbering::with_capacity(8));
-        let mut work = Pack(Vec::with_capacity(8 * ops));
-        let mut records = Vec::new();
-        work.array(3 * (ops + charges.clone().count()));
+        let injected = clock.injected();
+        let now = injected.unwrap_or(envelope.now);
+        let ops = charges.clone().flat_map(|charge| &charge.ops);
+        let count = ops.clone().count();
+        let (mut counters, mut meters) = (Numbering::with_capacity(count), Numbering::with_capacity(4));
+        // Before any other operation can part them, since the script finds a record next to its counter.
+        for (op, record) in ops.filter_map(|op| Some((op, op.record()?))) {
+            counters.number(op.counter ^ window_of(&op.meter, now));
+            counters.number(record);
+        }
+
+        let (mut work, mut windows) = (Pack(Vec::with_capacity(8 * count)), SmallVec::<[_; 8]>::new());
+        work.array(3 * (count + charges.clone().count()));
         for charge in charges {
             // All operations of a request cost the same.
             work.numbers([charge.ops.len() as u64, charge.ops[0].cost, u64::from(!charge.peek)]);
@@ -55,23 +69,29 @@ impl Batch {
                     Role::Enforce => 0,
                     Role::Shadow { displaces } => displaces.map_or(1, |index| u64::from(index) + 2),
                 };
-                let key = counters.number(op.counter) + FIRST_COUNTER;
-                work.numbers([key, meters.number((op.meter, op.sentence)) + 1, role]);
-                records.extend(op.record().map(|record| [key, counters.number(record) + FIRST_COUNTER]));
+                let meter = meters.number((op.meter, op.sentence));
+                if meter == windows.len() as u64 {
+                    windows.push(window_of(&op.meter, now));
+                }
+                work.numbers([counters.number(op.counter ^ windows[meter as usize]) + FIRST_COUNTER, meter + 1, role]);
             }
         }
 
-        let injected = clock.injected();
+        let (meters, mut open) = (meters.in_order, 0..FOREVER);
+        let mut table = Pack(Vec::with_capacity(32 * meters.len()));
+        table.array(meters.len());
+        meters.iter().for_each(|(meter, sentence)| table.meter(meter, *sentence, now, &mut open));
         let linger = if injected.is_some() { INJECTED_LINGER_MS } else { 1 };
-        let mut argument = Pack(Vec::with_capacity(128 + work.0.len()));
-        argument.numbers([envelope.sequence, envelope.deadline, injected.unwrap_or(0), linger, tenant.counter_budget]);
-        argument.array(meters.in_order.len());
-        let now = clock.now();
-        meters.in_order.iter().for_each(|(meter, sentence)| argument.meter(meter, *sentence, now));
-        argument.map(records);
+        let mut argument = Pack(Vec::with_capacity(64 + table.0.len() + work.0.len()));
+        argument.numbers([envelope.sequence, envelope.deadline, open.start, open.end]);
+        argument.numbers([injected.unwrap_or(0), linger, tenant.counter_budget]);
+        argument.flag(meters.iter().any(|(meter, _)| matches!(meter, Meter::Sliding { .. })));
+        argument.flag(meters.iter().any(|(meter, _)| matches!(meter, Meter::Bucket { .. })));
+        argument.flag(meters.iter().any(|(_, sentence)| sentence.is_some()));
+        argument.0.extend(table.0);
         argument.0.extend(work.0);
 
-        let mut command = Cmd::with_capacity(ops + 6, 48 * ops + argument.0.len() + 160);
+        let mut command = Cmd::with_capacity(count + 6, 48 * count + argument.0.len() + 160);
         command.arg("EVALSHA").arg(DECIDE.get_hash()).arg(counters.in_order.len() + 2);
         command.arg(envelope.receipt).arg(keys::ledger(&tenant.slug));
         let mut keys = keys::Counters::of(&tenant.slug);
@@ -82,7 +102,7 @@ impl Batch {
         Self { command, injected }
     }
 
-    /// `None` if the batch came late and was not run. Either way, the clock is corrected.
+    /// `None` if the batch was not run, being late or for another window. Either way, the clock is corrected.
     pub fn answer<'a>(&self, mut bytes: &'a [u8], clock: &Clock) -> Result<Option<Answer<'a>>, StoreError> {
         let length = decode::read_array_len(&mut bytes).map_err(|_| StoreError::Garbled)?;
         let time = decode::read_int(&mut bytes).map_err(|_| StoreError::Garbled)?;
@@ -154,38 +174,37 @@ impl Pack {
         }
     }
 
-    fn map(&mut self, pairs: Vec<[u64; 2]>) {
-        encode::write_map_len(&mut self.0, pairs.len() as u32).expect(IN_MEMORY);
-        self.numbers(pairs.into_iter().flatten());
+    fn flag(&mut self, flag: bool) {
+        encode::write_bool(&mut self.0, flag).expect(IN_MEMORY);
     }
 
-    fn meter(&mut self, meter: &Meter, sentence: Option<Sentence>, now: Micros) {
-        let mut boundaries = Vec::new();
+    /// Narrows `open` to the times at which what is written holds.
+    fn meter(&mut self, meter: &Meter, sentence: Option<Sentence>, now: Micros, open: &mut Range<Micros>) {
         let (algorithm, window, extra, lifetime) = match *meter {
-            Meter::Fixed { period: Period::Every(length), .. } => (1, length, 0, length),
-            // Lua has no calendar, so it gets the boundaries on either side of our guess at its time.
             Meter::Fixed { period, .. } => {
                 let span = period.around(now);
-                boundaries = vec![span.start, span.end, period.around(span.end).end];
-                (1, span.end - span.start, 0, span.end - span.start)
+                *open = open.start.max(span.start)..open.end.min(span.end);
+                (1, span.end - span.start, span.end, span.end - span.start)
             }
             Meter::Sliding { window, slice, .. } => (2, window, slice, window),
             Meter::Bucket { limit, window, burst } => {
                 (3, window, burst, window.saturating_mul(burst.div_ceil(limit.max(1))))
             }
         };
-        self.array(6 + boundaries.len());
+        self.array(5 + usize::from(sentence.is_some()));
         self.numbers([algorithm, meter.limit(), window, extra, ledger_grain(lifetime)]);
-        match sentence {
-            None => encode::write_bool(&mut self.0, false).expect(IN_MEMORY),
-            Some(Sentence { after, first, longest }) => {
-                let (first, longest) = (Micros::from(first) * SECOND, Micros::from(longest) * SECOND);
-                self.array(5);
-                self.numbers([4, after.into(), first, longest, ledger_grain(longest.max(window))]);
-            }
+        if let Some(Sentence { after, first, longest }) = sentence {
+            let (first, longest) = (Micros::from(first) * SECOND, Micros::from(longest) * SECOND);
+            self.array(5);
+            self.numbers([4, after.into(), first, longest, ledger_grain(longest.max(window))]);
         }
-        self.numbers(boundaries);
     }
+}
+
+/// What is mixed into a counter's id to make its key. Each fixed window has a key of its own, which
+/// leaves a bare count to store: Redis adds to that in place, and keeps a small one in no space at all.
+pub(super) fn window_of(meter: &Meter, now: Micros) -> CounterId {
+    if let Meter::Fixed { period, .. } = meter { period.number(now).into() } else { 0 }
 }
 
 /// In seconds. Coarse enough to keep the ledger short; a power of two, so that rules share its slots.

@@ -6,7 +6,7 @@
 
 use super::{
     Link, StoreError, Topology,
-    batch::{Batch, DECIDE, Envelope},
+    batch::{Batch, DECIDE, Envelope, window_of},
     directory::slot_of,
     keys,
     link::Stop,
@@ -17,7 +17,7 @@ use foldhash::HashMap;
 use parking_lot::Mutex;
 use policy::{
     Micros,
-    algorithm::{Charge, CounterId, Readings},
+    algorithm::{Charge, Op, Readings},
 };
 use redis::{Pipeline, Value, aio::MultiplexedConnection};
 use std::{
@@ -119,10 +119,12 @@ impl Batcher {
         answer.await.unwrap_or(Err(StoreError::Overloaded))
     }
 
-    pub async fn reset(&self, tenant: &Tenant, counters: &[CounterId]) -> Result<(), StoreError> {
+    pub async fn reset(&self, tenant: &Tenant, counters: &[Op]) -> Result<(), StoreError> {
         let (mut keys, mut command) = (keys::Counters::of(&tenant.slug), redis::cmd("DEL"));
-        for counter in counters {
-            command.arg(keys.key(*counter));
+        for op in counters {
+            for id in op.record().into_iter().chain([op.counter ^ window_of(&op.meter, self.clock.now())]) {
+                command.arg(keys.key(id));
+            }
         }
         if counters.is_empty() { Ok(()) } else { self.link.command(&command).await }
     }
@@ -275,12 +277,12 @@ impl Batcher {
 
     fn encode(&self, turn: &Turn, node: &Node) -> Batch {
         let Buffers { receipt, jobs, .. } = &turn.buffers;
-        let envelope =
-            Envelope { receipt, sequence: turn.sequence, deadline: node.clock.in_redis(self.last_start(turn)) };
+        let (now, deadline) = (node.clock.now(), node.clock.in_redis(self.last_start(turn)));
+        let envelope = Envelope { receipt, sequence: turn.sequence, now, deadline };
         Batch::new(&turn.tenant, &self.clock, &envelope, jobs.iter().map(|job| &job.charge))
     }
 
-    /// False if Redis found the batch late. If we still have time, our idea of its clock was behind.
+    /// False if Redis found the batch late, or for another window. If we still have time, our idea of its clock was behind.
     fn answer(&self, turn: &mut Turn, batch: &Batch, bytes: &[u8], node: &Node) -> Result<bool, StoreError> {
         let answer = batch.answer(bytes, &node.clock)?;
         // A cluster has many clocks, and the limiter goes by the one that it polls.

@@ -1,194 +1,195 @@
 -- Runs a batch of one tenant's decisions, each atomically and in order. The arithmetic is the twin
 -- of the policy crate's `algorithm` module, where it is explained. Change them together.
 --
--- KEYS     the batcher's receipt, the tenant's ledger, then each distinct counter
+-- KEYS     the batcher's receipt, the tenant's ledger, then each distinct counter; one that is
+--          under a penalty is followed by its caller's record
 -- ARGV[1]  MessagePack values, as batch.rs writes them:
---   sequence  of this batch; a repeat gets the first answer again
---   deadline  after which the batch is not run
---   injected  the time for counters, or 0 for Redis's own
---   linger    milliseconds for which a key outlives its state
---   budget    bytes that the tenant's counters may take
---   meters    {algorithm, limit, window, slice or burst, ledger grain, penalty or false, calendar boundaries...}
---             a penalty is {4, strikes, first shut-out, longest shut-out, ledger grain}
---   records   the key of each counter under a penalty, to the key of its caller's record
---   work      for each decision: operations, cost, 1 if it spends;
---             then for each operation: key, meter, role (0 enforces; 1 is a shadow; n + 1 displaces the nth)
+--   sequence       of this batch; a repeat gets the first answer again
+--   deadline       after which the batch is not run
+--   opens, closes  nor is it outside these times, since a fixed window's key names its window
+--   injected       the time for counters, or 0 for Redis's own
+--   linger         milliseconds for which a key outlives its state
+--   budget         bytes that the tenant's counters may take
+--   three flags    whether there are any logs, buckets and penalties
+--   meters         {algorithm, limit, window, its end or slice or burst, ledger grain, penalty if any}
+--                  a penalty is {4, strikes, first shut-out, longest shut-out, ledger grain}
+--   work           for each decision: operations, cost, 1 if it spends; then for each operation:
+--                  key, meter, role (0 enforces; 1 is a shadow; n + 1 displaces the nth)
 --
 -- Returns a MessagePack array: Redis's time, then `left` and `after` for each operation and, under
--- a penalty, its conduct: -1 is clear, -2 is shut out, and else how long no refusal is a strike. A decision
--- that found no room in the budget has -1 as its first `left`. A late batch has the time alone.
+-- a penalty, its conduct: -1 is clear, -2 is shut out, and else how long no refusal is a strike. A
+-- decision that found no room in the budget has -1 as its first `left`. A batch that is not run has
+-- the time alone.
+--
+-- Redis makes every function and table anew on each call, which for a lone decision is most of its
+-- cost. So only those that the batch needs are made.
 
 local call, pack, unpack_at = redis.call, struct.pack, struct.unpack
 local floor, ceil, max = math.floor, math.ceil, math.max
 
 local RECEIPT, LEDGER = 1, 2
 local FIXED, SLIDING, BUCKET, PENALTY = 1, 2, 3, 4
-local ENTRY, ENTRY_BYTES, FIRST_ENTRY = '<I7I5', 12, 6
 local KEY_OVERHEAD = 120
-local CENTURY = 3.2e15
 
-local sequence, deadline, injected, linger, budget, meters, records, work = cmsgpack.unpack(ARGV[1])
-local stored = call('MGET', unpack(KEYS))
+local sequence, deadline, opens, closes, injected, linger, budget, any_logs, any_buckets, any_penalties, meters, work =
+  cmsgpack.unpack(ARGV[1])
+local keys = KEYS
+local stored = call('MGET', unpack(keys))
 local applied = stored[RECEIPT] and unpack_at('<I7', stored[RECEIPT]) or 0
 if applied == sequence then return string.sub(stored[RECEIPT], 8) end
 
 local time = call('TIME')
 time = time[1] * 1000000 + time[2]
--- A copy that a broken connection held up may come after its successor.
-if time > deadline or applied > sequence then
-  return cmsgpack.pack({ time })
-end
 local now = injected > 0 and injected or time
+-- A copy that a broken connection held up may come after its successor.
+if time > deadline or applied > sequence or now < opens or now >= closes then return cmsgpack.pack({ time }) end
 
--- By key. `used` includes this batch's charges. `mark` and `extra` are, for a fixed window, its end
--- and nothing; for a log, the offset of its first live entry and the usage that was stored; for a
--- bucket, its stamp and carry. `charged` is the meter that first charged the key.
-local used, mark, extra, joins, charged = {}, {}, {}, {}, {}
+-- By key, and made at full length. `used` includes this batch's charges. `charged` is the meter that
+-- first charged the key.
+local used, charged = { unpack(stored) }, { unpack(stored) }
+for key = 1, #stored do used[key], charged[key] = false, false end
 
--- Each algorithm reads a counter into `left` and `after`, and writes it as a value and its expiry,
--- also returning the expiry of the value that it replaces.
-local read, write = {}, {}
+-- A fixed window is a plain count, and is dealt with in line. Each other algorithm reads a counter
+-- into `left` and `after`, and writes it as a value and its expiry, also returning the expiry of the
+-- value that it replaces.
+local read, write, judge
+if any_logs or any_buckets or any_penalties then read, write = {}, {} end
 
-local function window_end(meter)
-  for i = 7, #meter do
-    if meter[i] > now then return meter[i] end
-  end
-  return now - now % meter[3] + meter[3]
-end
+if any_logs then
+  local ENTRY, ENTRY_BYTES, FIRST_ENTRY = '<I7I5', 12, 6
+  -- The offset of the first live entry, the usage that was stored, and whether a hit joins the last entry.
+  local live, was_used, joins = {}, {}, {}
 
-read[FIXED] = function(key, meter, cost)
-  if not charged[key] then
-    local ends, count = 0, 0
-    if stored[key] then ends, count = unpack_at(ENTRY, stored[key]) end
-    if now >= ends then ends, count = window_end(meter), 0 end
-    used[key], mark[key] = count, ends
-  end
-  local limit = meter[2]
-  local left = limit - used[key]
-  return left > 0 and left or 0, cost > limit and 0 or mark[key] - now
-end
+  read[SLIDING] = function(key, meter, cost)
+    local limit, window = meter[2], meter[3]
+    local log = stored[key] or ''
+    local last = #log - ENTRY_BYTES + 1
+    if not used[key] then
+      local count, at = last > 0 and unpack_at('<I5', log) or 0, FIRST_ENTRY
+      while at <= last do
+        local stamp, hits = unpack_at(ENTRY, log, at)
+        if stamp + window > now then break end
+        count, at = count - hits, at + ENTRY_BYTES
+      end
+      used[key], live[key], was_used[key] = count, at, count
+    end
+    if not charged[key] then joins[key] = live[key] <= last and unpack_at(ENTRY, log, last) >= now - now % meter[4] end
+    local left = max(limit - used[key], 0)
+    if cost > limit then return left, 0 end
 
-write[FIXED] = function(key)
-  return pack(ENTRY, mark[key], used[key]), mark[key], stored[key] and unpack_at(ENTRY, stored[key])
-end
-
-read[SLIDING] = function(key, meter, cost)
-  local limit, window = meter[2], meter[3]
-  local log = stored[key] or ''
-  local last = #log - ENTRY_BYTES + 1
-  if not charged[key] then
-    local count, at = last > 0 and unpack_at('<I5', log) or 0, FIRST_ENTRY
-    while at <= last do
+    local awaited = cost <= left and 1 or used[key] + cost - limit
+    local restamped = joins[key] and (cost <= left or charged[key])
+    for at = live[key], last, ENTRY_BYTES do
       local stamp, hits = unpack_at(ENTRY, log, at)
-      if stamp + window > now then break end
-      count, at = count - hits, at + ENTRY_BYTES
+      if at == last and restamped then return left, max(stamp, now) + window - now end
+      awaited = awaited - hits
+      if awaited <= 0 then return left, stamp + window - now end
     end
-    used[key], mark[key], extra[key] = count, at, count
-    joins[key] = at <= last and unpack_at(ENTRY, log, last) >= now - now % meter[4]
+    return left, window
   end
-  local left = max(limit - used[key], 0)
-  if cost > limit then return left, 0 end
 
-  local awaited = cost <= left and 1 or used[key] + cost - limit
-  local restamped = joins[key] and (cost <= left or charged[key])
-  for at = mark[key], last, ENTRY_BYTES do
-    local stamp, hits = unpack_at(ENTRY, log, at)
-    if at == last and restamped then return left, max(stamp, now) + window - now end
-    awaited = awaited - hits
-    if awaited <= 0 then return left, stamp + window - now end
+  write[SLIDING] = function(key, meter)
+    local log, stamp, hits = stored[key], now, used[key] - was_used[key]
+    if not log then return pack('<I5I7I5', hits, stamp, hits), stamp + meter[3] end
+    local kept = #log
+    local last_stamp, last_hits = unpack_at(ENTRY, log, kept - ENTRY_BYTES + 1)
+    if joins[key] then stamp, hits, kept = max(last_stamp, now), hits + last_hits, kept - ENTRY_BYTES end
+    local value = pack('<I5c0I7I5', used[key], string.sub(log, live[key], kept), stamp, hits)
+    return value, stamp + meter[3], last_stamp + meter[3]
   end
-  return left, window
 end
 
-write[SLIDING] = function(key, meter)
-  local log, stamp, hits = stored[key], now, used[key] - extra[key]
-  if not log then return pack('<I5I7I5', hits, stamp, hits), stamp + meter[3] end
-  local kept = #log
-  local last_stamp, last_hits = unpack_at(ENTRY, log, kept - ENTRY_BYTES + 1)
-  if joins[key] then stamp, hits, kept = max(last_stamp, now), hits + last_hits, kept - ENTRY_BYTES end
-  local value = pack('<I5', used[key]) .. string.sub(log, mark[key], kept) .. pack(ENTRY, stamp, hits)
-  return value, stamp + meter[3], last_stamp + meter[3]
-end
+if any_buckets then
+  local STATE, CENTURY = '<I7I5I6', 3.2e15
+  local stamps, carries = {}, {}
 
-local function time_to_gain(meter, tokens, carry)
-  return math.min(max(ceil((tokens * meter[3] - carry) / meter[2]), 1), CENTURY)
-end
+  local function time_to_gain(meter, tokens, carry)
+    local wait = ceil((tokens * meter[3] - carry) / meter[2])
+    return wait < 1 and 1 or wait > CENTURY and CENTURY or wait
+  end
 
-read[BUCKET] = function(key, meter, cost)
-  local burst = meter[4]
-  if not charged[key] then
-    local stamp, missing, carry = 0, 0, 0
-    if stored[key] then stamp, missing, carry = unpack_at('<I7I5I6', stored[key]) end
-    local progress = max(now - stamp, 0) * meter[2] + carry
-    local gained = floor(progress / meter[3])
-    mark[key] = max(stamp, now)
-    if gained >= missing then
-      used[key], extra[key] = 0, 0
-    else
-      used[key], extra[key] = missing - gained, max(progress - gained * meter[3], 0)
+  read[BUCKET] = function(key, meter, cost)
+    local burst = meter[4]
+    if not charged[key] then
+      local stamp, missing, carry = 0, 0, 0
+      if stored[key] then stamp, missing, carry = unpack_at(STATE, stored[key]) end
+      local latest = max(stamp, now)
+      local progress = (latest - stamp) * meter[2] + carry
+      local gained = floor(progress / meter[3])
+      stamps[key] = latest
+      if gained >= missing then
+        used[key], carries[key] = 0, 0
+      else
+        used[key], carries[key] = missing - gained, max(progress - gained * meter[3], 0)
+      end
     end
+    local left = max(burst - used[key], 0)
+    if cost > burst then return left, 0 end
+    return left, time_to_gain(meter, cost <= left and 1 or used[key] + cost - burst, carries[key]) + (stamps[key] - now)
   end
-  local left = max(burst - used[key], 0)
-  if cost > burst then return left, 0 end
-  return left, time_to_gain(meter, cost <= left and 1 or used[key] + cost - burst, extra[key]) + (mark[key] - now)
+
+  write[BUCKET] = function(key, meter)
+    local was_full_at
+    if stored[key] then
+      local stamp, missing, carry = unpack_at(STATE, stored[key])
+      was_full_at = stamp + time_to_gain(meter, missing, carry)
+    end
+    local full_at = stamps[key] + time_to_gain(meter, used[key], carries[key])
+    return pack(STATE, stamps[key], used[key], carries[key]), full_at, was_full_at
+  end
 end
 
-write[BUCKET] = function(key, meter)
-  local was_full_at
-  if stored[key] then
-    local stamp, missing, carry = unpack_at('<I7I5I6', stored[key])
-    was_full_at = stamp + time_to_gain(meter, missing, carry)
+if any_penalties then
+  -- Strikes, the time of the next, the last shut-out's length and end, and the record's own expiry.
+  local RECORD = '<I2I7I6I7I7'
+
+  local function strike(record, meter)
+    local penalty = meter[6]
+    local first, longest = penalty[3], penalty[4]
+    local strikes, next_strike, served, shut_until = unpack(record)
+    local strikes_last = max(meter[3], first)
+    strikes = now < next_strike + strikes_last and strikes + 1 or 1
+    next_strike = meter[1] == FIXED and meter[4] or now + meter[3]
+    if strikes >= penalty[2] then
+      served = math.min(max(now < shut_until + longest and 2 * served or 0, first), longest)
+      strikes, shut_until = 0, now + served
+    end
+    return { strikes, next_strike, served, shut_until, max(next_strike + strikes_last, shut_until + longest) }
   end
-  local full_at = mark[key] + time_to_gain(meter, used[key], extra[key])
-  return pack('<I7I5I6', mark[key], used[key], extra[key]), full_at, was_full_at
+
+  judge = function(key, meter, cost, may_strike, left, after)
+    local record = used[key] or (stored[key] and { unpack_at(RECORD, stored[key]) }) or { 0, 0, 0, 0 }
+    local can_fit = cost <= meter[meter[1] == BUCKET and 4 or 2]
+    local refused = can_fit and cost > left
+    if may_strike and refused and now >= record[4] and now >= record[2] then
+      record = strike(record, meter)
+      used[key], charged[key] = record, meter[6]
+    end
+    if now < record[4] and can_fit then return 0, max(refused and after or 0, record[4] - now), -2 end
+    return left, after, refused and math.min(max(record[2] - now, 0), 1000000) or -1
+  end
+
+  write[PENALTY] = function(key)
+    return pack(RECORD, unpack(used[key])), used[key][5], stored[key] and (select(5, unpack_at(RECORD, stored[key])))
+  end
 end
 
 -- The ledger maps a time, in seconds, to the bytes that will have expired by then. New counters
--- stop at three quarters of the budget, which leaves those who have one room to go on.
-local ledger, held = stored[LEDGER] and cmsgpack.unpack(stored[LEDGER]) or {}, 0
-for slot, bytes in pairs(ledger) do
-  if slot * 1000000 <= now or bytes <= 0 then ledger[slot] = nil else held = held + bytes end
-end
-local crowded, full = held >= budget * 0.75, held >= budget
-
-local changed, changes = {}, 0
-
--- A record is strikes, the time of the next, the last shut-out's length and end, and its own expiry.
-local RECORD = '<I2I7I6I7I7'
-
-write[PENALTY] = function(key)
-  return pack(RECORD, unpack(used[key])), used[key][5], stored[key] and (select(5, unpack_at(RECORD, stored[key])))
-end
-
-local function strike(key, record, meter)
-  local penalty = meter[6]
-  local first, longest = penalty[3], penalty[4]
-  local strikes, next_strike, served, shut_until = unpack(record)
-  local strikes_last = max(meter[3], first)
-  strikes = now < next_strike + strikes_last and strikes + 1 or 1
-  next_strike = meter[1] == FIXED and window_end(meter) or now + meter[3]
-  if strikes >= penalty[2] then
-    served = math.min(max(now < shut_until + longest and 2 * served or 0, first), longest)
-    strikes, shut_until = 0, now + served
+-- stop at three quarters of the budget, which leaves those who have one room to go on. Fixed
+-- windows that exist take no more room, and need no ledger.
+local ledger, crowded, full
+local may_grow = read
+for key = LEDGER + 1, #stored do may_grow = may_grow or not stored[key] end
+if may_grow then
+  local held = 0
+  ledger = stored[LEDGER] and cmsgpack.unpack(stored[LEDGER]) or {}
+  for slot, bytes in pairs(ledger) do
+    if slot * 1000000 <= now or bytes <= 0 then ledger[slot] = nil else held = held + bytes end
   end
-  used[key] = { strikes, next_strike, served, shut_until, max(next_strike + strikes_last, shut_until + longest) }
-  changes = changes + 1
-  changed[changes], charged[key] = key, penalty
-  return used[key]
+  crowded, full = held >= budget * 0.75, held >= budget
 end
 
-local function judge(key, meter, cost, spends, left, after)
-  local record = used[key] or (stored[key] and { unpack_at(RECORD, stored[key]) }) or { 0, 0, 0, 0 }
-  local can_fit = cost <= meter[meter[1] == BUCKET and 4 or 2]
-  local refused = can_fit and cost > left
-  if spends and refused and now >= record[4] and now >= record[2] and (stored[key] or not crowded) then
-    record = strike(key, record, meter)
-  end
-  if now < record[4] and can_fit then return 0, max(refused and after or 0, record[4] - now), -2 end
-  return left, after, refused and math.min(max(record[2] - now, 0), 1000000) or -1
-end
-
-local answer, length = { time }, 1
+local answer, length = { time, 0, 0 }, 1
 local at, work_length = 1, #work
 while at <= work_length do
   local operations, cost, spends = work[at], work[at + 1], work[at + 2] == 1
@@ -198,13 +199,27 @@ while at <= work_length do
   local misfits, misfit, no_room = 0, 0, false
   for op = first, at - 1, 3 do
     local key, meter = work[op], meters[work[op + 1]]
-    local left, after = read[meter[1]](key, meter, cost)
-    if meter[6] then
-      left, after, answer[length + 3] = judge(records[key], meter, cost, spends, left, after)
+    local left, after
+    if meter[1] == FIXED then
+      local limit, count = meter[2], used[key] or (stored[key] or 0) + 0
+      used[key], left, after = count, limit > count and limit - count or 0, cost > limit and 0 or meter[4] - now
+    else
+      left, after = read[meter[1]](key, meter, cost)
     end
-    answer[length + 1], answer[length + 2], length = left, after, length + (meter[6] and 3 or 2)
-    if cost > left and work[op + 2] == 0 then misfits, misfit = misfits + 1, (op - first) / 3 + 1 end
-    if crowded and not charged[key] and (not stored[key] or (full and meter[1] == SLIDING)) then
+    local numbers = 2
+    if judge and meter[6] then
+      local may_strike, conduct = spends and (stored[key + 1] or not crowded), nil
+      left, after, conduct = judge(key + 1, meter, cost, may_strike, left, after)
+      answer[length + 3], numbers = conduct, 3
+    end
+    answer[length + 1] = left
+    answer[length + 2], length = after, length + numbers
+
+    -- An operation that cannot be charged loses its key.
+    if cost > left then
+      work[op] = false
+      if work[op + 2] == 0 then misfits, misfit = misfits + 1, (op - first) / 3 + 1 end
+    elseif crowded and not charged[key] and (not stored[key] or (full and meter[1] == SLIDING)) then
       -- A shadow rule just goes uncounted: the request must go on as if it were absent.
       if work[op + 2] == 0 then no_room = true else work[op] = false end
     end
@@ -215,49 +230,45 @@ while at <= work_length do
   elseif spends and misfits <= 1 then
     for op = first, at - 1, 3 do
       local key = work[op]
-      if key and cost <= answer[start + 1] and (misfits == 0 or work[op + 2] == misfit + 1) then
-        used[key] = used[key] + cost
-        if not charged[key] then
-          changes = changes + 1
-          changed[changes], charged[key] = key, meters[work[op + 1]]
-        end
+      if key and (misfits == 0 or work[op + 2] == misfit + 1) then
+        used[key], charged[key] = used[key] + cost, charged[key] or meters[work[op + 1]]
       end
-      start = start + (meters[work[op + 1]][6] and 3 or 2)
     end
   end
 end
-
 answer = cmsgpack.pack(answer)
-if changes == 0 then return answer end
 
--- Turning a number into text is slow, and most keys of a batch live equally long.
-local lifetimes = {}
-local function set(key, value, expires)
-  local lifetime = lifetimes[expires]
-  if not lifetime then
-    lifetime = string.format('%d', ceil((expires - now) / 1000) + linger)
-    lifetimes[expires] = lifetime
-  end
-  call('SET', KEYS[key], value, 'PX', lifetime)
-end
-
--- If Redis is full, this first write fails, and so nothing is charged.
-set(RECEIPT, pack('<I7', sequence) .. answer, now + deadline - time + 1000000)
-
-local booked = false
-for i = 1, changes do
-  local key = changed[i]
+local has_receipt, booked, last_expiry, lifetime
+for key = LEDGER + 1, #stored do
   local meter, old = charged[key], stored[key]
-  local value, expires, expired = write[meter[1]](key, meter)
-  if expires == expired and #value == #old then
-    call('SET', KEYS[key], value, 'KEEPTTL')
-  else
-    set(key, value, expires)
-    local grain, size = meter[5], KEY_OVERHEAD + #KEYS[key]
-    local slot, old_slot = ceil(expires / 1000000 / grain) * grain, old and ceil(expired / 1000000 / grain) * grain
-    if slot ~= old_slot or #value ~= #old then
-      if old and ledger[old_slot] then ledger[old_slot] = ledger[old_slot] - size - #old end
-      ledger[slot], booked = (ledger[slot] or 0) + size + #value, true
+  if meter then
+    if not has_receipt then
+      -- If Redis is full, this first write fails, and so nothing is charged.
+      local receipt = pack('<I7c0', sequence, answer)
+      has_receipt = call('SET', keys[RECEIPT], receipt, 'PX', string.format('%d', (deadline - time) / 1000 + 1000))
+    end
+    if meter[1] == FIXED and old then
+      local added = used[key] - old
+      call('INCRBY', keys[key], added == 1 and '1' or string.format('%d', added))
+    else
+      local value, expires, expired
+      if meter[1] == FIXED then
+        value, expires = string.format('%d', used[key]), meter[4]
+      else
+        value, expires, expired = write[meter[1]](key, meter)
+      end
+      -- Turning a number into text is slow, and most keys of a batch live equally long.
+      if expires ~= last_expiry then
+        last_expiry, lifetime = expires, string.format('%d', ceil((expires - now) / 1000) + linger)
+      end
+      call('SET', keys[key], value, 'PX', lifetime)
+
+      local grain, size = meter[5], KEY_OVERHEAD + #keys[key]
+      local slot, old_slot = ceil(expires / 1000000 / grain) * grain, old and ceil(expired / 1000000 / grain) * grain
+      if slot ~= old_slot or #value ~= #old then
+        if old and ledger[old_slot] then ledger[old_slot] = ledger[old_slot] - size - #old end
+        ledger[slot], booked = (ledger[slot] or 0) + size + #value, true
+      end
     end
   end
 end
@@ -265,6 +276,6 @@ end
 if booked then
   local latest = 0
   for slot in pairs(ledger) do latest = max(latest, slot) end
-  set(LEDGER, cmsgpack.pack(ledger), latest * 1000000)
+  call('SET', keys[LEDGER], cmsgpack.pack(ledger), 'PX', string.format('%d', latest * 1000 - floor(now / 1000) + linger))
 end
 return answer

@@ -134,7 +134,7 @@ async fn a_remembered_refusal_ends_with_its_reason() {
     assert_eq!(outcomes(&lane, &roll_out(2, vec![raise]).await).await, [Allowed, Limited]);
 
     assert_eq!(outcomes(&lane, &roll_out(2, vec![]).await).await, [Limited]);
-    let counter = policy::plan(&tenant.rules, &request(&lane)).charge.ops[0].counter;
+    let counter = policy::plan(&tenant.rules, &request(&lane)).charge.ops[0];
     rig.lane.reset(&tenant, &[counter]).await.unwrap();
     assert_eq!(outcomes(&lane, &roll_out(2, vec![]).await).await, [Allowed, Allowed, Limited]);
 }
@@ -213,4 +213,23 @@ async fn remembered_refusals_do_not_hide_a_flood_from_the_penalty() {
     assert!(decide(&other, &tenant).await.body().problem.unwrap().detail.contains("kept going over the limit"));
     rig.at(690.5);
     assert_eq!(outcomes(&other, &tenant).await, [Allowed]);
+}
+
+#[tokio::test]
+async fn a_batch_that_crosses_a_fixed_windows_edge_counts_in_the_window_of_rediss_time() {
+    let rig = Rig::in_real_time();
+    let tenant = tenant("shop", &per_ip("limit: 1000000, window: 1s, algorithm: fixed_window"));
+    let mut by_window = std::collections::BTreeMap::<u64, Vec<u64>>::new();
+    while by_window.len() < 3 {
+        // The call is made before an edge, and held up until after it.
+        let _: () = rig.redis.run(&["CLIENT", "PAUSE", "300"]);
+        for decision in join_all((0..5).map(|_| decide(&rig.lane, &tenant))).await {
+            let quota = decision.verdict.quota.unwrap();
+            assert!(quota.wait.unwrap() <= policy::SECOND);
+            by_window.entry(quota.now / policy::SECOND).or_default().push(1_000_000 - quota.remaining);
+        }
+    }
+    for used in by_window.into_values() {
+        assert_eq!(used, Vec::from_iter(1..=used.len() as u64));
+    }
 }

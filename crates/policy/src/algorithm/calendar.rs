@@ -69,6 +69,18 @@ impl Period {
         }
     }
 
+    /// Tells the window that holds this instant from all others. A date's is the same in every zone.
+    pub fn number(self, now: Micros) -> u64 {
+        match self {
+            Self::Every(length) => now / length,
+            Self::Days(days, zone) => (zone.date_at(now).num_days_from_ce() - 1) as u64 / u64::from(days),
+            Self::Month(zone) => {
+                let today = zone.date_at(now);
+                today.year() as u64 * 12 + u64::from(today.month0())
+            }
+        }
+    }
+
     /// The window that holds this instant.
     pub fn around(self, now: Micros) -> Range<Micros> {
         match self {

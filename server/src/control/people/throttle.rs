@@ -76,8 +76,7 @@ impl<'a> Attempt<'a> {
         let plan = policy::plan(&tenant.rules, &request);
         let of_account =
             plan.steps.iter().filter(|step| tenant.rules.rule(step.rule).key.iter().any(KeyPart::can_be_missing));
-        let counters: Vec<_> =
-            of_account.filter_map(|step| Some(plan.charge.ops[usize::from(step.op?)].counter)).collect();
+        let counters: Vec<_> = of_account.filter_map(|step| Some(plan.charge.ops[usize::from(step.op?)])).collect();
         let _ = self.control.lane.reset(tenant, &counters).await;
     }
 }
