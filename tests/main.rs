@@ -7,6 +7,7 @@ mod support;
 
 mod access;
 mod alerts;
+mod attacks;
 mod check;
 mod compose;
 mod drills;

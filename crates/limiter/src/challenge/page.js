@@ -1,7 +1,6 @@
-// The challenge page. It follows solver.js in one module.
-/* global solve */
+// The challenge page. It has to be self-contained, so page.rs puts the solver in place of its import.
 
-export {};
+import { solve } from "./solver.js";
 
 /** @param {string} selector */
 const element = (selector) => /** @type {HTMLElement} */ (document.querySelector(selector));

@@ -92,14 +92,15 @@ fn page(tenant: &Tenant, challenge: &Challenge, return_to: &str, refused: bool) 
         ),
     };
     let rules = format!("default-src 'none'; {sources}; base-uri 'none'; form-action 'none'; frame-ancestors 'self'");
-    let (style, script) = (include_str!("page.css"), include_str!("page.js"));
+    let style = include_str!("page.css");
+    let script = include_str!("page.js").replace(r#"import { solve } from "./solver.js";"#, SOLVER);
     let content = format!(
         r#"<p id="status" role="status">This site checks some visitors, to keep automated abuse out.</p>
 <noscript><p>The check needs JavaScript. Please turn it on and reload this page.</p></noscript>
 <div id="widget"></div>
 <button type="button" hidden>Try again</button>
 <script id="task" type="application/json">{task}</script>
-<script type="module" nonce="{nonce}">{SOLVER}{script}</script>"#
+<script type="module" nonce="{nonce}">{script}</script>"#
     );
     let html = response::page("Checking your browser", &format!(r#"<style nonce="{nonce}">{style}</style>"#), &content);
     private(StatusCode::FORBIDDEN)
