@@ -13,7 +13,7 @@ from flask import Flask, Response, abort, g, request
 from flask.typing import ResponseReturnValue
 
 TIDEGATE = f"{os.environ['LIMITER_URL']}/v1/tenants/{os.environ['TENANT']}"
-TIMEOUT_SECONDS = float(os.environ.get("TIMEOUT_SECONDS", 2))
+TIMEOUT_SECONDS = float(os.environ.get("TIMEOUT_SECONDS", "2"))
 RELAYED = ("ratelimit", "x-ratelimit-", "retry-after", "cache-control", "set-cookie")
 
 app = Flask(__name__)

@@ -150,6 +150,10 @@ async fn odd_requests_are_counted_too(site: &Site) {
         ("GET /", b"Accept-Encoding: gzip\r\nRange: bytes=0-1\r\nIf-None-Match: *"),
         ("GET /", long_cookie.as_bytes()),
         ("GET /caf%C3%A9/%ff?q=%zz&r={a|b}", b"X-Empty:"),
+        (
+            "GET /",
+            b"Connection: X-Tidegate-Key, X-Original-Address, X-Original-URI, X-Forwarded-Uri, X-Forwarded-Method",
+        ),
         ("PURGE /", b"Content-Length: 0"),
         ("POST /", b"Transfer-Encoding: chunked\r\n\r\n0"),
     ] {
