@@ -35,7 +35,7 @@ pub(super) struct Parsed {
 
 impl Parsed {
     pub async fn of(file: Bytes) -> Result<Result<Self, NotAList>> {
-        // The largest file takes a core, and some hundred megabytes, for a second or two.
+        // Reading a large file takes a core, and several times its size in memory.
         static TURNS: Semaphore = Semaphore::const_new(2);
         let _turn = TURNS.acquire().await;
         let pack =
