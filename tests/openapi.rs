@@ -10,6 +10,18 @@ fn the_specification_in_the_repository_is_current() {
 }
 
 #[tokio::test]
+async fn the_policys_schema_is_current_served_and_whole() {
+    let kept = std::fs::read_to_string(repository("openapi/policy.schema.json")).unwrap();
+    let printed = tidegate(&["policy", "schema"]).output().unwrap().stdout;
+    assert!(printed == kept.as_bytes(), "it is stale; run `cargo run -- policy schema > openapi/policy.schema.json`");
+    let schema = Client::new(&Installation::shared().url).get("/policy.schema.json").await.expect(200);
+    assert!(schema == serde_json::from_str::<Value>(&kept).unwrap());
+    for reference in kept.split("\"$ref\": \"#").skip(1).map(|rest| rest.split_once('"').unwrap().0) {
+        assert!(schema.pointer(reference).is_some_and(Value::is_object), "{reference}");
+    }
+}
+
+#[tokio::test]
 async fn the_specification_and_its_docs_are_served_to_anyone() {
     let site = Client::new(&Installation::shared().url);
     let printed: Value = serde_json::from_slice(&tidegate(&["openapi"]).output().unwrap().stdout).unwrap();

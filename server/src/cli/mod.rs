@@ -12,7 +12,7 @@ mod settings;
 mod suggest;
 mod user;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 use std::process::ExitCode;
 
 /// Exact, multi-tenant rate limits that you can change without fear.
@@ -26,12 +26,20 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Run the control plane and a limiter, with a private Postgres and Redis unless their URLs are given
+    #[command(after_help = "Example:\n  tidegate up --demo")]
     Up(serve::Up),
     /// Run a control plane: the REST API, the dashboard and the background jobs
+    #[command(
+        after_help = "Example, with TIDEGATE_SECRET set:\n  tidegate control --database-url postgres://db/tidegate --redis-url redis://redis --listen 0.0.0.0:8080"
+    )]
     Control(serve::Control),
     /// Run a limiter: the check API. It needs only Redis and the secret
+    #[command(
+        after_help = "Example, with TIDEGATE_SECRET set:\n  tidegate limiter --redis-url redis://redis --limiter-listen 0.0.0.0:8081"
+    )]
     Limiter(serve::Limiter),
     /// Check Postgres, Redis and the running processes, and say what to do about each fault
+    #[command(after_help = "Example:\n  tidegate doctor --strict")]
     Doctor(doctor::Doctor),
     /// Keep a tenant's policy in a file
     #[command(subcommand)]
@@ -50,6 +58,11 @@ enum Command {
     User(user::Command),
     /// Print the REST API's OpenAPI document
     Openapi,
+    /// Print the script that completes this command in a shell
+    #[command(
+        after_help = "Example:\n  tidegate completions bash > ~/.local/share/bash-completion/completions/tidegate"
+    )]
+    Completions { shell: clap_complete::Shell },
 }
 
 pub fn main() -> ExitCode {
@@ -74,6 +87,11 @@ async fn run(command: Command) -> anyhow::Result<()> {
         Command::ImportLog(import) => import.run().await,
         Command::User(command) => command.run().await,
         Command::Openapi => print(format_args!("{:#}\n", crate::control::specification())),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "tidegate", &mut script);
+            print(String::from_utf8(script)?)
+        }
     }
 }
 

@@ -29,11 +29,13 @@ pub enum Command {
         client: Client,
     },
     /// Check a file, without a server
+    #[command(after_help = "Example:\n  tidegate policy validate policy.yaml")]
     Validate {
         /// YAML or JSON; - is standard input
         file: PathBuf,
     },
     /// Say what applying a file would change, and whom it would have refused on the last day
+    #[command(after_help = "Example:\n  tidegate policy diff policy.yaml --tenant shop --max-newly-refused 0.5%")]
     Diff {
         /// YAML or JSON; - is standard input
         file: PathBuf,
@@ -60,12 +62,16 @@ pub enum Command {
         #[command(flatten)]
         client: Client,
     },
+    /// Print the JSON Schema of a policy, for editors
+    #[command(after_help = "Example:\n  tidegate policy schema > policy.schema.json")]
+    Schema,
 }
 
 impl Command {
     pub async fn run(self) -> Result<()> {
         match self {
             Self::Get { json, client } => get(&client, json).await,
+            Self::Schema => print(format_args!("{:#}\n", crate::control::policy_schema())),
             Self::Validate { file } => {
                 let file = PolicyFile::read(file)?;
                 file.report("warning: ", review::lint(&file.policy));

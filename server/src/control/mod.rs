@@ -23,7 +23,7 @@ mod tenants;
 pub mod traffic;
 pub mod tuning;
 
-pub use server::{serve, specification};
+pub use server::{policy_schema, serve, specification};
 
 use crate::http::{Error, Result, TenantRef};
 use anyhow::Context;

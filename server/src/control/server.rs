@@ -49,6 +49,10 @@ pub fn specification() -> &'static Value {
     &DOCUMENT
 }
 
+pub fn policy_schema() -> Value {
+    http::openapi::standalone_schema(specification(), "Policy")
+}
+
 pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<Server> {
     let app = move || {
         let docs = SwaggerUi::new("/docs/{_:.*}").config(Config::new(["/openapi.json"]).validator_url("none"));
@@ -58,6 +62,7 @@ pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<S
             .into_app()
             .app_data(control.clone())
             .route("/openapi.json", web::get().to(async || web::Json(specification())))
+            .route("/policy.schema.json", web::get().to(async || web::Json(policy_schema())))
             .service(web::redirect("/docs", "/docs/"))
             .service(docs)
             .route("/healthz", web::get().to(async || "ok\n"))

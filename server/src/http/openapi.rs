@@ -1,7 +1,7 @@
 //! Completes the specification with what every operation has in common, so that handlers declare
 //! only what is their own.
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 use utoipa::{PartialSchema, openapi::OpenApi};
 
 pub fn complete(collected: &OpenApi) -> Value {
@@ -49,6 +49,25 @@ pub fn complete(collected: &OpenApi) -> Value {
         }
     }
     document
+}
+
+/// One of the specification's schemas as a JSON Schema by itself, with those that it refers to.
+pub fn standalone_schema(specification: &Value, name: &str) -> Value {
+    const REFERENCE: &str = "#/components/schemas/";
+    let (mut definitions, mut wanted) = (Map::new(), vec![name.to_owned()]);
+    while let Some(name) = wanted.pop() {
+        let text = specification["components"]["schemas"][&name].to_string();
+        let schema = serde_json::from_str(&text.replace(REFERENCE, "#/$defs/")).expect("only references were changed");
+        if definitions.insert(name, schema).is_none() {
+            wanted.extend(text.split(REFERENCE).skip(1).filter_map(|rest| Some(rest.split_once('"')?.0.to_owned())));
+        }
+    }
+    json!({
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        "title": format!("Tidegate {}", name.to_lowercase()),
+        "$ref": format!("#/$defs/{name}"),
+        "$defs": definitions,
+    })
 }
 
 fn path_parameters(path: &str) -> impl Iterator<Item = Value> {
