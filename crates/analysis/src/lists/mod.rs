@@ -1,6 +1,7 @@
 //! Lists of addresses, as feeds publish them and as spreadsheets save them.
 
 mod cell;
+mod heading;
 mod json;
 mod table;
 

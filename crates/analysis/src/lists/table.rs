@@ -3,7 +3,11 @@
 //! A row holds one entry, or the two ends of a range, in whichever columns. Where two addresses
 //! might be something else, the file is refused: a wrong guess would block all that lie between.
 
-use super::{Found, NotAList, cell, quoted};
+use super::{
+    Found, NotAList, cell,
+    heading::{Column, Heading},
+    quoted,
+};
 use csv::{ReaderBuilder, StringRecord};
 use ipnet::{IpNet, ip_mask_to_prefix};
 use policy::{Entry, Subject};
@@ -14,9 +18,6 @@ use std::net::IpAddr;
 const DELIMITERS: [char; 4] = ['|', ',', ';', '\t'];
 /// The lines of Tor's `exit-addresses` that say nothing of addresses.
 const TOR_FIELDS: [&str; 4] = ["ExitNode ", "Published ", "LastStatus ", "Downloaded "];
-/// Words in the heading of a range's end, and of a prefix's length.
-const END_WORDS: &str = "end last to stop max high upper bis ende fin hasta tot";
-const LENGTH_WORDS: &str = "prefix prefixlen length bits mask netmask cidr";
 /// More rows of words than this above the first entry are something else, such as host names.
 const MAX_TITLES: u64 = 20;
 /// More than two `/8`s between two addresses is rarely meant.
@@ -32,7 +33,7 @@ pub(super) fn read(text: &str, found: &mut Found) -> Result<(), NotAList> {
     let mut rows =
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter(&text)).from_reader(text.as_bytes());
     let (mut table, mut row) = (
-        Table { found, heading: StringRecord::new(), titles: 0, pair_columns: None, has_series: false },
+        Table { found, heading: Heading::default(), titles: 0, pair_columns: None, has_series: false },
         StringRecord::new(),
     );
     while rows.read_record(&mut row).map_err(|error| NotAList(format!("it cannot be read as CSV: {error}")))? {
@@ -63,7 +64,7 @@ fn delimiter(text: &str) -> u8 {
 struct Table<'a> {
     found: &'a mut Found,
     /// The last row of words before the first entry.
-    heading: StringRecord,
+    heading: Heading,
     titles: u64,
     /// Where the last pair of addresses stood.
     pair_columns: Option<[usize; 2]>,
@@ -92,8 +93,8 @@ impl Table<'_> {
                 self.found.add(Some(line), entry)?;
             }
         } else if self.found.entries.is_empty() && self.titles < MAX_TITLES {
-            (self.heading, self.titles) = (row.clone(), self.titles + 1);
-        } else if *row != self.heading {
+            (self.heading, self.titles) = (Heading::new(row), self.titles + 1);
+        } else if *row != self.heading.row {
             self.found.skip(Some(line), first, &cell::fault(first));
         }
         Ok(())
@@ -111,7 +112,7 @@ impl Table<'_> {
             }
             _ => None,
         };
-        if self.has_series && (self.pair_columns.is_some() || self.heading.len() > 2) {
+        if self.has_series && (self.pair_columns.is_some() || self.heading.columns.len() > 2) {
             return Err(NotAList("it is unclear which addresses are ranges; give each entry or range a row".into()));
         }
         Ok(joined
@@ -127,15 +128,14 @@ impl Table<'_> {
             return network(a, length);
         }
         self.pair_columns = Some([left, right]);
-        let title = |column| self.heading.get(column).map(cell::bare).filter(|title| !title.is_empty());
-        let (first, last) = match title(left).zip(title(right)).filter(|_| left != right) {
-            Some((_, end)) if has_word(end, END_WORDS) => (a, b),
-            Some((end, _)) if has_word(end, END_WORDS) => (b, a),
-            Some((one, other)) => {
+        let columns = [left, right].map(|column| self.heading.column(column));
+        let (first, last) = match Some(columns).filter(|own| left != right && !own.contains(&Column::Untitled)) {
+            Some([Column::Start | Column::Address, Column::End]) => (a, b),
+            Some([Column::End, Column::Start | Column::Address]) => (b, a),
+            Some(_) => {
+                let [one, other] = [left, right].map(|column| quoted(cell::bare(&self.heading.row[column])));
                 return Err(NotAList(format!(
-                    "both {} and {} hold addresses; name them `first` and `last` if they are a range, or delete one",
-                    quoted(one),
-                    quoted(other)
+                    "both {one} and {other} hold addresses; name them `first` and `last` if they are a range, or delete one"
                 )));
             }
             None if matches!((a, b), (IpAddr::V4(a), IpAddr::V4(b)) if a.to_bits().abs_diff(b.to_bits()) >= WIDEST_PAIR) =>
@@ -153,7 +153,7 @@ impl Table<'_> {
     }
 
     fn prefix_length(&self, row: &StringRecord) -> Option<u8> {
-        let mut named = self.heading.iter().zip(row).filter(|(title, _)| has_word(title, LENGTH_WORDS));
+        let mut named = self.heading.columns.iter().zip(row).filter(|(column, _)| **column == Column::PrefixLength);
         named.find_map(|(_, own)| cell::bare(own).trim_start_matches('/').trim_end_matches(".0").parse().ok())
     }
 }
@@ -179,14 +179,4 @@ fn entries_in(row: &StringRecord) -> Cells {
 fn network(address: IpAddr, length: u8) -> Result<Entry, NotAList> {
     let network = IpNet::new(address, length).map_err(|_| NotAList(format!("{address}/{length} is not a network")))?;
     Ok(Entry::Subject(Subject::Network(network.trunc())))
-}
-
-/// In any case, and with `ip` attached as in `endIP`.
-fn has_word(title: &str, words: &str) -> bool {
-    let mut own = title.split(|c: char| !c.is_alphabetic()).map(str::to_lowercase);
-    own.any(|own| {
-        words
-            .split(' ')
-            .any(|word| own.trim_start_matches("ip").trim_end_matches("address").trim_end_matches("ip") == word)
-    })
 }

@@ -60,6 +60,22 @@ fn a_table_is_read_however_a_spreadsheet_saved_it() {
 }
 
 #[test]
+fn only_a_title_that_means_it_makes_a_network_or_a_range() {
+    assert_holds("IP,Session length,Key bits\n192.0.2.1,12,24\n", "192.0.2.1");
+    assert_holds("Network,Subnet mask bits\n192.0.2.0,24\n", "192.0.2.0/24");
+    for heading in ["ip_range_start,ip_range_end", "IPv4 from,IPv4 to", "Start-IP-Adresse,End-IP-Adresse", "IP,last"] {
+        assert_holds(format!("{heading}\n192.0.2.1,192.0.2.9\n"), "192.0.2.1-192.0.2.9");
+    }
+}
+
+/// Reading the title again for each row would take hours.
+#[test]
+fn a_long_title_is_read_once() {
+    let rows = "192.0.2.1\n".repeat(20_000);
+    assert_holds(format!("{}\n{rows}", "length ".repeat(100_000)), "192.0.2.1");
+}
+
+#[test]
 fn what_is_unclear_or_no_list_is_refused_with_its_cause() {
     for (file, cause) in [
         ("", "holds no address"),
@@ -70,6 +86,8 @@ fn what_is_unclear_or_no_list_is_refused_with_its_cause() {
         ("192.0.2.1\nRate limit exceeded.\nTry again later.\n", "most of it is not understood"),
         ("client,server\n192.0.2.1,192.0.2.200\n", "at line 2, both `client` and `server`"),
         ("192.0.2.1,192.0.2.9\n\n192.0.2.9,192.0.2.1\n", "at line 3, 192.0.2.9 to 192.0.2.1 is not a range"),
+        ("IP,Last login IP\n192.0.2.1,203.0.113.1\n", "both `IP` and `Last login IP`"),
+        ("signup_ip,last_ip\n192.0.2.1,203.0.113.1\n", "both `signup_ip` and `last_ip`"),
         ("192.0.2.1, 203.0.113.1\n", "far apart"),
         ("192.0.2.1,192.0.2.2,192.0.2.3\n192.0.2.4,192.0.2.90\n", "unclear which addresses are ranges"),
         ("192.0.2.1,\"unclosed\n192.0.2.2,b\n", "quoted cell"),
