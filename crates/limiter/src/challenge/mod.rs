@@ -8,14 +8,20 @@ mod clearance;
 mod page;
 mod proof_of_work;
 mod siteverify;
+mod turns;
 
 pub use clearance::RESPONSE_HEADER;
 pub use page::{SOLVER, page_path};
 
 use crate::{Config, Lane, Tenant, digest::Digester};
+use parking_lot::Mutex;
 use policy::{ChallengeProvider, Micros, SECOND, engine::Caller};
 use serde::Serialize;
-use std::net::IpAddr;
+use std::{
+    net::IpAddr,
+    time::{Duration, Instant},
+};
+use turns::Turns;
 
 /// As long as the longest-lived of the providers' tokens.
 const LIFETIME: Micros = 300 * SECOND;
@@ -42,7 +48,7 @@ pub(crate) struct Solution {
 
 pub(crate) enum Unsolved {
     Wrong,
-    /// The provider did not say.
+    /// The provider did not say, or the limiter has too many to verify.
     CannotTell,
 }
 
@@ -79,10 +85,7 @@ impl<'a> Challenger<'a> {
         let response = response.map(str::trim).filter(|text| (1..=MAX_RESPONSE_BYTES).contains(&text.len()));
         let (response, now) = (response.ok_or(Unsolved::Wrong)?, self.config.clock.now());
         let (token, expires) = match siteverify::Provider::of(self.tenant.rules.policy().challenge.provider) {
-            None => {
-                let verify = |secret: &String| proof_of_work::verify(secret, response, excess, now);
-                self.secrets.iter().find_map(verify).ok_or(Unsolved::Wrong)?
-            }
+            None => self.verify_work(response.into(), excess, now).await?,
             Some(provider) => {
                 provider.verify(self.config, self.tenant, response, self.address).await?;
                 (response.into(), now + LIFETIME)
@@ -90,4 +93,26 @@ impl<'a> Challenger<'a> {
         };
         Ok(Solution { id: self.digester.of(&["solution", &token]), expires })
     }
+
+    /// A wrong solution costs as much as a right one, so this is kept off the thread that decides for all tenants.
+    async fn verify_work(&self, response: String, excess: u64, now: Micros) -> Result<(String, Micros), Unsolved> {
+        static TURNS: Turns = Turns::new(2);
+        let secrets = self.secrets.clone();
+        let verify = move || secrets.iter().find_map(|secret| proof_of_work::verify(secret, &response, excess, now));
+        match TURNS.take(self.tenant.id(), async { tokio::task::spawn_blocking(verify).await }).await {
+            Some(Ok(solved)) => solved.ok_or(Unsolved::Wrong),
+            _ => Err(cannot_tell(self.tenant, "too many are waiting")),
+        }
+    }
+}
+
+/// Logs at most once a second, since callers decide how often this happens.
+fn cannot_tell(tenant: &Tenant, reason: &str) -> Unsolved {
+    static LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
+    let mut logged = LOGGED.lock();
+    if logged.is_none_or(|when| when.elapsed() >= Duration::from_secs(1)) {
+        *logged = Some(Instant::now());
+        tracing::warn!(tenant = tenant.slug, reason, "a challenge's response cannot be verified");
+    }
+    Unsolved::CannotTell
 }

@@ -1,22 +1,14 @@
 //! Turnstile, hCaptcha and reCAPTCHA, which share one protocol for verifying a widget's token.
 
-use super::Unsolved;
-use crate::{Config, Tenant, snapshot::TenantId};
-use parking_lot::Mutex;
+use super::{Unsolved, cannot_tell, turns::Turns};
+use crate::{Config, Tenant};
 use policy::ChallengeProvider;
 use serde::Deserialize;
-use std::{
-    collections::BTreeMap,
-    net::IpAddr,
-    sync::Arc,
-    time::{Duration, Instant},
-};
-use tokio::sync::Semaphore;
+use std::net::IpAddr;
 use url::form_urlencoded;
 
-const PATIENCE: Duration = Duration::from_secs(3);
-/// For each tenant, so that a flood of made-up tokens cannot use up the limiter's sockets.
-const MAX_IN_FLIGHT: usize = 64;
+/// So that a flood of made-up tokens cannot use up the limiter's sockets.
+static TURNS: Turns = Turns::new(64);
 const MAX_REPLY_BYTES: usize = 16 << 10;
 /// Of reCAPTCHA v3, where 0 is a bot. hCaptcha's score runs the other way, and it judges for itself.
 const LEAST_SCORE: f64 = 0.5;
@@ -82,27 +74,8 @@ impl Provider {
             .finish();
         let url = config.siteverify_url.as_deref().unwrap_or(self.siteverify);
         let headers = [("content-type", "application/x-www-form-urlencoded")];
-        let reply = tokio::time::timeout(PATIENCE, async {
-            let _turn = turns(tenant).acquire_owned().await;
-            config.outbound.post(url, &headers, form.into(), MAX_REPLY_BYTES).await
-        });
-        let reply = reply.await.map_err(|_| "it did not answer in time")?.map_err(|error| error.to_string())?;
+        let reply = TURNS.take(tenant.id(), config.outbound.post(url, &headers, form.into(), MAX_REPLY_BYTES)).await;
+        let reply = reply.ok_or("it did not answer in time")?.map_err(|error| error.to_string())?;
         serde_json::from_slice(&reply).map_err(|_| "its answer is not a siteverify reply".into())
     }
-}
-
-/// Logs at most once a second, since callers decide how often this happens.
-fn cannot_tell(tenant: &Tenant, reason: &str) -> Unsolved {
-    static LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
-    let mut logged = LOGGED.lock();
-    if logged.is_none_or(|when| when.elapsed() >= Duration::from_secs(1)) {
-        *logged = Some(Instant::now());
-        tracing::warn!(tenant = tenant.slug, reason, "the challenge provider cannot verify a response");
-    }
-    Unsolved::CannotTell
-}
-
-fn turns(tenant: &Tenant) -> Arc<Semaphore> {
-    static TURNS: Mutex<BTreeMap<TenantId, Arc<Semaphore>>> = Mutex::new(BTreeMap::new());
-    TURNS.lock().entry(tenant.id()).or_insert_with(|| Semaphore::new(MAX_IN_FLIGHT).into()).clone()
 }

@@ -149,6 +149,21 @@ async fn there_is_no_way_round_the_work() {
     assert_eq!(door.check_solved(from(1, ALICE), &solve(&challenge)).await, Allowed);
 }
 
+#[test]
+fn work_is_not_verified_on_the_thread_that_decides() {
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().max_blocking_threads(1).build().unwrap();
+    runtime.block_on(async {
+        let rig = Rig::new();
+        let door = Door::new(&rig, &login("challenge_after: 0"));
+        let solution = solve(&door.challenge(from(1, ALICE)).await);
+        let (release, held) = std::sync::mpsc::channel::<()>();
+        tokio::task::spawn_blocking(move || held.recv());
+        assert_eq!(door.check_solved(from(1, ALICE), &solution).await, Unavailable, "the only other thread is busy");
+        drop(release);
+        assert_eq!(door.check_solved(from(1, ALICE), &solution).await, Allowed);
+    });
+}
+
 #[tokio::test]
 async fn a_clock_that_disagrees_with_redis_does_not_matter() {
     let rig = Rig::new();
