@@ -92,6 +92,46 @@ async fn a_list_that_comes_back_has_its_entries_unless_its_action_differs() {
 }
 
 #[tokio::test]
+async fn lists_that_leave_and_come_back_do_not_get_round_the_tenants_allowance() {
+    let policy = |names: &[&str]| {
+        let lists = Vec::from_iter(names.iter().map(|name| json!({"name": name, "action": "block"})));
+        json!({"lists": lists}).to_string()
+    };
+    let (tenant, names) = (Tenant::new("").await, ["oldest-to-leave", "latest-to-leave", "new"]);
+    let db = sqlx::PgPool::connect(&Installation::shared().database_url()).await.unwrap();
+    for name in &names[..2] {
+        publish(&tenant, &policy(&[name])).await;
+        import(&tenant, name, "203.0.113.1").await;
+        // So many would take too long to import.
+        let inflate = "UPDATE lists SET contents = jsonb_set(contents, '{entries}', '2500000') WHERE name = $1";
+        sqlx::query(inflate).bind(name).execute(&db).await.unwrap();
+    }
+    publish(&tenant, &policy(&["new"])).await;
+    import(&tenant, "new", "203.0.113.1").await;
+    publish(&tenant, &policy(&names)).await;
+    for (name, entries) in names.into_iter().zip([Value::Null, json!(2_500_000), json!(1)]) {
+        let status = tenant.api.get(&format!("/lists/{name}/import")).await.expect(200);
+        assert_eq!(status["contents"]["entries"], entries, "{name}");
+    }
+}
+
+#[tokio::test]
+async fn a_download_does_not_wait_for_all_of_another_tenants_slow_feeds() {
+    let (installation, web) = (Installation::start(&["--allow-outbound", "127.0.0.1/32"]), Web::start().await);
+    let silent = tokio::net::TcpListener::bind("127.0.0.1:0").await.unwrap();
+    let source = format!("http://{}/", silent.local_addr().unwrap());
+    let slow = (0..20).map(|nth| json!({"name": format!("slow-{nth}"), "action": "block", "source": source}));
+    Tenant::of(&installation, &json!({"lists": Vec::from_iter(slow)}).to_string()).await;
+    let first = silent.accept().await.unwrap();
+
+    let source = web.serve("/feed", "203.0.113.1");
+    let tenant =
+        Tenant::of(&installation, &format!("lists: [{{name: feed, action: block, source: '{source}'}}]")).await;
+    drop(first);
+    eventually("it is next", async || status_from(&tenant, "203.0.113.1").await == 403).await;
+}
+
+#[tokio::test]
 async fn trials_replays_and_look_ups_see_imports() {
     let (tenant, shared) = (Tenant::new("lists: [{name: feed, action: none}]").await, format!("feed-{}", unique()));
     let operator = Installation::shared().operator().under(&format!("/shared-lists/{shared}"));

@@ -13,12 +13,16 @@ use policy::review::number_in_words;
 const INTERVAL: i32 = 3_600;
 const AFTER_A_FAILURE: i32 = 600;
 
-/// Claims one list at a time, so any number of these can run side by side.
+/// Claims one list at a time, so any number of these can run side by side. The tenant with the
+/// fewest lists due goes first, so that nobody waits for another's hundred slow feeds.
 pub async fn refresh_due(control: &Control) -> Result<()> {
     loop {
         let claim = sqlx::query_as(
             "UPDATE lists SET next_check_at = now() + $1 * interval '1 second'
-             WHERE id = (SELECT id FROM lists WHERE next_check_at <= now() ORDER BY next_check_at LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
+             WHERE id = (
+                SELECT id FROM lists due WHERE next_check_at <= now()
+                ORDER BY (SELECT count(*) FROM lists WHERE tenant_id = due.tenant_id AND next_check_at <= now()), next_check_at
+                LIMIT 1 FOR NO KEY UPDATE SKIP LOCKED)
              RETURNING tenant_id, name",
         );
         let claimed: Option<(Option<i64>, String)> = claim.bind(AFTER_A_FAILURE).fetch_optional(&control.db).await?;

@@ -117,6 +117,9 @@ impl Target {
             );
             let update = update.bind(self.id).bind(&packed.bytes).bind(&packed.hash).bind(Json(&contents));
             update.bind(&actor.name).bind(source).execute(&mut *change.tx).await?;
+            if let Some(tenant) = &self.tenant {
+                make_room(&mut change.tx, tenant.id).await?;
+            }
 
             let (name, count) = (&self.status.name, number_in_words(contents.entries));
             let (action, verb) = if source.is_some() { ("list.refresh", "Refreshed") } else { ("list.import", "Imported") };
@@ -135,4 +138,16 @@ async fn entries_of_others(db: &mut PgConnection, tenant: i64, list: i64) -> Res
         "SELECT coalesce(sum((contents ->> 'entries')::bigint), 0)::bigint FROM lists WHERE tenant_id = $1 AND id <> $2 AND left_at IS NULL",
     );
     Ok(query.bind(tenant).bind(list).fetch_one(db).await? as u64)
+}
+
+/// Forgets the lists that left the policy longest ago, until the rest could all return within the tenant's allowance.
+async fn make_room(db: &mut PgConnection, tenant: i64) -> Result<()> {
+    let delete = sqlx::query(
+        "DELETE FROM lists USING (
+            SELECT id, sum((contents ->> 'entries')::bigint) OVER (ORDER BY left_at DESC NULLS FIRST, id) AS so_far
+            FROM lists WHERE tenant_id = $1) AS held
+         WHERE lists.id = held.id AND left_at IS NOT NULL AND so_far > $2",
+    );
+    delete.bind(tenant).bind(MAX_TENANT_ENTRIES as i64).execute(db).await?;
+    Ok(())
 }
