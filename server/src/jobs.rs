@@ -26,6 +26,7 @@ pub fn start(control: &Data<Control>) -> Jobs {
     // Publishing has a thread to itself, so that no amount of traffic data can delay it.
     let publishing = on_a_thread(control, |control| {
         every(SECOND / 2, "publishing", control, async |control| control.reconciler.reconcile_all().await);
+        every(SECOND, "watching Postgres", control, async |control| control.watchdog.watch().await);
         every(SECOND, "reporting in", control, health::beat);
         every(SECOND, "watching for lost data", control, health::incidents::watch);
         every(SECOND, "rotating the secret", control, rotation::reseal);
@@ -87,7 +88,7 @@ fn every(
     actix_web::rt::spawn(async move {
         let mut failing = false;
         loop {
-            let result = job(&control).await;
+            let result = control.watchdog.guard(job(&control)).await.flatten();
             match &result {
                 Err(error) if !failing => tracing::warn!(job = name, %error, "a job is failing, and will keep trying"),
                 Ok(()) if failing => tracing::info!(job = name, "a job works again"),

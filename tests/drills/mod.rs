@@ -10,6 +10,7 @@ mod site;
 mod control_plane;
 mod failover;
 mod floods;
+mod hanging_postgres;
 mod redis_faults;
 mod restarts;
 mod secured;

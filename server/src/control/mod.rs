@@ -15,6 +15,7 @@ pub mod logins;
 mod overrides;
 pub mod people;
 mod policies;
+mod postgres;
 pub mod reconciler;
 pub mod rotation;
 mod secrets;
@@ -23,19 +24,17 @@ mod tenants;
 pub mod traffic;
 pub mod tuning;
 
+pub use postgres::{connect, pool};
 pub use server::{policy_schema, serve, specification};
 
 use crate::http::{Error, Result, TenantRef};
-use anyhow::Context;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use chrono::{DateTime, Utc};
 use limiter::{KeyHash, Keyring, Lane, Limiter, Tenant, snapshot::Presence};
+use postgres::Watchdog;
 use reconciler::Reconciler;
-use sqlx::{
-    ConnectOptions, Connection, PgPool, Postgres, Transaction,
-    postgres::{PgConnectOptions, PgPoolOptions},
-};
-use std::{sync::Arc, time::Duration};
+use sqlx::{PgPool, Postgres, Transaction};
+use std::sync::Arc;
 
 pub struct Settings {
     pub public_url: String,
@@ -47,6 +46,7 @@ pub struct Settings {
 
 pub struct Control {
     pub db: PgPool,
+    pub watchdog: Arc<Watchdog>,
     pub settings: Settings,
     pub reconciler: Arc<Reconciler>,
     keyring: Arc<Keyring>,
@@ -57,41 +57,10 @@ pub struct Control {
     sign_in_throttle: Arc<Tenant>,
 }
 
-/// Connects to Postgres, and brings its schema up to date.
-pub async fn connect(url: &str) -> anyhow::Result<PgPool> {
-    let pool = pool(url)?;
-    let mut connection = pool.connect_options().connect().await.context("cannot connect to Postgres")?;
-    sqlx::migrate!("../migrations")
-        .run(&mut connection)
-        .await
-        .context("cannot bring the database's schema up to date")?;
-    connection.close().await?;
-    Ok(pool)
-}
-
-/// Connects on first use.
-pub fn pool(url: &str) -> anyhow::Result<PgPool> {
-    let options: PgConnectOptions =
-        url.parse().ok().context("--database-url must be a URL such as postgres://USER:PASSWORD@HOST/DATABASE")?;
-    let options = options.application_name("tidegate").disable_statement_logging();
-    // Compiling a query costs more than it saves when the query takes milliseconds.
-    let pool = PgPoolOptions::new().max_connections(16).acquire_timeout(Duration::from_secs(5)).after_connect(
-        |connection, _| {
-            Box::pin(async {
-                sqlx::raw_sql("SET jit = off; SET timezone = 'UTC'; SET work_mem = '32MB'")
-                    .execute(connection)
-                    .await
-                    .map(drop)
-            })
-        },
-    );
-    Ok(pool.connect_lazy_with(options))
-}
-
 impl Control {
     pub async fn open(db: PgPool, limiter: &Limiter, settings: Settings) -> anyhow::Result<Self> {
         let (redis, keyring) = (&limiter.config().redis, limiter.config().keyring.clone());
-        let vitals = health::Vitals::new();
+        let (vitals, watchdog) = (health::Vitals::new(), Watchdog::of(&db));
         rotation::join(&db, &keyring, &vitals).await?;
         // Snapshots carry the address, so a new one is a change to every tenant.
         sqlx::query(
@@ -104,7 +73,8 @@ impl Control {
         .execute(&db)
         .await?;
         Ok(Self {
-            reconciler: Reconciler::new(db.clone(), redis, keyring.fingerprint()),
+            reconciler: Reconciler::new(db.clone(), watchdog.clone(), redis, keyring.fingerprint()),
+            watchdog,
             presence: Presence::new(redis.clone()),
             vitals,
             lane: limiter.lane(),

@@ -6,10 +6,12 @@ use super::{
 };
 use crate::http::{self, Error, Operator, Result};
 use actix_web::{
-    App, HttpRequest, HttpResponse, HttpServer,
-    dev::Server,
+    App, HttpRequest, HttpResponse, HttpServer, ResponseError,
+    body::MessageBody,
+    dev::{Server, ServiceRequest, ServiceResponse},
+    error::InternalError,
     http::{StatusCode, header},
-    middleware::{Compress, from_fn},
+    middleware::{Compress, Next, from_fn},
     web::{self, Data},
 };
 use serde_json::Value;
@@ -73,10 +75,24 @@ pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<S
             )
             .configure(cases::report_page::routes)
             .default_service(web::to(http::dashboard))
+            .wrap(from_fn(guard))
             .wrap(Compress::default())
             .wrap(from_fn(http::envelop))
     };
     Ok(HttpServer::new(app).workers(2).tcp_nodelay(true).disable_signals().shutdown_timeout(5).listen(listener)?.run())
+}
+
+/// No call waits for a Postgres that has stopped answering.
+async fn guard(
+    control: Data<Control>,
+    request: ServiceRequest,
+    next: Next<impl MessageBody>,
+) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
+    control.watchdog.guard(next.call(request)).await.map_err(|error| {
+        // Made here, where the request's id is still known.
+        let response = error.error_response();
+        InternalError::from_response(error, response)
+    })?
 }
 
 /// Redis is not asked: without it the control plane still keeps changes, and can say what is wrong.

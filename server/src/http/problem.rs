@@ -67,6 +67,12 @@ impl Error {
         Self::new(StatusCode::SERVICE_UNAVAILABLE, detail).with_header(header::RETRY_AFTER, 1)
     }
 
+    pub fn without_postgres() -> Self {
+        Self::unavailable(
+            "Postgres is unavailable, so nothing can be shown or changed. Limiters go on enforcing the rules that they have.",
+        )
+    }
+
     #[track_caller]
     pub fn internal(cause: impl fmt::Display) -> Self {
         Self::new(
@@ -128,11 +134,7 @@ impl From<sqlx::Error> for Error {
         let class = error.as_database_error().and_then(|error| error.code()).map(|code| code[..2].to_owned());
         let is_down = matches!(class.as_deref(), Some("08" | "53" | "57"))
             || matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut);
-        if is_down {
-            Self::unavailable("Postgres is unavailable, so nothing can be shown or changed. Limiters go on enforcing the rules that they have.").because(error)
-        } else {
-            Self::internal(error)
-        }
+        if is_down { Self::without_postgres().because(error) } else { Self::internal(error) }
     }
 }
 

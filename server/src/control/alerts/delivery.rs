@@ -75,9 +75,9 @@ pub async fn deliver_due(control: &Control) -> Result<()> {
          RETURNING deliveries.*, webhooks.name, sealed, salt",
     );
     for parcel in claim.bind(LEASE_SECONDS).bind(CLAIMED_AT_ONCE).fetch_all(&control.db).await? as Vec<Parcel> {
-        let (db, limiter) = (control.db.clone(), control.limiter().clone());
+        let (db, watchdog, limiter) = (control.db.clone(), control.watchdog.clone(), control.limiter().clone());
         actix_web::rt::spawn(async move {
-            if let Err(error) = parcel.attempt(&db, &limiter).await {
+            if let Err(error) = watchdog.guard(parcel.attempt(&db, &limiter)).await.flatten() {
                 tracing::warn!(%error, "cannot note how a webhook went; it will be sent again");
             }
         });

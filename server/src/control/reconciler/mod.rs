@@ -5,7 +5,7 @@ mod intent;
 
 pub use intent::Part;
 
-use super::{ensure_whole, health::incidents};
+use super::{Watchdog, ensure_whole, health::incidents};
 use crate::http::{Error, Result};
 use futures_util::{StreamExt, stream};
 use intent::{Intent, TOMBSTONE};
@@ -30,6 +30,7 @@ const TENANTS_AT_ONCE: usize = 4;
 
 pub struct Reconciler {
     db: PgPool,
+    watchdog: Arc<Watchdog>,
     publisher: Publisher,
     presence: Presence,
     fingerprint: String,
@@ -38,11 +39,12 @@ pub struct Reconciler {
 }
 
 impl Reconciler {
-    pub(super) fn new(db: PgPool, redis: &Link, fingerprint: String) -> Arc<Self> {
+    pub(super) fn new(db: PgPool, watchdog: Arc<Watchdog>, redis: &Link, fingerprint: String) -> Arc<Self> {
         let link = Arc::new(redis.fork());
         let turns = (std::array::from_fn(|_| Mutex::default()), RandomState::new());
         Arc::new(Self {
             db,
+            watchdog,
             publisher: Publisher::new(link.clone()),
             presence: Presence::new(link),
             fingerprint,
@@ -54,7 +56,7 @@ impl Reconciler {
     /// "done" finds it so. The edit is safe whatever happens here: the next round makes up for it.
     pub(super) async fn roll_out(self: &Arc<Self>, slug: String) {
         let (this, own_slug) = (self.clone(), slug.clone());
-        let publishing = actix_web::rt::spawn(async move { this.reconcile(&own_slug).await });
+        let publishing = actix_web::rt::spawn(async move { this.watchdog.guard(this.reconcile(&own_slug)).await? });
         let Ok(Ok(Ok((head, listeners)))) = timeout(WAIT_FOR_REDIS, publishing).await else { return };
         let all_have_it = async {
             while let Ok(loaded) = self.presence.loaded(&slug).await
