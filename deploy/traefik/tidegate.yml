@@ -23,7 +23,7 @@ http:
     # A trusted proxy in front may have passed these on from its client.
     tidegate-own-words:
       headers:
-        customRequestHeaders: {X-Forwarded-Method: "", X-Forwarded-Uri: ""}
+        customRequestHeaders: {X-Forwarded-Method: "", X-Forwarded-Uri: "", X-Forwarded-Host: ""}
 
     tidegate-ask:
       forwardAuth:

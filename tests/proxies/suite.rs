@@ -202,7 +202,7 @@ pub async fn behind_a_load_balancer(site: &Site) {
 lists:
   - {name: monitoring, action: allow, entries: [192.0.2.0/28, 127.0.0.0/8]}
   - {name: abusers, action: block, entries: [203.0.113.9]}
-rules: [{name: each, match: {methods: [GET], paths: [/items]}, key: [ip], limit: 1, window: 1h}]",
+rules: [{name: each, match: {methods: [GET], paths: [/items], hosts: [127.0.0.1]}, key: [ip], limit: 1, window: 1h}]",
     )
     .await;
     for (chain, status) in [
@@ -222,7 +222,7 @@ rules: [{name: each, match: {methods: [GET], paths: [/items]}, key: [ip], limit:
     }
     // A load balancer passes on what it does not know.
     let forger = site.from("198.51.100.7").with("x-forwarded-uri", "/free").with("x-forwarded-method", "PUT");
-    forger.get("/items").await.expect(429);
+    forger.with("x-forwarded-host", "other.example.com").get("/items").await.expect(429);
 
     let blocked = site.from("203.0.113.9").get("/").await;
     assert_eq!(

@@ -204,10 +204,8 @@ fn each_of(
 /// Without port, final dot or letter case.
 fn normal_host(host: &str) -> Option<Cow<'_, str>> {
     let host = host.trim_ascii();
-    let name = host
-        .rsplit_once(':')
-        .filter(|(_, port)| port.bytes().all(|b| b.is_ascii_digit()))
-        .map_or(host, |(name, _)| name);
+    // Proxies pass on a port that is no number, and backends ignore it.
+    let name = if host.starts_with('[') { host.split_inclusive(']').next() } else { host.split(':').next() }?;
     let name = non_blank(name.trim_end_matches('.'))?;
     Some(if name.bytes().any(|b| b.is_ascii_uppercase()) { name.to_ascii_lowercase().into() } else { name.into() })
 }

@@ -83,7 +83,10 @@ fn get_covers_head() {
 #[test]
 fn hosts_match_without_case_port_or_final_dot() {
     let on = |host| applies("match: {hosts: [example.com, '*.example.org']}", Request { host, ..get("/") });
-    assert_eq!(["EXAMPLE.com.:443", "a.b.example.org"].map(Some).map(on), [true; 2]);
+    assert_eq!(
+        ["EXAMPLE.com.:443", "example.com:x", "example.com:1:2", "a.b.example.org"].map(Some).map(on),
+        [true; 4]
+    );
     assert_eq!([Some("www.example.com"), Some("example.org"), Some("notexample.org"), None].map(on), [false; 4]);
 }
 
