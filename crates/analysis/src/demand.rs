@@ -3,6 +3,7 @@
 use crate::{for_samples, gauge::Gauge, subject_under};
 use foldhash::{HashMap, HashSet};
 use policy::{Rule, Rules, Sample, Subject, algorithm::CounterId, engine::Gate};
+use std::{collections::hash_map::Entry, net::Ipv4Addr};
 
 /// The most that one caller asked of one rule within its window, refused attempts included.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,15 +27,26 @@ pub struct Demand {
     gauge: Gauge,
     peaks: HashMap<(CounterId, Option<u8>), Peak>,
     excepted: HashSet<Subject>,
+    most: usize,
+    /// Callers of a lower sample rank have been left out since the last take.
+    least_rank: u8,
 }
 
 impl Demand {
     pub fn new(rules: &Rules) -> Self {
+        Self::keeping(rules, usize::MAX)
+    }
+
+    /// Holds about so many peaks, however many callers come. Beyond that it keeps whole callers,
+    /// chosen as samples are, and one more of the excepted to show that there were too many.
+    pub fn keeping(rules: &Rules, most: usize) -> Self {
         Self {
             rules: for_samples(rules),
             gauge: Gauge::default(),
             peaks: HashMap::default(),
             excepted: HashSet::default(),
+            most,
+            least_rank: 0,
         }
     }
 
@@ -42,7 +54,7 @@ impl Demand {
         let (mut plan, caller, _) = self.rules.plan_with_caller(&sample.request());
         let is_excepted = matches!(plan.gate, Some(Gate::Allowlisted(_)))
             || !self.rules.context().overrides.of(caller.user, caller.address, sample.at).is_empty();
-        if is_excepted {
+        if is_excepted && self.excepted.len() <= self.most {
             self.excepted.extend([Subject::Network(caller.address.into()), caller.subject()]);
         }
         // What another rule refuses spends nothing, so abuse that is held off cannot inflate a shared limit.
@@ -57,33 +69,61 @@ impl Demand {
         for level in self.gauge.count(&plan, sample.at).filter(|level| level.cost > 0) {
             let rule = self.rules.rule(level.rule);
             let tier = varies_by_tier(rule).then_some(plan.tier);
-            let peak = self.peaks.entry((level.counter, tier)).or_insert_with(|| Peak {
-                rule: rule.name.clone(),
-                tier: tier.map(|tier| self.rules.tier_name(tier).into()),
-                caller: rule.is_per_caller().then(|| subject_under(rule, &caller)),
-                peak: 0,
-                total: 0,
-                limit: 0,
-            });
+            let peak = match self.peaks.entry((level.counter, tier)) {
+                Entry::Occupied(known) => known.into_mut(),
+                Entry::Vacant(place) => {
+                    let caller = rule.is_per_caller().then(|| subject_under(rule, &caller));
+                    if !is_kept(caller.as_ref(), &self.rules, self.least_rank) {
+                        continue;
+                    }
+                    let tier = tier.map(|tier| self.rules.tier_name(tier).into());
+                    place.insert(Peak { rule: rule.name.clone(), tier, caller, peak: 0, total: 0, limit: 0 })
+                }
+            };
             peak.total = peak.total.saturating_add(level.cost);
             if level.demand > peak.peak {
                 (peak.peak, peak.limit) = (level.demand, level.limit);
             }
+        }
+        if self.peaks.len() / 2 > self.most {
+            self.thin();
         }
     }
 
     /// The peaks since the last call, one for each rule, tier and caller, in no order. Open windows
     /// stay open, so taking at each midnight gives daily peaks without cutting one in two.
     pub fn take(&mut self) -> Vec<Peak> {
-        // A key such as `[user, route]` gives a caller several counters, and the busiest one matters.
-        let mut busiest: HashMap<_, Peak> = HashMap::default();
-        for peak in std::mem::take(&mut self.peaks).into_values() {
-            let key = (peak.rule.clone(), peak.tier.clone(), peak.caller.clone());
-            if busiest.get(&key).is_none_or(|kept| (kept.peak, kept.total) < (peak.peak, peak.total)) {
-                busiest.insert(key, peak);
-            }
+        self.take_sampled(0).0
+    }
+
+    /// [`Self::take`] for samples of one client in 2^`level`, with the level of the callers who were kept.
+    pub fn take_sampled(&mut self, level: u8) -> (Vec<Peak>, u8) {
+        self.thin();
+        if self.least_rank > 0 {
+            self.keep_from(self.least_rank.max(level));
         }
-        busiest.into_values().collect()
+        let kept_level = std::mem::take(&mut self.least_rank).max(level);
+        (std::mem::take(&mut self.peaks).into_values().collect(), kept_level)
+    }
+
+    fn thin(&mut self) {
+        // A key such as `[user, route]` gives a caller several counters, and the busiest one matters.
+        let mut busiest = HashMap::default();
+        for (counter, peak) in &self.peaks {
+            let own = (peak.peak, peak.total, *counter);
+            let kept = busiest.entry((&peak.rule, &peak.tier, &peak.caller)).or_insert(own);
+            *kept = own.max(*kept);
+        }
+        let busiest: HashSet<_> = busiest.into_values().map(|(.., counter)| counter).collect();
+        self.peaks.retain(|counter, _| busiest.contains(counter));
+        while self.peaks.len() > self.most && self.least_rank < u8::MAX {
+            self.keep_from(self.least_rank + 1);
+        }
+    }
+
+    fn keep_from(&mut self, rank: u8) {
+        self.least_rank = rank;
+        self.peaks.retain(|_, peak| is_kept(peak.caller.as_ref(), &self.rules, rank));
     }
 
     /// The users and addresses that came with an override or on an allowlist since the last call.
@@ -91,6 +131,14 @@ impl Demand {
     pub fn take_excepted(&mut self) -> Vec<Subject> {
         self.excepted.drain().collect()
     }
+}
+
+fn is_kept(caller: Option<&Subject>, rules: &Rules, least_rank: u8) -> bool {
+    let rank = |caller: &Subject| match caller {
+        Subject::User(user) => rules.sample_rank(Some(user), Ipv4Addr::UNSPECIFIED.into()),
+        Subject::Network(network) => rules.sample_rank(None, network.addr()),
+    };
+    least_rank == 0 || caller.is_none_or(|caller| rank(caller) >= least_rank)
 }
 
 pub(crate) fn varies_by_tier(rule: &Rule) -> bool {

@@ -106,6 +106,9 @@ impl Control {
     pub async fn run(self) -> Result<()> {
         Running::until_stopped(async move |running| {
             self.common.start_logging()?;
+            // Analyses take memory in bursts, and little of it is given back while it is in huge pages.
+            #[cfg(target_os = "linux")]
+            let _ = nix::sys::prctl::set_thp_disable(true);
             let listener = listen(&self.control.listen, "--listen")?;
             let limiter = limiter::Limiter::start(self.common.limiter_config(false).await?);
             running.start_control(&self.common, self.control, listener, &limiter, None).await

@@ -72,6 +72,10 @@ impl Conduct {
         }
     }
 
+    pub fn was_refused_lately(&self, now: Micros) -> bool {
+        self.refusals.count > 0 && self.refusals.last + super::RECENT >= now
+    }
+
     pub fn users(&self) -> impl Iterator<Item = Subject> {
         self.requests_by_user.keys().cloned().map(Subject::User)
     }

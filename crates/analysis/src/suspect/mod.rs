@@ -14,6 +14,8 @@ use serde::{Deserialize, Serialize};
 
 /// Only callers refused this recently are judged, so that the hours before can speak for or against them.
 pub const RECENT: Micros = 30 * MINUTE;
+/// Pairs of a rule and a caller whose conduct is held at once.
+pub const MAX_WATCHED: usize = 10_000;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -79,6 +81,17 @@ impl Detector {
                 self.conduct.entry((level.rule, subject_under(rule, &caller))).or_default().add(sample, level, refused);
             }
         }
+        if self.conduct.len() > MAX_WATCHED {
+            self.forget_the_quiet(sample.at);
+        }
+    }
+
+    /// Keeps half: those lately refused, and then the busiest, since they may be next.
+    fn forget_the_quiet(&mut self, now: Micros) {
+        let interest = |conduct: &Conduct| (conduct.was_refused_lately(now), conduct.requests, conduct.last);
+        let mut all: Vec<_> = self.conduct.values().map(interest).collect();
+        let (_, &mut median, _) = all.select_nth_unstable(self.conduct.len() / 2);
+        self.conduct.retain(|_, conduct| interest(conduct) > median);
     }
 
     /// The callers whose [`History`] matters: those lately refused, and the users behind their addresses.
@@ -115,6 +128,6 @@ impl Detector {
 
     fn lately_refused(&self, now: Micros) -> impl Iterator<Item = (u16, &Subject, &Conduct)> {
         let all = self.conduct.iter().map(|((rule, caller), conduct)| (*rule, caller, conduct));
-        all.filter(move |(.., conduct)| conduct.refusals.count > 0 && conduct.refusals.last + RECENT >= now)
+        all.filter(move |(.., conduct)| conduct.was_refused_lately(now))
     }
 }

@@ -61,3 +61,28 @@ fn what_another_rule_refuses_is_no_demand_on_a_shared_one() {
     found.sort();
     assert_eq!(found, [("global".into(), 2), ("ip".into(), 30)]);
 }
+
+#[test]
+fn a_crowd_is_thinned_to_whole_callers_with_their_true_peaks() {
+    let rules = rules(
+        "rules: [{name: api, key: [ip, path], limit: 9, window: 1h}, {name: all, key: [], limit: 9999, window: 1h}]",
+    );
+    let round = |(nth, path): (u64, &'static str)| {
+        (0..500_u32).map(move |host| Call {
+            address: (0x0a00_0000 + host).to_be_bytes().into(),
+            path: path.into(),
+            ..call(nth)
+        })
+    };
+    let samples = samples(&rules, (0..).zip(["/a", "/b", "/c", "/a", "/a"]).flat_map(round));
+    let mut demand = Demand::keeping(&rules, 50);
+    samples.iter().for_each(|sample| demand.see(sample));
+    let (peaks, level) = demand.take_sampled(0);
+
+    let chosen = samples[..500].iter().filter(|sample| rules.sample_rank(None, sample.address) >= level).count();
+    let (callers, shared): (Vec<_>, Vec<_>) = peaks.iter().partition(|peak| peak.caller.is_some());
+    assert!((10..50).contains(&chosen), "{chosen}");
+    assert_eq!(callers.iter().map(|peak| peak.peak).collect::<Vec<_>>(), vec![3; chosen]);
+    assert_eq!(shared[0].peak, 2_500);
+    assert_eq!(demand.take_sampled(0), (vec![], 0));
+}

@@ -3,7 +3,7 @@ use policy::Subject;
 use tidegate_analysis::{
     HOUR, MINUTE,
     simulate::Call,
-    suspect::{Detector, History, Reason, Suspicion},
+    suspect::{Detector, History, MAX_WATCHED, Reason, Suspicion},
     trial::{self, FIRST_UNSEEN_SEED},
 };
 
@@ -88,4 +88,18 @@ fn a_burst_is_judged_once_it_has_stopped_and_while_it_is_recent() {
 fn on_unseen_simulated_traffic_nine_in_ten_suspects_are_innocent_and_eight_in_ten_innocents_are_found() {
     let detection = trial::detection(FIRST_UNSEEN_SEED..FIRST_UNSEEN_SEED + 3);
     assert!(detection.precision() >= 0.9 && detection.recall() >= 0.8, "{detection:#?}");
+}
+
+#[test]
+fn a_crowd_of_passers_by_hides_no_office_and_a_refused_crowd_is_bounded() {
+    let crowd = || {
+        (0..2 * MAX_WATCHED as u32).map(|host| Call { address: (0x0a00_0000 + host).to_be_bytes().into(), ..call(20) })
+    };
+    assert_eq!(reason(rush().chain(crowd()), &history(&STAFF, 2)), Some(Reason::Office));
+
+    let rules = rules("rules: [{name: per-ip, key: [ip], limit: 1, window: 1m}]");
+    let mut detector = Detector::new(&rules);
+    let twice = crowd().zip(crowd()).flat_map(<[Call; 2]>::from);
+    samples(&rules, twice).iter().for_each(|sample| detector.see(sample));
+    assert!((1..=MAX_WATCHED).contains(&detector.callers_of_interest(0).len()));
 }

@@ -2,7 +2,7 @@
 
 use super::{
     ingest::Stored,
-    peaks::{self, DayOfPeaks},
+    peaks::{self, DayOfPeaks, MAX_PEAKS_A_DAY},
     range::{DAY, GRAINS, KEPT},
     samples::SLOT_SECONDS,
 };
@@ -88,7 +88,7 @@ impl<'r> Recorder<'r> {
             tally: None,
             slot: Default::default(),
             first_sampled_day: peaks::first_sampled_day(),
-            demand: Demand::new(rules),
+            demand: Demand::keeping(rules, MAX_PEAKS_A_DAY),
             day_in_demand: None,
             batch: Batch::default(),
             full_batches,

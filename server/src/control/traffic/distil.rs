@@ -2,7 +2,7 @@
 //! changed, for as long as its samples last, so a new rule has two weeks of demand at once.
 
 use super::{
-    peaks::{DayOfPeaks, first_sampled_day},
+    peaks::{DayOfPeaks, MAX_PEAKS_A_DAY, first_sampled_day},
     recording::Recording,
 };
 use crate::{
@@ -65,7 +65,7 @@ pub async fn distil(control: &Control, tenant: &TenantRef, mut budget: i64) -> R
 async fn peaks_of(db: &PgPool, tenant: i64, rules: &Rules, day: NaiveDate) -> Result<DayOfPeaks> {
     let period = Period { first_day: day, last_day: day };
     let lead_in = Recording::of(db, tenant, period.start() - LEAD_IN..period.start()).await?;
-    let mut demand = lead_in.fold(db, rules, Demand::new(rules), Demand::see).await?;
+    let mut demand = lead_in.fold(db, rules, Demand::keeping(rules, MAX_PEAKS_A_DAY), Demand::see).await?;
     drop((demand.take(), demand.take_excepted()));
 
     let recording = Recording::of(db, tenant, period.start()..period.end()).await?;

@@ -9,10 +9,10 @@ use analysis::{
 use chrono::{Days, NaiveDate, Utc};
 use policy::{Micros, Policy, Rule, Rules, Subject};
 use sqlx::{PgConnection, PgPool};
-use std::{collections::HashMap, net::Ipv4Addr};
+use std::collections::HashMap;
 
 /// A busier day keeps whole callers, chosen as samples are, so that a quarter stays quick to read.
-const MAX_PEAKS_A_DAY: usize = 10_000;
+pub(super) const MAX_PEAKS_A_DAY: usize = 10_000;
 /// These rows name people, so they go sooner than counts. A year's report is still possible.
 const KEPT_DAYS: u64 = 400;
 
@@ -46,17 +46,9 @@ pub(super) struct DayOfPeaks {
 impl DayOfPeaks {
     /// What `demand` has gathered, from the requests of one client in 2^`level`.
     pub fn take(day: NaiveDate, demand: &mut Demand, rules: &Rules, level: u8) -> Self {
-        let rank = |caller: &Subject| match caller {
-            Subject::User(user) => rules.sample_rank(Some(user), Ipv4Addr::UNSPECIFIED.into()),
-            Subject::Network(network) => rules.sample_rank(None, network.addr()),
-        };
-        let (mut peaks, mut kept_level) = (demand.take(), level);
+        let (mut peaks, kept_level) = demand.take_sampled(level);
         // A sample understates a shared counter.
         peaks.retain(|peak| level == 0 || peak.caller.is_some());
-        while peaks.len() > MAX_PEAKS_A_DAY {
-            kept_level += 1;
-            peaks.retain(|peak| peak.caller.as_ref().is_none_or(|caller| rank(caller) >= kept_level));
-        }
         let mut excepted = demand.take_excepted();
         // Past this, a caller who is missing may still have come, and the day counts as sampled.
         let level = level.max((excepted.len() > MAX_PEAKS_A_DAY).into());
