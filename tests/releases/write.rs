@@ -99,6 +99,6 @@ async fn this_releases_stores() {
 
     let folder = repository("tests/releases").join(env!("CARGO_PKG_VERSION"));
     fs::create_dir(&folder).expect("a release's files are written once");
-    fs::write(folder.join("postgres.sql"), sql).unwrap();
+    fs::write(folder.join("postgres.sql"), sql.replace(&installation.data(""), "/data/")).unwrap();
     fs::write(folder.join("kept.json"), serde_json::to_string_pretty(&kept).unwrap() + "\n").unwrap();
 }

@@ -84,7 +84,7 @@ async fn delete_secret(control: Data<Control>, access: Access<Editor>, Name(name
     let deleted = control.change(&access, async |change| {
         let (_, policy) = policies::live(&mut change.tx, access.tenant.id).await?;
         if policy.secrets().any(|used| used == name) {
-            return Err(Error::conflict(format!("The policy verifies tokens with `{name}`. Change that first.")));
+            return Err(Error::conflict(format!("The policy uses `{name}`. Change that first.")));
         }
         let delete = sqlx::query("DELETE FROM secrets WHERE tenant_id = $1 AND name = $2 RETURNING 1")
             .bind(access.tenant.id)
