@@ -186,6 +186,8 @@ def proxies(bench: Bench) -> None:
         machine, port = bench.machine.enter_context(Machine()), free_port()
         settings = {**os.environ, **ports, "TENANT": "site", "CHECK_KEY": key, "PROXY_PORT": str(port)}
         text = subprocess.check_output([ROOT / "deploy/fill", ROOT / "deploy" / file], env=settings, text=True)
+        # The policy's user is in a header that Envoy's gRPC file does not list.
+        text = text.replace('accept, descriptor_key: "header:accept"', 'x-user, descriptor_key: "header:x-user"')
         (machine.folder / Path(file).name).write_text(re.sub(without, "", text, flags=re.DOTALL) if without else text)
         if file.startswith("nginx"):
             Program(machine, "nginx", "-p", ".", "-c", shutil.copy(ROOT / "deploy/nginx/nginx.conf", machine.folder))

@@ -230,6 +230,7 @@ async fn a_webhook_keeps_its_url_and_secret_to_itself_and_can_be_tested() {
     let web = testkit::Web::start().await;
     put(json!({"url": web.redirect("/old", &web.serve("/new", "{}"))})).await.expect(200);
     assert_eq!(test().await["error"], "it redirects; give the final URL");
+    assert_eq!(web.requests("/new").len(), 0);
     tenant.api.delete("/webhooks/chat").await.expect(204);
     tenant.api.get("/webhooks/chat/deliveries").await.expect(404);
 }

@@ -11,7 +11,7 @@ use std::{
     sync::{Arc, LazyLock},
     time::Duration,
 };
-use url::{Host, Position, Url};
+use url::{Host, Url};
 
 const TIME_LIMIT: Duration = Duration::from_secs(10);
 const DOWNLOAD_TIME_LIMIT: Duration = Duration::from_secs(60);
@@ -60,6 +60,7 @@ impl From<reqwest::Error> for FetchError {
 #[derive(Clone, Debug)]
 pub struct Outbound {
     client: reqwest::Client,
+    for_posts: reqwest::Client,
     guard: Guard,
 }
 
@@ -73,15 +74,19 @@ impl Outbound {
             Ok(()) => attempt.follow(),
             Err(error) => attempt.error(error),
         });
-        let client = reqwest::Client::builder()
-            .user_agent(concat!("tidegate/", env!("CARGO_PKG_VERSION")))
-            .timeout(TIME_LIMIT)
-            .redirect(redirects)
-            .dns_resolver(guard.clone())
-            // A proxy would resolve names where the guard cannot see.
-            .no_proxy()
-            .build()?;
-        Ok(Self { client, guard })
+        let client = |redirects| {
+            reqwest::Client::builder()
+                .user_agent(concat!("tidegate/", env!("CARGO_PKG_VERSION")))
+                .timeout(TIME_LIMIT)
+                .redirect(redirects)
+                .dns_resolver(guard.clone())
+                // A proxy would resolve names where the guard cannot see.
+                .no_proxy()
+                .build()
+        };
+        // A redirect either drops a POST's body, or takes it to someone whom it was not meant for.
+        let no_redirects = redirect::Policy::custom(|attempt| attempt.error("it redirects; give the final URL"));
+        Ok(Self { client: client(redirects)?, for_posts: client(no_redirects)?, guard })
     }
 
     /// Refuses what can be told without resolving a name.
@@ -106,15 +111,9 @@ impl Outbound {
         body: Vec<u8>,
         max_bytes: usize,
     ) -> Result<Vec<u8>, FetchError> {
-        let url = self.check(url)?;
-        let request = self.client.post(url.clone()).body(body);
+        let request = self.for_posts.post(self.check(url)?).body(body);
         let response =
             headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await?;
-        // Most redirects turn a POST into a GET, whose success says nothing about the body.
-        let target = |url: &Url| (url.origin(), url[Position::BeforePath..Position::AfterQuery].to_owned());
-        if target(response.url()) != target(&url) {
-            return Err(FetchError::Failed("it redirects; give the final URL".into()));
-        }
         read(response, max_bytes).await
     }
 }
