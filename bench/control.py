@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the control plane at size, and floods a limiter, on an installation of its own.
 
-Usage: bench/control.py TIDEGATE_BINARY [publish] [lists] [charts] [flood]
+Usage: bench/control.py TIDEGATE_BINARY [publish] [lists] [charts] [flood] [growth]
 It needs psql and wrk. All traffic is simulated.
 """
 
@@ -14,6 +14,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+from growth import growth
 from servers import Installation, Json, Machine, Redis, call
 
 HERE = Path(__file__).parent
@@ -100,7 +101,7 @@ def flood(tidegate: Installation) -> None:
 
 
 def main() -> None:
-    for part in [flood, publish, charts, lists]:
+    for part in [flood, publish, charts, lists, growth]:
         if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
             with Machine() as machine:
                 part(Installation(machine, str(Path(sys.argv[1]).resolve()), Redis(machine)))

@@ -6,12 +6,15 @@ use std::{borrow::Cow, fmt, str::FromStr};
 
 /// Removes everything by which two spellings of a path can differ: origin, query, percent-encoding,
 /// letter case, `;parameters`, dot segments, and doubled or final slashes.
+///
+/// `%`, `?` and `#` stay encoded, so that a normal path is its own normal form. Replays rely on that.
 pub fn normalize_path(target: &str) -> Cow<'_, str> {
     let path = without_origin(&target[..target.bytes().position(|b| b == b'?' || b == b'#').unwrap_or(target.len())]);
     if is_normal(path) {
         return path.into();
     }
     let decoded = percent_decode_str(path).decode_utf8_lossy().to_lowercase();
+    let decoded = decoded.replace('%', "%25").replace('?', "%3f").replace('#', "%23");
     let mut normal = String::with_capacity(decoded.len() + 1);
     for segment in decoded.split('/') {
         match segment.split_once(';').map_or(segment, |(name, _)| name) {

@@ -121,3 +121,12 @@ fn key_parts_never_run_together() {
     assert!(!share_a_counter("key: ['attr:a', 'attr:b']", with(&first[..]), with(&second[..])));
     assert!(!share_a_counter("key: [client]", by("198.51.100.7"), from("198.51.100.7")));
 }
+
+#[test]
+fn a_recorded_path_replays_as_it_was_decided() {
+    let site = Site::new("rules: [{name: login, match: {paths: [/login]}, key: [path], limit: 1, window: 1m}]");
+    for path in ["/login%3Fx", "/login%23", "/%256cogin", "/login%", "/%6cogin"] {
+        let sample = site.rules.sample_undecided(&get(path));
+        assert_eq!(site.limits(sample.request()), site.limits(get(path)), "{path}");
+    }
+}
