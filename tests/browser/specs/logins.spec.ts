@@ -107,6 +107,31 @@ test("a penalty, a list that challenges and a challenge provider are set in the 
   expect(await tenant.check(1)).toEqual([403]);
   await page.goto(tenant.page("/traffic/timeline?subject=198.51.100.7"));
   await expect(row(page, "/auth/login")).toContainText("Challenge");
+  await page.goto(tenant.page("/traffic"));
+  await expect(button(page, "Lists and overrides 1")).toBeVisible();
+});
+
+test("a caller who is shut out shows as such, and a reset lets them back in", async ({ tenant, user }) => {
+  const penalty = { after: 1, duration: "1d" };
+  await tenant.call("PUT", "/policy", { rules: [{ name: "auth", key: ["ip"], limit: 10, window: "1h", penalty }] });
+  await tenant.refuse();
+  const { page } = await user("support");
+  await page.goto(tenant.page("/callers?ip=198.51.100.7"));
+  await expect(row(page, "auth")).toContainText("Shut out");
+  await button(page, "Reset auth").click();
+  await submit(page, "Reset");
+  await expect(row(page, "auth")).not.toContainText("Shut out");
+  await expect.poll(() => tenant.check(1)).toEqual([200]);
+});
+
+test("the login template brings its logins with it", async ({ tenant, user }) => {
+  await tenant.call("PUT", "/policy", {});
+  const { page } = await user("editor");
+  await page.goto(tenant.page("/policy"));
+  await button(page, "Use “Login protection”").click();
+  await publish(page);
+  await go(page, "Logins");
+  await expect(field(page, "Login").getByRole("button")).toHaveText(["password", "one-time-code"]);
 });
 
 test("the example app's page solves a challenge, and signs in", async ({ server, tenant, visitor }) => {

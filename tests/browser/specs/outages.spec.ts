@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
-import { button, expectAccessible, go, row } from "../support/actions.ts";
+import { button, expectAccessible, go, link, row } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { freeze } from "../support/programs.ts";
 import type { Server } from "../support/server.ts";
@@ -16,6 +16,8 @@ test("the health page lists what runs, and with Redis frozen it says so and what
   const { page } = await user("operator");
   await page.goto("/tenants");
   await go(page, "Health");
+  await page.reload();
+  await expect(link(page, "Health")).toBeInViewport();
   await expect(row(page, "noeviction")).toContainText("Up");
   await expect(row(page, "Limiter")).toHaveCount(1);
   await expect(outage(page)).toBeEmpty();

@@ -51,6 +51,7 @@ for (const [choice, auth] of [
     await publish(second);
     const conflict = second.getByRole("dialog", { name: "Version 2 was published while you were editing" });
     await expect(conflict).toContainText("content: 200 → 50");
+    await expect(field(conflict, "Your changes")).toContainText("auth: 10 → 7");
     await expect(conflict).toContainText("You both changed rule auth.");
     expect(await tenant.limits()).toEqual({ auth: 5, content: 50, default: 100 });
 

@@ -99,6 +99,9 @@ impl Color {
     /// The grey that follows the palette's colours.
     pub const REST: Self = Self(7);
 
+    /// For callers who were blocked or challenged, whatever their rate. No group has it.
+    pub const LISTED: Self = Self(8);
+
     /// For groups. Blue comes last, since elsewhere it means "allowed".
     pub fn nth(index: usize) -> Self {
         if index < Self::REST.0 { Self((index + 1) % Self::REST.0) } else { Self::REST }

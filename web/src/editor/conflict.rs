@@ -76,6 +76,7 @@ fn dialog(tenant: Tenant, workspace: Workspace, conflict: Conflict) -> AnyView {
     let title = conflict.title();
     let (ancestor, theirs) = conflict.ancestor_and_theirs(workspace);
     let their_changes = change_list("Their changes", &review::diff(&ancestor, &theirs));
+    let own_changes = review::diff(&ancestor, &workspace.policy_now());
     let disputed = review::merge(&ancestor, &workspace.policy_now(), &theirs).conflicts;
 
     let shown = StoredValue::new(conflict);
@@ -91,6 +92,8 @@ fn dialog(tenant: Tenant, workspace: Workspace, conflict: Conflict) -> AnyView {
         match disputed.is_empty() {
         true => view! { <Notice tone=Tone::Good>"You changed different things, so both sets of changes can be kept."</Notice> }.into_any(),
         false => view! {
+            <p>"And this is what you changed:"</p>
+            {change_list("Your changes", &own_changes)}
             <Notice tone=Tone::Warning>
                 "You both changed " <strong>{disputed.join(", ")}</strong> ". Everything else is kept from both."
             </Notice>

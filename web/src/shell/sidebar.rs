@@ -70,6 +70,11 @@ pub fn Sidebar() -> impl IntoView {
     let open = RwSignal::new(false);
     let path = use_location().pathname;
     Effect::watch(move || path.get(), move |_, _, _| open.set(false), false);
+    Effect::new(move || {
+        path.track();
+        slug.track();
+        request_animation_frame(reveal_current_link);
+    });
 
     let tenant_links = move |slug: String| TENANT_LINKS.map(|(heading, links)| section(heading, Some(&slug), links));
     view! {
@@ -118,6 +123,15 @@ pub fn Sidebar() -> impl IntoView {
         </aside>
     }
     .into_any()
+}
+
+/// The links are more than a laptop's screen holds.
+fn reveal_current_link() {
+    if let Ok(Some(link)) = document().query_selector(".sidebar nav [aria-current=page]") {
+        let options = web_sys::ScrollIntoViewOptions::new();
+        options.set_block(web_sys::ScrollLogicalPosition::Nearest);
+        link.scroll_into_view_with_scroll_into_view_options(&options);
+    }
 }
 
 fn alert_badge(tenant: RwSignal<Option<api::Tenant>>) -> Option<AnyView> {

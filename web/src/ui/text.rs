@@ -31,7 +31,7 @@ pub fn message(text: &str) -> AnyView {
 
 /// A second, quieter line.
 pub fn aside(text: String) -> AnyView {
-    view! { <p class="muted small">{message(&text)}</p> }.into_any()
+    view! { <p class="muted small">{text}</p> }.into_any()
 }
 
 /// Code or a secret, with a button that copies it.

@@ -54,10 +54,9 @@ pub fn LoginDialog(workspace: Workspace, place: Option<usize>) -> impl IntoView 
                     .then(|| view! { <ChipsField at="/challenge_lists" label="Always challenge" choices=lists /> })}
             </Section>
             <Section title="When failures spike over all addresses" open=true>
-                <div class="columns">
-                    <TextField at="/spike/factor" label="Times the usual rate" entry=Entry::Decimal placeholder="5" />
-                    <SelectField at="/spike/action" label="Then" options=actions />
-                </div>
+
+                <TextField at="/spike/factor" label="Times the usual rate" entry=Entry::Decimal placeholder="5" />
+                <SelectField at="/spike/action" label="Then" options=actions />
             </Section>
             <TextField at="/description" label="Description" entry=Entry::Paragraph placeholder="What this guards" />
         </FormDialog>

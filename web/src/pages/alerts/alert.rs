@@ -13,6 +13,9 @@ use crate::{
     ui::*,
 };
 
+/// A version with more has them folded away.
+const CHANGES_SHOWN: usize = 3;
+
 /// Something that a person can say about an open alert.
 #[derive(Clone, Copy)]
 struct Reply {
@@ -129,12 +132,24 @@ fn event(tenant: Tenant, event: AlertEvent) -> AnyView {
             <a href=tenant.link(&format!("/history/{version}"))>{format!("version {version}")}</a>
         }
     });
+    let (headline, changes) = event.text.split_once('\n').unwrap_or((&event.text, ""));
+    let count = changes.lines().count();
+    let is_brief = count <= CHANGES_SHOWN;
+    let changes = (count > 0).then(|| {
+        view! {
+            <details class="disclosure" open=is_brief>
+                <summary>{format::counted(count, "change")}</summary>
+                <p class="verbatim small">{changes.to_owned()}</p>
+            </details>
+        }
+    });
     view! {
         <li class=tone>
             <p class="muted small">
                 {format::date_time(event.at)} {event.actor.map(|actor| format!(" · {actor}"))} {version}
             </p>
-            <p class="verbatim">{message(&event.text)}</p>
+            <p>{headline.to_owned()}</p>
+            {changes}
         </li>
     }
     .into_any()

@@ -181,7 +181,7 @@ fn counter_row(tenant: Tenant, query: StoredValue<Value>, counter: CallerCounter
     let figures = match counter.limit.zip(counter.remaining) {
         Some((limit, remaining)) => {
             let tone = if remaining == 0 { Tone::Bad } else { Tone::Info };
-            let resettable = tenant.may(Role::Support) && !counter.shared && remaining < limit;
+            let resettable = tenant.may(Role::Support) && !counter.shared && (remaining < limit || counter.shut_out);
             view! {
                 <td class="number">{format::quota(remaining, limit, counter.window)}</td>
                 <td>{tone.meter(1.0 - format::share(remaining, limit))}</td>
@@ -204,7 +204,8 @@ fn counter_row(tenant: Tenant, query: StoredValue<Value>, counter: CallerCounter
             <th scope="row">
                 {rule_link(tenant, &counter.rule)} " " <code class="muted">{counter.route}</code> " "
                 {counter.shared.then(|| Tone::Neutral.badge("Shared"))} " "
-                {counter.override_id.map(|_| Tone::Info.badge("Override"))}
+                {counter.override_id.map(|_| Tone::Info.badge("Override"))} " "
+                {counter.shut_out.then(|| Tone::Bad.badge("Shut out"))}
             </th>
             {figures}
         </tr>
@@ -225,7 +226,7 @@ fn Reset(tenant: Tenant, query: StoredValue<Value>, rule: Option<String>, on_cha
         on_changed.run(());
         Ok(())
     };
-    let text = "The caller's own counters start from zero. Those shared with other callers stay as they are.";
+    let text = "The caller's own counters start from zero, and any penalty ends. Those shared with other callers stay as they are.";
     view! {
         <DialogButton label look icon=Icon::HISTORY>
             <Confirm title=title.clone() text action="Reset" look=Look::Primary on_confirm=reset />

@@ -40,8 +40,7 @@ impl Feed {
             None => "No file has been imported".into_any(),
         };
         let kept = if contents.is_some() { " The entries from before it are still in force." } else { "" };
-        let error =
-            error.map(|error| format!("The last download was not taken: {}.{kept}", error.trim_end_matches('.')));
+        let error = error.map(|error| error + kept);
         view! {
             <li class="item">
                 <div class="item-name">{name} {badge}</div>
@@ -81,7 +80,7 @@ fn origin(status: ListStatus) -> AnyView {
 
 fn left_out(contents: ListContents) -> AnyView {
     let private = (contents.private > 0).then(|| {
-        let text = "in private or loopback ranges: those addresses are never blocked, challenged or throttled by it.";
+        let text = "in private or loopback ranges: those never block, challenge or throttle.";
         note(Tone::Warning, &format!("{} {text}", format::entries(contents.private)))
     });
     let skipped = (contents.skipped > 0).then(|| {

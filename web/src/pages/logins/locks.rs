@@ -26,7 +26,7 @@ pub fn card(login: Login) -> AnyView {
     view! {
         <Card
             title="Locked accounts"
-            about="As they were typed, so some may not exist."
+            about="These are the names that were tried, so some may not exist."
             actions=move || view! { <Search label="Find an account" text=typed /> }
             flush=true
         >

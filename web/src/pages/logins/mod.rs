@@ -151,7 +151,7 @@ fn plot(series: &LoginSeries) -> ChartData {
         line("Challenged", Color::nth(1), |counts| counts.challenged),
         line("Locked", Color::nth(2), |counts| counts.locked),
     ];
-    lines.extend((series.total.blocked > 0).then(|| line("Blocked", Color::REST, |counts| counts.blocked)));
+    lines.extend((series.total.blocked > 0).then(|| line("Blocked", Color::LISTED, |counts| counts.blocked)));
     let axis = TimeAxis { from: series.from, step_seconds: series.step_seconds, buckets: series.buckets.len() };
     axis.chart(lines, Unit::Count, &[])
 }

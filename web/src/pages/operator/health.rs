@@ -42,7 +42,8 @@ fn report(health: Health) -> AnyView {
     let Health { findings, postgres, topology, redis, limiters, control_planes, incidents, .. } = health;
     let well = findings.is_empty().then(|| view! { <Notice tone=Tone::Good>"All is well."</Notice> });
     let (postgres_state, postgres_note) = postgres.map_or(("Down", String::new()), |postgres| {
-        ("Up", format!("Version {}, holding {}", postgres.version, format::bytes(postgres.size_bytes)))
+        let release = postgres.version.split(' ').next().unwrap_or_default();
+        ("Up", format!("Version {release}, holding {}", format::bytes(postgres.size_bytes)))
     });
     let redis_state = match redis.iter().filter(|shard| shard.error.is_none()).count() {
         0 => "Down",
@@ -54,8 +55,11 @@ fn report(health: Health) -> AnyView {
         Topology::Sentinel => "Behind Sentinel".into(),
         Topology::Cluster => format!("A cluster of {}", format::counted(redis.len(), "shard")),
     };
-    let counts = [&limiters, &control_planes].map(|running| running.len().to_string());
-    let [limiter_count, control_count] = counts;
+    let (limiter_count, limiter_note) = match redis_state == "Up" || !limiters.is_empty() {
+        true => (limiters.len().to_string(), "Running"),
+        false => ("Unknown".into(), "They report through Redis"),
+    };
+    let control_count = control_planes.len().to_string();
     let processes = [("Control plane", control_planes), ("Limiter", limiters)];
     let processes = processes.into_iter().flat_map(|(role, all)| all.into_iter().map(move |one| process(role, one)));
     view! {
@@ -64,7 +68,7 @@ fn report(health: Health) -> AnyView {
         <div class="columns">
             <Stat label="Postgres" value=postgres_state note=postgres_note />
             <Stat label="Redis" value=redis_state note=topology />
-            <Stat label="Limiters" value=limiter_count note="Running" />
+            <Stat label="Limiters" value=limiter_count note=limiter_note />
             <Stat label="Control planes" value=control_count note="Running" />
         </div>
         {card(
@@ -106,9 +110,7 @@ fn shard(shard: RedisHealth) -> AnyView {
             </th>
             <td>{state} {shard.error.map(aside)}</td>
             <td>{memory}</td>
-            <td>
-                <code>{shard.eviction_policy}</code>
-            </td>
+            <td class="mono">{shard.eviction_policy}</td>
             {numbers([shard.replicas.map(format::count).unwrap_or_default()])}
         </tr>
     }

@@ -70,6 +70,10 @@ fn headline(tenant: Tenant, Summary { counts, dropped, proxy_warning, .. }: Summ
         0 => "All were decided".into(),
         unavailable => format!("{} answered 503", count(unavailable)),
     };
+    let refused = match counts.blocked {
+        0 => share(counts.refused),
+        blocked => format!("{}; {} blocked or challenged", share(counts.refused), count(blocked)),
+    };
     let quiet = (counts.requests == 0).then(|| {
         view! {
             <Notice tone=Tone::Info>
@@ -99,7 +103,7 @@ fn headline(tenant: Tenant, Summary { counts, dropped, proxy_warning, .. }: Summ
         <div class="columns">
             <Stat label="Requests" value=count(counts.requests) note=unavailable />
             <Stat label="Allowed" value=count(counts.allowed) note=share(counts.allowed) />
-            <Stat label="Refused" value=count(counts.refused) note=share(counts.refused) />
+            <Stat label="Refused" value=count(counts.refused) note=refused />
             <Stat label="Would be refused" value=count(counts.shadow_refused) note="But for shadow mode" />
         </div>
     }

@@ -80,7 +80,12 @@ pub fn volume(series: &api::Series) -> ChartData {
 }
 
 pub fn refusals(series: &api::Series) -> ChartData {
-    by_group(series, |line| &line.refused)
+    let mut chart = by_group(series, |line| &line.refused);
+    // A list or an override refuses before any rule or layer has a say.
+    let grouped = |index: usize| series.groups.iter().map(|group| group.refused[index]).sum::<i64>();
+    let rest: Vec<_> = series.total.refused.iter().enumerate().map(|(index, all)| all - grouped(index)).collect();
+    chart.series.extend(any(&rest).then(|| Series::counts("Lists and overrides", Color::LISTED, &rest)));
+    chart
 }
 
 pub fn shadow_refusals(series: &api::Series) -> ChartData {
