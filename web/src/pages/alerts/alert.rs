@@ -126,6 +126,11 @@ fn event(tenant: Tenant, event: AlertEvent) -> AnyView {
         AlertEventKind::Notified => "neutral",
         AlertEventKind::Resolved => "good",
     };
+    let turn = match event.kind {
+        AlertEventKind::Opened => Some("Opened. "),
+        AlertEventKind::Worsened => Some("Worsened. "),
+        _ => None,
+    };
     let version = event.version.map(|version| {
         view! {
             " · "
@@ -148,7 +153,10 @@ fn event(tenant: Tenant, event: AlertEvent) -> AnyView {
             <p class="muted small">
                 {format::date_time(event.at)} {event.actor.map(|actor| format!(" · {actor}"))} {version}
             </p>
-            <p>{headline.to_owned()}</p>
+            <p>
+                <strong>{turn}</strong>
+                {message(headline)}
+            </p>
             {changes}
         </li>
     }
