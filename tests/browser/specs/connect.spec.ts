@@ -1,3 +1,4 @@
+import { spawnSync } from "node:child_process";
 import { mkdtemp, rm, writeFile } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -7,6 +8,8 @@ import { freePorts, startProgram } from "../support/programs.ts";
 import { startSite } from "../support/web.ts";
 
 test("the downloaded files make a real nginx enforce the tenant's limits", async ({ tenant, user }) => {
+  const env = { PATH: `${process.env.PATH ?? ""}:/usr/sbin` };
+  test.skip(!process.env.CI && spawnSync("nginx", ["-v"], { env }).error !== undefined, "nginx is not installed");
   await using api = await startSite((_, response) => response.end("Hello"));
   const [port = ""] = await freePorts(1);
   const { page } = await user("admin");
@@ -25,9 +28,7 @@ test("the downloaded files make a real nginx enforce the tenant's limits", async
   for (const name of ["tidegate.conf", "nginx.conf"]) {
     await writeFile(join(folder, name), await download(page, link(field(page, `File ${name}`), "Download")));
   }
-  await using nginx = startProgram("nginx", ["-p", folder, "-c", "nginx.conf"], {
-    PATH: `${process.env.PATH ?? ""}:/usr/sbin`,
-  });
+  await using nginx = startProgram("nginx", ["-p", folder, "-c", "nginx.conf"], env);
   const ask = (path: string) => {
     nginx.expectRunning();
     return fetch(`http://127.0.0.1:${port}${path}`).then(
