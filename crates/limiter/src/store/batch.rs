@@ -55,8 +55,10 @@ impl Batch {
         let (mut counters, mut meters) = (Numbering::with_capacity(count), Numbering::with_capacity(4));
         // Before any other operation can part them, since the script finds a record next to its counter.
         for (op, record) in ops.filter_map(|op| Some((op, op.record()?))) {
-            counters.number(op.counter ^ window_of(&op.meter, now));
-            counters.number(record);
+            if counters.number(op.counter ^ window_of(&op.meter, now)) + 1 == counters.in_order.len() as u64 {
+                // Not by its number: across a change of time zone, one record may follow two windows' keys.
+                counters.in_order.push(record);
+            }
         }
 
         let (mut work, mut windows) = (Pack(Vec::with_capacity(8 * count)), SmallVec::<[_; 8]>::new());

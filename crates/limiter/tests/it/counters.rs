@@ -233,3 +233,13 @@ async fn a_batch_that_crosses_a_fixed_windows_edge_counts_in_the_window_of_redis
         assert_eq!(used, Vec::from_iter(1..=used.len() as u64));
     }
 }
+
+#[tokio::test]
+async fn a_batch_may_hold_one_caller_under_two_time_zones() {
+    let (rig, rule) =
+        (Rig::new(), per_ip("limit: 1, window: 1d, algorithm: fixed_window, penalty: {after: 1, duration: 1h}"));
+    let zones = ["UTC", "America/New_York"].map(|zone| tenant("shop", &format!("timezone: {zone}\n{rule}")));
+    let decisions = join_all(zones.iter().cycle().take(4).map(|tenant| decide(&rig.lane, tenant))).await;
+    let shut_out = decisions.iter().map(|decision| decision.verdict.quota.unwrap().shut_out);
+    assert_eq!(Vec::from_iter(shut_out), [false, false, true, true]);
+}

@@ -39,7 +39,7 @@ fn matches_search(rule: &Rule, search: &str) -> bool {
 struct Shown(RwSignal<usize>);
 
 impl Shown {
-    const STEP: usize = 100;
+    const STEP: usize = 50;
 
     fn new() -> Self {
         Self(RwSignal::new(Self::STEP))
