@@ -46,6 +46,8 @@ async fn use_everything(tenant: &Tenant) -> Vec<String> {
     let refusal = tenant.check(json!({"path": "/strict"})).await.expect(429);
     let complaint = json!({"decision_id": refusal["decision_id"], "message": "An import"});
     let case = api.post("/false-positives", complaint).await.expect(201);
+    // An open case would go on changing.
+    api.post(&format!("/false-positives/{}/dismiss", case["id"]), json!({"comment": "Rightly so"})).await.expect(200);
     let attempt = json!({"account": "locked@example.com", "ip": "198.51.100.7", "success": false});
     for _ in 0..2 {
         tenant.login("password").post("/result", attempt.clone()).await.expect(204);

@@ -7,7 +7,7 @@ read -r _
 # The later patterns find the children of a `tidegate up` that was killed.
 for file in "$1"/*.pid "$1"/*/redis/redis.pid "$1"/*/postgres/postmaster.pid; do
   read -r pid <"$file" || continue
-  kill -INT "$pid" && kill -CONT "$pid"
+  kill -INT "$pid" && kill -TERM "$pid" && kill -CONT "$pid"
   tenths=0
   while [ -f "$file" ] && kill -0 "$pid"; do
     tenths=$((tenths + 1))

@@ -70,7 +70,9 @@ impl Drop for Process {
             eprintln!("{} ends:\n{}", self.log.display(), lines[lines.len().saturating_sub(20)..].join("\n"));
         }
         if !self.has_ended() && self.pid_file.exists() {
+            // Postgres needs the first to be quick. Others ignore that one if the tests run in a shell's background.
             self.signal(Signal::SIGINT);
+            self.signal(Signal::SIGTERM);
             // The test may have paused it.
             self.signal(Signal::SIGCONT);
             self.wait();
