@@ -51,7 +51,7 @@ impl Toolchain {
         }
         let status = cargo.status().context("cannot run Cargo for the dashboard")?;
         ensure!(status.success(), "the dashboard did not compile");
-        Ok(target_dir.join(TARGET).join(profile).join("tidegate-web.wasm"))
+        Ok(target_dir.join(TARGET).join(profile).join("tidegate_web.wasm"))
     }
 }
 

@@ -104,7 +104,9 @@ impl Redis {
 
     /// One field of `INFO`, or nothing.
     pub fn info(&self, field: &str) -> String {
-        self.run::<InfoDict>(("INFO", "ALL")).get(field).unwrap_or_default()
+        // A sentinel cuts off a server's clients when it changes that server's role.
+        let ask = || self.attempt::<InfoDict>(("INFO", "ALL"));
+        ask().or_else(|_| ask()).unwrap().get(field).unwrap_or_default()
     }
 
     pub fn is_primary(&self) -> bool {

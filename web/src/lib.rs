@@ -14,7 +14,8 @@ mod pages;
 mod shell;
 mod ui;
 
-fn main() {
+#[wasm_bindgen::prelude::wasm_bindgen(start)]
+fn start() {
     console_error_panic_hook::set_once();
     leptos::mount::mount_to_body(shell::App);
 }
