@@ -86,6 +86,18 @@ async fn apply_does_not_silently_undo_a_change_made_in_the_browser() {
 }
 
 #[tokio::test]
+async fn the_first_apply_replaces_a_template_that_nobody_has_edited() {
+    let installation = Installation::start(&[]);
+    let output = installation.process.output();
+    let password = output.split_once("Password").unwrap().1.split_whitespace().next().unwrap();
+    let signed_in =
+        installation.nobody().post("/session", json!({"email": "admin@localhost", "password": password})).await;
+    let new = json!({"slug": "shop", "name": "Shop", "template": "per-endpoint"});
+    installation.nobody().with_session(&signed_in).post("/tenants", new).await.expect(201);
+    installation.operator().call("POST", "/tenants/shop/policy/apply").body(FILE).await.expect(200);
+}
+
+#[tokio::test]
 async fn what_only_the_server_knows_is_located_in_the_file_too() {
     let checkout = Checkout::of(&Tenant::new("").await).await;
     let (status, said) = checkout.run("apply policy.yaml", format!("{FILE}jwt:\n  - secret: unknown\n"));

@@ -161,6 +161,24 @@ async fn a_recommendation_is_not_applied_to_a_rule_that_has_changed_and_a_report
 }
 
 #[tokio::test]
+async fn a_rule_that_changes_after_the_sign_off_does_not_hold_up_the_others() {
+    let rule = |name| format!("{{name: {name}, match: {{paths: [/{name}]}}, key: [user], limit: 2, window: 1m}}");
+    let tenant = Tenant::new(&format!("rules: [{}, {}]", rule("a"), rule("b"))).await;
+    let busy = |log: AccessLog, nth: u32| log.with(days_ago(2), &nth.to_string(), ["/a", "/b"][nth as usize % 2], 6);
+    (0..600).fold(AccessLog::default(), busy).import(&tenant).await;
+    let made = tenant.api.post("/reports", json!({})).await.expect(201);
+    let report = tenant.api.under(&format!("/reports/{}", made["id"]));
+    for number in 1..=made["recommendations"]["items"].as_array().unwrap().len() {
+        let _ = report.put(&format!("/reviews/{number}"), json!({"ruling": "accepted"})).await;
+    }
+    report.post("/sign-off", json!({})).await.expect(200);
+    tenant.api.call("PUT", "/rules/a").body(rule("a").replace('2', "1000")).await.expect(200);
+    let draft = report.post("/draft", json!({})).await.expect(201);
+    assert!(draft["title"].as_str().unwrap().contains("outdated change"), "{draft}");
+    assert_eq!(each(&draft["changes"], "name"), ["b"]);
+}
+
+#[tokio::test]
 async fn a_tier_without_callers_is_not_left_below_a_lesser_one() {
     let policy = "{tiers: [{name: pro, multiplier: 2}], rules: [{name: api, key: [user], limit: 2, window: 1m}]}";
     let tenant = Tenant::new(policy).await;

@@ -46,8 +46,12 @@ impl Item for Rule {
             if new.scale_by_tier { "now scales by tier" } else { "no longer scales by tier" },
         );
         for tier in self.tier_limits.keys().chain(new.tier_limits.keys()).collect::<BTreeSet<_>>() {
-            let limit = |rule: &Self| rule.tier_limits.get(tier).copied().map(limit_in_words);
-            clauses.optional(&format!("tier {tier}"), "by its multiplier", limit(self), limit(new));
+            let limit = |rule: &Self| match rule.tier_limits.get(tier) {
+                Some(limit) => limit_in_words(*limit),
+                None if rule.scales_by_tier() => format!("{} times its multiplier", limit_in_words(rule.limit)),
+                None => format!("the rule's {}", limit_in_words(rule.limit)),
+            };
+            clauses.value(&format!("tier {tier}"), limit(self), limit(new));
         }
         let penalty = |rule: &Self| rule.penalty.map(|penalty| format!("({})", penalty_in_words(penalty)));
         clauses.optional("penalty", "none", penalty(self), penalty(new));

@@ -73,7 +73,8 @@ async fn review_recommendation(
 
 /// Turn the accepted recommendations into a draft
 ///
-/// They are applied to the policy that is live now, unless their rules have changed (409). Nothing is published.
+/// They are applied to the policy that is live now, and nothing is published. One whose rule has changed is a 409
+/// or, once the report is signed off and it can no longer be rejected, left out.
 #[utoipa::path(tag = "Reports", responses((status = 201, body = Draft)))]
 #[post("/tenants/{tenant}/reports/{id}/draft")]
 async fn draft_from_report(control: Data<Control>, access: Access<Editor>, Id(id): Id) -> Result<HttpResponse> {
@@ -83,22 +84,27 @@ async fn draft_from_report(control: Data<Control>, access: Access<Editor>, Id(id
         let accepted = accepted.map(|review| &findings.recommendations.items[review.number as usize - 1]);
         let (_, live) = policies::live(&mut change.tx, access.tenant.id).await?;
         let judged = policies::of_version(&mut change.tx, access.tenant.id, findings.recommendations.version).await?;
-        if let Some(item) = accepted.clone().find(|item| is_outdated(item, &judged, &live)) {
+        let (outdated, current): (Vec<_>, Vec<_>) = accepted.partition(|item| is_outdated(item, &judged, &live));
+        if let Some(item) = outdated.first().filter(|_| about.signed_off_at.is_none()) {
             return Err(Error::conflict(format!(
                 "The rule {} has changed since this report, so its recommendation no longer holds. Reject it, or make a new report.",
                 item.rule
             )));
         }
-        let tuned = apply(&live, accepted);
+        let tuned = apply(&live, current.into_iter());
         if tuned == live {
             let why = if about.accepted == 0 {
                 "Accept a recommendation first."
             } else {
-                "The accepted recommendations change nothing in the live policy."
+                "The accepted recommendations change nothing in the live policy, or their rules have changed since."
             };
             return Err(Error::conflict(why));
         }
-        let new = NewDraft { title: Some(about.title), policy: Some(json!(tuned)), base_version: None };
+        let title = match outdated.len() as u64 {
+            0 => about.title,
+            count => format!("{:.60}, without {}", about.title, count_in_words(count, "outdated change")),
+        };
+        let new = NewDraft { title: Some(title), policy: Some(json!(tuned)), base_version: None };
         let draft = policies::start_draft(&control, change, new).await?;
         sqlx::query("UPDATE reports SET draft = $2 WHERE id = $1")
             .bind(id)
