@@ -71,6 +71,11 @@ fn on_a_thread(control: &Data<Control>, schedule: fn(&Data<Control>)) -> oneshot
     std::thread::spawn(move || {
         System::new().block_on(async {
             schedule(&control);
+            // Jobs take memory in bursts, and the allocator would keep that of the largest.
+            every(10 * SECOND, "giving memory back", &control, async |_| {
+                mimalloc::collect(true);
+                Ok(())
+            });
             let _ = dropped.await;
         })
     });

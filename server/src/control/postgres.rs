@@ -46,8 +46,12 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
         .max_connections(16)
         .acquire_timeout(PATIENCE)
         .after_connect(|connection, _| Box::pin(async { sqlx::raw_sql(SESSION).execute(connection).await.map(drop) }))
-        // The pool's own test has no limit, so a connection that hangs would keep its place for ever.
-        .after_release(|connection, _| Box::pin(async { promptly(connection.ping()).await.map(|()| true) }));
+        .after_release(|connection, _| {
+            // Or each connection would in time hold on to room for the largest row that any job moves.
+            connection.shrink_buffers();
+            // The pool's own test has no limit, so a connection that hangs would keep its place for ever.
+            Box::pin(async { promptly(connection.ping()).await.map(|()| true) })
+        });
     Ok(pool.connect_lazy_with(options.application_name("tidegate").disable_statement_logging()))
 }
 
