@@ -153,8 +153,7 @@ def tenants(bench: Bench) -> None:
 
 
 def memory(bench: Bench) -> None:
-    version = bench.redis.statistic("redis_version")
-    print(f"\n| Bytes of Redis {version} for a counter | 20,000 clients | 30,000 |\n|---|---|---|")
+    print("\n| Bytes for a counter | 20,000 clients | 30,000 |\n|---|---|---|")
     cases = [
         bench.ours(f"`{algorithm}`", f"shop{nth}", four_rules(algorithm, window="1d"), limit=None)
         for nth, algorithm in enumerate(["fixed_window", "token_bucket", "sliding_window"])

@@ -51,51 +51,67 @@ for key = 1, #stored do used[key], charged[key] = false, false end
 
 -- A fixed window is a plain count, and is dealt with in line. Each other algorithm reads a counter
 -- into `left` and `after`, and writes it as a value and its expiry, also returning the expiry of the
--- value that it replaces.
+-- value that it replaces. A value without an expiry is the stored one's new tail.
 local read, write, judge
 if any_logs or any_buckets or any_penalties then read, write = {}, {} end
 
 if any_logs then
-  local ENTRY, ENTRY_BYTES, FIRST_ENTRY = '<I7I5', 12, 6
+  -- A log is its entries, and then the sum of their hits. So a hit that joins the last changes only its tail.
+  local ENTRY, ENTRY_BYTES, TAIL, TAIL_BYTES = '<I7I5', 12, '<I7I5I5', 17
   -- The offset of the first live entry, the usage that was stored, and whether a hit joins the last entry.
-  local live, was_used, joins = {}, {}, {}
+  local live, was_used, joins = { unpack(used) }, { unpack(used) }, { unpack(used) }
 
   read[SLIDING] = function(key, meter, cost)
     local limit, window = meter[2], meter[3]
     local log = stored[key] or ''
-    local last = #log - ENTRY_BYTES + 1
-    if not used[key] then
-      local count, at = last > 0 and unpack_at('<I5', log) or 0, FIRST_ENTRY
-      while at <= last do
-        local stamp, hits = unpack_at(ENTRY, log, at)
-        if stamp + window > now then break end
-        count, at = count - hits, at + ENTRY_BYTES
+    local last = #log - TAIL_BYTES + 1
+    if not charged[key] then
+      local last_stamp, _, count, at = 0, 0, 0, 1
+      if last > 0 then last_stamp, _, count = unpack_at(TAIL, log, last) end
+      if not used[key] then
+        while at <= last do
+          local stamp, hits = unpack_at(ENTRY, log, at)
+          if stamp + window > now then break end
+          count, at = count - hits, at + ENTRY_BYTES
+        end
+        used[key], live[key], was_used[key] = count, at, count
       end
-      used[key], live[key], was_used[key] = count, at, count
+      joins[key] = live[key] <= last and last_stamp >= now - now % meter[4]
     end
-    if not charged[key] then joins[key] = live[key] <= last and unpack_at(ENTRY, log, last) >= now - now % meter[4] end
-    local left = max(limit - used[key], 0)
+    local left = limit > used[key] and limit - used[key] or 0
     if cost > limit then return left, 0 end
 
     local awaited = cost <= left and 1 or used[key] + cost - limit
     local restamped = joins[key] and (cost <= left or charged[key])
     for at = live[key], last, ENTRY_BYTES do
       local stamp, hits = unpack_at(ENTRY, log, at)
-      if at == last and restamped then return left, max(stamp, now) + window - now end
+      if at == last and restamped then return left, (stamp > now and stamp or now) + window - now end
       awaited = awaited - hits
       if awaited <= 0 then return left, stamp + window - now end
     end
     return left, window
   end
 
+  -- A key lives until its last slice is a window old, so a hit that joins that slice does not move its
+  -- expiry. That holds for an exact log too, since an override may have it kept in slices from now on.
+  local function expiry(stamp, window)
+    local slice = window / 20
+    return stamp - stamp % slice + slice + window
+  end
+
   write[SLIDING] = function(key, meter)
     local log, stamp, hits = stored[key], now, used[key] - was_used[key]
-    if not log then return pack('<I5I7I5', hits, stamp, hits), stamp + meter[3] end
-    local kept = #log
-    local last_stamp, last_hits = unpack_at(ENTRY, log, kept - ENTRY_BYTES + 1)
-    if joins[key] then stamp, hits, kept = max(last_stamp, now), hits + last_hits, kept - ENTRY_BYTES end
-    local value = pack('<I5c0I7I5', used[key], string.sub(log, live[key], kept), stamp, hits)
-    return value, stamp + meter[3], last_stamp + meter[3]
+    if not log then return pack(TAIL, now, hits, hits), expiry(now, meter[3]) end
+    local kept = #log - TAIL_BYTES
+    local last_stamp, last_hits = unpack_at(ENTRY, log, kept + 1)
+    if joins[key] then
+      stamp, hits = last_stamp > now and last_stamp or now, hits + last_hits
+      if live[key] == 1 then return pack(TAIL, stamp, hits, used[key]) end
+    else
+      kept = kept + ENTRY_BYTES
+    end
+    local value = pack('<c0I7I5I5', string.sub(log, live[key], kept), stamp, hits, used[key])
+    return value, expiry(stamp, meter[3]), expiry(last_stamp, meter[3])
   end
 end
 
@@ -247,16 +263,19 @@ for key = LEDGER + 1, #stored do
       local receipt = pack('<I7c0', sequence, answer)
       has_receipt = call('SET', keys[RECEIPT], receipt, 'PX', string.format('%d', (deadline - time) / 1000 + 1000))
     end
-    if meter[1] == FIXED and old then
+    local value, expires, expired
+    if meter[1] ~= FIXED then
+      value, expires, expired = write[meter[1]](key, meter)
+    elseif not old then
+      value, expires = string.format('%d', used[key]), meter[4]
+    end
+
+    if not value then
       local added = used[key] - old
       call('INCRBY', keys[key], added == 1 and '1' or string.format('%d', added))
+    elseif not expires then
+      call('SETRANGE', keys[key], #old == #value and '0' or string.format('%d', #old - #value), value)
     else
-      local value, expires, expired
-      if meter[1] == FIXED then
-        value, expires = string.format('%d', used[key]), meter[4]
-      else
-        value, expires, expired = write[meter[1]](key, meter)
-      end
       -- Turning a number into text is slow, and most keys of a batch live equally long.
       if expires ~= last_expiry then
         last_expiry, lifetime = expires, string.format('%d', ceil((expires - now) / 1000) + linger)

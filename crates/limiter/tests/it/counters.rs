@@ -243,3 +243,20 @@ async fn a_batch_may_hold_one_caller_under_two_time_zones() {
     let shut_out = decisions.iter().map(|decision| decision.verdict.quota.unwrap().shut_out);
     assert_eq!(Vec::from_iter(shut_out), [false, false, true, true]);
 }
+
+#[tokio::test]
+async fn a_hit_that_joins_a_slice_is_kept_for_a_whole_window() {
+    let rig = Rig::new();
+    let [exact, sliced] = ["10000", "10001"].map(|limit| {
+        // Only an override takes a log past its cap, and it keeps its counter then.
+        let mut policy = policy::read::yaml(&per_ip("limit: 1, window: 1000s, algorithm: sliding_log")).unwrap();
+        policy.rules[0].limit = limit.parse().unwrap();
+        tidegate_limiter::Tenant::built_in("shop", policy, &rig.limiter.config().keyring)
+    });
+    assert_eq!(outcomes(&rig.lane, &exact).await, [Allowed]);
+    rig.at(49.0);
+    assert_eq!(outcomes(&rig.lane, &sliced).await, [Allowed]);
+    let keys: Vec<Vec<u8>> = rig.redis.run(("KEYS", "tg:{_shop}:????????????"));
+    let linger = 3_600;
+    assert!(rig.redis.run::<u64>(("TTL", &keys[0])) >= linger + 1_049 - 30, "it would expire with the first hit");
+}

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use siphasher::sip128::SipHasher13;
 use std::{net::IpAddr, sync::Arc};
 
-/// A sliding window is cut into this many slices, which bounds its state.
+/// A sliding window is cut into this many slices, which bounds its state. `decide.lua` knows the number too.
 const SLICES: Micros = 20;
 
 /// What shapes a tenant's decisions besides its policy.
