@@ -1,6 +1,6 @@
 //! Text to values, within limits, and pointers back to lines and columns.
 
-use super::{MAX_BYTES, Problem};
+use super::{MAX_BYTES, Problem, pointer_to};
 use serde::{
     Deserialize, Deserializer,
     de::{self, MapAccess, SeqAccess, Visitor},
@@ -52,8 +52,33 @@ pub fn parse(text: &str, syntax: Syntax) -> Result<Value, Problem> {
     match document? {
         // An empty file is more often a failed download than a wish to lift every limit.
         Value::Null => Err(Problem::new("", "the document is empty; write {} if you mean an empty one")),
+        document if syntax == Syntax::Yaml => refuse_other_bases(text, document),
         document => Ok(document),
     }
+}
+
+/// YAML reads a key such as `0x4AAA` as a number, and its spelling is lost. The parser cannot be told
+/// not to, so the text is read again without the prefixes: what is then no number was one of those.
+fn refuse_other_bases(text: &str, document: Value) -> Result<Value, Problem> {
+    fn find(first: &Value, second: &Value) -> Option<String> {
+        let within = |step: &str, own, other| Some(pointer_to("", step) + &find(own, other)?);
+        match (first, second) {
+            (Value::Number(_), Value::String(_)) => Some(String::new()),
+            (Value::Array(own), Value::Array(other)) => {
+                own.iter().zip(other).enumerate().find_map(|(nth, (own, other))| within(&nth.to_string(), own, other))
+            }
+            (Value::Object(own), Value::Object(other)) => {
+                own.iter().zip(other.values()).find_map(|((name, own), other)| within(name, own, other))
+            }
+            _ => None,
+        }
+    }
+    let prefixes = ["0x", "0X", "0o", "0O", "0b", "0B"];
+    let masked = prefixes.iter().fold(text.to_owned(), |text, prefix| text.replace(prefix, &prefix.replace('0', "Z")));
+    let second = (masked != text).then(|| serde_saphyr::from_str_with_options(&masked, yaml_options()).ok()).flatten();
+    let Some(pointer) = second.and_then(|second| find(&document, &second)) else { return Ok(document) };
+    let problem = Problem::new(pointer, "put this in quotes, or it would be read as a number in another base");
+    Err(locate(text, vec![problem]).remove(0))
 }
 
 fn yaml_error(error: &serde_saphyr::Error) -> Problem {

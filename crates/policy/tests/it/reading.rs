@@ -83,6 +83,8 @@ fn what_could_mean_two_things_or_nothing_is_refused() {
         ("limit: 1, window: 1m, match: {methods: ['GET, POST']}", "must be one word"),
         ("limit: 1, window: 1m, match: {hosts: ['https://example.com']}", "must be a host name"),
         ("limit: 1, window: 1m, match: {headers: {version: 1.10}}", "put this in quotes"),
+        ("limit: 1, window: 1m, match: {headers: {a0b: ['0x1', 0x4AAA]}}", "/a0b/1: put this in quotes"),
+        ("limit: 1, window: 1m, match: {headers: {mask: 0o17}}", "put this in quotes"),
         ("limit: 1, window: 1m, match: {lists: [tor]}", "there is no list named `tor`"),
     ] {
         assert_refused(&rule(fields), why);
@@ -198,4 +200,11 @@ fn the_search_for_unreachable_rules_gives_up_rather_than_run_long() {
     };
     assert_eq!(with_a_repeat(1_000, 1).unwrap_err()[0].pointer, "/rules/1000");
     assert_eq!(with_a_repeat(300, 100), Ok(()));
+}
+
+#[test]
+fn text_that_looks_like_a_number_in_another_base_is_written_so_that_it_reads_back() {
+    let read = tidegate_policy::read::yaml;
+    let policy = read("challenge: {provider: turnstile, site_key: '0x4AAA', secret: s0b}").unwrap();
+    assert_eq!(read(&policy.to_yaml()).unwrap().challenge.site_key.as_deref(), Some("0x4AAA"));
 }
