@@ -138,7 +138,7 @@ async fn botnet(installation: &Installation, size: &Size) -> (Duration, f64) {
     );
     println!("  {0} people signed in unchallenged at home, and {0} after one challenge elsewhere", size.people);
     assert!(limited == 0 && stopped >= 99.0);
-    let challenging = site.0.api.get("/logins").await.json["items"][0]["challenging"].take();
+    let challenging = site.0.api.get("/logins").await.json["items"][0]["challenging"].clone();
     assert_eq!(each(&challenging, "cause"), ["spike"], "the attack is not over just because it fails");
     (took, rate)
 }

@@ -132,7 +132,7 @@ async fn support_confirms_with_an_expiring_override_and_the_rate_shows_it() {
     support.post(&format!("{case}/dismiss"), json!({})).await.expect(409);
 
     let sums = async || {
-        let rule = tenant.api.get("/stats/false-positives").await.expect(200)["rules"][0].take();
+        let rule = tenant.api.get("/stats/false-positives").await.expect(200)["rules"][0].clone();
         ["wrongly_refused", "refused"]
             .map(|line| rule[line].as_array().into_iter().flatten().filter_map(Value::as_i64).sum::<i64>())
     };

@@ -147,6 +147,6 @@ async fn a_log_that_was_read_in_the_middle_of_a_line_still_counts_once_and_keeps
     }
     let range = format!("from={}T00:00:00Z", days_ago(151));
     assert_eq!(tenant.api.get(&format!("/stats/summary?{range}")).await.expect(200)["requests"], 300);
-    let busiest = tenant.api.get(&format!("/stats/breakdown?by=route&{range}")).await.expect(200)["groups"][0].take();
+    let busiest = tenant.api.get(&format!("/stats/breakdown?by=route&{range}")).await.expect(200)["groups"][0].clone();
     assert_eq!(json!([busiest["name"], busiest["requests"]]), json!(["/checkout", 50]));
 }
