@@ -252,7 +252,9 @@ async fn redis_holds_no_name_and_nothing_for_ever() {
     door.fail(attempt(2)).await;
     assert_eq!(door.check(from(2, "bob")).await, Challenge);
     rig.redis.run::<()>(&["CONFIG", "SET", "rdbcompression", "no"]);
-    let keys: Vec<String> = rig.redis.run(&["KEYS", "*"]);
+    let mut keys: Vec<String> = rig.redis.run(&["KEYS", "*"]);
+    // The stream of counts is there or not, as the second falls.
+    keys.retain(|key| !key.starts_with("tg:traffic:"));
     // Two ledgers, the index of locks, the account, its familiar addresses, an address and a fingerprint.
     assert_eq!(keys.len(), 7, "{keys:?}");
     for key in keys {
