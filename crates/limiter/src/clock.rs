@@ -49,6 +49,12 @@ impl Clock {
         Some(self.0.injected.load(Relaxed)).filter(|now| *now != 0)
     }
 
+    /// For how many milliseconds a key outlives its state. Redis expires keys by its own clock, which
+    /// under an injected one says nothing of their age.
+    pub(crate) fn linger_ms(&self) -> u64 {
+        if self.injected().is_some() { 3_600_000 } else { 1 }
+    }
+
     /// What Redis's clock shows at an instant, at the least.
     pub(crate) fn in_redis(&self, instant: Instant) -> Micros {
         (self.0.origin.load(Relaxed) + instant.duration_since(self.0.started).as_micros() as i64) as Micros

@@ -12,8 +12,6 @@ use serde_json::{Map, Value, json};
 use std::{sync::LazyLock, time::Instant};
 
 pub(super) const MILLISECOND: Micros = SECOND / 1_000;
-/// Redis expires keys by its own clock, which under an injected one says nothing of their age.
-const INJECTED_LINGER_MS: u64 = 3_600_000;
 
 macro_rules! script {
     ($flags:literal, $body:expr) => {
@@ -40,11 +38,11 @@ pub(super) struct Call<'a> {
 
 impl<'a> Call<'a> {
     pub fn new(lane: &'a Lane, tenant: &'a Tenant) -> Self {
-        let injected = lane.limiter().clock().injected();
+        let clock = lane.limiter().clock();
         Self { lane, slug: &tenant.slug, roles: Vec::new(), keys: Vec::new(), arguments: Map::new() }
             .with("id", format!("{:x}", rand::random::<u64>()))
-            .with("injected", injected.map(|now| now / MILLISECOND))
-            .with("linger", if injected.is_some() { INJECTED_LINGER_MS } else { 1 })
+            .with("injected", clock.injected().map(|now| now / MILLISECOND))
+            .with("linger", clock.linger_ms())
             // For each of the two ledgers.
             .with("budget", tenant.counter_budget / 2)
     }

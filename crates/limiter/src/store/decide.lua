@@ -1,18 +1,19 @@
--- Runs a batch of one tenant's decisions, each atomically and in order. The arithmetic is the twin
--- of the policy crate's `algorithm` module, where it is explained. Change them together.
+-- Runs a batch of decisions, each atomically and in order. The arithmetic is the twin of the policy
+-- crate's `algorithm` module, where it is explained. Change them together.
 --
--- KEYS     the batcher's receipt, the tenant's ledger, then each distinct counter; one that is
---          under a penalty is followed by its caller's record
+-- KEYS     the batch's receipt; then, for each tenant, its ledger and each distinct counter. One
+--          that is under a penalty is followed by its caller's record.
 -- ARGV[1]  MessagePack values, as batch.rs writes them:
 --   sequence       of this batch; a repeat gets the first answer again
 --   deadline       after which the batch is not run
 --   opens, closes  nor is it outside these times, since a fixed window's key names its window
 --   injected       the time for counters, or 0 for Redis's own
 --   linger         milliseconds for which a key outlives its state
---   budget         bytes that the tenant's counters may take
+--   slices         in a sliding window
 --   three flags    whether there are any logs, buckets and penalties
 --   meters         {algorithm, limit, window, its end or slice or burst, ledger grain, penalty if any}
 --                  a penalty is {4, strikes, first shut-out, longest shut-out, ledger grain}
+--   tenants        for each: its last key, its last place in `work`, and the bytes that its counters may take
 --   work           for each decision: operations, cost, 1 if it spends; then for each operation:
 --                  key, meter, role (0 enforces; 1 is a shadow; n + 1 displaces the nth)
 --
@@ -27,12 +28,12 @@
 local call, pack, unpack_at = redis.call, struct.pack, struct.unpack
 local floor, ceil, max = math.floor, math.ceil, math.max
 
-local RECEIPT, LEDGER = 1, 2
+local RECEIPT = 1
 local FIXED, SLIDING, BUCKET, PENALTY = 1, 2, 3, 4
 local KEY_OVERHEAD = 120
 
-local sequence, deadline, opens, closes, injected, linger, budget, any_logs, any_buckets, any_penalties, meters, work =
-  cmsgpack.unpack(ARGV[1])
+local sequence, deadline, opens, closes, injected, linger, slices, any_logs, any_buckets, any_penalties,
+  meters, tenants, work = cmsgpack.unpack(ARGV[1])
 local keys = KEYS
 local stored = call('MGET', unpack(keys))
 local applied = stored[RECEIPT] and unpack_at('<I7', stored[RECEIPT]) or 0
@@ -45,7 +46,7 @@ local now = injected > 0 and injected or time
 if time > deadline or applied > sequence or now < opens or now >= closes then return cmsgpack.pack({ time }) end
 
 -- By key, and made at full length. `used` includes this batch's charges. `charged` is the meter that
--- first charged the key.
+-- first charged the key. A ledger's `used` is the ledger, if it was needed.
 local used, charged = { unpack(stored) }, { unpack(stored) }
 for key = 1, #stored do used[key], charged[key] = false, false end
 
@@ -95,7 +96,7 @@ if any_logs then
   -- A key lives until its last slice is a window old, so a hit that joins that slice does not move its
   -- expiry. That holds for an exact log too, since an override may have it kept in slices from now on.
   local function expiry(stamp, window)
-    local slice = window / 20
+    local slice = window / slices
     return stamp - stamp % slice + slice + window
   end
 
@@ -190,111 +191,121 @@ if any_penalties then
   end
 end
 
--- The ledger maps a time, in seconds, to the bytes that will have expired by then. New counters
--- stop at three quarters of the budget, which leaves those who have one room to go on. Fixed
--- windows that exist take no more room, and need no ledger.
-local ledger, crowded, full
-local may_grow = read
-for key = LEDGER + 1, #stored do may_grow = may_grow or not stored[key] end
-if may_grow then
-  local held = 0
-  ledger = stored[LEDGER] and cmsgpack.unpack(stored[LEDGER]) or {}
-  for slot, bytes in pairs(ledger) do
-    if slot * 1000000 <= now or bytes <= 0 then ledger[slot] = nil else held = held + bytes end
-  end
-  crowded, full = held >= budget * 0.75, held >= budget
-end
-
 local answer, length = { time, 0, 0 }, 1
-local at, work_length = 1, #work
-while at <= work_length do
-  local operations, cost, spends = work[at], work[at + 1], work[at + 2] == 1
-  local first, start = at + 3, length
-  at = first + 3 * operations
+local at, last_key = 1, RECEIPT
+for tenant = 1, #tenants, 3 do
+  local ledger_key, last_work = last_key + 1, tenants[tenant + 1]
+  last_key = tenants[tenant]
 
-  local misfits, misfit, no_room = 0, 0, false
-  for op = first, at - 1, 3 do
-    local key, meter = work[op], meters[work[op + 1]]
-    local left, after
-    if meter[1] == FIXED then
-      local limit, count = meter[2], used[key] or (stored[key] or 0) + 0
-      used[key], left, after = count, limit > count and limit - count or 0, cost > limit and 0 or meter[4] - now
-    else
-      left, after = read[meter[1]](key, meter, cost)
+  -- A ledger maps a time, in seconds, to the bytes that will have expired by then. New counters
+  -- stop at three quarters of the budget, which leaves those who have one room to go on. Fixed
+  -- windows that exist take no more room, and need no ledger.
+  local may_grow, crowded, full = read, false, false
+  for key = ledger_key + 1, last_key do may_grow = may_grow or not stored[key] end
+  if may_grow then
+    local ledger, held = stored[ledger_key] and cmsgpack.unpack(stored[ledger_key]) or {}, 0
+    for slot, bytes in pairs(ledger) do
+      if slot * 1000000 <= now or bytes <= 0 then ledger[slot] = nil else held = held + bytes end
     end
-    local numbers = 2
-    if judge and meter[6] then
-      local may_strike, conduct = spends and (stored[key + 1] or not crowded), nil
-      left, after, conduct = judge(key + 1, meter, cost, may_strike, left, after)
-      answer[length + 3], numbers = conduct, 3
-    end
-    answer[length + 1] = left
-    answer[length + 2], length = after, length + numbers
-
-    -- An operation that cannot be charged loses its key.
-    if cost > left then
-      work[op] = false
-      if work[op + 2] == 0 then misfits, misfit = misfits + 1, (op - first) / 3 + 1 end
-    elseif crowded and not charged[key] and (not stored[key] or (full and meter[1] == SLIDING)) then
-      -- A shadow rule just goes uncounted: the request must go on as if it were absent.
-      if work[op + 2] == 0 then no_room = true else work[op] = false end
-    end
+    used[ledger_key], crowded, full = ledger, held >= tenants[tenant + 2] * 0.75, held >= tenants[tenant + 2]
   end
 
-  if spends and no_room and misfits == 0 then
-    answer[start + 1] = -1
-  elseif spends and misfits <= 1 then
+  while at <= last_work do
+    local operations, cost, spends = work[at], work[at + 1], work[at + 2] == 1
+    local first, start = at + 3, length
+    at = first + 3 * operations
+
+    local misfits, misfit, no_room = 0, 0, false
     for op = first, at - 1, 3 do
-      local key = work[op]
-      if key and (misfits == 0 or work[op + 2] == misfit + 1) then
-        used[key], charged[key] = used[key] + cost, charged[key] or meters[work[op + 1]]
+      local key, meter = work[op], meters[work[op + 1]]
+      local left, after
+      if meter[1] == FIXED then
+        local limit, count = meter[2], used[key] or (stored[key] or 0) + 0
+        used[key], left, after = count, limit > count and limit - count or 0, cost > limit and 0 or meter[4] - now
+      else
+        left, after = read[meter[1]](key, meter, cost)
+      end
+      local numbers = 2
+      if judge and meter[6] then
+        local may_strike, conduct = spends and (stored[key + 1] or not crowded), nil
+        left, after, conduct = judge(key + 1, meter, cost, may_strike, left, after)
+        answer[length + 3], numbers = conduct, 3
+      end
+      answer[length + 1] = left
+      answer[length + 2], length = after, length + numbers
+
+      -- An operation that cannot be charged loses its key.
+      if cost > left then
+        work[op] = false
+        if work[op + 2] == 0 then misfits, misfit = misfits + 1, (op - first) / 3 + 1 end
+      elseif crowded and not charged[key] and (not stored[key] or (full and meter[1] == SLIDING)) then
+        -- A shadow rule just goes uncounted: the request must go on as if it were absent.
+        if work[op + 2] == 0 then no_room = true else work[op] = false end
+      end
+    end
+
+    if spends and no_room and misfits == 0 then
+      answer[start + 1] = -1
+    elseif spends and misfits <= 1 then
+      for op = first, at - 1, 3 do
+        local key = work[op]
+        if key and (misfits == 0 or work[op + 2] == misfit + 1) then
+          used[key], charged[key] = used[key] + cost, charged[key] or meters[work[op + 1]]
+        end
       end
     end
   end
 end
 answer = cmsgpack.pack(answer)
 
-local has_receipt, booked, last_expiry, lifetime
-for key = LEDGER + 1, #stored do
-  local meter, old = charged[key], stored[key]
-  if meter then
-    if not has_receipt then
-      -- If Redis is full, this first write fails, and so nothing is charged.
-      local receipt = pack('<I7c0', sequence, answer)
-      has_receipt = call('SET', keys[RECEIPT], receipt, 'PX', string.format('%d', (deadline - time) / 1000 + 1000))
-    end
-    local value, expires, expired
-    if meter[1] ~= FIXED then
-      value, expires, expired = write[meter[1]](key, meter)
-    elseif not old then
-      value, expires = string.format('%d', used[key]), meter[4]
-    end
-
-    if not value then
-      local added = used[key] - old
-      call('INCRBY', keys[key], added == 1 and '1' or string.format('%d', added))
-    elseif not expires then
-      call('SETRANGE', keys[key], #old == #value and '0' or string.format('%d', #old - #value), value)
-    else
-      -- Turning a number into text is slow, and most keys of a batch live equally long.
-      if expires ~= last_expiry then
-        last_expiry, lifetime = expires, string.format('%d', ceil((expires - now) / 1000) + linger)
+local has_receipt, last_expiry, lifetime
+last_key = RECEIPT
+for tenant = 1, #tenants, 3 do
+  local ledger_key = last_key + 1
+  local ledger, booked = used[ledger_key], false
+  last_key = tenants[tenant]
+  for key = ledger_key + 1, last_key do
+    local meter, old = charged[key], stored[key]
+    if meter then
+      if not has_receipt then
+        -- If Redis is full, this first write fails, and so nothing is charged.
+        local receipt = pack('<I7c0', sequence, answer)
+        has_receipt = call('SET', keys[RECEIPT], receipt, 'PX', string.format('%d', (deadline - time) / 1000 + 1000))
       end
-      call('SET', keys[key], value, 'PX', lifetime)
+      local value, expires, expired
+      if meter[1] ~= FIXED then
+        value, expires, expired = write[meter[1]](key, meter)
+      elseif not old then
+        value, expires = string.format('%d', used[key]), meter[4]
+      end
 
-      local grain, size = meter[5], KEY_OVERHEAD + #keys[key]
-      local slot, old_slot = ceil(expires / 1000000 / grain) * grain, old and ceil(expired / 1000000 / grain) * grain
-      if slot ~= old_slot or #value ~= #old then
-        if old and ledger[old_slot] then ledger[old_slot] = ledger[old_slot] - size - #old end
-        ledger[slot], booked = (ledger[slot] or 0) + size + #value, true
+      if not value then
+        local added = used[key] - old
+        call('INCRBY', keys[key], added == 1 and '1' or string.format('%d', added))
+      elseif not expires then
+        call('SETRANGE', keys[key], #old == #value and '0' or string.format('%d', #old - #value), value)
+      else
+        -- Turning a number into text is slow, and most keys of a batch live equally long.
+        if expires ~= last_expiry then
+          last_expiry, lifetime = expires, string.format('%d', ceil((expires - now) / 1000) + linger)
+        end
+        call('SET', keys[key], value, 'PX', lifetime)
+
+        local grain, size = meter[5], KEY_OVERHEAD + #keys[key]
+        local slot, old_slot = ceil(expires / 1000000 / grain) * grain, old and ceil(expired / 1000000 / grain) * grain
+        if slot ~= old_slot or #value ~= #old then
+          if old and ledger[old_slot] then ledger[old_slot] = ledger[old_slot] - size - #old end
+          ledger[slot], booked = (ledger[slot] or 0) + size + #value, true
+        end
       end
     end
   end
-end
 
-if booked then
-  local latest = 0
-  for slot in pairs(ledger) do latest = max(latest, slot) end
-  call('SET', keys[LEDGER], cmsgpack.pack(ledger), 'PX', string.format('%d', latest * 1000 - floor(now / 1000) + linger))
+  if booked then
+    local latest = 0
+    for slot in pairs(ledger) do latest = max(latest, slot) end
+    local lasts = string.format('%d', latest * 1000 - floor(now / 1000) + linger)
+    call('SET', keys[ledger_key], cmsgpack.pack(ledger), 'PX', lasts)
+  end
 end
 return answer

@@ -35,9 +35,9 @@ impl StoreError {
         }
     }
 
-    /// Whether Redis ran nothing, and has told us how to ask again.
-    pub(super) fn is_redirection(&self) -> bool {
-        matches!(self.code(), Some("MOVED" | "ASK" | "TRYAGAIN" | "NOSCRIPT"))
+    /// Whether Redis ran nothing, since it is a cluster and the keys are several tenants'.
+    pub(super) fn is_cross_slot(&self) -> bool {
+        self.code() == Some("CROSSSLOT")
     }
 
     pub(super) fn code(&self) -> Option<&str> {

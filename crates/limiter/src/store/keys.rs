@@ -4,6 +4,7 @@
 //! cluster. Slugs hold no braces, and nothing that a caller chooses is in a key unhashed.
 
 use policy::algorithm::CounterId;
+use smallvec::SmallVec;
 
 /// A hash of each tenant's slug to the stamp of its snapshot.
 pub const INDEX: &str = "tg:tenants";
@@ -24,53 +25,49 @@ pub fn changes(database: i64) -> String {
 /// 96 bits: among a billion live counters, two collide about once in 10¹¹ such sets.
 const COUNTER_ID_BYTES: usize = 12;
 
-fn of_tenant(slug: &str, name: &str) -> String {
-    format!("tg:{{{slug}}}:{name}")
+/// On the stack, since every decision spells several.
+pub type Key = SmallVec<[u8; 96]>;
+
+fn of_tenant(slug: &str, name: &[u8]) -> Key {
+    let mut key = Key::new();
+    [b"tg:{", slug.as_bytes(), b"}:", name].into_iter().for_each(|part| key.extend_from_slice(part));
+    key
+}
+
+fn as_text(key: Key) -> String {
+    String::from_utf8_lossy(&key).into()
 }
 
 /// A hash of the snapshot's head and parts. One key, so that eviction takes all of it or none.
 pub fn snapshot(slug: &str) -> String {
-    of_tenant(slug, "snapshot")
+    as_text(of_tenant(slug, b"snapshot"))
 }
 
 /// A hash of each limiter's id to what it has loaded.
 pub fn rollout(slug: &str) -> String {
-    of_tenant(slug, "rollout")
+    as_text(of_tenant(slug, b"rollout"))
+}
+
+pub fn counter(slug: &str, id: CounterId) -> Key {
+    of_tenant(slug, &id.to_le_bytes()[..COUNTER_ID_BYTES])
 }
 
 /// The memory that the tenant's counters take, by when they expire.
-pub fn ledger(slug: &str) -> String {
-    of_tenant(slug, "ledger")
+pub fn ledger(slug: &str) -> Key {
+    of_tenant(slug, b"ledger")
 }
 
-/// The last batch that one batcher has had applied.
+/// The last batch of one batcher's that began with this tenant and was applied.
 pub fn receipt(slug: &str, batcher: u64) -> String {
-    of_tenant(slug, &format!("receipt:{batcher:x}"))
+    as_text(of_tenant(slug, format!("receipt:{batcher:x}").as_bytes()))
 }
 
 /// A record of login attempts or of a used solution, under its hashed name, or a ledger of these.
 pub fn login(slug: &str, name: &str) -> String {
-    of_tenant(slug, &format!("login:{name}"))
+    as_text(of_tenant(slug, format!("login:{name}").as_bytes()))
 }
 
 /// A capped stream of one kind of traffic data.
 pub fn traffic(kind: &str) -> String {
     format!("tg:traffic:{kind}")
-}
-
-/// Spells the keys of one tenant's counters, in one buffer.
-pub struct Counters(Vec<u8>);
-
-impl Counters {
-    pub fn of(slug: &str) -> Self {
-        let mut key = of_tenant(slug, "").into_bytes();
-        key.extend([0; COUNTER_ID_BYTES]);
-        Self(key)
-    }
-
-    pub fn key(&mut self, id: CounterId) -> &[u8] {
-        let start = self.0.len() - COUNTER_ID_BYTES;
-        self.0[start..].copy_from_slice(&id.to_le_bytes()[..COUNTER_ID_BYTES]);
-        &self.0
-    }
 }

@@ -1,7 +1,7 @@
 //! Counters in Redis.
 //!
-//! Decisions of one tenant that arrive while a script call is in flight go out together in the
-//! next. There is no timer: a lone decision leaves at once.
+//! Decisions that arrive while a script call is in flight wait in their tenants' `queues`, and the
+//! `batcher` sends them together in the next. There is no timer: a lone decision leaves at once.
 //!
 //! A [`Link`] reads its `location` from a URL, asks the `directory` which server holds a key, and
 //! calls that `node`.
@@ -15,6 +15,8 @@ pub(crate) mod keys;
 mod link;
 mod location;
 mod node;
+mod pack;
+mod queues;
 
 pub(crate) use batcher::Batcher;
 pub use error::StoreError;

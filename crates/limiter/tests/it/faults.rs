@@ -10,7 +10,7 @@ use std::{
     },
     time::Duration,
 };
-use testkit::{Redis, Signal, eventually};
+use testkit::{Flavour, Port, Redis, Signal, eventually};
 use tidegate_limiter::{Config, Limiter};
 use tokio::{
     io::{AsyncReadExt, AsyncWriteExt},
@@ -82,17 +82,36 @@ async fn a_demoted_primary_is_left_for_whatever_its_address_leads_to_next() {
 }
 
 #[tokio::test]
-async fn many_tenants_batches_leave_in_one_write() {
+async fn many_tenants_share_a_call_and_keep_their_own_budgets() {
     let rig = Rig::new();
-    let tenants: Vec<_> = (0..30).map(|nth| tenant(&format!("shop-{nth}"), THREE_AN_HOUR)).collect();
-    decide(&rig.lane, &tenants[0]).await;
-    let count = || (rig.statistic("total_reads_processed:"), rig.script_calls());
-    let before = count();
+    let mut tenants: Vec<_> = (0..30).map(|nth| tenant(&format!("shop-{nth}"), THREE_AN_HOUR)).collect();
+    let cramped = Snapshot::new("cramped", 1, THREE_AN_HOUR).with(|settings| settings.counter_budget = 0);
+    tenants.insert(7, rig.load(&cramped).await);
+    decide(&rig.lane, &tenant("warm-up", THREE_AN_HOUR)).await;
+
+    let before = rig.script_calls();
     let decisions = join_all(tenants.iter().map(|tenant| decide(&rig.lane, tenant))).await;
-    let (reads, calls) = (count().0 - before.0, count().1 - before.1);
-    assert!(decisions.iter().all(|decision| decision.verdict.outcome == Allowed));
-    // Asking for the statistics takes reads too.
-    assert!(calls >= 30 && reads < 20, "{calls} calls in {reads} reads");
+    assert_eq!(rig.script_calls() - before, 1);
+    for (nth, decision) in decisions.iter().enumerate() {
+        assert_eq!(decision.verdict.outcome, if nth == 7 { Unavailable } else { Allowed }, "tenant {nth}");
+    }
+    assert_eq!(rig.redis.run::<Vec<String>>(("KEYS", "tg:{_shop-*}:ledger")).len(), 30);
+}
+
+#[tokio::test]
+async fn tenants_go_apart_if_one_address_turns_out_to_be_a_cluster() {
+    let (bus, flavour) = (Port::reserve(), Flavour::default());
+    let redis = flavour.start(&format!("cluster-enabled yes\ncluster-port {bus}"));
+    redis.run::<()>(("CLUSTER", "ADDSLOTSRANGE", 0, 16_383));
+    eventually("it serves", async || redis.attempt::<()>(("EXISTS", "any")).is_ok()).await;
+
+    let lane = Limiter::start(config(&flavour.url_of(&redis))).lane();
+    let tenants = ["one", "two", "three"].map(|name| tenant(name, THREE_AN_HOUR));
+    for due in [Allowed, Allowed, Allowed, Limited] {
+        let decisions = join_all(tenants.iter().map(|tenant| decide(&lane, tenant))).await;
+        assert_eq!(Vec::from_iter(decisions.iter().map(|decision| decision.verdict.outcome)), [due; 3]);
+    }
+    assert_eq!(redis.info("errorstat_CROSSSLOT"), "count=1");
 }
 
 #[tokio::test]
@@ -139,16 +158,17 @@ async fn lossy_proxy(redis: &Redis) -> (String, Arc<AtomicBool>) {
 
 #[tokio::test]
 async fn a_batch_that_is_sent_again_is_applied_once() {
-    let (rig, tenant) = (Rig::in_real_time(), tenant("shop", THREE_AN_HOUR));
+    let (rig, tenants) = (Rig::in_real_time(), ["one", "two"].map(|name| tenant(name, THREE_AN_HOUR)));
     let (url, lose) = lossy_proxy(&rig.redis).await;
     let lane = Limiter::start(config(&url)).lane();
-    decide(&lane, &tenant).await;
+    let decide_both = || join_all(tenants.iter().map(|tenant| decide(&lane, tenant)));
+    decide_both().await;
 
     let before = rig.script_calls();
     lose.store(true, SeqCst);
-    assert_eq!(decide(&lane, &tenant).await.verdict.quota.unwrap().remaining, 1);
+    assert!(decide_both().await.iter().all(|decision| decision.verdict.quota.unwrap().remaining == 1));
     assert_eq!(rig.script_calls() - before, 2);
-    assert_eq!(left(&rig.lane, &tenant).await, 1);
+    assert_eq!([left(&rig.lane, &tenants[0]).await, left(&rig.lane, &tenants[1]).await], [1, 1]);
 }
 
 #[tokio::test]

@@ -3,7 +3,8 @@
 use crate::rig::*;
 use futures_util::future::join_all;
 use policy::{MemoryStore, Micros, Request, SECOND, algorithm::Charge};
-use rand::{RngExt, SeedableRng, rngs::StdRng};
+use rand::{RngExt, SeedableRng, rngs::StdRng, seq::SliceRandom};
+use std::sync::Arc;
 
 const SEEDS: u64 = 120;
 const BATCHES: usize = 40;
@@ -86,24 +87,34 @@ async fn lua_and_rust_give_equal_answers() {
     let rig = Rig::new();
     for seed in 0..SEEDS {
         let (mut dice, mut memory, mut now) = (Dice(StdRng::seed_from_u64(seed)), MemoryStore::default(), START);
-        let outline = dice.outline(seed % 2 == 0);
-        let mut policy = String::new();
+        // Several tenants' requests share a call.
+        let outlines: Vec<_> = (0..dice.pick(&[1, 1, 3])).map(|_| dice.outline(seed % 2 == 0)).collect();
+        let mut policies = Vec::new();
         for nth in 0..BATCHES {
             if nth % 10 == 0 {
-                policy = dice.fill(&outline);
+                let fill = |(nth, outline): (usize, &String)| (format!("{seed}-{nth}"), dice.fill(outline));
+                policies = outlines.iter().enumerate().map(fill).collect();
             }
             now = dice.later(now);
             rig.limiter.clock().inject(now);
+            let tenants: Vec<_> = policies.iter().map(|(name, policy)| tenant(name, policy)).collect();
+            let mut asked = Vec::new();
+            for tenant in &tenants {
+                asked.extend(dice.batch(now).into_iter().map(|request| (tenant, request)));
+            }
+            asked.shuffle(&mut dice.0);
             // A new lane remembers no refusal, so that Redis answers each time.
-            let (lane, tenant, requests) = (rig.limiter.lane(), tenant(&seed.to_string(), &policy), dice.batch(now));
-            let decisions = join_all(requests.iter().map(|request| lane.decide(tenant.clone(), request))).await;
-            let context = format!("seed {seed}, batch {nth}, under\n{policy}");
-            for (request, decision) in requests.iter().zip(decisions) {
+            let lane = rig.limiter.lane();
+            let decisions =
+                join_all(asked.iter().map(|(tenant, request)| lane.decide(Arc::clone(tenant), request))).await;
+            let context = format!("seed {seed}, batch {nth}, under {policies:?}");
+            for ((tenant, request), decision) in asked.iter().zip(decisions) {
                 assert_eq!(decision.verdict, memory.decide(&tenant.rules, request).1, "{context}");
             }
             // A verdict shows one counter, and this all of them.
-            let charge = Charge { peek: true, ..policy::plan(&tenant.rules, &requests[0]).charge };
-            assert_eq!(lane.peek(&tenant, &charge).await.unwrap(), memory.run(&charge, now), "{context}");
+            let (tenant, request) = &asked[0];
+            let charge = Charge { peek: true, ..policy::plan(&tenant.rules, request).charge };
+            assert_eq!(lane.peek(tenant, &charge).await.unwrap(), memory.run(&charge, now), "{context}");
         }
     }
 }

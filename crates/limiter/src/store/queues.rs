@@ -1,0 +1,123 @@
+//! The decisions that wait for Redis, in a queue for each tenant.
+
+use super::{StoreError, directory::slot_of, keys};
+use crate::{Tenant, snapshot::TenantId};
+use foldhash::HashMap;
+use policy::{
+    Micros,
+    algorithm::{Charge, Readings},
+};
+use std::{
+    collections::VecDeque,
+    mem::replace,
+    sync::Arc,
+    time::{Duration, Instant},
+};
+use tokio::sync::oneshot;
+
+/// Keeps one call short, since Redis serves nobody else meanwhile.
+pub(super) const MAX_OPS_PER_CALL: usize = 1_000;
+/// For each tenant, so that one's flood is not another's.
+const MAX_WAITING: usize = 20_000;
+/// How often idle tenants' buffers are given back.
+const SWEEP: Duration = Duration::from_secs(10);
+
+pub(super) struct Job {
+    pub charge: Charge,
+    pub deadline: Instant,
+    pub reply: oneshot::Sender<Result<Readings, StoreError>>,
+}
+
+/// The right to send a tenant's next decisions. Each tenant has one, so its calls never overlap,
+/// and no other call writes its receipt.
+pub(super) struct Turn {
+    pub tenant: Arc<Tenant>,
+    pub buffers: Buffers,
+}
+
+/// What a tenant's next turn need not make again.
+pub(super) struct Buffers {
+    pub slot: u16,
+    pub receipt: String,
+    pub jobs: Vec<Job>,
+}
+
+struct Queue {
+    waiting: VecDeque<Job>,
+    /// Here while no turn has them.
+    buffers: Option<Buffers>,
+    /// The stamp of the snapshot that was last seen; and that snapshot, if the turn has another.
+    stamp: Micros,
+    newer: Option<Arc<Tenant>>,
+}
+
+pub(super) struct Queues {
+    /// Tells these queues' receipts from all others.
+    id: u64,
+    by_tenant: HashMap<TenantId, Queue>,
+    swept_at: Instant,
+}
+
+impl Queues {
+    pub fn new() -> Self {
+        Self { id: rand::random(), by_tenant: HashMap::default(), swept_at: Instant::now() }
+    }
+
+    /// Returns the tenant's turn, unless that is out already.
+    pub fn push(&mut self, tenant: &Arc<Tenant>, job: Job) -> Result<Option<Turn>, StoreError> {
+        let queue = self.by_tenant.entry(tenant.id()).or_insert_with(|| {
+            let receipt = keys::receipt(&tenant.slug, self.id);
+            let buffers = Buffers { slot: slot_of(receipt.as_bytes()), receipt, jobs: Vec::new() };
+            Queue { waiting: VecDeque::new(), buffers: Some(buffers), stamp: tenant.stamp, newer: None }
+        });
+        if queue.waiting.len() >= MAX_WAITING {
+            return Err(StoreError::Overloaded);
+        }
+        queue.waiting.push_back(job);
+        if replace(&mut queue.stamp, tenant.stamp) != tenant.stamp {
+            queue.newer = Some(tenant.clone());
+        }
+        Ok(queue.buffers.take().map(|buffers| Turn { tenant: tenant.clone(), buffers }))
+    }
+
+    /// Moves the next decisions into a turn, and returns how many operations they have. Those that
+    /// are due before `earliest` are shed, or they would take those behind them along.
+    pub fn fill(&mut self, turn: &mut Turn, earliest: Instant) -> usize {
+        let (Queue { waiting, newer, .. }, mut ops) = (self.of(turn), 0);
+        if let Some(newer) = newer.take() {
+            turn.tenant = newer;
+        }
+        while ops < MAX_OPS_PER_CALL
+            && let Some(job) = waiting.pop_front()
+        {
+            if job.deadline < earliest {
+                let _ = job.reply.send(Err(StoreError::Timeout));
+            } else {
+                ops += job.charge.ops.len();
+                turn.buffers.jobs.push(job);
+            }
+        }
+        ops
+    }
+
+    /// Takes a turn back, unless decisions have come for it meanwhile.
+    pub fn end(&mut self, turn: Turn) -> Option<Turn> {
+        let queue = self.of(&turn);
+        if !queue.waiting.is_empty() {
+            return Some(turn);
+        }
+        queue.buffers = Some(turn.buffers);
+        None
+    }
+
+    pub fn sweep(&mut self, now: Instant) {
+        if now > self.swept_at + SWEEP {
+            self.swept_at = now;
+            self.by_tenant.retain(|_, queue| queue.buffers.is_none());
+        }
+    }
+
+    fn of(&mut self, turn: &Turn) -> &mut Queue {
+        self.by_tenant.get_mut(&turn.tenant.id()).expect("a queue is kept while its turn is out")
+    }
+}
