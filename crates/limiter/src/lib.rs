@@ -15,7 +15,9 @@
 
 pub mod challenge;
 mod clock;
+mod config;
 mod decision;
+mod desks;
 mod digest;
 pub mod forwarded;
 pub mod identity;
@@ -32,9 +34,10 @@ pub mod store;
 pub mod traffic;
 
 pub use clock::Clock;
+pub use config::{Config, SetupError};
 pub use decision::{Decision, Refusal};
 pub use keyring::{KeyHash, Keyring, hash_key};
 pub use lane::Lane;
-pub use limiter::{Config, Denied, Limiter};
+pub use limiter::{Denied, Limiter};
 pub use metrics::Metrics;
 pub use snapshot::Tenant;

@@ -1,11 +1,10 @@
 //! What a process's lanes share, and the work that goes on beside them.
 
 use crate::{
-    Clock, Keyring, Lane, Metrics, Tenant,
-    lane::Desks,
-    outbound::Outbound,
+    Clock, Config, Lane, Metrics, Tenant,
+    desks::Desks,
     snapshot::{Follower, Heartbeat, keep_listening},
-    store::{Link, StoreError},
+    store::StoreError,
     traffic::Shipper,
 };
 use parking_lot::Mutex;
@@ -20,21 +19,6 @@ const ROUND: Duration = Duration::from_secs(1);
 const FIRST_LOAD: Duration = Duration::from_secs(2);
 /// Long enough to outlast a brief failover.
 const LAST_REPORT: Duration = Duration::from_secs(5);
-
-pub struct Config {
-    pub redis: Arc<Link>,
-    pub keyring: Arc<Keyring>,
-    /// For fetching key sets.
-    pub outbound: Outbound,
-    /// Where to verify challenge providers' tokens, if not at the provider's own address.
-    pub siteverify_url: Option<String>,
-    /// The longest that a decision waits for Redis.
-    pub decision_timeout: Duration,
-    pub clock: Clock,
-    /// False for a process that only looks at rules and counters, such as a control plane. It then
-    /// loads a tenant when asked, and does not appear among the limiters.
-    pub enforces: bool,
-}
 
 /// Why a call to the limiter is not taken up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -129,7 +113,7 @@ impl Limiter {
 
     pub fn metrics(&self) -> &Metrics {
         let Shared { follower, metrics, .. } = &*self.0;
-        metrics.tenants.set(follower.slots.load().values().filter(|slot| slot.tenant.is_some()).count() as i64);
+        metrics.tenants.set(follower.live_slugs().len() as i64);
         metrics.in_touch.set(follower.in_touch.load(Relaxed).into());
         metrics
     }
@@ -139,7 +123,7 @@ impl Limiter {
     }
 
     pub fn tenant(&self, slug: &str) -> Option<Arc<Tenant>> {
-        self.0.follower.slots.load().get(slug)?.tenant.clone()
+        self.0.follower.slots.read().get(slug)?.tenant.clone()
     }
 
     /// The tenant as Redis has it now.
@@ -150,7 +134,7 @@ impl Limiter {
     /// The tenant, if the key is one of its `check` keys. This never waits for Redis.
     pub fn authenticate(&self, slug: &str, key: Option<&str>) -> Result<Arc<Tenant>, Denied> {
         let key = key.ok_or(Denied::BadKey)?;
-        match self.0.follower.slots.load().get(slug).map(|slot| (&slot.tenant, slot.stamp)) {
+        match self.0.follower.slots.read().get(slug).map(|slot| (&slot.tenant, slot.stamp)) {
             Some((Some(tenant), _)) if tenant.admits(key, || self.clock().now()) => Ok(tenant.clone()),
             Some((None, 0)) => Err(Denied::NoRules),
             None if !self.is_ready() => Err(Denied::NoRules),

@@ -21,9 +21,7 @@
 //! # }
 //! ```
 
-use crate::{
-    Clock, Config, Decision, Denied, Keyring, Lane, Limiter, forwarded, outbound::Outbound, response, store::Link,
-};
+use crate::{Decision, Denied, Lane, Limiter, forwarded, response};
 use actix_web::{
     Error, HttpMessage, HttpRequest, HttpResponse,
     body::EitherBody,
@@ -36,35 +34,7 @@ use policy::{Outcome, Request};
 use std::{
     future::{Ready, ready},
     rc::Rc,
-    time::Duration,
 };
-
-/// Why [`Config::new`] cannot do with what it was given.
-#[derive(Debug, thiserror::Error)]
-pub enum SetupError {
-    #[error("the Redis URL is not usable: {0}")]
-    RedisUrl(String),
-    #[error("the secret must be the installation's, which has at least {} characters", Keyring::MIN_SECRET_CHARS)]
-    ShortSecret,
-    #[error("cannot make the client that fetches key sets: {0}")]
-    Outbound(#[from] reqwest::Error),
-}
-
-impl Config {
-    /// What `tidegate limiter` runs with, given the same Redis URL and secret and no other setting.
-    pub fn new(redis_url: &str, secret: &str) -> Result<Self, SetupError> {
-        let secret = Some(secret.trim()).filter(|secret| secret.len() >= Keyring::MIN_SECRET_CHARS);
-        Ok(Self {
-            redis: Link::new(redis_url).map_err(|error| SetupError::RedisUrl(error.to_string()))?.into(),
-            keyring: Keyring::new(secret.ok_or(SetupError::ShortSecret)?).into(),
-            outbound: Outbound::new(&[])?,
-            siteverify_url: None,
-            decision_timeout: Duration::from_millis(250),
-            clock: Clock::default(),
-            enforces: true,
-        })
-    }
-}
 
 /// Refuses what a tenant's policy refuses, and adds the rate-limit headers to all other answers.
 #[derive(Clone)]

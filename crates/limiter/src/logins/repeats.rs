@@ -5,20 +5,18 @@ use super::{
     records::{CHECK, Call, REPORT, TRACK},
     trail::{Names, Trail},
 };
-use crate::{Clock, Config, Keyring, Limiter, Tenant, challenge::Solution, outbound::Outbound, store::Link};
+use crate::{Config, Limiter, Tenant, challenge::Solution};
 use policy::{Request, SECOND};
-use std::{sync::Arc, time::Duration};
+use std::time::Duration;
 
 #[tokio::test]
 async fn a_repeated_call_reserves_spends_and_counts_once() {
-    let (redis, keyring) = (testkit::Redis::start(), Arc::new(Keyring::new("a secret")));
+    let redis = testkit::Redis::start();
+    let config = Config::new(&redis.url, "the secret of the limiter's tests").unwrap();
+    let config = Config { decision_timeout: Duration::from_secs(30), enforces: false, ..config };
+    config.clock.inject(SECOND);
     let policy = policy::read::yaml("logins: [{name: password, challenge_after: 0, lock_after: 2}]").unwrap();
-    let (tenant, clock) = (Tenant::built_in("shop", policy, &keyring), Clock::default());
-    clock.inject(SECOND);
-    let (link, outbound) = (Arc::new(Link::new(&redis.url).unwrap()), Outbound::new(&[]).unwrap());
-    let decision_timeout = Duration::from_secs(30);
-    let config =
-        Config { redis: link, keyring, outbound, siteverify_url: None, decision_timeout, clock, enforces: false };
+    let tenant = Tenant::built_in("shop", policy, &config.keyring);
     let (lane, login) = (Limiter::start(config).lane(), &tenant.rules.policy().logins[0]);
 
     let attempt = Attempt { account: "ada", peer: [198, 51, 100, 7].into(), headers: &[], fingerprint: None };

@@ -11,10 +11,9 @@ use crate::{
     outbound::Outbound,
     store::{Link, StoreError, keys},
 };
-use arc_swap::ArcSwap;
 use foldhash::HashMap;
 use futures_util::{StreamExt, stream};
-use parking_lot::Mutex;
+use parking_lot::{Mutex, RwLock};
 use policy::Micros;
 use redis::Script;
 use std::{
@@ -54,7 +53,7 @@ pub(crate) struct Follower {
     /// Absent in a process that reads rules but enforces none.
     heartbeat: Mutex<Option<Heartbeat>>,
     pub imports: ImportCache,
-    pub slots: ArcSwap<HashMap<String, Slot>>,
+    pub slots: RwLock<HashMap<String, Slot>>,
     /// Every tenant has been looked at once, so one without a slot does not exist.
     pub ready: AtomicBool,
     /// The last poll succeeded.
@@ -80,7 +79,7 @@ impl Follower {
             outbound,
             heartbeat,
             imports: ImportCache::default(),
-            slots: ArcSwap::default(),
+            slots: RwLock::default(),
             ready: false.into(),
             in_touch: false.into(),
             limiters: 1.into(),
@@ -107,9 +106,7 @@ impl Follower {
     /// Says again what is loaded, tenant by tenant, in case Redis has evicted or lost a report.
     pub async fn keep_reminding(self: Arc<Self>) {
         loop {
-            let is_live = |(slug, slot): (&String, &Slot)| slot.tenant.as_ref().map(|_| slug.clone());
-            let slugs: Vec<String> = self.slots.load().iter().filter_map(is_live).collect();
-            for slug in slugs {
+            for slug in self.live_slugs() {
                 let _ = self.report(&slug, false).await;
                 tokio::time::sleep(POLL / 5).await;
             }
@@ -127,8 +124,16 @@ impl Follower {
         self.heartbeat.lock().as_mut().map(amend);
     }
 
+    pub fn live_slugs(&self) -> Vec<String> {
+        self.slots.read().iter().filter(|(_, slot)| slot.tenant.is_some()).map(|(slug, _)| slug.clone()).collect()
+    }
+
+    fn slot(&self, slug: &str) -> Slot {
+        self.slots.read().get(slug).cloned().unwrap_or_default()
+    }
+
     pub(super) fn has_tried(&self, slug: &str, stamp: Micros) -> bool {
-        self.slots.load().get(slug).is_some_and(|slot| slot.tried == stamp)
+        self.slots.read().get(slug).is_some_and(|slot| slot.tried == stamp)
     }
 
     async fn poll(self: &Arc<Self>) -> Result<(), StoreError> {
@@ -138,11 +143,8 @@ impl Follower {
 
         let mut index = read_index(&self.link).await?;
         let complete = index.remove(keys::INDEX_COMPLETE).is_some();
-        let slots = self.slots.load_full();
         // Naming a tenant that Redis has forgotten gets us its snapshot, or its tombstone.
-        for (slug, _) in
-            slots.iter().filter(|(slug, slot)| complete && slot.tenant.is_some() && !index.contains_key(*slug))
-        {
+        for slug in self.live_slugs().iter().filter(|slug| complete && !index.contains_key(*slug)) {
             self.link.insist("HSETNX", keys::INDEX, &[slug, "0"]).await?;
         }
         // After a silence our reports may have been tidied away, so all are made again.
@@ -166,7 +168,7 @@ impl Follower {
 
     /// Loads a tenant's snapshot if it is newer than ours, and reports what we then have.
     pub async fn refresh(self: &Arc<Self>, slug: &str) -> Result<(), StoreError> {
-        let before = self.slots.load().get(slug).cloned().unwrap_or_default();
+        let before = self.slot(slug);
         let held = before.tenant.as_deref().map(Tenant::part_hashes).unwrap_or_default();
         let fields: BTreeMap<String, Vec<u8>> = self.link.script(FETCH.key(keys::snapshot(slug)).arg(held)).await?;
         let head = fields.get(HEAD).and_then(|bytes| read_head(bytes));
@@ -186,15 +188,15 @@ impl Follower {
         if let Ok(Some(Some(tenant))) = &loaded {
             tenant.verifier.fetch_keys();
         }
-        self.slots.rcu(|slots| {
-            let mut slots = HashMap::clone(slots);
+        // `before` still holds the old tenant, so its lists are not freed under the lock.
+        {
+            let mut slots = self.slots.write();
             let slot = slots.entry(slug.into()).or_default();
             (slot.tried, slot.error) = (tried, loaded.as_ref().err().map(LoadError::to_string));
             if let (Ok(Some(tenant)), true) = (&loaded, tried > slot.stamp) {
                 (slot.tenant, slot.stamp) = (tenant.clone(), tried);
             }
-            slots
-        });
+        }
 
         if let Err(error) = &loaded {
             tracing::error!(tenant = slug, %error, "cannot load new rules; keeping the last good ones");
@@ -213,7 +215,7 @@ impl Follower {
         if is_first {
             self.presence.tidy(slug).await?;
         }
-        let slot = self.slots.load().get(slug).cloned().unwrap_or_default();
+        let slot = self.slot(slug);
         let version = slot.tenant.map(|tenant| tenant.version);
         self.presence.report(slug, &id, &Loaded { stamp: slot.stamp, version, error: slot.error }).await
     }

@@ -1,0 +1,164 @@
+//! A decision as HTTP: its status, headers and body.
+
+mod headers;
+mod words;
+
+pub use words::{detail, page, plain_detail, wait_in_words};
+
+use crate::{Decision, challenge::Challenge};
+use actix_web::{
+    HttpResponse,
+    http::{
+        StatusCode,
+        header::{self, HeaderValue},
+    },
+};
+use policy::{Outcome, SECOND, engine::Quota};
+use serde::Serialize;
+
+/// The check API's answer. For a refusal it is an RFC 9457 problem, fit to relay to the end user.
+#[derive(Debug, Serialize)]
+pub struct Body<'a> {
+    pub allowed: bool,
+    pub outcome: Outcome,
+    #[serde(flatten)]
+    pub standing: Option<Standing<'a>>,
+    #[serde(flatten)]
+    pub problem: Option<Problem<'a>>,
+}
+
+/// Where the caller stands under the rule that the answer describes.
+#[derive(Debug, Serialize)]
+pub struct Standing<'a> {
+    pub rule: &'a str,
+    pub limit: u64,
+    pub remaining: u64,
+    /// In seconds since the epoch. Absent if the request can never pass.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reset: Option<u64>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Problem<'a> {
+    #[serde(rename = "type")]
+    pub kind: &'static str,
+    pub title: &'static str,
+    pub status: u16,
+    pub detail: String,
+    #[serde(rename = "violated-policies", skip_serializing_if = "Vec::is_empty")]
+    pub violated: Vec<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub window: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub retry_after: Option<u64>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub documentation: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub decision_id: Option<&'a str>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub report_url: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub challenge: Option<&'a Challenge>,
+}
+
+impl Problem<'_> {
+    pub(crate) fn new(outcome: Outcome, detail: String) -> Self {
+        let (kind, title) = match outcome {
+            Outcome::Limited => ("https://iana.org/assignments/http-problem-types#quota-exceeded", "Too Many Requests"),
+            _ => ("about:blank", status(outcome).canonical_reason().unwrap_or_default()),
+        };
+        let (status, retry_after) = (status(outcome).as_u16(), (outcome == Outcome::Unavailable).then_some(1));
+        Self {
+            kind,
+            title,
+            status,
+            detail,
+            violated: Vec::new(),
+            window: None,
+            retry_after,
+            documentation: None,
+            decision_id: None,
+            report_url: None,
+            challenge: None,
+        }
+    }
+}
+
+pub fn status(outcome: Outcome) -> StatusCode {
+    match outcome {
+        Outcome::Allowed => StatusCode::OK,
+        Outcome::Limited => StatusCode::TOO_MANY_REQUESTS,
+        Outcome::Blocked | Outcome::Challenge => StatusCode::FORBIDDEN,
+        Outcome::Locked => StatusCode::LOCKED,
+        Outcome::Unavailable => StatusCode::SERVICE_UNAVAILABLE,
+    }
+}
+
+/// The answer when there can be no decision at all.
+pub fn unavailable(detail: String) -> HttpResponse {
+    let outcome = Outcome::Unavailable;
+    Body { allowed: false, outcome, standing: None, problem: Some(Problem::new(outcome, detail)) }.respond()
+}
+
+impl Body<'_> {
+    pub(crate) fn respond(&self) -> HttpResponse {
+        let mut json = Vec::with_capacity(if self.allowed { 160 } else { 768 });
+        serde_json::to_writer(&mut json, self).expect("the body is a plain record");
+        let mut response = HttpResponse::with_body(status(self.outcome), json).map_into_boxed_body();
+        let headers = response.headers_mut();
+        headers.insert(
+            header::CONTENT_TYPE,
+            HeaderValue::from_static(if self.allowed { "application/json" } else { "application/problem+json" }),
+        );
+        if let Some(problem) = &self.problem {
+            headers.insert(header::CACHE_CONTROL, HeaderValue::from_static("no-store"));
+            problem.retry_after.map(|seconds| headers.insert(header::RETRY_AFTER, seconds.into()));
+        }
+        response
+    }
+}
+
+/// Rounded up, so that waiting this long is enough.
+fn wait_seconds(quota: &Quota) -> Option<u64> {
+    quota.wait.map(|wait| wait.div_ceil(SECOND).max(1))
+}
+
+fn reset_at(quota: &Quota) -> Option<u64> {
+    quota.wait.map(|wait| (quota.now + wait).div_ceil(SECOND))
+}
+
+impl Decision {
+    pub fn respond(&self) -> HttpResponse {
+        let mut response = self.body().respond();
+        self.write_headers(response.headers_mut());
+        response
+    }
+
+    pub fn body(&self) -> Body<'_> {
+        let (outcome, quota) = (self.verdict.outcome, self.verdict.quota.as_ref());
+        let standing = quota.map(|quota| Standing {
+            rule: self.rule_name(quota.rule),
+            limit: quota.meter.limit(),
+            remaining: quota.remaining,
+            reset: reset_at(quota),
+        });
+        let problem = (outcome != Outcome::Allowed).then(|| {
+            let plain = Problem::new(outcome, detail(&self.tenant.rules, &self.verdict, self.cost));
+            Problem {
+                violated: self.verdict.violated.iter().map(|rule| self.rule_name(*rule)).collect(),
+                window: quota.map(|quota| quota.meter.window_seconds(quota.now)),
+                retry_after: quota.map_or(plain.retry_after, wait_seconds),
+                documentation: self.tenant.rules.policy().documentation_url.as_deref(),
+                decision_id: self.id.as_deref(),
+                report_url: self.report_url(),
+                challenge: self.challenge.as_deref(),
+                ..plain
+            }
+        });
+        Body { allowed: problem.is_none(), outcome, standing, problem }
+    }
+
+    fn rule_name(&self, index: u16) -> &str {
+        &self.tenant.rules.rule(index).name
+    }
+}
