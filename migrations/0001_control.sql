@@ -33,6 +33,8 @@ CREATE TABLE tenants (
     name text NOT NULL,
     -- Keys the hashes of its counters, and names it in traffic reports.
     salt bytea NOT NULL UNIQUE,
+    -- Keys the hashes of its login records. Unlike the salt, Redis has it only sealed.
+    pepper bytea NOT NULL DEFAULT uuid_send(gen_random_uuid()),
     version bigint NOT NULL DEFAULT 0,
     -- The version that was live when a file was last applied.
     applied_version bigint,

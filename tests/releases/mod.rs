@@ -7,7 +7,7 @@ mod write;
 
 use crate::support::*;
 use base64::{Engine, prelude::BASE64_STANDARD};
-use limiter::{Config, Limiter};
+use limiter::{Config, Limiter, logins::Attempt};
 use policy::{Outcome, Request};
 use serde::{Deserialize, Serialize};
 use sqlx::{AssertSqlSafe, Connection, PgConnection};
@@ -69,6 +69,11 @@ async fn opens_in_a_limiter(kept: &Kept, redis: &testkit::Redis) {
     assert_eq!(ask("/strict", "198.51.100.7", &[]).await, (Outcome::Limited, Some((0, true))));
     assert_eq!(ask("/fixed", "198.51.100.7", &signed).await, (Outcome::Allowed, Some((77, false))));
     assert_eq!(ask("/", "203.0.113.9", &[]).await, (Outcome::Blocked, None));
+
+    let (tenant, peer) = (admitted().unwrap(), [198, 51, 100, 7].into());
+    let attempt = Attempt { account: "locked@example.com", peer, headers: &[], fingerprint: None };
+    let answer = lane.check_login(&tenant, &tenant.rules.policy().logins[0], &attempt, None).await;
+    assert_eq!(answer.outcome(), Outcome::Locked);
 }
 
 async fn opens_in_a_control_plane(kept: &Kept, dump: String, redis: &testkit::Redis) {

@@ -1,16 +1,15 @@
 //! Keyed hashes of what end users choose, for one tenant.
 
-use crate::Tenant;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 
-/// Keyed by the tenant's salt, so that nobody can craft a collision, and a new installation secret
-/// lifts no lock.
+/// Keyed by the tenant's pepper, so that nobody can craft a collision or test a guess, and a new
+/// installation secret lifts no lock.
 #[derive(Clone, Copy)]
 pub(crate) struct Digester([u8; 32]);
 
 impl Digester {
-    pub fn new(tenant: &Tenant) -> Self {
-        Self(blake3::derive_key("tidegate 1 digests", &tenant.id()))
+    pub fn new(pepper: &[u8]) -> Self {
+        Self(blake3::derive_key("tidegate 1 digests", pepper))
     }
 
     /// 96 bits, as text that is safe in keys and cookies. The first part should name the purpose.

@@ -73,7 +73,7 @@ impl Control {
         .execute(&db)
         .await?;
         Ok(Self {
-            reconciler: Reconciler::new(db.clone(), watchdog.clone(), redis, keyring.fingerprint()),
+            reconciler: Reconciler::new(db.clone(), watchdog.clone(), redis, keyring.clone()),
             watchdog,
             presence: Presence::new(redis.clone()),
             vitals,

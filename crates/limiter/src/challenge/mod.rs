@@ -66,7 +66,7 @@ pub(crate) struct Challenger<'a> {
 impl<'a> Challenger<'a> {
     pub fn new(lane: &'a Lane, tenant: &'a Tenant, caller: &Caller, purpose: &str) -> Self {
         let config = lane.limiter().config();
-        let digester = Digester::new(tenant);
+        let digester = tenant.digester;
         let network = caller.network.to_string();
         let secret = |key| digester.of(&["challenge", &blake3::Hash::from_bytes(key).to_hex(), purpose, &network]);
         let secrets = config.keyring.derive_all("challenges").map(secret).collect();

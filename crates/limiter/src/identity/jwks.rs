@@ -95,8 +95,9 @@ impl Jwks {
             .map_err(|error| error.to_string())
             .and_then(|body| read(&body));
         if let Err(error) = &fetched {
-            let url = self.url.split('?').next();
-            tracing::warn!(url, error, "cannot fetch a key set; keeping the last good one");
+            // Any other part of the URL may hold a credential.
+            let origin = url::Url::parse(&self.url).ok().map(|url| url.origin().ascii_serialization());
+            tracing::warn!(origin, error, "cannot fetch a key set; keeping the last good one");
         }
         let mut schedule = self.schedule.lock();
         (schedule.fetching, schedule.due) = (false, Instant::now() + if fetched.is_ok() { MAX_AGE } else { PAUSE });

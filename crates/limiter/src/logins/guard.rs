@@ -146,7 +146,11 @@ impl<'a> Guard<'a> {
             "allowed" => Ok(Standing::Allowed),
             "locked" => Ok(Standing::Locked(number * MILLISECOND)),
             "challenge" => Ok(Standing::Doubted(number)),
-            "full" => Err(StoreError::OverBudget),
+            // Whatever `on_store_failure` says, or a flood of names would switch the lockout off.
+            "full" => {
+                self.lane.note_failure(self.tenant, &StoreError::OverBudget);
+                Ok(Standing::Unknown)
+            }
             _ => Err(StoreError::Garbled),
         }
     }

@@ -26,7 +26,7 @@ pub(super) struct Names<'a> {
 
 impl<'a> Names<'a> {
     pub fn new(tenant: &Tenant, login: &'a str) -> Self {
-        Self { digester: Digester::new(tenant), login }
+        Self { digester: tenant.digester, login }
     }
 
     pub fn locks(&self) -> String {

@@ -1,6 +1,6 @@
 //! What a snapshot looks like in Redis.
 
-use crate::KeyHash;
+use crate::{KeyHash, Keyring};
 use policy::{Entry, Micros, Override, Policy};
 use serde::{
     Deserialize, Serialize,
@@ -54,6 +54,8 @@ pub struct TenantSettings {
     /// The policy's.
     pub version: i64,
     pub salt: [u8; 16],
+    /// See [`seal_pepper`].
+    pub sealed_pepper: Vec<u8>,
     /// In bytes.
     pub counter_budget: u64,
     pub shadow_until: Micros,
@@ -61,8 +63,6 @@ pub struct TenantSettings {
     pub challenged_logins: BTreeMap<String, Micros>,
     /// Where refused people find the report page.
     pub public_url: String,
-    /// Of the secret that the control plane runs with.
-    pub fingerprint: String,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -129,6 +129,16 @@ impl Part {
 /// Binds a sealed secret to its tenant and name, so that it opens nowhere else.
 pub fn secret_context(salt: &[u8; 16], name: &str) -> Vec<u8> {
     [b"secret".as_slice(), salt, name.as_bytes()].concat()
+}
+
+/// The pepper keys the hashes of accounts and addresses. Redis has it only sealed, so that a copy of
+/// Redis confirms no guess at them.
+pub fn seal_pepper(keyring: &Keyring, salt: &[u8; 16], pepper: &[u8]) -> Vec<u8> {
+    keyring.seal(&pepper_context(salt), pepper.into())
+}
+
+pub(super) fn pepper_context(salt: &[u8; 16]) -> Vec<u8> {
+    [b"pepper".as_slice(), salt].concat()
 }
 
 #[derive(Clone, Debug, thiserror::Error)]

@@ -13,7 +13,9 @@ mod publisher;
 mod tenant;
 
 pub(crate) use follower::Follower;
-pub use format::{CheckKey, Content, Head, Manifest, Part, PartName, PartRef, TenantSettings, secret_context};
+pub use format::{
+    CheckKey, Content, Head, Manifest, Part, PartName, PartRef, TenantSettings, seal_pepper, secret_context,
+};
 pub use imports::{ImportCache, PackedImport};
 pub(crate) use listener::keep_listening;
 pub use presence::{Cause, Heartbeat, Loaded, Presence, Trouble};

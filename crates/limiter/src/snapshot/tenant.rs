@@ -1,8 +1,10 @@
 //! A tenant as a limiter holds it: one snapshot, compiled.
 
-use super::format::{CheckKey, Head, LoadError, Manifest, PartName, PartRef, decode, secret_context};
+use super::format::{CheckKey, Head, LoadError, Manifest, PartName, PartRef, decode, pepper_context, secret_context};
 use crate::{
-    KeyHash, Keyring, hash_key,
+    KeyHash, Keyring,
+    digest::Digester,
+    hash_key,
     identity::{Secrets, Verifier},
     outbound::Outbound,
 };
@@ -31,6 +33,7 @@ pub struct Tenant {
     pub(crate) stamp: Micros,
     pub(crate) counter_budget: u64,
     pub(crate) public_url: String,
+    pub(crate) digester: Digester,
     pub challenged_logins: BTreeMap<String, Micros>,
     keys: Arc<Keys>,
     /// What the next snapshot need not ship or compile again.
@@ -68,6 +71,7 @@ impl Tenant {
             stamp: 0,
             counter_budget: 64 << 20,
             public_url: String::new(),
+            digester: Digester::new(&salt),
             challenged_logins: BTreeMap::new(),
             keys: Arc::default(),
             parts: Vec::new(),
@@ -111,9 +115,8 @@ impl Loader<'_> {
         let bytes = |hash: &str| fields.get(hash).map(Vec::as_slice);
         let manifest: Manifest = decode(bytes(&head.manifest), &head.manifest)?;
         let Some(settings) = manifest.tenant else { return Ok(None) };
-        if !self.keyring.accepts(&settings.fingerprint) {
-            return Err(LoadError::WrongSecret);
-        }
+        let pepper = self.keyring.open(&pepper_context(&settings.salt), &settings.sealed_pepper);
+        let pepper = pepper.ok_or(LoadError::WrongSecret)?;
         if imports.len() < manifest.imports.len() {
             return Err(LoadError::Damaged);
         }
@@ -151,6 +154,7 @@ impl Loader<'_> {
             stamp: head.stamp,
             counter_budget: settings.counter_budget,
             public_url: settings.public_url,
+            digester: Digester::new(&pepper),
             challenged_logins: settings.challenged_logins,
             keys,
             parts,

@@ -277,7 +277,7 @@ async fn a_flood_of_names_must_pay_for_memory_and_spares_familiar_users_and_rule
         door.report(from(nth + 1_000, &format!("never-checked-{nth}")), false).await;
     }
     assert_eq!((outcomes[0], outcomes[398]), (Allowed, Challenge));
-    let keys: Vec<String> = rig.redis.run(&["KEYS", "*login*"]);
+    let keys: Vec<String> = rig.redis.run(&["KEYS", "tg:{shop}:login:*"]);
     let bytes: u64 = keys.iter().map(|key| rig.redis.run::<u64>(&["MEMORY", "USAGE", key])).sum();
     assert!((4_000..12_000).contains(&bytes), "{bytes}");
     door.sign_in(from(0, ALICE)).await;
@@ -287,9 +287,21 @@ async fn a_flood_of_names_must_pay_for_memory_and_spares_familiar_users_and_rule
 }
 
 #[tokio::test]
+async fn records_are_found_only_with_the_pepper_that_redis_has_sealed() {
+    let rig = Rig::new();
+    let with = async |pepper| {
+        Door::of(&rig, &Snapshot::new("shop", 1, &login("lock_after: 1")).peppered(&keyring(), pepper)).await
+    };
+    with(b"the tenant's").await.fail(from(0, ALICE)).await;
+    assert_eq!(with(b"a guess").await.check(from(0, ALICE)).await, Allowed);
+    assert_eq!(with(b"the tenant's").await.check(from(0, ALICE)).await, Locked);
+}
+
+#[tokio::test]
 async fn a_full_budget_turns_strangers_away_even_if_they_solve() {
     let rig = Rig::new();
-    let door = Door::of(&rig, &Snapshot::new("shop", 1, &login("")).with(|own| own.counter_budget = 200)).await;
+    let policy = format!("on_store_failure: allow\n{}", login(""));
+    let door = Door::of(&rig, &Snapshot::new("shop", 1, &policy).with(|own| own.counter_budget = 200)).await;
     door.sign_in(from(0, ALICE)).await;
     door.fail(from(1, "bob")).await;
     let solution = testkit::solve(&door.challenge(from(2, "carol")).await);

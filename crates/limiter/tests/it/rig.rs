@@ -10,7 +10,7 @@ use testkit::{Redis, eventually};
 use tidegate_limiter::{
     Clock, Config, Decision, Keyring, Lane, Limiter, Tenant, hash_key,
     outbound::Outbound,
-    snapshot::{CheckKey, Content, Head, Manifest, Part, Publication, Publisher, TenantSettings},
+    snapshot::{CheckKey, Content, Head, Manifest, Part, Publication, Publisher, TenantSettings, seal_pepper},
     store::Link,
 };
 
@@ -20,7 +20,7 @@ pub const ALGORITHMS: [&str; 4] = ["sliding_window", "sliding_log", "fixed_windo
 pub const CHECK_KEY: &str = "tg_check";
 const CALLER: IpAddr = IpAddr::V4(Ipv4Addr::new(198, 51, 100, 7));
 
-fn keyring() -> Keyring {
+pub fn keyring() -> Keyring {
     Keyring::new("the secret of the limiter's tests")
 }
 
@@ -85,15 +85,19 @@ pub struct Snapshot {
 impl Snapshot {
     pub fn new(slug: &'static str, version: i64, policy: &str) -> Self {
         let salt = *hash_key(slug).first_chunk().unwrap();
-        let (public_url, fingerprint) = ("https://limits.example.com".into(), keyring().fingerprint());
+        let (public_url, sealed_pepper) = ("https://limits.example.com".into(), seal_pepper(&keyring(), &salt, &salt));
         let settings =
-            TenantSettings { version, salt, counter_budget: 1 << 26, public_url, fingerprint, ..Default::default() };
+            TenantSettings { version, salt, counter_budget: 1 << 26, public_url, sealed_pepper, ..Default::default() };
         Self { slug, policy: policy.into(), overrides: Vec::new(), key_expires_at: None, settings: Some(settings) }
     }
 
     pub fn with(mut self, edit: impl FnOnce(&mut TenantSettings)) -> Self {
         edit(self.settings.as_mut().unwrap());
         self
+    }
+
+    pub fn peppered(self, keyring: &Keyring, pepper: &[u8]) -> Self {
+        self.with(|settings| settings.sealed_pepper = seal_pepper(keyring, &settings.salt, pepper))
     }
 
     pub fn parts(&self) -> Vec<Part> {

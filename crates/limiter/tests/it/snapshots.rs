@@ -120,7 +120,7 @@ async fn after_a_failover_to_a_slower_clock_new_snapshots_are_still_the_newer() 
 async fn a_limiter_with_another_secret_says_so_and_admits_nobody() {
     let rig = Rig::new();
     let limiter = rig.follower();
-    rig.publish(&shop(1).with(|settings| settings.fingerprint = "another".into())).await;
+    rig.publish(&shop(1).peppered(&tidegate_limiter::Keyring::new("another secret"), b"any")).await;
     expect_load_error(&rig, "this limiter's TIDEGATE_SECRET is not the control plane's").await;
     assert_eq!(version(&limiter), Err(Denied::NoRules));
 }
@@ -134,7 +134,8 @@ async fn a_tombstone_ends_a_tenant_and_its_successor_starts_afresh() {
     rig.publish(&Snapshot { settings: None, ..shop(1) }).await;
     eventually("its key is refused", async || version(&limiter) == Err(Denied::BadKey)).await;
 
-    let successor = rig.roll_out(&limiter, &shop(1).with(|settings| settings.salt = [1; 16])).await;
+    let successor =
+        rig.roll_out(&limiter, &shop(1).with(|settings| settings.salt = [1; 16]).peppered(&keyring(), b"new")).await;
     assert_eq!(outcomes(&lane, &successor).await, [Allowed, Limited]);
 }
 

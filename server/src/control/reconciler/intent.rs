@@ -6,7 +6,7 @@ use crate::{
 };
 use chrono::{DateTime, Utc};
 use limiter::{
-    KeyHash,
+    KeyHash, Keyring,
     snapshot::{self, CheckKey, Content, Manifest, PartName, PartRef, TenantSettings},
 };
 use policy::{Micros, engine::Overrides};
@@ -63,6 +63,7 @@ pub(super) struct Intent {
 struct TenantRow {
     id: i64,
     salt: [u8; 16],
+    pepper: Vec<u8>,
     version: i64,
     revision: String,
     part_revisions: Json<HashMap<String, String>>,
@@ -71,7 +72,7 @@ struct TenantRow {
 }
 
 impl Intent {
-    pub async fn read(db: &PgPool, slug: &str, held: &[PartRef], fingerprint: &str) -> Result<Self> {
+    pub async fn read(db: &PgPool, slug: &str, held: &[PartRef], keyring: &Keyring) -> Result<Self> {
         let mut tx = consistent_read(db).await?;
         let (now, public_url) =
             sqlx::query_as("SELECT now(), value FROM settings WHERE name = 'public_url'").fetch_one(&mut *tx).await?;
@@ -100,11 +101,11 @@ impl Intent {
         intent.manifest.tenant = Some(TenantSettings {
             version: tenant.version,
             salt: tenant.salt,
+            sealed_pepper: snapshot::seal_pepper(keyring, &tenant.salt, &tenant.pepper),
             counter_budget: (tenant.counter_budget_mib as u64) << 20,
             shadow_until: tenant.shadow_until.map_or(0, micros),
             challenged_logins: logins::switch::in_force(&mut tx, tenant.id).await?,
             public_url,
-            fingerprint: fingerprint.into(),
         });
         Ok(intent)
     }

@@ -10,6 +10,7 @@ use crate::http::{Error, Result};
 use futures_util::{StreamExt, stream};
 use intent::{Intent, TOMBSTONE};
 use limiter::{
+    Keyring,
     snapshot::{Head, Presence, Publication, Publisher},
     store::Link,
 };
@@ -33,13 +34,13 @@ pub struct Reconciler {
     watchdog: Arc<Watchdog>,
     publisher: Publisher,
     presence: Presence,
-    fingerprint: String,
+    keyring: Arc<Keyring>,
     /// Not needed for safety; it saves a burst of edits from building the same snapshot many times.
     turns: ([Mutex<()>; 64], RandomState),
 }
 
 impl Reconciler {
-    pub(super) fn new(db: PgPool, watchdog: Arc<Watchdog>, redis: &Link, fingerprint: String) -> Arc<Self> {
+    pub(super) fn new(db: PgPool, watchdog: Arc<Watchdog>, redis: &Link, keyring: Arc<Keyring>) -> Arc<Self> {
         let link = Arc::new(redis.fork());
         let turns = (std::array::from_fn(|_| Mutex::default()), RandomState::new());
         Arc::new(Self {
@@ -47,7 +48,7 @@ impl Reconciler {
             watchdog,
             publisher: Publisher::new(link.clone()),
             presence: Presence::new(link),
-            fingerprint,
+            keyring,
             turns,
         })
     }
@@ -104,8 +105,7 @@ impl Reconciler {
             let standing = self.publisher.standing(slug).await?;
             let held = standing.published.as_ref();
             let intent =
-                Intent::read(&self.db, slug, held.map_or(&[], |(_, manifest)| &manifest.parts), &self.fingerprint)
-                    .await?;
+                Intent::read(&self.db, slug, held.map_or(&[], |(_, manifest)| &manifest.parts), &self.keyring).await?;
             let head = match held.filter(|(head, _)| head.revision == intent.revision) {
                 Some((head, _)) => Some(head.clone()),
                 None => {
