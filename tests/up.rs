@@ -6,6 +6,7 @@ use std::{
     fs,
     net::TcpListener,
     os::unix::{fs::PermissionsExt, net::UnixStream, process::CommandExt},
+    path::PathBuf,
     process::Command,
 };
 
@@ -14,6 +15,10 @@ const ONE_A_DAY: &str = "rules: [{name: api, key: [ip], limit: 1, window: 1d}]";
 
 fn servers_listening(installation: &Installation) -> usize {
     SOCKETS.iter().filter(|socket| UnixStream::connect(installation.data(socket)).is_ok()).count()
+}
+
+fn deep(scratch: &Scratch) -> PathBuf {
+    scratch.path().join("a folder whose name is too long for a socket".repeat(2))
 }
 
 /// What a command that must not start says about it.
@@ -73,14 +78,17 @@ async fn it_restarts_after_being_killed_with_its_data_whole() {
 #[tokio::test]
 async fn it_works_as_an_ordinary_user_and_in_a_deep_folder() {
     let scratch = Scratch::default();
-    let data = scratch.path().join("a folder whose name is too long for a socket".repeat(2));
+    let data = deep(&scratch);
     let usual = tidegate(&["up", "--data-dir", data.to_str().unwrap()]);
     let (mut program, mut user) = (usual.get_program().into(), None);
     if Uid::effective().is_root() {
         // The build may be where only root can go.
         program = scratch.path().join("tidegate");
         let built = usual.get_program();
-        fs::hard_link(built, &program).or_else(|_| fs::copy(built, &program).map(drop)).unwrap();
+        if fs::hard_link(built, &program).is_err() {
+            // Not by this process, whose other children would inherit the open file and keep it from being run.
+            testkit::run(Command::new("cp").arg(built).arg(&program));
+        }
         user = User::from_name("nobody").unwrap();
     }
     let mut up = Command::new(&program);
@@ -96,6 +104,34 @@ async fn it_works_as_an_ordinary_user_and_in_a_deep_folder() {
     installation.process.signal(Signal::SIGTERM);
     assert!(installation.process.wait().success());
     fs::remove_dir_all(data.join("run").canonicalize().unwrap()).unwrap();
+}
+
+#[tokio::test]
+async fn a_copy_of_a_deep_folder_leaves_the_original_its_servers() {
+    let start = |scratch: Scratch| {
+        let mut up = tidegate(&["up", "--data-dir", deep(&scratch).to_str().unwrap()]);
+        Installation::start_in(scratch, &mut up)
+    };
+    let mut stopped = start(Scratch::default());
+    stopped.process.signal(Signal::SIGTERM);
+    stopped.process.wait();
+    let backup = Scratch::default();
+    testkit::run(Command::new("cp").arg("-a").arg(deep(&stopped.scratch)).arg(backup.path()));
+
+    let both = [start(stopped.scratch), start(backup)];
+    let sockets = both.each_ref().map(|own| deep(&own.scratch).join("run").canonicalize().unwrap());
+    drop(both);
+    assert_ne!(sockets[0], sockets[1]);
+    sockets.iter().for_each(|folder| fs::remove_dir(folder).unwrap());
+}
+
+#[test]
+fn it_deletes_nothing_of_the_users_to_make_room_for_its_sockets() {
+    let scratch = Scratch::default();
+    let data = deep(&scratch);
+    fs::create_dir_all(data.join("run/results")).unwrap();
+    let said = refusal(tidegate(&["up", "--data-dir"]).arg(&data));
+    assert!(said.contains("run is in the way") && data.join("run/results").exists(), "{said}");
 }
 
 #[test]

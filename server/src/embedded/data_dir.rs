@@ -3,7 +3,7 @@
 use anyhow::{Context, Result, bail};
 use nix::unistd::{Uid, User};
 use std::{
-    fs::{self, File, Permissions},
+    fs::{self, File, Permissions, TryLockError},
     io::Write,
     os::unix::fs::{MetadataExt, OpenOptionsExt, PermissionsExt},
     path::{Path, PathBuf},
@@ -42,15 +42,14 @@ impl DataDir {
         fs::create_dir_all(path).with_context(cannot_use)?;
         let path = path.canonicalize()?;
         let lock = File::create(path.join("lock")).with_context(cannot_use)?;
-        if lock.try_lock().is_err() {
-            return Ok(None);
+        match lock.try_lock() {
+            Err(TryLockError::WouldBlock) => return Ok(None),
+            locked => locked.with_context(cannot_use)?,
         }
         let owner = Uid::effective().is_root().then(unprivileged_user).transpose()?;
         let mut dir = Self { sockets: path.join(SOCKETS), path, owner, _lock: lock };
         dir.let_owner_in()?;
-        if dir.sockets.as_os_str().len() > MAX_SOCKET_FOLDER_BYTES {
-            dir.sockets = dir.short_socket_folder()?;
-        }
+        dir.sockets = dir.socket_folder()?;
         dir.make_private(&dir.sockets)?;
         Ok(Some(dir))
     }
@@ -82,10 +81,12 @@ impl DataDir {
         fs::set_permissions(&self.path, Permissions::from_mode(self.path.metadata()?.mode() | 0o011))?;
         for folder in self.path.ancestors() {
             let metadata = folder.metadata()?;
-            let search_bit =
-                [(metadata.uid() == owner.uid.as_raw(), 0o100), (metadata.gid() == owner.gid.as_raw(), 0o010)];
-            if metadata.mode() & search_bit.into_iter().find(|(applies, _)| *applies).map_or(0o001, |(_, bit)| bit) == 0
-            {
+            let search_bit = match (metadata.uid() == owner.uid.as_raw(), metadata.gid() == owner.gid.as_raw()) {
+                (true, _) => 0o100,
+                (_, true) => 0o010,
+                _ => 0o001,
+            };
+            if metadata.mode() & search_bit == 0 {
                 let (folder, user) = (folder.display(), &owner.name);
                 bail!(
                     "Postgres cannot run as root, and its user `{user}` cannot enter {folder}; choose a --data-dir outside that folder, such as /var/lib/tidegate"
@@ -95,21 +96,29 @@ impl DataDir {
         Ok(())
     }
 
-    /// The same as last time if that is still ours, since an orphan may be listening there.
-    fn short_socket_folder(&self) -> Result<PathBuf> {
+    /// The same as last time if that is still ours, since an orphan may be listening there. A copy of
+    /// the data folder has the original's link, and must not take over its sockets.
+    fn socket_folder(&self) -> Result<PathBuf> {
         let link = self.path.join(SOCKETS);
+        let prefix = format!("/tmp/tidegate-{:.16}-", blake3::hash(self.path.as_os_str().as_encoded_bytes()).to_hex());
         let user = self.owner.as_ref().map_or(Uid::effective(), |owner| owner.uid);
-        let is_ours = |folder: &PathBuf| {
-            folder.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user.as_raw())
+        let is_ours = |folder: &Path| {
+            folder.to_string_lossy().starts_with(&prefix)
+                && folder.symlink_metadata().is_ok_and(|found| found.is_dir() && found.uid() == user.as_raw())
         };
-        if let Some(folder) = fs::read_link(&link).ok().filter(is_ours) {
-            return Ok(folder);
+        match fs::read_link(&link) {
+            Ok(folder) if is_ours(&folder) => return Ok(folder),
+            Ok(_) => fs::remove_file(&link)?,
+            Err(_) => {}
         }
-        let folder = PathBuf::from(format!("/tmp/tidegate-{:016x}", rand::random::<u64>()));
+        if link.as_os_str().len() <= MAX_SOCKET_FOLDER_BYTES {
+            return Ok(link);
+        }
+        if link.exists() {
+            fs::remove_dir(&link).with_context(|| format!("{} is in the way; move it aside", link.display()))?;
+        }
+        let folder = PathBuf::from(format!("{prefix}{:016x}", rand::random::<u64>()));
         fs::create_dir(&folder)?;
-        if link.symlink_metadata().is_ok() {
-            fs::remove_dir_all(&link)?;
-        }
         std::os::unix::fs::symlink(&folder, link)?;
         Ok(folder)
     }

@@ -36,16 +36,8 @@ pub async fn start_postgres(dir: &DataDir, programs: Option<&Path>) -> Result<(P
     let mut command = dir.command(&programs.join("postgres"));
     command.arg("-D").arg(&data).arg("-c").arg(format!("unix_socket_directories=\"{}\"", dir.sockets.display()));
     // Statements stay out of the log, since they hold users' data.
-    command.args([
-        "-p",
-        "5432",
-        "-c",
-        "listen_addresses=",
-        "-c",
-        "log_min_error_statement=panic",
-        "-c",
-        "log_checkpoints=off",
-    ]);
+    let settings = ["port=5432", "listen_addresses=", "log_min_error_statement=panic", "log_checkpoints=off"];
+    command.args(settings.into_iter().flat_map(|setting| ["-c", setting]));
     let url = url_of_postgres(&dir.sockets);
     let server = Server { name: "Postgres", socket, pid_file: data.join("postmaster.pid"), stop: Signal::SIGINT };
     let is_ready = async || match PgConnection::connect(&url).await {
@@ -55,9 +47,9 @@ pub async fn start_postgres(dir: &DataDir, programs: Option<&Path>) -> Result<(P
     Ok((server.start(dir, command, is_ready).await?, url))
 }
 
-/// Works in another folder and renames it, so that an interrupted first run leaves nothing half made.
+/// Works in a new folder and renames it, so that an interrupted first run spoils no later one.
 async fn initialise(dir: &DataDir, programs: &Path, data: &Path) -> Result<()> {
-    let draft = dir.path.join(format!("postgres.new-{}", std::process::id()));
+    let draft = dir.path.join(format!("postgres.new-{:08x}", rand::random::<u32>()));
     dir.make_private(&draft)?;
     // Anyone who can reach the socket is trusted, and its folder lets in only us.
     let options = ["-U", "tidegate", "-E", "UTF8", "--no-locale", "--auth-local=trust", "--auth-host=reject"];

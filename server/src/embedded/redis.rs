@@ -27,19 +27,9 @@ pub async fn start_redis(dir: &DataDir) -> Result<(Process, String)> {
     };
     let mut command = dir.command(&program);
     command.arg("--dir").arg(&data).arg("--unixsocket").arg(&server.socket).arg("--pidfile").arg(&server.pid_file);
-    // The append-only file and `noeviction` are what let a monthly quota survive a restart.
-    command.args([
-        "--port",
-        "0",
-        "--unixsocketperm",
-        "700",
-        "--appendonly",
-        "yes",
-        "--save",
-        "",
-        "--maxmemory-policy",
-        "noeviction",
-    ]);
+    command.args(["--port", "0", "--unixsocketperm", "700"]);
+    // These are what let a monthly quota survive a restart.
+    command.args(["--appendonly", "yes", "--save", "", "--maxmemory-policy", "noeviction"]);
 
     let url = url_of_redis(&dir.sockets)?;
     let link = Link::new(&url)?;
