@@ -7,14 +7,13 @@ import argparse
 import base64
 import hmac
 import json
-import os
 import re
 import shutil
 import subprocess
 from dataclasses import replace
 from pathlib import Path
 
-from servers import ROOT, Installation, Json, Machine, Program, Redis, free_port, listens, wait_until
+from servers import ENVIRONMENT, ROOT, Installation, Json, Machine, Program, Redis, free_port, listens, wait_until
 from trial import CLIENTS, LIMIT, Case, Trial, workload
 
 
@@ -147,7 +146,12 @@ def sizes(bench: Bench) -> None:
 
 
 def tenants(bench: Bench) -> None:
-    keys = {f"t{n}": bench.tidegate.tenant(f"t{n}", four_rules()) for n in range(1_000)}
+    def policy(nth: int) -> Json:
+        """Tenants share a script call, which equal limits would flatter. The last rule's is the one that is checked."""
+        *others, checked = four_rules()["rules"]
+        return {"rules": [*(rule | {"limit": rule["limit"] + nth + 1} for rule in others), checked]}
+
+    keys = {f"t{n}": bench.tidegate.tenant(f"t{n}", policy(n)) for n in range(1_000)}
     ours = Case("Tidegate", bench.tidegate, workload(bench.tidegate.limiter, keys), counted=True)
     bench.run("1,000 tenants", bench.limitador("Limitador", slugs=list(keys)), (ours, 3))
 
@@ -183,7 +187,7 @@ def proxies(bench: Bench) -> None:
     def proxy(name: str, file: str, without: str | None = None) -> Case:
         """One of the files in deploy/, whole or without the part that asks."""
         machine, port = bench.machine.enter_context(Machine()), free_port()
-        settings = {**os.environ, **ports, "TENANT": "site", "CHECK_KEY": key, "PROXY_PORT": str(port)}
+        settings = {**ENVIRONMENT, **ports, "TENANT": "site", "CHECK_KEY": key, "PROXY_PORT": str(port)}
         text = subprocess.check_output([ROOT / "deploy/fill", ROOT / "deploy" / file], env=settings, text=True)
         # The policy's user is in a header that Envoy's gRPC file does not list.
         text = text.replace('accept, descriptor_key: "header:accept"', 'x-user, descriptor_key: "header:x-user"')

@@ -15,6 +15,8 @@ from pathlib import Path
 from typing import Any
 
 ROOT = Path(__file__).parent.parent
+# None of the developer's own settings, which could lead a benchmark to their database or their API.
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name.endswith("PATH")}
 Json = dict[str, Any]
 
 
@@ -58,7 +60,7 @@ class Program:
     def __init__(self, machine: Machine, *command: str | Path, env: dict[str, str] | None = None) -> None:
         self.log = machine.folder / f"{secrets.token_hex(4)}.log"
         with self.log.open("w") as log:
-            environment = {**os.environ, **(env or {})}
+            environment = ENVIRONMENT | (env or {})
             self.process = subprocess.Popen(command, stdout=log, stderr=log, cwd=machine.folder, env=environment)
         machine.callback(self.stop)
 

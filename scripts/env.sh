@@ -1,8 +1,11 @@
 # shellcheck shell=bash
 # Sourced by every script: enters the repository, and puts what set-up installs on PATH.
 
+[[ -z ${TIDEGATE_BIN:-} ]] || TIDEGATE_BIN=$(realpath "$TIDEGATE_BIN")
 cd "$(dirname "${BASH_SOURCE[0]}")/.." || exit
 
+target_dir=${CARGO_TARGET_DIR:-target}
+[[ $target_dir == /* ]] || target_dir=$PWD/$target_dir
 cache=${XDG_CACHE_HOME:-$HOME/.cache}/tidegate
 wasm_target=wasm32-unknown-unknown
 # crates/dashboard looks here when the default toolchain lacks the wasm target.
@@ -15,6 +18,13 @@ if command -v brew >/dev/null; then
   # Homebrew does not link a versioned formula's programs.
   PATH=$PATH:$(brew --prefix)/opt/postgresql@17/bin
 fi
+
+# Exports TIDEGATE_BIN. Unless that names a binary already, it builds the release, with any further arguments for Cargo.
+# shellcheck disable=SC2120 # Most callers have none.
+use_release() {
+  [[ -n ${TIDEGATE_BIN:-} ]] || cargo build --release --locked --bin tidegate "$@"
+  export TIDEGATE_BIN=${TIDEGATE_BIN:-$target_dir/release/tidegate}
+}
 
 # Whether the given rustc can build for wasm.
 builds_wasm() {
