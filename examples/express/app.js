@@ -37,12 +37,12 @@ const ask = async (request, response, route, fields) => {
   answer.headers.forEach((value, name) => RELAYED.test(name) && response.set(name, value));
   if ([403, 423, 429, 503].includes(answer.status)) {
     response.status(answer.status).setHeader("Content-Type", "application/problem+json").end(body);
-  } else if (answer.status !== 200) {
+  } else if (!answer.ok) {
     // Never fail open here: a client can bring this about.
     console.error("Tidegate did not take the call:", body);
     response.sendStatus(503);
   }
-  return answer.status === 200;
+  return answer.ok;
 };
 
 const app = express();
@@ -59,8 +59,8 @@ app.post("/login", express.urlencoded(), async (request, response) => {
   if (!(await ask(request, response, "/logins/password/check", { account, challenge_response: altcha }))) return;
   // Stands in for your own check.
   const success = account === "demo" && password === "demo";
-  const told = await call(request, "/logins/password/result", { account, success }).catch(console.error);
-  if (!told?.answer.ok) console.error("Tidegate was not told how a sign-in went.");
+  // An outcome that was not counted must not be told, or guesses would be free.
+  if (!(await ask(request, response, "/logins/password/result", { account, success }))) return;
   return response.status(success ? 200 : 401).json({ signed_in: success });
 });
 

@@ -21,23 +21,19 @@ limiter = requests.Session()
 limiter.headers["X-Tidegate-Key"] = os.environ["CHECK_KEY"]
 
 
-def call(route: str, **fields: Any) -> requests.Response:
-    # The policy's trusted_proxies say how much of X-Forwarded-For is believed.
-    caller = {"ip": request.remote_addr, "headers": dict(request.headers)}
-    return limiter.post(TIDEGATE + route, json=caller | fields, timeout=TIMEOUT_SECONDS)
-
-
 def ask(route: str, **fields: Any) -> None:
     """Returns if the caller may go on, and otherwise ends the request with Tidegate's refusal."""
+    # The policy's trusted_proxies say how much of X-Forwarded-For is believed.
+    caller = {"ip": request.remote_addr, "headers": dict(request.headers)}
     try:
-        answer = call(route, **fields)
+        answer = limiter.post(TIDEGATE + route, json=caller | fields, timeout=TIMEOUT_SECONDS)
     except requests.RequestException as error:
         app.logger.error("Tidegate is unreachable: %s", error)
         abort(503, retry_after=1)  # To fail open, return instead.
     g.relayed = g.get("relayed", {}) | {k: v for k, v in answer.headers.items() if k.lower().startswith(RELAYED)}
     if answer.status_code in (403, 423, 429, 503):
         abort(Response(answer.content, answer.status_code, content_type=answer.headers["Content-Type"]))
-    if answer.status_code != 200:
+    if answer.status_code not in (200, 204):
         # Never fail open here: a client can bring this about.
         app.logger.error("Tidegate did not take the call: %s", answer.text)
         abort(503)
@@ -64,10 +60,8 @@ def login() -> ResponseReturnValue:
     account = request.form["account"]
     ask("/logins/password/check", account=account, challenge_response=request.form.get("altcha"))
     success = is_password(account, request.form["password"])
-    try:
-        call("/logins/password/result", account=account, success=success).raise_for_status()
-    except requests.RequestException as error:
-        app.logger.error("Tidegate was not told how a sign-in went: %s", error)
+    # An outcome that was not counted must not be told, or guesses would be free.
+    ask("/logins/password/result", account=account, success=success)
     return {"signed_in": success}, 200 if success else 401
 
 

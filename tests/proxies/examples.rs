@@ -46,6 +46,15 @@ async fn relays_refusals_and_reports_logins(folder: &str, words: &[&str]) {
         form.call("POST", "/login").body(format!("account=demo&password={password}")).await.expect(status);
     }
 
+    let forgetful = testkit::Web::start().await;
+    for call in ["check", "logins/password/check"] {
+        forgetful.serve(&format!("/v1/tenants/shop/{call}"), "{}");
+    }
+    let app = App::start(&scratch, folder, words, [&forgetful.url, "shop", "a-key"]);
+    let form = app.client.with("content-type", "application/x-www-form-urlencoded");
+    form.call("POST", "/login").body("account=demo&password=demo").await.expect(503);
+    assert_eq!(forgetful.requests("/v1/tenants/shop/logins/password/result").len(), 1, "its result was not counted");
+
     let closed = Port::reserve();
     let nowhere = format!("http://{}", closed.address());
     for settings in [[limiter, &tenant.slug, "not-a-key"], [&nowhere, &tenant.slug, &tenant.check_key]] {
