@@ -1,18 +1,24 @@
 # Tidegate with two limiters, and nginx in front of a sample API. docs/docker.md says how to start it.
 name: tidegate
 
+x-service: &service
+  restart: unless-stopped
+  # Docker's default driver never rotates, so nginx's access log would fill the disk.
+  logging: {driver: local}
+
 x-tidegate: &tidegate
+  <<: *service
   image: tidegate:local
   pull_policy: never
   read_only: true
   cap_drop: [ALL]
   security_opt: ["no-new-privileges:true"]
-  restart: unless-stopped
   stop_grace_period: 20s
 
 x-settings: &settings
   TIDEGATE_REDIS_URL: redis://:${REDIS_PASSWORD:?see docs/docker.md}@redis:6379
   TIDEGATE_SECRET: ${TIDEGATE_SECRET:?see docs/docker.md}
+  TIDEGATE_FALLBACK_SECRET: ${TIDEGATE_FALLBACK_SECRET:-}
   TIDEGATE_ADMIN_KEY: ${TIDEGATE_ADMIN_KEY:?see docs/docker.md}
 
 x-often: &often
@@ -22,8 +28,10 @@ x-often: &often
 
 services:
   postgres:
+    <<: *service
     image: postgres:17-alpine
-    restart: unless-stopped
+    # Parallel queries outgrow Docker's 64 MB.
+    shm_size: 512mb
     environment:
       POSTGRES_USER: tidegate
       POSTGRES_PASSWORD: ${POSTGRES_PASSWORD:?see docs/docker.md}
@@ -34,8 +42,8 @@ services:
       test: [CMD, pg_isready, --host, 127.0.0.1, --username, tidegate]
 
   redis:
+    <<: *service
     image: redis:7-alpine
-    restart: unless-stopped
     # An evicted or forgotten counter would start again from zero.
     command: [redis-server, --appendonly, "yes", --maxmemory, 1gb, --maxmemory-policy, noeviction, --requirepass, "${REDIS_PASSWORD}"]
     environment:
@@ -97,8 +105,8 @@ services:
 
   # Put your own API in its place.
   backend:
+    <<: *service
     image: python:3.13-alpine
-    restart: unless-stopped
     init: true
     user: nobody
     command: [python3, -m, http.server, --bind, 0.0.0.0, --directory, /deploy/compose/site, "3000"]
@@ -108,8 +116,8 @@ services:
       test: [CMD, python3, -c, "import urllib.request; urllib.request.urlopen('http://127.0.0.1:3000')"]
 
   nginx:
+    <<: *service
     image: nginxinc/nginx-unprivileged:1.28-alpine
-    restart: unless-stopped
     ports: ["127.0.0.1:8000:8000"]
     volumes:
       - {type: volume, source: nginx, target: /etc/nginx/conf.d, read_only: true, volume: {nocopy: true}}

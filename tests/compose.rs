@@ -107,6 +107,12 @@ async fn its_services_protect_the_sample_and_outlive_a_limiter() {
     let _redis = stack.start("redis", |redis| redis.args(["--bind", "127.0.0.1", "--port", &stack.local("6379")]));
     let database = postgres.replace("5432/postgres", "5432/compose");
     let _control = stack.start("control", |control| control.env("TIDEGATE_DATABASE_URL", database));
+    stack.connect();
+    // Back to where a first start would be that broke off before the policy.
+    let operator = Client::new(&stack.local("http://control:8080/api/v1")).with_key(OPERATOR_KEY);
+    operator.delete("/tenants/sample").await.expect(204);
+    fs::remove_file(scratch.path().join("sample.key")).unwrap();
+    operator.post("/tenants", json!({"slug": "sample", "name": "sample"})).await.expect(201);
     let conf = stack.connect();
     assert_eq!(stack.connect(), conf, "a second start keeps the key");
 
