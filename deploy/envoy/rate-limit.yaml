@@ -67,11 +67,6 @@ static_resources:
                         metadata_filter:
                           match_if_key_not_found: false
                           matcher: {filter: envoy.filters.http.ratelimit, path: [{key: status}], value: {double_match: {exact: 403}}}
-                    - status_code: 423
-                      filter:
-                        metadata_filter:
-                          match_if_key_not_found: false
-                          matcher: {filter: envoy.filters.http.ratelimit, path: [{key: status}], value: {double_match: {exact: 423}}}
                     - status_code: 303
                       filter:
                         metadata_filter:

@@ -77,17 +77,17 @@ async fn the_backend_gets_the_request_as_it_was_and_has_the_last_word(site: &Sit
     );
     assert_eq!(seen["headers"]["authorization"], "Bearer the-users-own");
     assert!(!format!("{reply:?}").contains(&site.tenant.check_key), "{reply:?}");
-    for status in [401, 403, 429, 500, 502, 503] {
+    for status in [401, 403, 423, 429, 500, 502, 503] {
         let own = site.client.get(&format!("/{status}")).await;
         assert_eq!((&own.expect(status)["method"], own.header("retry-after")), (&json!("GET"), ""));
     }
     assert_eq!(site.client.call("HEAD", "/").await.status, 200);
-    assert_eq!(site.told(&site.client.get("/").await, "x-ratelimit-remaining"), "91", "each was charged once");
+    assert_eq!(site.told(&site.client.get("/").await, "x-ratelimit-remaining"), "90", "each was charged once");
 }
 
 async fn a_token_chooses_the_tier(site: &Site) {
     let secret = "a signing secret of 32 bytes or more";
-    site.tenant.api.put("/secrets/signing", json!({"value": secret})).await;
+    site.tenant.api.put("/secrets/signing", json!({"value": secret})).await.expect(204);
     site.enforce(
         "jwt: [{secret: signing, tier_claim: plan}]
 tiers: [{name: pro, multiplier: 10}]
