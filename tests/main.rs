@@ -10,6 +10,7 @@ mod alerts;
 mod attacks;
 mod check;
 mod compose;
+mod doctor;
 mod drills;
 mod exactness;
 mod false_positives;

@@ -4,19 +4,14 @@ use crate::support::*;
 
 const TWO_AN_HOUR: &str = "rules: [{name: api, key: [ip], limit: 2, window: 1h}]";
 
-fn control(installation: &Installation, secret: &str) -> Process {
-    let mut command = tidegate(&["control", "--secret", secret, "--redis-url", &installation.redis_url()]);
-    Process::start(&installation.scratch, command.args(["--database-url", &installation.database_url()]))
-}
-
 #[tokio::test]
 async fn they_share_sessions_and_rules_and_recover_unaided_when_the_servers_return() {
     let mut first = Installation::start(&[]);
-    let mut stranger = control(&first, &"x".repeat(32));
+    let mut stranger = Process::start(&first.scratch, &mut first.command(&["control", "--secret", &"x".repeat(32)]));
     assert_eq!(stranger.wait().code(), Some(1));
     assert!(stranger.output().contains("TIDEGATE_SECRET is not the one that this database was set up with"));
 
-    let mut second = control(&first, &std::fs::read_to_string(first.data("secret")).unwrap());
+    let mut second = first.add_control();
     let site = Client::new(&banner(&mut second, "Dashboard"));
     let ((limiter_process, limiter), tenant) = (first.add_limiter(&[]), Tenant::of(&first, "").await);
     let credentials = json!({"email": "admin@localhost", "password": banner(&mut first.process, "Password")});

@@ -24,7 +24,6 @@ async fn postgres_and_then_every_control_plane_go_down() {
     assert_eq!(health.expect(200)["findings"][0]["condition"], "postgres_down");
     control.kill();
     let newcomer = site.add("limiter");
-    eventually("the new limiter is ready", async || limit_at(&newcomer, &tight).await == 1).await;
     tight.check(json!({})).await.expect(200);
     tight.check_at(&Client::new(&newcomer.url()), json!({})).await.expect(429);
 

@@ -30,11 +30,12 @@ async fn redis_is_flushed_restarted_empty_and_evicts() {
     redis.run::<()>("FLUSHALL");
     rules_return("rules are back after a flush").await;
     site.expect_finding("counters_lost", "Redis lost the data of").await;
-    let own = tenant.api.get("/health").await.expect(200)["findings"].to_string();
-    assert!(
-        own.contains(&format!("lost the data of {}.", tenant.slug)) && !own.contains(&format!("{}.", other.slug)),
-        "{own}"
-    );
+    eventually("the tenant is told of its own loss alone", async || {
+        let own = tenant.api.get("/health").await.expect(200)["findings"].to_string();
+        assert!(!own.contains(&format!("{}.", other.slug)), "{own}");
+        own.contains(&format!("lost the data of {}.", tenant.slug))
+    })
+    .await;
 
     redis.kill();
     redis.restart();

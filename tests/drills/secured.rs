@@ -1,9 +1,9 @@
-//! TLS and passwords, on Redis and Valkey, in each arrangement; and what the doctor says of a sound installation.
+//! TLS and passwords, on Redis and Valkey, in each arrangement.
 
 use super::site::*;
 use crate::support::*;
 use std::time::Duration;
-use testkit::{Certificates, Cluster, Flavour, Postgres, Sentinels, run};
+use testkit::{Certificates, Cluster, Flavour, Postgres, Sentinels};
 
 const PATIENT: Duration = Duration::from_secs(60);
 const ONE_OF_EACH: &str =
@@ -69,14 +69,4 @@ async fn valkey_works_as_a_cluster_with_tls() {
     cluster.primaries[0].run::<()>(("CONFIG", "SET", "cluster-require-full-coverage", "yes"));
     site.expect_finding("full_coverage", "").await;
     site.expect_finding("no_limiter", "").await;
-}
-
-#[tokio::test]
-async fn the_doctor_finds_the_stores_of_tidegate_up_and_nothing_wrong() {
-    let installation = Installation::start(&[]);
-    Tenant::of(&installation, COUNTED).await;
-    let doctor = || tidegate(&["doctor", "--strict", "--data-dir", &installation.data("")]);
-    eventually("all is well", async || doctor().output().unwrap().status.success()).await;
-    let report = run(tidegate(&["doctor", "--data-dir", &installation.data("")]).env("TIDEGATE_SECRET", SECRET));
-    assert!(report.contains("noeviction") && report.contains("WARNING   The secret given to this command"), "{report}");
 }

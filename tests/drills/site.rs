@@ -52,7 +52,7 @@ impl Member {
 pub struct Site {
     pub database: String,
     /// Later ones win.
-    pub settings: Vec<(&'static str, String)>,
+    settings: Vec<(&'static str, String)>,
     pub scratch: Scratch,
 }
 
@@ -111,29 +111,14 @@ impl Site {
         let flag = if role == "control" { "--listen" } else { "--limiter-listen" };
         let mut process = Process::start(&self.scratch, &mut self.command(&[role, flag, &port.address()]));
         process.wait_for(" is ready.");
+        wait_until_ready(&format!("http://{}", port.address()));
         process
     }
+}
 
-    /// What `tidegate doctor` reports.
-    pub fn health(&self) -> Value {
-        let output = self.command(&["doctor", "--json"]).output().unwrap();
-        let health: Value = serde_json::from_slice(&output.stdout).unwrap_or_else(|_| panic!("{output:?}"));
-        assert_eq!(output.status.success(), !each(&health["findings"], "urgency").contains(&json!("critical")));
-        health
-    }
-
-    /// Waits until the doctor reports a condition, with these words in its summary.
-    pub async fn expect_finding(&self, condition: &str, words: &str) -> Value {
-        let is_it = |finding: &&Value| {
-            finding["condition"] == condition && finding["summary"].as_str().unwrap().contains(words)
-        };
-        let mut found = None;
-        eventually(&format!("the doctor reports {condition}: {words}"), async || {
-            found = self.health()["findings"].as_array().unwrap().iter().find(is_it).cloned();
-            found.is_some()
-        })
-        .await;
-        found.unwrap()
+impl Examined for Site {
+    fn doctor(&self) -> Command {
+        self.command(&["doctor"])
     }
 }
 

@@ -100,8 +100,7 @@ async fn through_envoy_over_grpc() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn through_the_middleware() {
     let installation = Installation::start(&[]);
-    let secret = std::fs::read_to_string(installation.data("secret")).unwrap();
-    let config = Config::new(&installation.redis_url(), &secret).unwrap();
+    let config = Config::new(&installation.redis_url(), &installation.secret()).unwrap();
     let limiter = Limiter::start(Config { decision_timeout: Duration::from_secs(30), ..config });
     eventually("the middleware has loaded the rules", async || limiter.is_ready()).await;
     let tenant = Tenant::of(&installation, "").await;

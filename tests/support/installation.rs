@@ -2,8 +2,13 @@
 
 use super::Client;
 use nix::{sys::signal::kill, unistd::Pid};
-use std::{process::Command, sync::LazyLock};
-use testkit::{Process, Scratch, Signal};
+use std::{
+    io::{Read, Write},
+    net::TcpStream,
+    process::Command,
+    sync::LazyLock,
+};
+use testkit::{Process, Scratch, Signal, block_until};
 
 pub const OPERATOR_KEY: &str = "an-operator-key-for-tests";
 
@@ -47,6 +52,7 @@ impl Installation {
     pub fn start_in(scratch: Scratch, up: &mut Command) -> Self {
         let mut process = Process::start(&scratch, up.env("TIDEGATE_DATA_DIR", scratch.path().join("data")));
         let (url, limiter_url) = (banner(&mut process, "Dashboard"), banner(&mut process, "Check API"));
+        wait_until_ready(&limiter_url);
         Self { grpc_url: banner(&mut process, "gRPC"), process, url, limiter_url, scratch }
     }
 
@@ -77,27 +83,42 @@ impl Installation {
         kill(Pid::from_raw(id), signal).unwrap();
     }
 
-    /// Starts another control plane on this installation's Postgres and Redis.
-    pub fn add_control(&self) -> Process {
-        let args = ["control", "--redis-url", &self.redis_url(), "--database-url", &self.database_url()];
-        Process::start(&self.scratch, tidegate(&args).env("TIDEGATE_SECRET", self.secret()))
+    pub fn secret(&self) -> String {
+        std::fs::read_to_string(self.data("secret")).unwrap().trim().into()
     }
 
-    fn secret(&self) -> String {
-        std::fs::read_to_string(self.data("secret")).unwrap()
-    }
-
-    /// Starts another limiter, with any flags, on this installation's Redis. The client is for its port.
-    pub fn add_limiter(&self, flags: &[&str]) -> (Process, Client) {
-        let mut command = tidegate(&[&["limiter", "--redis-url", &self.redis_url()], flags].concat());
+    /// The binary, with this installation's Postgres, Redis and secret.
+    pub fn command(&self, args: &[&str]) -> Command {
+        let mut command = tidegate(args);
+        command.env("TIDEGATE_DATABASE_URL", self.database_url()).env("TIDEGATE_REDIS_URL", self.redis_url());
         command.env("TIDEGATE_SECRET", self.secret());
-        let mut process = Process::start(&self.scratch, &mut command);
+        command
+    }
+
+    /// Starts another control plane, and does not wait for it.
+    pub fn add_control(&self) -> Process {
+        Process::start(&self.scratch, &mut self.command(&["control"]))
+    }
+
+    /// Starts another limiter, with any flags, and waits until it is ready. The client is for its port.
+    pub fn add_limiter(&self, flags: &[&str]) -> (Process, Client) {
+        let mut process = Process::start(&self.scratch, &mut self.command(&[&["limiter"], flags].concat()));
         let url = banner(&mut process, "Check API");
+        wait_until_ready(&url);
         (process, Client::new(&url))
     }
 }
 
-/// The word after a label in what a server prints once it is ready.
+/// A limiter prints its banner after two seconds even without its rules, and a rollout lists only those that have begun.
+pub fn wait_until_ready(url: &str) {
+    block_until(&format!("{url} is ready"), || {
+        let (mut stream, mut answer) = (TcpStream::connect(&url["http://".len()..]).unwrap(), String::new());
+        stream.write_all(b"GET /readyz HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n").unwrap();
+        stream.read_to_string(&mut answer).is_ok() && answer.starts_with("HTTP/1.1 200")
+    });
+}
+
+/// The word after a label in what a server prints once it has started.
 pub fn banner(process: &mut Process, label: &str) -> String {
     let label = format!("\n  {label} ");
     process.wait_for(&label).split_once(&label).unwrap().1.split_whitespace().next().unwrap().into()

@@ -3,6 +3,7 @@
 mod access_log;
 mod backend;
 mod client;
+mod doctor;
 mod installation;
 mod proxy;
 mod tenant;
@@ -10,7 +11,8 @@ mod tenant;
 pub use access_log::{AccessLog, days_ago};
 pub use backend::Backend;
 pub use client::{Call, Client, Reply};
-pub use installation::{Installation, OPERATOR_KEY, banner, tidegate};
+pub use doctor::Examined;
+pub use installation::{Installation, OPERATOR_KEY, banner, tidegate, wait_until_ready};
 pub use proxy::{Kind, Proxy, Wiring, is_installed, repository, wait_for_port};
 pub use serde_json::{Value, json};
 pub use tenant::Tenant;

@@ -27,6 +27,8 @@ impl Sentinels {
             4 * patience.as_millis(),
         );
         let sentinels = [(); 3].map(|()| flavour.start_as(&settings, &["--sentinel"]));
+        // A sentinel that is held up for two seconds, as by a busy disk, would do nothing for the next thirty.
+        sentinels.iter().for_each(|sentinel| sentinel.run::<()>(("SENTINEL", "DEBUG", "TILT-TRIGGER", 600_000)));
         let knows_all = |sentinel: &Redis| sentinel.info("master0").ends_with("slaves=2,sentinels=3");
         block_until("the sentinels know all servers", || sentinels.iter().all(knows_all));
         let url = flavour.url("+sentinel", &sentinels, &format!("/{name}?sentinel_password={password}&"));

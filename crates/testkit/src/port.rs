@@ -2,9 +2,10 @@
 
 use std::{
     fmt,
-    net::{Ipv4Addr, TcpListener, UdpSocket},
+    net::{Ipv4Addr, UdpSocket},
     sync::atomic::{AtomicU32, Ordering::Relaxed},
 };
+use tokio::net::TcpSocket;
 
 /// Below the ports that systems give to outgoing connections, which could take it meanwhile.
 const FIRST: u32 = 10_000;
@@ -19,7 +20,10 @@ impl Port {
         let next = || (FIRST + (std::process::id() % COUNT * 97 + TRIED.fetch_add(1, Relaxed)) % COUNT) as u16;
         let claim = |port| {
             let claim = UdpSocket::bind((Ipv4Addr::LOCALHOST, port)).ok()?;
-            TcpListener::bind((Ipv4Addr::LOCALHOST, port)).ok().map(|_| Self(claim))
+            // It must not listen: a child that another test is just starting would hold it open, and keep the server out.
+            let probe = TcpSocket::new_v4().unwrap();
+            probe.set_reuseaddr(true).unwrap();
+            probe.bind((Ipv4Addr::LOCALHOST, port).into()).ok().map(|()| Self(claim))
         };
         (0..COUNT).find_map(|_| claim(next())).expect("a free port")
     }

@@ -45,13 +45,13 @@ impl Flavour<'_> {
 
     pub(crate) fn start_as(&self, settings: &str, flags: &[&str]) -> Redis {
         let (port, password) = (Port::reserve(), Self::PASSWORD);
-        let listening =
-            self.tls.map_or(format!("port {port}"), |Certificates { authority, certificate, key, .. }| {
-                format!(
+        let listening = match self.tls {
+            None => format!("port {port}"),
+            Some(Certificates { authority, certificate, key, .. }) => format!(
                 "port 0\ntls-port {port}\ntls-ca-cert-file {authority}\ntls-cert-file {certificate}\ntls-key-file {key}
                  tls-replication yes\ntls-cluster yes"
-            )
-            });
+            ),
+        };
         let settings =
             format!("bind 127.0.0.1\n{listening}\nrequirepass {password}\nmasterauth {password}\n{settings}");
         Redis::launch(program(self.valkey), &settings, flags, Some(port))

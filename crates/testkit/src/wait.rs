@@ -2,8 +2,8 @@
 
 use std::time::{Duration, Instant};
 
-/// Only a failing test waits this long.
-const PATIENCE: Duration = Duration::from_secs(60);
+/// Only a failing test waits this long. On a crowded machine, simulating the demo's history takes over a minute.
+const PATIENCE: Duration = Duration::from_secs(180);
 const POLL: Duration = Duration::from_millis(20);
 
 /// Asks again until the answer is yes. `what` completes "gave up waiting until".
