@@ -118,6 +118,17 @@ async fn a_caller_is_looked_up_and_reset_without_touching_others() {
 }
 
 #[tokio::test]
+async fn an_id_may_be_a_number_as_in_a_check() {
+    let tenant = Tenant::new("rules: [{name: api, key: [user, 'attr:org'], limit: 2, window: 1h}]").await;
+    let caller = json!({"user": 42, "attributes": {"org": 7}});
+    tenant.check(caller.clone()).await.expect(200);
+    let status = tenant.api.post("/callers/lookup", caller).await.expect(200);
+    assert_eq!(json!([status["caller"]["user"], status["counters"][0]["remaining"]]), json!(["42", 1]));
+    let refused = tenant.api.post("/callers/lookup", json!({"user": false})).await.expect(422);
+    assert_eq!(refused["detail"], "/user: must be text or a whole number");
+}
+
+#[tokio::test]
 async fn a_caller_with_a_very_long_id_can_be_reset() {
     let tenant = Tenant::new(POLICY).await;
     let user = String::from_iter((0..=255).map(|nth| blake3::hash(&[nth]).to_string()));

@@ -10,21 +10,28 @@ use crate::Override;
 use chrono::{DateTime, Utc};
 use policy::{Limit, Mode, Outcome, Window};
 use serde_json::Value;
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, fmt};
 
 types! {
+    /// As in the check API, an id may be a number, which stands for its digits.
+    #[serde(untagged, expecting = "must be text or a whole number")]
+    pub enum TextOrNumber {
+        Text(String),
+        Number(i64),
+    }
+
     /// A request, or as much of one as names a caller: at least `ip` or `user`.
     #[derive(Default)]
     #[serde(default, deny_unknown_fields)]
     pub struct CallerQuery {
         pub ip: Option<String>,
-        pub user: Option<String>,
+        pub user: Option<TextOrNumber>,
         pub tier: Option<String>,
         pub method: Option<String>,
         pub path: Option<String>,
         pub host: Option<String>,
-        pub headers: BTreeMap<String, String>,
-        pub attributes: BTreeMap<String, String>,
+        pub headers: BTreeMap<String, TextOrNumber>,
+        pub attributes: BTreeMap<String, TextOrNumber>,
         pub cost: Option<u32>,
     }
 
@@ -108,5 +115,14 @@ types! {
         pub caller: CallerQuery,
         /// Every rule, unless given.
         pub rule: Option<String>,
+    }
+}
+
+impl fmt::Display for TextOrNumber {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Text(text) => text.fmt(f),
+            Self::Number(number) => number.fmt(f),
+        }
     }
 }

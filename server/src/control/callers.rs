@@ -6,7 +6,9 @@ use actix_web::{
     post,
     web::{Data, Json},
 };
-use api::{CallerCounter, CallerQuery, CallerReset, CallerStatus, ResolvedCaller, Trial, TrialRequest, TriedRule};
+use api::{
+    CallerCounter, CallerQuery, CallerReset, CallerStatus, ResolvedCaller, TextOrNumber, Trial, TrialRequest, TriedRule,
+};
 use limiter::{Tenant, identity::Verifier, response};
 use policy::{
     Limit, Outcome, Request, Rules, Verdict,
@@ -35,6 +37,7 @@ pub(super) fn routes(config: &mut ServiceConfig) {
 struct Asked<'a> {
     query: &'a CallerQuery,
     peer: Option<IpAddr>,
+    user: Option<String>,
     headers: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     attributes: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     token: Option<Arc<Identity>>,
@@ -51,12 +54,13 @@ impl<'a> Asked<'a> {
         let peer = ip
             .map(|ip| address(ip).ok_or_else(|| Error::field(&format!("{at}/ip"), "must be an IPv4 or IPv6 address")))
             .transpose()?;
-        let fields = |map: &'a BTreeMap<String, String>| {
-            map.iter().map(|(name, value)| (name.trim().into(), value.into())).collect()
+        let fields = |map: &'a BTreeMap<String, TextOrNumber>| {
+            map.iter().map(|(name, value)| (name.trim().into(), value.to_string().into())).collect()
         };
         let (headers, attributes, now) =
             (fields(&query.headers), fields(&query.attributes), control.limiter().clock().now());
-        let mut asked = Self { query, peer, headers, attributes, token: None, token_error: None, now };
+        let user = query.user.as_ref().map(ToString::to_string).filter(|user| !user.trim().is_empty());
+        let mut asked = Self { query, peer, user, headers, attributes, token: None, token_error: None, now };
         match verifier.identify(&asked.request("", ""), KEY_SET_PATIENCE).await {
             Some(Ok(identity)) => asked.token = Some(identity),
             Some(Err(error)) => asked.token_error = Some(format!("The token is not believed: {error}.")),
@@ -68,13 +72,13 @@ impl<'a> Asked<'a> {
     /// With this method and path unless the query gives its own.
     fn request(&self, method: &'a str, path: &'a str) -> Request<'_> {
         let given = |field: &'a Option<String>| field.as_deref().filter(|text| !text.trim().is_empty());
-        let CallerQuery { user, tier, host, cost, .. } = self.query;
+        let CallerQuery { tier, host, cost, .. } = self.query;
         let peer = self.peer.unwrap_or(Ipv4Addr::UNSPECIFIED.into());
         Request {
             host: given(host),
             headers: &self.headers,
             attributes: &self.attributes,
-            user: given(user),
+            user: self.user.as_deref(),
             tier: given(tier),
             token: self.token.as_deref(),
             cost: cost.map_or(1, u64::from),
