@@ -55,6 +55,22 @@ async fn a_bad_policy_has_every_fault_named_and_changes_nothing() {
 }
 
 #[tokio::test]
+async fn a_short_secret_verifies_no_tokens_whichever_comes_first() {
+    let api = Tenant::new("").await.api;
+    let store = |bytes| api.put("/secrets/signing", json!({"value": "x".repeat(bytes)}));
+    let publish = || api.put("/policy", json!({"jwt": [{"secret": "signing"}]}));
+    store(31).await.expect(204);
+    assert_eq!(each(&publish().await.expect(422)["errors"], "pointer"), ["/jwt/0/secret"]);
+    store(32).await.expect(204);
+    publish().await.expect(200);
+    assert_eq!(each(&store(31).await.expect(422)["errors"], "pointer"), ["/value"]);
+
+    api.put("/policy", json!({})).await.expect(200);
+    store(1).await.expect(204);
+    api.post("/versions/1/rollback", json!({})).await.expect(409);
+}
+
+#[tokio::test]
 async fn input_past_the_stated_limits_is_refused() {
     let api = Tenant::new("").await.api;
     let announced = api.with("content-length", "3000000").call("PUT", "/policy").await;

@@ -12,7 +12,7 @@
 //! | `POST T/keys` | admin | [`NewKey`] | 201 [`CreatedKey`] |
 //! | `DELETE T/keys/{id}` | admin | | 204, revoking it |
 //! | `GET T/secrets` | viewer | | page of [`Secret`] |
-//! | `PUT T/secrets/{name}` | editor | [`SecretValue`] | 204 |
+//! | `PUT T/secrets/{name}` | editor | [`SecretValue`] | 204; 422 if it is too short for the tokens that it verifies |
 //! | `DELETE T/secrets/{name}` | editor | | 204; 409 while the policy uses it |
 
 use chrono::{DateTime, Utc};

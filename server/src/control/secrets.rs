@@ -13,10 +13,13 @@ use limiter::{
 };
 use policy::checked_name;
 use sqlx::PgConnection;
+use std::collections::HashMap;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 const MAX_SECRETS: i64 = 100;
 const MAX_VALUE_BYTES: usize = 8_192;
+/// RFC 7518 wants an HMAC key as long as the hash. A shorter one can be guessed from a single token.
+pub(super) const MIN_JWT_BYTES: usize = 32;
 
 pub(super) fn routes(config: &mut ServiceConfig) {
     config.service(list_secrets).service(put_secret).service(delete_secret);
@@ -35,7 +38,7 @@ async fn list_secrets(control: Data<Control>, access: Access<Viewer>, paging: Pa
 
 /// Store a secret
 ///
-/// It is encrypted in Postgres and in Redis.
+/// It is encrypted in Postgres and in Redis. One that verifies tokens must be at least 32 bytes long.
 #[utoipa::path(tag = "Keys and secrets", request_body = SecretValue, responses((status = 204)))]
 #[put("/tenants/{tenant}/secrets/{name}")]
 async fn put_secret(
@@ -53,8 +56,14 @@ async fn put_secret(
         format!("must be 1 to {MAX_VALUE_BYTES} bytes long"),
     );
     checks.finish()?;
-    let sealed = control.keyring.seal(&secret_context(&access.tenant.salt, &name), value.into_bytes());
     let stored = control.change(&access, async |change| {
+        let (_, policy) = policies::live(&mut change.tx, access.tenant.id).await?;
+        if value.len() < MIN_JWT_BYTES && policy.jwt.iter().any(|issuer| issuer.secret.as_ref() == Some(&name)) {
+            let detail =
+                format!("must be at least {MIN_JWT_BYTES} bytes long, since the policy verifies tokens with it");
+            return Err(Error::field("/value", detail));
+        }
+        let sealed = control.keyring.seal(&secret_context(&access.tenant.salt, &name), value.into_bytes());
         let stored = sqlx::query(
             "INSERT INTO secrets (tenant_id, name, sealed, updated_by) SELECT $1, $2, $3, $4
              WHERE (SELECT count(*) FROM secrets WHERE tenant_id = $1 AND name <> $2) < $5
@@ -97,6 +106,17 @@ async fn delete_secret(control: Data<Control>, access: Access<Editor>, Name(name
         Ok(HttpResponse::NoContent().finish())
     });
     deleted.await
+}
+
+/// How many bytes each of a tenant's secrets has, by name.
+pub(super) async fn lengths(db: &mut PgConnection, keyring: &Keyring, tenant: i64) -> Result<HashMap<String, usize>> {
+    let query =
+        sqlx::query_as("SELECT salt, secrets.name, sealed FROM secrets JOIN tenants ON id = tenant_id WHERE id = $1");
+    let measure = |(salt, name, sealed): (TenantId, String, Vec<u8>)| {
+        let length = keyring.open(&secret_context(&salt, &name), &sealed)?.len();
+        Some((name, length))
+    };
+    Ok(query.bind(tenant).fetch_all(db).await?.into_iter().filter_map(measure).collect())
 }
 
 /// Seals every tenant's secrets anew, with the keyring's current secret.

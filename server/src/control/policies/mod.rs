@@ -9,7 +9,13 @@ mod versions;
 
 pub(super) use drafts::{of_draft, start_draft};
 
-use super::{Control, change::Change, lists, overrides, reconciler::Part};
+use super::{
+    Control,
+    change::Change,
+    lists, overrides,
+    reconciler::Part,
+    secrets::{self, MIN_JWT_BYTES},
+};
 use crate::http::{Checks, Error, Preconditions, Result, version_tag};
 use api::{Preview, Published, Source};
 use chrono::{DateTime, Utc};
@@ -67,8 +73,7 @@ pub(super) async fn check(
 ) -> Result<Result<Policy, Vec<Problem>>> {
     let policy = read::value(document);
     let mut problems = policy.as_ref().err().cloned().unwrap_or_default();
-    let secrets: Vec<String> =
-        sqlx::query_scalar("SELECT name FROM secrets WHERE tenant_id = $1").bind(tenant).fetch_all(&mut *db).await?;
+    let secrets = secrets::lengths(db, &control.keyring, tenant).await?;
     let shared = lists::shared_names(db).await?;
     let mut check = |section: &str, field: &str, fault: &dyn Fn(&str) -> Option<String>| {
         for (pointer, text) in texts(document, section, field) {
@@ -78,10 +83,14 @@ pub(super) async fn check(
     };
     // The name is not repeated, in case it is the secret itself.
     let not_stored = |name: &str| {
-        secrets.iter().all(|known| known != name).then(|| "must be the name of a stored secret; store it first".into())
+        (!secrets.contains_key(name)).then(|| "must be the name of a stored secret; store it first".into())
     };
     let out_of_bounds = |url: &str| control.checked_url(url).err();
     check("jwt", "secret", &not_stored);
+    check("jwt", "secret", &|name| {
+        let is_short = *secrets.get(name)? < MIN_JWT_BYTES;
+        is_short.then(|| format!("must name a secret of at least {MIN_JWT_BYTES} bytes; a shorter one can be guessed"))
+    });
     check("jwt", "public_key", &|pem| {
         public_key(pem).is_none().then(|| "must be an RSA, EC or Ed25519 public key".into())
     });
