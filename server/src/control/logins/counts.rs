@@ -21,10 +21,10 @@ fn grains() -> (Vec<i64>, Vec<i64>) {
     [(1, 2 * HOUR)].into_iter().chain(GRAINS.into_iter().zip(KEPT)).unzip()
 }
 
-#[derive(Debug, Serialize, sqlx::FromRow)]
-pub struct Row {
-    pub tenant_id: i64,
-    pub login: String,
+#[derive(Serialize, sqlx::FromRow)]
+pub(super) struct Row {
+    tenant_id: i64,
+    login: String,
     pub at: DateTime<Utc>,
     #[serde(flatten)]
     #[sqlx(flatten)]
@@ -73,19 +73,19 @@ impl Stored for LoginTraffic {
     }
 }
 
-/// The buckets of one grain that start in a span, of one tenant or of all. Empty ones have no row.
-pub async fn read(
+/// A login's buckets of one grain that start in a span. Empty ones have no row.
+pub(super) async fn read(
     db: impl PgExecutor<'_>,
-    tenant: Option<i64>,
+    tenant: i64,
+    login: &str,
     grain: i64,
     from: DateTime<Utc>,
     to: DateTime<Utc>,
 ) -> Result<Vec<Row>> {
     let query = sqlx::query_as(
-        "SELECT * FROM login_counts WHERE ($1::bigint IS NULL OR tenant_id = $1) AND grain = $2 AND at >= $3 AND at < $4
-         ORDER BY tenant_id, login, at",
+        "SELECT * FROM login_counts WHERE tenant_id = $1 AND login = $2 AND grain = $3 AND at >= $4 AND at < $5",
     );
-    Ok(query.bind(tenant).bind(grain).bind(from).bind(to).fetch_all(db).await?)
+    Ok(query.bind(tenant).bind(login).bind(grain).bind(from).bind(to).fetch_all(db).await?)
 }
 
 pub async fn expire(db: &PgPool) -> Result<()> {

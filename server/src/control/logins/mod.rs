@@ -86,8 +86,7 @@ async fn get_login_series(
     let grain = GRAINS.into_iter().rfind(|grain| step % grain == 0).unwrap_or(range::MINUTE);
     let (from, to) = (range::at(start), range::at(span.to));
     let (mut buckets, mut total) = (vec![LoginCounts::default(); length], LoginCounts::default());
-    let rows = counts::read(&control.db, Some(access.tenant.id), grain, from, to).await?;
-    for row in rows.into_iter().filter(|row| row.login == login) {
+    for row in counts::read(&control.db, access.tenant.id, login, grain, from, to).await? {
         buckets[((row.at.timestamp() - start) / step) as usize] += row.counts;
         total += row.counts;
     }
