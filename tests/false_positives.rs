@@ -140,6 +140,19 @@ async fn support_confirms_with_an_expiring_override_and_the_rate_shows_it() {
 }
 
 #[tokio::test]
+async fn a_case_keeps_the_samples_that_arrive_just_after_it_is_confirmed() {
+    let installation = Installation::start(&[]);
+    let tenant = Tenant::of(&installation, POLICY).await;
+    let case = case(&tenant, &refusal(&tenant, json!({"user": "42"})).await).await;
+    tenant.api.post(&format!("{case}/confirm"), json!({})).await.expect(200);
+    tenant.check(json!({"user": "42"})).await.expect(429);
+    until_sampled(&tenant, "user:42", 3).await;
+    // A new control plane runs every job at once.
+    let _second = installation.add_control();
+    eventually("the case has all three", async || tenant.api.get(&case).await.json["requests_kept"] == 3).await;
+}
+
+#[tokio::test]
 async fn an_allowlist_entry_is_published_and_a_draft_is_not() {
     let tenant = Tenant::new(POLICY).await;
     let (by_address, by_user) = (json!({"ip": "2001:db8::1"}), json!({"user": "42"}));

@@ -253,16 +253,21 @@ pub async fn erase(db: &mut PgConnection, tenant: i64, subject: &Subject) -> Res
 }
 
 /// A case can be confirmed before its last samples have arrived, so they are gathered again for a few minutes.
+/// One that fails does not hold up the rest.
 pub async fn keep_late_traffic(control: &Control) -> Result<()> {
     let query = sqlx::query_as(
         "SELECT cases.id, tenant_id, slug, salt FROM cases JOIN tenants ON tenants.id = tenant_id
          WHERE state = 'confirmed' AND closed_at > now() - interval '5 minutes' AND closed_at < last_refused_at + interval '5 minutes'",
     );
+    let mut outcome = Ok(());
     for (case, id, slug, salt) in query.fetch_all(&control.db).await? {
-        let stored = find(&mut *control.db.acquire().await?, id, case).await?;
-        let samples = stored.gather_traffic(control, &TenantRef { id, slug, salt }).await?;
-        let update = sqlx::query("UPDATE cases SET samples = $2 WHERE id = $1 AND subject_id IS NOT NULL");
-        update.bind(case).bind(samples).execute(&control.db).await?;
+        let kept = async {
+            let stored = find(&mut *control.db.acquire().await?, id, case).await?;
+            let samples = stored.gather_traffic(control, &TenantRef { id, slug, salt }).await?;
+            let update = sqlx::query("UPDATE cases SET samples = $2 WHERE id = $1 AND subject_id IS NOT NULL");
+            Ok(update.bind(case).bind(samples).execute(&control.db).await.map(drop)?)
+        };
+        outcome = kept.await.and(outcome);
     }
-    Ok(())
+    outcome
 }
