@@ -152,6 +152,25 @@ async fn while_redis_stalls_checks_fail_closed_and_edits_are_kept_for_later() {
 }
 
 #[tokio::test]
+async fn a_call_that_is_given_up_for_want_of_postgres_has_its_id_and_is_counted() {
+    let installation = Installation::start(&[]);
+    let (tenant, mut db) = (Tenant::of(&installation, "").await, postgres(&installation).await);
+    sqlx::raw_sql("BEGIN; LOCK TABLE prices").execute(&mut db).await.unwrap();
+    let mut stuck = std::pin::pin!(tenant.api.get("/price").into_future());
+    // The watchdog raises its alarm when it loses its connection.
+    let cut = "SELECT pg_stat_clear_snapshot(); SELECT pg_terminate_backend(pid) FROM pg_stat_activity WHERE query = 'SELECT 1'";
+    let reply = loop {
+        match tokio::time::timeout(std::time::Duration::from_secs(1), &mut stuck).await {
+            Ok(reply) => break reply,
+            Err(_) => _ = sqlx::raw_sql(cut).execute(&mut db).await.unwrap(),
+        }
+    };
+    assert_eq!(reply.expect(503)["request_id"], reply.header("x-request-id"));
+    let metrics = Client::new(&installation.url).with_key(OPERATOR_KEY).get("/metrics").await.text;
+    assert!(metrics.contains(r#"/price",status="5xx"} 1"#), "{metrics}");
+}
+
+#[tokio::test]
 async fn limiters_follow_postgres_back_to_an_older_state() {
     use sqlx::{Connection, PgConnection};
     let tenant = Tenant::new("rules: [{name: api, key: [ip], limit: 5, window: 1h}]").await;

@@ -2,8 +2,8 @@
 
 use crate::{
     control::{
-        Control, alerts, cases, health, housekeeping, lists, rotation,
-        traffic::{self, ingest},
+        BRIEF, Control, LENGTHY, alerts, cases, health, housekeeping, lists, rotation,
+        traffic::{self, distil_all, ingest, roll_up, samples},
         tuning,
     },
     http::{Result, metrics},
@@ -25,41 +25,41 @@ pub struct Jobs {
 pub fn start(control: &Data<Control>) -> Jobs {
     // Publishing has a thread to itself, so that no amount of traffic data can delay it.
     let publishing = on_a_thread(control, |control| {
-        every(SECOND / 2, "publishing", control, async |control| control.reconciler.reconcile_all().await);
-        every(SECOND, "watching Postgres", control, async |control| control.watchdog.watch().await);
-        every(SECOND, "reporting in", control, health::beat);
-        every(SECOND, "watching for lost data", control, health::incidents::watch);
-        every(SECOND, "rotating the secret", control, rotation::reseal);
+        every(SECOND / 2, BRIEF, "publishing", control, async |control| control.reconciler.reconcile_all().await);
+        every(SECOND, BRIEF, "watching Postgres", control, async |control| control.watchdog.watch().await);
+        every(SECOND, BRIEF, "reporting in", control, health::beat);
+        every(SECOND, BRIEF, "watching for lost data", control, health::incidents::watch);
+        every(SECOND, LENGTHY, "rotating the secret", control, rotation::reseal);
     });
     let storing = on_a_thread(control, |control| {
-        every(SECOND / 2, "storing counts", control, ingest::drain::<Counts>);
-        every(SECOND / 2, "storing login counts", control, ingest::drain::<LoginTraffic>);
-        every(SECOND, "storing refused callers", control, ingest::drain::<RefusedCallers>);
-        every(SECOND, "storing samples", control, ingest::drain::<Samples>);
-        every(20 * SECOND, "rolling counts up", control, async |control| traffic::roll_up(&control.db).await);
-        every(HOUR, "expiring traffic data", control, traffic::expire);
-        every(HOUR, "tidying", control, housekeeping::tidy);
-        every(24 * HOUR, "looking for expiring keys", control, housekeeping::warn_of_expiring_keys);
+        every(SECOND / 2, BRIEF, "storing counts", control, ingest::drain::<Counts>);
+        every(SECOND / 2, BRIEF, "storing login counts", control, ingest::drain::<LoginTraffic>);
+        every(SECOND, BRIEF, "storing refused callers", control, ingest::drain::<RefusedCallers>);
+        every(SECOND, BRIEF, "storing samples", control, ingest::drain::<Samples>);
+        every(20 * SECOND, BRIEF, "rolling counts up", control, async |control| roll_up(&control.db).await);
+        every(HOUR, LENGTHY, "expiring traffic data", control, traffic::expire);
+        every(HOUR, LENGTHY, "tidying", control, housekeeping::tidy);
+        every(24 * HOUR, BRIEF, "looking for expiring keys", control, housekeeping::warn_of_expiring_keys);
     });
     let analysing = on_a_thread(control, |control| {
-        every(MINUTE, "merging samples", control, async |control| traffic::samples::merge(&control.db).await);
+        every(MINUTE, LENGTHY, "merging samples", control, async |control| samples::merge(&control.db).await);
         // A quiet day is cheap to distil again, and a busy one is not.
-        every(MINUTE, "distilling quiet days", control, async |control| traffic::distil_all(control, 50_000).await);
-        every(15 * MINUTE, "distilling demand", control, async |control| traffic::distil_all(control, i64::MAX).await);
-        every(2 * MINUTE, "suspecting false positives", control, cases::suspect_all);
-        every(MINUTE, "keeping confirmed cases' traffic", control, cases::keep_late_traffic);
-        every(MINUTE, "making quarterly reports", control, tuning::make_quarterly_reports);
+        every(MINUTE, LENGTHY, "distilling quiet days", control, async |control| distil_all(control, 50_000).await);
+        every(15 * MINUTE, LENGTHY, "distilling demand", control, async |control| distil_all(control, i64::MAX).await);
+        every(2 * MINUTE, LENGTHY, "suspecting false positives", control, cases::suspect_all);
+        every(MINUTE, LENGTHY, "keeping confirmed cases' traffic", control, cases::keep_late_traffic);
+        every(MINUTE, LENGTHY, "making quarterly reports", control, tuning::make_quarterly_reports);
     });
     let watching = on_a_thread(control, |control| {
-        every(SECOND, "watching logins", control, alerts::watch_logins);
-        every(2 * SECOND, "watching traffic", control, alerts::watch_traffic);
-        every(2 * SECOND, "watching lists", control, alerts::watch_lists);
-        every(SECOND, "sending webhooks", control, alerts::deliver_due);
-        every(HOUR, "expiring alerts", control, alerts::expire);
-        every(10 * SECOND, "tidying lists", control, lists::tidy);
+        every(SECOND, BRIEF, "watching logins", control, alerts::watch_logins);
+        every(2 * SECOND, LENGTHY, "watching traffic", control, alerts::watch_traffic);
+        every(2 * SECOND, BRIEF, "watching lists", control, alerts::watch_lists);
+        every(SECOND, BRIEF, "sending webhooks", control, alerts::deliver_due);
+        every(HOUR, LENGTHY, "expiring alerts", control, alerts::expire);
+        every(10 * SECOND, BRIEF, "tidying lists", control, lists::tidy);
         // Several, so that one slow feed does not hold up the others.
         for _ in 0..4 {
-            every(2 * SECOND, "refreshing lists", control, lists::refresh_due);
+            every(2 * SECOND, LENGTHY, "refreshing lists", control, lists::refresh_due);
         }
     });
     Jobs { _threads: [publishing, storing, analysing, watching] }
@@ -72,7 +72,7 @@ fn on_a_thread(control: &Data<Control>, schedule: fn(&Data<Control>)) -> oneshot
         System::new().block_on(async {
             schedule(&control);
             // Jobs take memory in bursts, and the allocator would keep that of the largest.
-            every(10 * SECOND, "giving memory back", &control, async |_| {
+            every(10 * SECOND, BRIEF, "giving memory back", &control, async |_| {
                 mimalloc::collect(true);
                 Ok(())
             });
@@ -82,9 +82,11 @@ fn on_a_thread(control: &Data<Control>, schedule: fn(&Data<Control>)) -> oneshot
     keep
 }
 
-/// Runs a job now, and again after each pause. A failure is logged when it begins and when it ends.
+/// Runs a job now, and again after each pause, each time for no longer than its limit.
+/// A failure is logged when it begins and when it ends.
 fn every(
     pause: Duration,
+    limit: Duration,
     name: &'static str,
     control: &Data<Control>,
     job: impl AsyncFn(&Control) -> Result<()> + 'static,
@@ -93,7 +95,7 @@ fn every(
     actix_web::rt::spawn(async move {
         let mut failing = false;
         loop {
-            let result = control.watchdog.guard(job(&control)).await.flatten();
+            let result = control.watchdog.guard(limit, job(&control)).await.flatten();
             match &result {
                 Err(error) if !failing => tracing::warn!(job = name, %error, "a job is failing, and will keep trying"),
                 Ok(()) if failing => tracing::info!(job = name, "a job works again"),

@@ -24,7 +24,7 @@ mod tenants;
 pub mod traffic;
 pub mod tuning;
 
-pub use postgres::{connect, pool};
+pub use postgres::{BRIEF, LENGTHY, connect, pool};
 pub use server::{policy_schema, serve, specification};
 
 use crate::http::{Error, Result, TenantRef};
@@ -33,7 +33,7 @@ use chrono::{DateTime, Utc};
 use limiter::{KeyHash, Keyring, Lane, Limiter, Tenant, snapshot::Presence};
 use postgres::Watchdog;
 use reconciler::Reconciler;
-use sqlx::{PgPool, Postgres, Transaction};
+use sqlx::{PgConnection, PgPool, Postgres, Transaction};
 use std::sync::Arc;
 
 pub struct Settings {
@@ -112,6 +112,12 @@ impl Control {
 /// A transaction in which every query sees the same state.
 async fn consistent_read(db: &PgPool) -> Result<Transaction<'static, Postgres>> {
     Ok(db.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
+}
+
+/// Waits for every other transaction that has taken a turn at this, in any process.
+async fn take_turn(tx: &mut PgConnection, at: &str) -> Result<()> {
+    sqlx::query("SELECT pg_advisory_xact_lock(hashtext('tidegate ' || $1))").bind(at).execute(tx).await?;
+    Ok(())
 }
 
 /// Fails while a backup is being restored, when a missing row does not mean that it was deleted.

@@ -3,6 +3,7 @@
 //! A failover or a lost network can leave a query waiting for ever, and sqlx has neither a read
 //! timeout nor TCP keep-alives. A limit on each query would not do, since some rightly take minutes.
 //! So a [`Watchdog`] keeps asking on a connection of its own, and work is given up when that fails.
+//! It cannot see another connection hang alone, so each piece of work also has a generous limit.
 
 use crate::http::{Error, Result};
 use anyhow::Context;
@@ -20,6 +21,11 @@ use tokio::{
 const PATIENCE: Duration = Duration::from_secs(5);
 /// Lets work finish that has a good connection, or that gets on without one as the health report does.
 const GRACE: Duration = Duration::from_secs(4);
+
+/// The limit for work that takes a moment, or that goes on where it was stopped.
+pub const BRIEF: Duration = Duration::from_secs(60);
+/// The limit for work that may rightly take minutes.
+pub const LENGTHY: Duration = Duration::from_secs(3_600);
 
 /// Compiling a query costs more than it saves when the query takes milliseconds. The `tcp_` settings
 /// have Postgres end, within half a minute, a session that we have lost, and so free its locks.
@@ -85,8 +91,8 @@ impl Watchdog {
         Ok(())
     }
 
-    /// Runs work for as long as it takes, unless the alarm is raised meanwhile.
-    pub async fn guard<T>(&self, work: impl Future<Output = T>) -> Result<T> {
+    /// Runs work until it is done, the alarm is raised, or its limit is reached.
+    pub async fn guard<T>(&self, limit: Duration, work: impl Future<Output = T>) -> Result<T> {
         let alarm = self.alarm.notified();
         let given_up = async {
             alarm.await;
@@ -96,6 +102,17 @@ impl Watchdog {
             biased;
             done = work => Ok(done),
             () = given_up => Err(Error::without_postgres().because("Postgres has stopped answering")),
+            () = sleep(limit) => {
+                let error = Error::unavailable("This took too long, and was given up. Try again.");
+                Err(error.because(format_args!("given up after {limit:?}; a connection to Postgres may hang")))
+            }
         }
     }
+}
+
+#[tokio::test]
+async fn work_that_hangs_is_given_up_without_an_alarm() {
+    let watchdog = Watchdog::of(&pool("postgres://localhost/never-connected").unwrap());
+    let hung = watchdog.guard(Duration::from_millis(1), std::future::pending::<()>()).await;
+    assert!(hung.unwrap_err().to_string().starts_with("given up after 1ms"));
 }

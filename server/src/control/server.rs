@@ -1,15 +1,14 @@
 //! The control plane's port: the REST API, its specification, and the dashboard.
 
 use super::{
-    Control, alerts, audit, callers, cases, health, keys, lists, logins, overrides, people, policies, secrets, tenants,
-    traffic, tuning,
+    BRIEF, Control, LENGTHY, alerts, audit, callers, cases, health, keys, lists, logins, overrides, people, policies,
+    secrets, tenants, traffic, tuning,
 };
 use crate::http::{self, Error, Operator, Result};
 use actix_web::{
-    App, HttpRequest, HttpResponse, HttpServer, ResponseError,
+    App, HttpRequest, HttpResponse, HttpServer,
     body::MessageBody,
     dev::{Server, ServiceRequest, ServiceResponse},
-    error::InternalError,
     http::{StatusCode, header},
     middleware::{Compress, Next, from_fn},
     web::{self, Data},
@@ -88,11 +87,8 @@ async fn guard(
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    control.watchdog.guard(next.call(request)).await.map_err(|error| {
-        // Made here, where the request's id is still known.
-        let response = error.error_response();
-        InternalError::from_response(error, response)
-    })?
+    let limit = if request.method().is_safe() { BRIEF } else { LENGTHY };
+    control.watchdog.guard(limit, next.call(request)).await?
 }
 
 /// Redis is not asked: without it the control plane still keeps changes, and can say what is wrong.

@@ -3,6 +3,7 @@
 use actix_web::{
     body::MessageBody,
     dev::{ServiceRequest, ServiceResponse},
+    error::InternalError,
     http::{
         Method,
         header::{self, HeaderName, HeaderValue},
@@ -35,20 +36,25 @@ pub async fn envelop(
     let trace = request.headers().get("traceparent").and_then(|value| trace_id(value.to_str().ok()?));
     let span = tracing::info_span!("request", request_id = id, trace_id = trace, tenant = Empty, actor = Empty);
     let csp = if request.path().starts_with("/docs") { DOCS_CSP } else { CSP };
-    let mut response =
-        REQUEST_ID.scope(id.clone(), async { next.call(request).await }).instrument(span.clone()).await?;
-
     // The pattern, not the path, which may hold a token or an end user's name.
-    let (method, route) = (response.request().method().as_str(), response.request().match_pattern());
-    let (status, ms) = (response.status().as_u16(), started.elapsed().as_millis() as u64);
-    super::metrics::count_request(response.request().method(), route.as_deref(), status, started.elapsed());
-    if response.request().method() == Method::GET && status < 400 {
-        tracing::debug!(parent: &span, method, route, status, ms, "served");
+    let (method, route) = (request.method().clone(), request.match_pattern());
+    // A call that is given up ends in an error, with no response yet.
+    let answer = async { next.call(request).await.map_err(|error| (error.error_response(), error)) };
+    let mut answer = REQUEST_ID.scope(id.clone(), answer).instrument(span.clone()).await;
+    let head = match &mut answer {
+        Ok(response) => response.response_mut().head_mut(),
+        Err((response, _)) => response.head_mut(),
+    };
+
+    let (status, ms) = (head.status.as_u16(), started.elapsed().as_millis() as u64);
+    super::metrics::count_request(&method, route.as_deref(), status, started.elapsed());
+    if method == Method::GET && status < 400 {
+        tracing::debug!(parent: &span, %method, route, status, ms, "served");
     } else {
-        tracing::info!(parent: &span, method, route, status, ms, "served");
+        tracing::info!(parent: &span, %method, route, status, ms, "served");
     }
 
-    let headers = response.headers_mut();
+    let headers = head.headers_mut();
     headers.insert(HeaderName::from_static("x-request-id"), HeaderValue::from_str(&id)?);
     let defaults = [
         (header::CONTENT_SECURITY_POLICY, csp),
@@ -61,7 +67,7 @@ pub async fn envelop(
             headers.insert(name, HeaderValue::from_static(value));
         }
     }
-    Ok(response)
+    answer.map_err(|(response, error)| InternalError::from_response(error, response).into())
 }
 
 /// The trace of a W3C `traceparent` header.

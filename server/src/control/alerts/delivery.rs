@@ -6,7 +6,7 @@ use super::{
     webhooks::Credentials,
 };
 use crate::{
-    control::{Control, change::Change},
+    control::{BRIEF, Control, change::Change},
     http::Result,
 };
 use api::{Alert, AlertEventKind, Delivery, DeliveryState, WebhookFormat};
@@ -77,7 +77,7 @@ pub async fn deliver_due(control: &Control) -> Result<()> {
     for parcel in claim.bind(LEASE_SECONDS).bind(CLAIMED_AT_ONCE).fetch_all(&control.db).await? as Vec<Parcel> {
         let (db, watchdog, limiter) = (control.db.clone(), control.watchdog.clone(), control.limiter().clone());
         actix_web::rt::spawn(async move {
-            if let Err(error) = watchdog.guard(parcel.attempt(&db, &limiter)).await.flatten() {
+            if let Err(error) = watchdog.guard(BRIEF, parcel.attempt(&db, &limiter)).await.flatten() {
                 tracing::warn!(%error, "cannot note how a webhook went; it will be sent again");
             }
         });

@@ -5,7 +5,7 @@ mod intent;
 
 pub use intent::Part;
 
-use super::{Watchdog, ensure_whole, health::incidents};
+use super::{BRIEF, Watchdog, ensure_whole, health::incidents};
 use crate::http::{Error, Result};
 use futures_util::{StreamExt, stream};
 use intent::{Intent, TOMBSTONE};
@@ -57,7 +57,8 @@ impl Reconciler {
     /// "done" finds it so. The edit is safe whatever happens here: the next round makes up for it.
     pub(super) async fn roll_out(self: &Arc<Self>, slug: String) {
         let (this, own_slug) = (self.clone(), slug.clone());
-        let publishing = actix_web::rt::spawn(async move { this.watchdog.guard(this.reconcile(&own_slug)).await? });
+        let publishing =
+            actix_web::rt::spawn(async move { this.watchdog.guard(BRIEF, this.reconcile(&own_slug)).await? });
         let Ok(Ok(Ok((head, listeners)))) = timeout(WAIT_FOR_REDIS, publishing).await else { return };
         let all_have_it = async {
             while let Ok(loaded) = self.presence.loaded(&slug).await
