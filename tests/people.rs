@@ -75,6 +75,28 @@ async fn guessing_is_throttled_without_locking_the_owner_out_or_telling_who_has_
 }
 
 #[tokio::test]
+async fn strangers_cannot_shut_out_a_browser_that_has_signed_in_with_the_present_password() {
+    let ((user, session), (other, _)) = (new_user().await, new_user().await);
+    let (email, cookie) = (&user["email"], format!("tidegate_known_{}", user["id"]));
+    let outdated = sign_in(&nobody(), email, PASSWORD).await.cookie(&cookie).to_owned();
+    let changed =
+        session.put("/session/password", json!({"current_password": PASSWORD, "new_password": NEW_PASSWORD})).await;
+    let others = sign_in(&nobody(), &other["email"], PASSWORD).await;
+    let borrowed = format!("{cookie}={}", others.cookie("tidegate_known").split_once('=').unwrap().1);
+    for _ in 0..100 {
+        sign_in(&nobody(), email, "a wrong guess").await.expect(401);
+    }
+
+    for mark in [&outdated, &borrowed] {
+        sign_in(&nobody().with("cookie", mark), email, NEW_PASSWORD).await.expect(429);
+    }
+    let browser = nobody().with("cookie", changed.cookie(&cookie));
+    sign_in(&browser, email, NEW_PASSWORD).await.expect(200);
+    let replies = join_all([(); 12].map(|()| sign_in(&browser, email, "a wrong guess"))).await;
+    assert_eq!(replies.iter().filter(|reply| reply.status == 401).count(), 10, "it has a limit of its own");
+}
+
+#[tokio::test]
 async fn changing_a_password_needs_the_old_one_and_ends_other_sessions() {
     let (user, session) = new_user().await;
     let elsewhere = nobody().with_session(&sign_in(&nobody(), &user["email"], PASSWORD).await);
@@ -163,6 +185,32 @@ async fn losing_a_role_holds_at_once_and_voids_ones_invitations() {
     accept(&link, PASSWORD).await.expect(404);
     tenant.api.delete(&member).await.expect(204);
     admin.get("/policy").await.expect(404);
+}
+
+#[tokio::test]
+async fn a_link_ends_when_its_author_is_disabled_deleted_demoted_or_revoked() {
+    let installation = Installation::start(&[]);
+    let (tenant, operator) = (Tenant::of(&installation, "").await, installation.operator());
+    let works =
+        async |link: &Value| operator.post("/links/inspect", json!({"token": token_of(link)})).await.status == 200;
+    let invite = |author: &Client| author.post("/invitations", json!({"email": new_email(), "role": "admin"}));
+    let unconcerned = invite(&tenant.api).await.expect(201);
+    for (method, body) in
+        [("PATCH", json!({"disabled": true})), ("PATCH", json!({"operator": false})), ("DELETE", json!({}))]
+    {
+        let link = operator.post("/users", json!({"email": new_email(), "operator": true})).await.expect(201);
+        let joined = tenant.nobody.post("/links/accept", json!({"token": token_of(&link), "password": PASSWORD})).await;
+        let author = tenant.nobody.with_session(&joined);
+        let way_back = author.post("/users", json!({"email": new_email(), "operator": true})).await.expect(201);
+        assert!(works(&way_back).await);
+        operator.call(method, &format!("/users/{}", joined.json["user"]["id"])).json(body.clone()).await;
+        assert!(!works(&way_back).await, "{method} {body}");
+    }
+
+    let key = tenant.api.post("/keys", json!({"name": "leaked", "role": "admin"})).await.expect(201);
+    let way_back = invite(&tenant.api.with_key(key["key"].as_str().unwrap())).await.expect(201);
+    tenant.api.delete(&format!("/keys/{}", key["id"])).await.expect(204);
+    assert_eq!([works(&way_back).await, works(&unconcerned).await], [false, true]);
 }
 
 #[tokio::test]

@@ -1,7 +1,7 @@
 //! A tenant's API keys.
 
-use super::{Control, random_token, reconciler::Part};
-use crate::http::{Access, Admin, Body, Checks, Error, Id, Paging, Result, Standing, Viewer};
+use super::{Control, people, random_token, reconciler::Part};
+use crate::http::{Access, Actor, Admin, Body, Checks, Error, Id, Paging, Result, Standing, Viewer};
 use actix_web::{
     HttpResponse, delete, get, post,
     web::{Data, Json},
@@ -68,7 +68,7 @@ async fn create(control: &Control, standing: &Standing, new: NewKey) -> Result<C
 
 /// Revoke a key
 ///
-/// It stays in the list, and stops working at once.
+/// It stays in the list, and stops working at once. So do the invitations that were made with it.
 #[utoipa::path(tag = "Keys and secrets", responses((status = 204)))]
 #[delete("/tenants/{tenant}/keys/{id}")]
 async fn revoke_key(control: Data<Control>, access: Access<Admin>, Id(id): Id) -> Result<HttpResponse> {
@@ -82,6 +82,7 @@ async fn revoke_key(control: Data<Control>, access: Access<Admin>, Id(id): Id) -
                 sqlx::query_as("UPDATE keys SET revoked_at = now() WHERE id = $1 RETURNING *, expires_soon(keys)")
                     .bind(key.id);
             let revoked: Key = update.fetch_one(&mut *change.tx).await?;
+            people::void_links_by(change, &Actor::name_of_key(&key.name, &key.prefix)).await?;
             change
                 .record("key.revoke", &key.name, format!("Revoked the {} key {}", key.role.as_str(), key.name))
                 .before(&key)

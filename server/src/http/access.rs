@@ -42,6 +42,10 @@ impl Actor {
         Self { name: name.into(), operator: true, who: Who::System, expires_at: None }
     }
 
+    pub fn name_of_key(name: &str, prefix: &str) -> String {
+        format!("key {name} ({prefix})")
+    }
+
     pub fn user_id(&self) -> Option<i64> {
         if let Who::User { id, .. } = self.who { Some(id) } else { None }
     }
@@ -81,17 +85,17 @@ impl Actor {
         if control.settings.operator_key == Some(hash) {
             return Ok(Some(Self::system("operator key")));
         }
-        let found: Option<(i64, Role, String, Option<DateTime<Utc>>)> = sqlx::query_as(
+        let found: Option<(i64, Role, String, String, _)> = sqlx::query_as(
             "WITH used AS (
                 UPDATE keys SET last_used_at = now()
                 WHERE hash = $1 AND is_live(keys) AND coalesce(last_used_at < now() - interval '1 minute', true))
-             SELECT tenant_id, role, format('key %s (%s)', name, prefix), expires_at FROM keys WHERE hash = $1 AND is_live(keys)",
+             SELECT tenant_id, role, name, prefix, expires_at FROM keys WHERE hash = $1 AND is_live(keys)",
         )
         .bind(hash)
         .fetch_optional(&control.db)
         .await?;
-        Ok(found.map(|(tenant, role, name, expires_at)| Self {
-            name,
+        Ok(found.map(|(tenant, role, name, prefix, expires_at)| Self {
+            name: Self::name_of_key(&name, &prefix),
             operator: false,
             who: Who::Key { tenant, role },
             expires_at,

@@ -51,6 +51,12 @@ pub(super) async fn issue(control: &Control, change: &mut Change<'_>, email: &st
     Ok(Link { url: format!("{}/join#{token}", control.settings.public_url), expires_at })
 }
 
+/// A link is only as good as its author's standing, or whoever is shut out could let themself back in.
+pub async fn void_links_by(change: &mut Change<'_>, author: &str) -> Result<()> {
+    sqlx::query("DELETE FROM links WHERE created_by = $1").bind(author).execute(&mut *change.tx).await?;
+    Ok(())
+}
+
 /// A link that can still be used.
 #[derive(sqlx::FromRow)]
 pub(super) struct OpenLink {

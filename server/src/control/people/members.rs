@@ -20,7 +20,7 @@ pub(super) fn routes(config: &mut ServiceConfig) {
     config.service(list_invitations).service(invite).service(withdraw_invitation);
 }
 
-/// An invitation is only as good as its author's standing, or a departing admin could invite themself back.
+/// [`links::void_links_by`] within the tenant. An invitation to the member goes too.
 async fn void_invitations_by(change: &mut Change<'_>, member: &Member) -> Result<()> {
     let delete = sqlx::query("DELETE FROM links WHERE tenant_id = $1 AND $2 IN (created_by, email)")
         .bind(change.tenant().id)

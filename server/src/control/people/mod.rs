@@ -1,5 +1,6 @@
 //! People: their accounts, sessions and memberships.
 
+mod browsers;
 mod links;
 mod members;
 mod passwords;
@@ -7,6 +8,8 @@ pub mod sessions;
 pub mod sso;
 pub mod throttle;
 pub mod users;
+
+pub(super) use links::void_links_by;
 
 use utoipa_actix_web::service_config::ServiceConfig;
 

@@ -1,7 +1,7 @@
 //! Signing in and out. The cookie holds a signed token that names a row, so that deleting the row
 //! really ends the session.
 
-use super::{passwords, throttle, users};
+use super::{browsers, passwords, throttle, users};
 use crate::{
     control::{Control, random_token},
     http::{Actor, Body, Error, Result, SESSION_COOKIE, Who},
@@ -36,9 +36,9 @@ struct Claims {
 }
 
 /// A cookie that scripts cannot read. Without a lifetime it removes itself.
-pub(super) fn cookie(control: &Control, name: &'static str, value: String, lifetime: Duration) -> Cookie<'static> {
+pub(super) fn cookie(control: &Control, name: &str, value: String, lifetime: Duration) -> Cookie<'static> {
     let secure = control.settings.public_url.starts_with("https:");
-    Cookie::build(name, value)
+    Cookie::build(name.to_owned(), value)
         .path("/")
         .http_only(true)
         .secure(secure)
@@ -65,7 +65,10 @@ pub(super) async fn start(control: &Control, user: i64) -> Result<(Actor, Cookie
 /// [`start`], as the answer to a call.
 pub(super) async fn respond_signed_in(control: &Control, user: i64) -> Result<HttpResponse> {
     let (actor, cookie) = start(control, user).await?;
-    Ok(HttpResponse::Ok().cookie(cookie).json(describe(control, actor).await?))
+    Ok(HttpResponse::Ok()
+        .cookie(cookie)
+        .cookie(browsers::mark(control, user).await?)
+        .json(describe(control, actor).await?))
 }
 
 pub async fn resume(control: &Control, token: &str) -> Result<Option<Actor>> {
@@ -164,5 +167,5 @@ async fn change_password(
             users::set_password(change, user, Some(hash), Some(session), "Changed their password").await
         })
         .await?;
-    Ok(HttpResponse::NoContent().finish())
+    Ok(HttpResponse::NoContent().cookie(browsers::mark(&control, user).await?).finish())
 }

@@ -1,6 +1,6 @@
 //! Tidegate's own limiter, guarding Tidegate's own doors.
 
-use super::passwords;
+use super::{browsers, passwords};
 use crate::{
     control::Control,
     http::{Error, Result},
@@ -14,12 +14,14 @@ use policy::{KeyPart, Outcome, Policy, Proxy, Request, read};
 use std::{borrow::Cow, net::Ipv4Addr, sync::Arc};
 
 /// Without Redis each process counts by itself, so that operators can still sign in to mend it.
-/// One address cannot lock an account's owner out: it is stopped long before the account is.
+/// One address cannot lock an account's owner out: it is stopped long before the account is. Many
+/// can, but not out of a browser that the owner has used, which has a door of its own.
 const POLICY: &str = "
 on_store_failure: local
 rules:
   - {name: guesses, match: {paths: [/password]}, key: [ip, 'attr:account'], limit: 10, window: 15m}
   - {name: account, match: {paths: [/password]}, key: ['attr:account'], limit: 100, window: 1h}
+  - {name: known, match: {paths: [/known-browser]}, key: ['attr:account'], limit: 10, window: 15m}
   - {name: reports, match: {paths: [/report]}, key: [ip], limit: 20, window: 10m}
   - {name: address, key: [ip, path], limit: 300, window: 5m}
 ";
@@ -95,11 +97,15 @@ pub(super) async fn try_password(
     password: &str,
 ) -> Result<Option<i64>> {
     let email = email.trim().to_lowercase();
-    let attempt = Attempt::new(control, http, "/password", &email);
+    let query = sqlx::query_as(
+        "SELECT id, password_hash FROM users WHERE email = $1 AND NOT disabled AND password_hash IS NOT NULL",
+    );
+    let account: Option<(i64, String)> = query.bind(&email).fetch_optional(&control.db).await?;
+    let is_known = account.as_ref().is_some_and(|(id, hash)| browsers::is_known(control, http, *id, hash));
+    let attempt = Attempt::new(control, http, if is_known { "/known-browser" } else { "/password" }, &email);
     attempt.charge().await?;
-    let query = sqlx::query_as("SELECT id, password_hash FROM users WHERE email = $1 AND NOT disabled").bind(&email);
-    let (id, hash): (Option<i64>, Option<Option<String>>) = query.fetch_optional(&control.db).await?.unzip();
-    if !passwords::verify(password, hash.flatten()).await? {
+    let (id, hash) = account.unzip();
+    if !passwords::verify(password, hash).await? {
         return Ok(None);
     }
     attempt.forgive().await;

@@ -2,8 +2,8 @@
 
 use super::{links, passwords};
 use crate::{
-    control::{Control, change::Change},
-    http::{Actor, Body, Checks, Error, Id, Operator, Paging, Result, Search},
+    control::{Control, change::Change, take_turn},
+    http::{Actor, Body, Checks, Error, Id, Operator, Paging, Result, Search, Who},
 };
 use actix_web::{
     HttpResponse, delete, get, patch, post,
@@ -104,8 +104,7 @@ pub async fn reset_password(db: &PgPool, email: &str) -> Result<String> {
 
 /// For changes whose checks span all users.
 async fn take_turns(change: &mut Change<'_>) -> Result<()> {
-    sqlx::query("SELECT pg_advisory_xact_lock(hashtext('tidegate users'))").execute(&mut *change.tx).await?;
-    Ok(())
+    take_turn(&mut change.tx, "users").await
 }
 
 async fn keep_an_operator(change: &mut Change<'_>) -> Result<()> {
@@ -145,6 +144,8 @@ async fn create_user(control: Data<Control>, operator: Operator, body: Body) -> 
 }
 
 /// Make or unmake an operator, or disable a user
+///
+/// Whoever loses standing also loses the one-time links that they made.
 #[utoipa::path(tag = "Users", request_body = UserChange, responses((status = 200, body = User)))]
 #[patch("/users/{id}")]
 async fn update_user(control: Data<Control>, operator: Operator, Id(id): Id, body: Body) -> Result<Json<User>> {
@@ -164,6 +165,9 @@ async fn update_user(control: Data<Control>, operator: Operator, Id(id): Id, bod
             let update = sqlx::query("WITH ended AS (DELETE FROM sessions WHERE user_id = $1 AND $3) UPDATE users SET operator = $2, disabled = $3 WHERE id = $1");
             update.bind(id).bind(new.operator).bind(new.disabled).execute(&mut *change.tx).await?;
             keep_an_operator(change).await?;
+            if new.disabled || (old.operator && !new.operator) {
+                links::void_links_by(change, &new.email).await?;
+            }
             let state = |user: &User| json!({"operator": user.operator, "disabled": user.disabled});
             let now = if new.disabled { "disabled" } else if new.operator { "an operator" } else { "an ordinary user" };
             change.record("user.update", &new.email, format!("{} is now {now}", new.email)).before(state(&old)).after(state(&new));
@@ -185,6 +189,7 @@ async fn delete_user(control: Data<Control>, operator: Operator, Id(id): Id) -> 
             "WITH voided AS (DELETE FROM links WHERE email = $2 AND user_id IS NULL) DELETE FROM users WHERE id = $1",
         );
         delete.bind(id).bind(&user.email).execute(&mut *change.tx).await?;
+        links::void_links_by(change, &user.email).await?;
         change.record("user.delete", &user.email, format!("Deleted the user {}", user.email)).before(&user);
         keep_an_operator(change).await
     });
@@ -199,8 +204,7 @@ async fn delete_user(control: Data<Control>, operator: Operator, Id(id): Id) -> 
 async fn reset_user_password(control: Data<Control>, operator: Operator, Id(user): Id) -> Result<HttpResponse> {
     let link = control.change_as(&operator.0, async |change| {
         // One's own session stays, or the link could not be shown.
-        let keep =
-            if let crate::http::Who::User { session, .. } = &operator.0.who { Some(session.as_str()) } else { None };
+        let keep = if let Who::User { session, .. } = &operator.0.who { Some(session.as_str()) } else { None };
         set_password(change, user, None, keep, "Reset the password").await?;
         let email = find(&mut *change.tx, user).await?.email;
         links::issue(&control, change, &email, links::Purpose::Password { user }).await
