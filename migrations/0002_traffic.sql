@@ -20,6 +20,14 @@ CREATE TABLE drops (
     PRIMARY KEY (tenant_id, kind, at)
 );
 
+-- When limiters have had traffic, so that no log counts it again. Each bit of `minutes` is one, the lowest first.
+CREATE TABLE live_minutes (
+    tenant_id bigint NOT NULL REFERENCES tenants ON DELETE CASCADE,
+    hour timestamptz NOT NULL,
+    minutes bigint NOT NULL,
+    PRIMARY KEY (tenant_id, hour)
+);
+
 -- The endpoints without a pattern that have counts of their own. Capped, so scanners cannot add more.
 CREATE TABLE routes (
     tenant_id bigint NOT NULL REFERENCES tenants ON DELETE CASCADE,

@@ -1,7 +1,9 @@
 //! Imported logs, and replays of drafts on recorded traffic.
 
 use crate::support::*;
-use std::process::Output;
+use chrono::{TimeDelta, Utc};
+use sqlx::PgPool;
+use std::{ops::Range, process::Output};
 
 fn per_user(limit: u32) -> String {
     format!("rules: [{{name: api, key: [user], limit: {limit}, window: 1h}}]")
@@ -95,6 +97,77 @@ async fn a_log_counts_once_however_often_it_is_imported_and_adds_only_what_it_ga
     let summary = tenant.api.get(&format!("/stats/summary?from={}T00:00:00Z", days_ago(700))).await.expect(200);
     assert_eq!(json!([summary["allowed"], summary["refused"], summary["shadow_refused"]]), json!([7, 0, 2]));
     assert_eq!(tenant.api.get("/imports").await.expect(200)["items"][0]["name"], "grown.csv");
+}
+
+/// A request in each of these seconds after noon, 200 days ago.
+fn each_second(seconds: Range<u32>, user: &str) -> String {
+    let line = |second| format!("{}T12:00:{second:02}Z,198.51.100.7,GET,/,{user}\n", days_ago(200));
+    AccessLog::default().0 + &String::from_iter(seconds.map(line))
+}
+
+async fn requests(tenant: &Tenant) -> Value {
+    tenant.api.get(&format!("/stats/summary?from={}T00:00:00Z", days_ago(300))).await.expect(200)["requests"].take()
+}
+
+#[tokio::test]
+async fn a_log_that_overlaps_another_is_added_or_skipped_only_on_request() {
+    let (tenant, scratch) = (Tenant::new("").await, Scratch::default());
+    let upload = |log: String| tenant.api.call("POST", "/imports?name=first.csv").body(log);
+    upload(each_second(0..30, "ada")).await.expect(200);
+    for overlapping in [each_second(10..20, "ada"), each_second(20..40, "ada"), each_second(0..30, "bob")] {
+        let refused = upload(overlapping).await.expect(409);
+        assert!(refused["detail"].as_str().unwrap().contains("first.csv already covers"), "{refused}");
+    }
+    assert_eq!(requests(&tenant).await, 30);
+
+    for (log, overlap, said, total) in [
+        (each_second(20..40, "ada"), "skip", "left out 10 requests in time that an earlier import covers", 40),
+        (each_second(0..30, "bob"), "add", "imported 30 requests", 70),
+        (each_second(0..30, "bob"), "add", "imported 0 requests", 70),
+    ] {
+        let output = cli(&tenant, &["import-log", &scratch.write("next.csv", log), "--overlap", overlap]).await;
+        assert!(String::from_utf8_lossy(&output.stdout).contains(said), "{output:?}");
+        assert_eq!(requests(&tenant).await, total);
+    }
+    // The file after a rotation begins in the second in which the last one ends.
+    upload(each_second(39..50, "eve")).await.expect(200);
+    assert_eq!(requests(&tenant).await, 81);
+}
+
+#[tokio::test]
+async fn a_log_adds_nothing_to_a_minute_that_a_limiter_has_counted() {
+    let tenant = Tenant::new("").await;
+    call(&tenant, "ada", 1).await;
+    until_recorded(&tenant, 1).await;
+    eventually("it is counted", async || requests(&tenant).await == 1).await;
+    let seen: chrono::DateTime<Utc> = serde_json::from_value(replay(&tenant, "{}").await["to"].take()).unwrap();
+    let lines =
+        [-60, -1, 0].map(|minutes| json!({"time": seen + TimeDelta::minutes(minutes), "ip": "::1", "path": "/"}));
+    let log = lines.map(|line| line.to_string()).join("\n");
+    assert_eq!(tenant.api.call("POST", "/imports?overlap=add").body(log).await.expect(200)["seen_by_limiters"], 1);
+    assert_eq!(requests(&tenant).await, 3);
+}
+
+#[tokio::test]
+async fn an_erasure_waits_for_an_import_that_is_under_way() {
+    let installation = Installation::start(&[]);
+    let (tenant, db) =
+        (Tenant::of(&installation, "").await, PgPool::connect(&installation.database_url()).await.unwrap());
+    let mut obstacle = db.begin().await.unwrap();
+    let until_waiting = async |statement: &str| {
+        let waits = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE $1)";
+        eventually(statement, async || sqlx::query_scalar(waits).bind(statement).fetch_one(&db).await.unwrap()).await;
+    };
+    sqlx::query("LOCK TABLE routes IN SHARE MODE").execute(&mut *obstacle).await.unwrap();
+    let import = tokio::spawn(tenant.api.call("POST", "/imports").body(each_second(0..5, "ada")).into_future());
+    until_waiting("%INSERT INTO routes%").await;
+    let erasure = tokio::spawn(tenant.api.delete("/traffic").into_future());
+    until_waiting("%FROM tenants%FOR UPDATE").await;
+    obstacle.rollback().await.unwrap();
+
+    import.await.unwrap().expect(200);
+    erasure.await.unwrap().expect(204);
+    assert_eq!(requests(&tenant).await, 0);
 }
 
 #[tokio::test]

@@ -4,7 +4,7 @@
 //! |---|---|---|---|
 //! | `POST T/policy/replay` | viewer | [`policy::Policy`], with a [`ReplayQuery`] | [`DraftReplay`] |
 //! | `POST T/drafts/{id}/replay` | viewer | a [`ReplayQuery`] | [`DraftReplay`] |
-//! | `POST T/imports` | editor | the log as it is on disk, with an [`ImportQuery`] | [`Import`]; 422 for an unknown format |
+//! | `POST T/imports` | editor | the log as it is on disk, with an [`ImportQuery`] | [`Import`]; 422 for an unknown format, 409 for an [`Overlap`] |
 //! | `GET T/imports` | viewer | | page of [`Import`], newest first |
 
 use crate::DemandBar;
@@ -13,6 +13,16 @@ use policy::Mode;
 
 /// The largest log that can be uploaded, as sent. Gzip fits about ten times as much.
 pub const MAX_LOG_BYTES: usize = 256 << 20;
+
+words! {
+    /// What to do with a log that covers some of the time of an earlier import.
+    pub enum Overlap {
+        /// Count its requests too: they are others, as in another server's log.
+        Add,
+        /// Leave out that time: its requests are the same, as in an excerpt.
+        Skip,
+    }
+}
 
 queries! {
     pub struct ReplayQuery {
@@ -27,6 +37,9 @@ queries! {
         pub name: Option<String>,
         /// What a JSON or CSV log calls its fields, as in `ip=client.address,time=when`.
         pub fields: Option<String>,
+        /// Without it, a log that covers some of the time of an earlier import is refused.
+        #[cfg_attr(feature = "openapi", param(inline))]
+        pub overlap: Option<Overlap>,
     }
 }
 
@@ -60,6 +73,7 @@ types! {
         pub requests: u64,
     }
 
+    #[derive(Default)]
     pub struct Import {
         pub id: i64,
         pub name: String,
@@ -72,6 +86,10 @@ types! {
         pub known_lines: u64,
         /// Of its requests, those too old to be kept, or in the future.
         pub out_of_range: u64,
+        /// Of its requests, those left out because a limiter has reported for their minute.
+        pub seen_by_limiters: u64,
+        /// Of its requests, those left out on request, because an earlier import covers their time.
+        pub overlapping: u64,
         #[serde(flatten)]
         pub summary: LogSummary,
     }
@@ -166,5 +184,12 @@ types! {
         pub reason: String,
         /// Its beginning.
         pub text: String,
+    }
+}
+
+impl Import {
+    /// The requests that were not left out.
+    pub fn added(&self) -> u64 {
+        self.summary.requests - self.out_of_range - self.seen_by_limiters - self.overlapping
     }
 }

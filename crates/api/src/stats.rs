@@ -70,9 +70,9 @@ rows! {
         /// Allowed, refused and unavailable together.
         pub requests: i64,
         pub allowed: i64,
-        /// Limited (429) or blocked (403).
+        /// Limited (429), or blocked or challenged (403).
         pub refused: i64,
-        /// Of the refused, those by a list or an override.
+        /// Of the refused, those that a list or an override blocked or challenged.
         pub blocked: i64,
         /// Answered 503, because Redis had failed.
         pub unavailable: i64,
@@ -142,9 +142,7 @@ rows! {
         pub at: DateTime<Utc>,
         pub comment: Option<String>,
     }
-}
 
-rows! {
     pub struct RefusedCaller {
         /// `user:ID` or an address: whom the rule counts.
         pub subject: String,

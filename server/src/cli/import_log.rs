@@ -7,7 +7,7 @@ use super::{
 };
 use analysis::logs::Source;
 use anyhow::{Context, Result, ensure};
-use api::{Import, ImportQuery, MAX_LOG_BYTES};
+use api::{Import, ImportQuery, MAX_LOG_BYTES, Overlap};
 use policy::review::count_in_words;
 use reqwest::Method;
 use std::{io::Read, time::Duration};
@@ -18,6 +18,10 @@ const NAME_CHARS: usize = 100;
 pub struct ImportLog {
     #[command(flatten)]
     logs: LogArgs,
+    /// What to do with a log that covers some of the time of an earlier import, which is otherwise refused:
+    /// `add` its requests if they are another server's, or `skip` that time if they are the same
+    #[arg(long, value_name = "add|skip", value_parser = |word: &str| serde_json::from_value::<Overlap>(word.into()))]
+    overlap: Option<Overlap>,
     #[command(flatten)]
     client: Client,
 }
@@ -47,7 +51,7 @@ impl ImportLog {
         ensure!(bytes.len() <= MAX_LOG_BYTES, "{name} is over {} MiB; gzip or split it", MAX_LOG_BYTES >> 20);
         let file_name = name.rsplit('/').next().unwrap_or_default().chars().take(NAME_CHARS).collect();
         let fields: Vec<String> = self.logs.fields.iter().map(ToString::to_string).collect();
-        let query = ImportQuery { name: Some(file_name), fields: Some(fields.join(",")) };
+        let query = ImportQuery { name: Some(file_name), fields: Some(fields.join(",")), overlap: self.overlap };
         Ok(self
             .client
             .send(self.client.request(Method::POST, "imports")?.query(&query).body(bytes))
@@ -58,18 +62,20 @@ impl ImportLog {
 }
 
 fn outcome(import: &Import) -> String {
-    let mut text = format!("imported {}", count_in_words(import.summary.requests - import.out_of_range, "request"));
+    let mut text = format!("imported {}", count_in_words(import.added(), "request"));
     if let Some((from, to)) = import.from.zip(import.to) {
         text += &format!(", {} to {} UTC", from.format("%Y-%m-%d %H:%M"), to.format("%Y-%m-%d %H:%M"));
     }
     if import.known_lines > 0 {
         text += &format!("; passed over {} imported before", count_in_words(import.known_lines, "line"));
     }
-    if import.out_of_range > 0 {
-        text += &format!(
-            "; left out {} over two years old or in the future",
-            count_in_words(import.out_of_range, "request")
-        );
+    let left_out = [
+        (import.out_of_range, "over two years old or in the future"),
+        (import.seen_by_limiters, "in minutes that limiters have counted"),
+        (import.overlapping, "in time that an earlier import covers"),
+    ];
+    for (requests, why) in left_out.into_iter().filter(|(requests, _)| *requests > 0) {
+        text += &format!("; left out {} {why}", count_in_words(requests, "request"));
     }
     text + "."
 }

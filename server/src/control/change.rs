@@ -87,8 +87,13 @@ impl<'a> Change<'a> {
             .bind(tenant.id)
             .fetch_optional(&mut *self.tx)
             .await?;
-        self.tenant = Some(tenant.clone());
+        self.file_under(tenant);
         locked.map(drop).ok_or_else(|| Error::not_found(format_args!("tenant `{}`", tenant.slug)))
+    }
+
+    /// [`Self::enter`] without the turn, for a change that nobody else's depends on.
+    pub fn file_under(&mut self, tenant: &TenantRef) {
+        self.tenant = Some(tenant.clone());
     }
 
     pub fn tenant(&self) -> &TenantRef {

@@ -10,6 +10,7 @@ mod middleware;
 pub mod openapi;
 mod paging;
 mod problem;
+mod uploads;
 
 pub use access::{Access, Actor, Admin, Editor, Operator, SESSION_COOKIE, Standing, Support, TenantRef, Viewer, Who};
 pub use assets::dashboard;
@@ -19,3 +20,4 @@ pub use input::{Body, Checks, Document, Id, Name, Query, decode_text, field_prob
 pub use middleware::{envelop, request_id};
 pub use paging::{Paging, Search};
 pub use problem::{Error, Result};
+pub use uploads::Uploads;

@@ -14,13 +14,15 @@ pub(super) use store::Target;
 pub(super) use with_policy::{follow_policy, imports_for, rules_for, shared_names};
 
 use super::{Control, reconciler::Part};
-use crate::http::{Access, Body, Editor, Name, Paging, Query, Result, Viewer};
+use crate::http::{Access, Body, Editor, Name, Paging, Query, Result, Uploads, Viewer};
 use actix_web::{
     HttpResponse, delete, get, post, put,
     web::{Data, Json},
 };
 use api::{ListStatus, MAX_LIST_BYTES, Page, PageQuery, RefreshQuery};
 use utoipa_actix_web::service_config::ServiceConfig;
+
+static UPLOADS: Uploads = Uploads::of_at_most(MAX_LIST_BYTES);
 
 pub(super) fn routes(config: &mut ServiceConfig) {
     config.service(list_statuses).service(get_import).service(put_import).service(delete_import).service(refresh_list);
@@ -57,7 +59,8 @@ async fn put_import(
     body: Body,
 ) -> Result<Json<ListStatus>> {
     let list = Target::find(&control.db, Some(&access.tenant), &name).await?.unless_shared()?;
-    list.upload(&control, &access.actor, body.bytes(MAX_LIST_BYTES).await?).await.map(Json)
+    let (file, _place) = UPLOADS.receive(Some(access.tenant.id), body).await?;
+    list.upload(&control, &access.actor, file).await.map(Json)
 }
 
 /// Remove a list's imported entries

@@ -1,6 +1,9 @@
 //! Lists that the operator keeps for all tenants. A policy takes one up with `shared: NAME`.
 
-use super::store::{self, Target};
+use super::{
+    UPLOADS,
+    store::{self, Target},
+};
 use crate::{
     control::Control,
     http::{Actor, Body, Checks, Error, Name, Operator, Paging, Query, Result},
@@ -9,7 +12,7 @@ use actix_web::{
     HttpResponse, delete, get, post, put,
     web::{Data, Json},
 };
-use api::{ListStatus, MAX_LIST_BYTES, Page, PageQuery, RefreshQuery, SharedListRequest};
+use api::{ListStatus, Page, PageQuery, RefreshQuery, SharedListRequest};
 use policy::checked_name;
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -99,7 +102,8 @@ async fn import_shared_list(
     body: Body,
 ) -> Result<Json<ListStatus>> {
     let list = Target::find(&control.db, None, &name).await?;
-    list.upload(&control, &actor, body.bytes(MAX_LIST_BYTES).await?).await.map(Json)
+    let (file, _place) = UPLOADS.receive(None, body).await?;
+    list.upload(&control, &actor, file).await.map(Json)
 }
 
 /// Refresh a shared list from its source now

@@ -1,6 +1,7 @@
 //! Stores traffic that no limiter saw, such as a log's, just as if one had reported it.
 
 use super::{
+    counts,
     ingest::Stored,
     peaks::{self, DayOfPeaks, MAX_PEAKS_A_DAY},
     range::{DAY, GRAINS, KEPT},
@@ -68,7 +69,7 @@ pub async fn backfill<T: Send + 'static>(
         result
     });
     while let Some(Batch { counts, callers, samples, peaks, .. }) = batches.recv().await {
-        Counts::store(db, vec![(tenant, counts)]).await?;
+        counts::add(db, &[(tenant, counts)]).await?;
         RefusedCallers::store(db, vec![(tenant, callers)]).await?;
         Samples::store(db, samples.into_iter().map(|samples| (tenant, samples)).collect()).await?;
         for day in peaks {

@@ -1,10 +1,14 @@
 //! Exact counts: storing them, rolling them up, and letting them go.
 
 use super::{
+    LiveMinutes,
     ingest::Stored,
     range::{GRAINS, KEPT, MINUTE, at},
 };
-use crate::http::Result;
+use crate::{
+    control::{keys, take_turn},
+    http::Result,
+};
 use limiter::traffic::{Counts, OTHER_ROUTE, Outcomes};
 use sqlx::{PgConnection, PgPool};
 use std::collections::{HashMap, HashSet};
@@ -15,41 +19,45 @@ const MAX_MADE_UP_ROUTES: i64 = 300;
 const QUIET_ROUTE: i64 = 50;
 /// Keeps a backlog's transactions short.
 const ROWS_AT_ONCE: i64 = 50_000;
+const ROLLING_UP: &str = "rolling up";
 
 impl Stored for Counts {
     async fn store(db: &mut PgConnection, reports: Vec<(i64, Self)>) -> Result<()> {
-        let admitted = admit_routes(db, &reports).await?;
-        let rows = || reports.iter().flat_map(|(tenant, counts)| counts.rows.iter().map(move |row| (*tenant, row)));
-        let figures =
-            |figure: fn(&Outcomes) -> u64| rows().map(|(_, row)| figure(&row.outcomes) as i64).collect::<Vec<_>>();
-        let routes = rows().map(|(tenant, row)| {
-            if row.is_pattern || admitted.contains(&(tenant, row.route.clone())) { &row.route } else { OTHER_ROUTE }
-        });
-        sqlx::query(
-            "INSERT INTO new_counts SELECT * FROM unnest($1::bigint[], $2::timestamptz[], $3::text[], $4::text[], $5::text[], $6::text[],
-                $7::bigint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[])",
-        )
-        .bind(rows().map(|(tenant, _)| tenant).collect::<Vec<_>>())
-        .bind(rows().map(|(_, row)| at(i64::from(row.minute) * MINUTE)).collect::<Vec<_>>())
-        .bind(rows().map(|(_, row)| &row.rule).collect::<Vec<_>>())
-        .bind(rows().map(|(_, row)| &row.layer).collect::<Vec<_>>())
-        .bind(routes.collect::<Vec<&str>>())
-        .bind(rows().map(|(_, row)| &row.tier).collect::<Vec<_>>())
-        .bind(figures(|outcomes| outcomes.allowed))
-        .bind(figures(|outcomes| outcomes.limited))
-        .bind(figures(|outcomes| outcomes.blocked))
-        .bind(figures(|outcomes| outcomes.unavailable))
-        .bind(figures(|outcomes| outcomes.shadow_refused))
-        .bind(figures(|outcomes| outcomes.proxied))
-        .execute(&mut *db)
-        .await?;
-
-        crate::control::keys::mark_used(
-            db,
-            reports.iter().flat_map(|(_, counts)| counts.keys.iter().copied()).collect(),
-        )
-        .await
+        add(db, &reports).await?;
+        let minutes = reports.iter().flat_map(|(tenant, counts)| counts.rows.iter().map(|row| (*tenant, row.minute)));
+        LiveMinutes::note(db, minutes.collect()).await?;
+        keys::mark_used(db, reports.iter().flat_map(|(_, counts)| counts.keys.iter().copied()).collect()).await
     }
+}
+
+/// Takes a limiter's counts or a log's, each with its tenant's id.
+pub(super) async fn add(db: &mut PgConnection, reports: &[(i64, Counts)]) -> Result<()> {
+    let admitted = admit_routes(db, reports).await?;
+    let rows = || reports.iter().flat_map(|(tenant, counts)| counts.rows.iter().map(move |row| (*tenant, row)));
+    let figures =
+        |figure: fn(&Outcomes) -> u64| rows().map(|(_, row)| figure(&row.outcomes) as i64).collect::<Vec<_>>();
+    let routes = rows().map(|(tenant, row)| {
+        if row.is_pattern || admitted.contains(&(tenant, row.route.clone())) { &row.route } else { OTHER_ROUTE }
+    });
+    sqlx::query(
+        "INSERT INTO new_counts SELECT * FROM unnest($1::bigint[], $2::timestamptz[], $3::text[], $4::text[], $5::text[], $6::text[],
+            $7::bigint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[])",
+    )
+    .bind(rows().map(|(tenant, _)| tenant).collect::<Vec<_>>())
+    .bind(rows().map(|(_, row)| at(i64::from(row.minute) * MINUTE)).collect::<Vec<_>>())
+    .bind(rows().map(|(_, row)| &row.rule).collect::<Vec<_>>())
+    .bind(rows().map(|(_, row)| &row.layer).collect::<Vec<_>>())
+    .bind(routes.collect::<Vec<&str>>())
+    .bind(rows().map(|(_, row)| &row.tier).collect::<Vec<_>>())
+    .bind(figures(|outcomes| outcomes.allowed))
+    .bind(figures(|outcomes| outcomes.limited))
+    .bind(figures(|outcomes| outcomes.blocked))
+    .bind(figures(|outcomes| outcomes.unavailable))
+    .bind(figures(|outcomes| outcomes.shadow_refused))
+    .bind(figures(|outcomes| outcomes.proxied))
+    .execute(db)
+    .await?;
+    Ok(())
 }
 
 /// Of the routes that callers made up, those that have or now get a place: the busiest first.
@@ -88,7 +96,7 @@ async fn admit_routes(db: &mut PgConnection, reports: &[(i64, Counts)]) -> Resul
 pub async fn roll_up(db: &PgPool) -> Result<()> {
     loop {
         let mut tx = db.begin().await?;
-        take_turns(&mut tx).await?;
+        take_turn(&mut tx, ROLLING_UP).await?;
         let moved: i64 = sqlx::query_scalar(
             "WITH moved AS (DELETE FROM new_counts WHERE ctid = ANY(ARRAY(SELECT ctid FROM new_counts LIMIT $3)) RETURNING *),
              by_grain AS (
@@ -125,16 +133,11 @@ pub async fn roll_up(db: &PgPool) -> Result<()> {
     }
 }
 
-async fn take_turns(db: &mut PgConnection) -> Result<()> {
-    sqlx::query("SELECT pg_advisory_xact_lock(hashtext('tidegate roll up'))").execute(db).await?;
-    Ok(())
-}
-
 /// Deletes a tenant's counts, for a transaction that deletes the tenant.
 pub async fn erase(db: &mut PgConnection, tenant: i64) -> Result<()> {
     // Waits for whatever is storing or moving its counts, so that none are left behind.
     sqlx::query("SELECT FROM tenants WHERE id = $1 FOR UPDATE").bind(tenant).execute(&mut *db).await?;
-    take_turns(db).await?;
+    take_turn(db, ROLLING_UP).await?;
     sqlx::query("WITH new AS (DELETE FROM new_counts WHERE tenant_id = $1) DELETE FROM counts WHERE tenant_id = $1")
         .bind(tenant)
         .execute(db)
@@ -164,6 +167,7 @@ pub(super) async fn expire(db: &PgPool) -> Result<()> {
     }
     sqlx::raw_sql(
         "DELETE FROM drops WHERE at < now() - interval '731 days';
+         DELETE FROM live_minutes WHERE hour < now() - interval '732 days';
          DELETE FROM limiter_batches WHERE seen_at < now() - interval '731 days'",
     )
     .execute(db)

@@ -6,7 +6,7 @@ use super::{
     recording::Recording,
 };
 use crate::{
-    control::Control,
+    control::{Control, take_turn},
     http::{Result, TenantRef},
 };
 use analysis::{
@@ -50,8 +50,7 @@ pub async fn distil(control: &Control, tenant: &TenantRef, mut budget: i64) -> R
         budget -= samples;
         let peaks = peaks_of(&control.db, tenant.id, &control.live_tenant(&tenant.slug).await?.rules, day).await?;
         let mut tx = control.db.begin().await?;
-        let turn = sqlx::query("SELECT pg_advisory_xact_lock(hashtext('tidegate peaks ' || $1))").bind(&tenant.slug);
-        turn.execute(&mut *tx).await?;
+        take_turn(&mut tx, &format!("peaks {}", tenant.id)).await?;
         let clear = "WITH day AS (DELETE FROM peak_days WHERE tenant_id = $1 AND day = $2) DELETE FROM peaks WHERE tenant_id = $1 AND day = $2";
         sqlx::query(clear).bind(tenant.id).bind(day).execute(&mut *tx).await?;
         peaks.add(&mut tx, tenant.id).await?;

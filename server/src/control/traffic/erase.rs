@@ -26,7 +26,7 @@ pub(super) async fn erase_caller(control: Data<Control>, access: Access<Admin>, 
 
     let erased = control.change(&access, async |change| {
         cases::erase(&mut change.tx, tenant, &subject).await?;
- logins::erase(&control, &access, change, &subject).await?;
+        logins::erase(&control, &access, change, &subject).await?;
         let delete = sqlx::query(
             "WITH refusals AS (DELETE FROM refusals WHERE tenant_id = $1 AND is_within(subject, $2)),
              peaks AS (DELETE FROM peaks WHERE tenant_id = $1 AND is_within(subject, $2)),
@@ -69,6 +69,7 @@ pub(super) async fn erase_traffic(control: Data<Control>, access: Access<Admin>)
             "routes",
             "drops",
             "imports",
+            "live_minutes",
             "login_counts",
         ] {
             let delete = sqlx::query(sqlx::AssertSqlSafe(format!("DELETE FROM {table} WHERE tenant_id = $1")));

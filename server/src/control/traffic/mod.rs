@@ -9,6 +9,7 @@ mod distil;
 mod erase;
 mod export;
 pub mod ingest;
+mod live_minutes;
 mod overview;
 pub mod peaks;
 pub mod range;
@@ -21,6 +22,7 @@ pub use backfill::{Recorder, backfill};
 pub(super) use counts::erase as erase_counts;
 pub use counts::roll_up;
 pub use distil::{distil, distil_all};
+pub use live_minutes::LiveMinutes;
 pub use recording::Recording;
 pub use stats::Selection;
 

@@ -1,7 +1,10 @@
 //! Whole clients' requests, kept compressed in slots of ten minutes.
 
 use super::{ingest::Stored, range::at};
-use crate::http::{Error, Result};
+use crate::{
+    control::take_turn,
+    http::{Error, Result},
+};
 use actix_web::web::block;
 use chrono::{DateTime, TimeDelta, Utc};
 use limiter::traffic::Samples;
@@ -129,11 +132,7 @@ pub async fn erase(db: &mut PgConnection, tenant: i64, subject: &Subject) -> Res
 
 /// Or else merging could bring back what is being erased.
 async fn take_turns(db: &mut PgConnection, tenant: i64) -> Result<()> {
-    sqlx::query("SELECT pg_advisory_xact_lock(hashtext('tidegate samples ' || $1::bigint))")
-        .bind(tenant)
-        .execute(db)
-        .await?;
-    Ok(())
+    take_turn(db, &format!("samples {tenant}")).await
 }
 
 pub(super) async fn expire(db: &PgPool) -> Result<()> {

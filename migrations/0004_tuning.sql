@@ -49,6 +49,8 @@ CREATE TABLE imports (
     -- The log's fingerprints.
     lines bigint[] NOT NULL,
     hashes bytea[] NOT NULL,
+    -- The stretches of time to which it added requests.
+    covers jsonb NOT NULL,
     -- Without the skipped lines' text, which may name people.
     outcome jsonb NOT NULL
 );
