@@ -87,6 +87,23 @@ async fn input_past_the_stated_limits_is_refused() {
 }
 
 #[tokio::test]
+async fn a_bad_number_or_a_missing_parameter_is_named_in_plain_words() {
+    let api = Tenant::new("").await.api;
+    let look_up = |cost: Value| api.post("/callers/lookup", json!({"cost": cost}));
+    for (call, detail) in [
+        (
+            api.put("/price", json!({"per_request": "0,002", "currency": "EUR"})),
+            "/per_request: must be a number, such as 0.5",
+        ),
+        (look_up(json!(1.5)), "/cost: must be a whole number"),
+        (look_up(json!(-1)), "/cost: is out of range"),
+        (api.get("/stats/timeline"), "The query's `subject` is required."),
+    ] {
+        assert_eq!(call.await.json["detail"], detail);
+    }
+}
+
+#[tokio::test]
 async fn of_editors_who_read_the_same_version_only_one_overwrites_it() {
     let tenant = Tenant::new(AUTH).await;
     for (path, body) in [("/policy", auth as fn(u32) -> Value), ("/rules/auth", |limit| rule(limit + 100))] {

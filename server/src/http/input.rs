@@ -129,7 +129,14 @@ pub fn field_problem(error: serde_path_to_error::Error<serde_json::Error>) -> Pr
         None if pointer.ends_with("_at") && !message.starts_with("unknown field") => {
             Problem::new(pointer, "must be a time with its zone, such as 2027-01-31T09:00:00Z")
         }
-        None => Problem::new(pointer, message),
+        None => match message.rsplit_once(", expected ").map(|(_, rust_type)| rust_type) {
+            Some("f64") => Problem::new(pointer, "must be a number, such as 0.5"),
+            Some("i32" | "i64" | "u32" | "u64") if message.starts_with("invalid value") => {
+                Problem::new(pointer, "is out of range")
+            }
+            Some("i32" | "i64" | "u32" | "u64") => Problem::new(pointer, "must be a whole number"),
+            _ => Problem::new(pointer, message),
+        },
     }
 }
 
@@ -157,6 +164,9 @@ impl<T: DeserializeOwned> Query<T> {
         }
         let pairs = serde_urlencoded::Deserializer::new(url::form_urlencoded::parse(query.as_bytes()));
         serde_path_to_error::deserialize(pairs).map(Self).map_err(|error| {
+            if let Some(field) = error.inner().to_string().strip_prefix("missing field ") {
+                return Error::bad_request(format!("The query's {field} is required."));
+            }
             let is_time = matches!(error.path().to_string().as_str(), "from" | "to");
             let hint = if is_time { "; write times as 2027-01-31T09:00:00Z" } else { "" };
             Error::bad_request(format!("The query's `{}` is not understood: {}{hint}.", error.path(), error.inner()))

@@ -14,10 +14,11 @@ use limiter::{
     snapshot::{Cause, Heartbeat},
     store::Facts,
 };
+use policy::review::{count_in_words, number_in_words};
 use std::{collections::BTreeSet, time::Duration};
 
 pub(super) const WITHOUT_POSTGRES: &str = "Postgres is unavailable, so nothing can be shown or changed. Limiters go on enforcing the rules that they have, and counts wait in Redis.";
-pub(super) const WITHOUT_REDIS: &str = "Redis, or a shard of it, is unavailable. Each rule there does what its on_store_failure says. Changes are kept, and reach the limiters when it is back.";
+pub(super) const WITHOUT_REDIS: &str = "Redis, or a shard of it, is unavailable. Each rule there does what its `on_store_failure` says. Changes are kept, and reach the limiters when it is back.";
 
 const MAX_SKEW: Duration = Duration::from_secs(1);
 const MAX_BACKLOG: Duration = Duration::from_secs(10);
@@ -27,26 +28,28 @@ const MAX_OF_A_CONDITION: usize = 10;
 
 fn remedy(condition: Condition) -> &'static str {
     match condition {
-        PostgresDown => "Start Postgres, or mend --database-url. Control planes reconnect by themselves.",
+        PostgresDown => "Start Postgres, or mend `--database-url`. Control planes reconnect by themselves.",
         PostgresRestored => {
             "Revoke again every key that was revoked after the backup, and make the later changes again."
         }
         NoControlPlane => "Start `tidegate control`. Until then limiters keep their rules, and counts wait in Redis.",
         NoLimiter => "Start `tidegate limiter` with this Redis.",
-        RedisDown => "Start Redis, let the failover finish, or mend --redis-url. Everything reconnects by itself.",
-        RedisFull => "Raise maxmemory, or lower the counter budget of the tenant that fills it.",
-        RedisEvicts => "Set maxmemory-policy to noeviction, so that a full Redis refuses in place of forgetting.",
+        RedisDown => "Start Redis, let the failover finish, or mend `--redis-url`. Everything reconnects by itself.",
+        RedisFull => "Raise `maxmemory`, or lower the counter budget of the tenant that fills it.",
+        RedisEvicts => "Set `maxmemory-policy` to `noeviction`, so that a full Redis refuses in place of forgetting.",
         NoReplica => "Add a replica, or bring back the one that is down.",
-        FullCoverage => "Set cluster-require-full-coverage to no on every node.",
+        FullCoverage => "Set `cluster-require-full-coverage` to `no` on every node.",
         SlotsMoving => "Let the move finish. If it was broken off, run `redis-cli --cluster fix`.",
         CountersLost => {
-            "Rules need no repair, and counters refill. To lose less, use noeviction, the append-only file, and a replica."
+            "Rules need no repair, and counters refill. To lose less, use `noeviction`, the append-only file, and a replica."
         }
         ClocksDiffer => {
             "Run NTP on every machine. Limits stay exact, but a failover to another clock shifts their windows."
         }
         ReleasesDiffer => "Finish the upgrade: limiters first, then control planes.",
-        SecretsDiffer => "Give every process the same TIDEGATE_SECRET, or the missing one as TIDEGATE_FALLBACK_SECRET.",
+        SecretsDiffer => {
+            "Give every process the same `TIDEGATE_SECRET`, or the missing one as `TIDEGATE_FALLBACK_SECRET`."
+        }
         SecretRotating => "Follow the runbook's steps for rotating the secret.",
         RulesUnpublished => "See that a control plane runs, and look in its log for the job `publishing`.",
         LimiterBehind => "Read that limiter's log. A damaged snapshot is published again by itself.",
@@ -54,9 +57,11 @@ fn remedy(condition: Condition) -> &'static str {
             "See that a control plane runs and reaches Postgres. The oldest counts are dropped past 64 MiB."
         }
         CountsDropped => "Nothing can bring them back; decisions were not affected. Look for the outage at that time.",
-        DecisionsFailing => "If Redis is up, look for slow commands or a lossy network, or raise --decision-timeout.",
+        DecisionsFailing => "If Redis is up, look for slow commands or a lossy network, or raise `--decision-timeout`.",
         TenantFlooding => "Block the source, or add limiters and shards. Other tenants have their own queues.",
-        OverBudget => "Raise the tenant's counter_budget_mib, or shorten the windows of rules that count many callers.",
+        OverBudget => {
+            "Raise the tenant's `counter_budget_mib`, or shorten the windows of rules that count many callers."
+        }
         UnknownKeys => {
             "Look for an app with a revoked key, or close the limiters' port to strangers. Such calls cost no memory."
         }
@@ -116,8 +121,8 @@ impl Findings {
             }
         }
         for (tenant, dropped) in &records.drops {
-            let summary =
-                format!("The counts of {dropped} decisions in the last hour never arrived, so charts lack them.");
+            let dropped = count_in_words(*dropped as u64, "decision");
+            let summary = format!("The counts of {dropped} in the last hour never arrived, so charts lack them.");
             self.add_for(Some(tenant), Warning, CountsDropped, summary);
         }
     }
@@ -154,9 +159,11 @@ impl Findings {
         let evicts = facts.eviction_policy != "noeviction";
         match facts.max_bytes.map(|max| 100 * facts.used_bytes / max) {
             // It hovers just below its limit, as keys expire and new ones take their place.
-            Some(98..) if !evicts => {
-                self.add(Critical, RedisFull, format!("{name} is full. Each rule does what its on_store_failure says."))
-            }
+            Some(98..) if !evicts => self.add(
+                Critical,
+                RedisFull,
+                format!("{name} is full. Each rule does what its `on_store_failure` says."),
+            ),
             Some(percent @ 85..) => self.add(Warning, RedisFull, format!("{name} is {}% full.", percent.min(100))),
             _ => {}
         }
@@ -191,11 +198,12 @@ impl Findings {
                     Cause::Redis(error) => (None, DecisionsFailing, &**error),
                 };
                 let summary = format!(
-                    "In the last 30 s, requests to the limiter on {host} went as on_store_failure says: {reason}."
+                    "In the last 30 s, requests to the limiter on {host} went as `on_store_failure` says: {reason}."
                 );
                 self.add_for(tenant, Warning, condition, summary);
             }
             if *denied > MAX_DENIED_PER_SECOND {
+                let denied = number_in_words(*denied);
                 let summary =
                     format!("The limiter on {host} gets {denied} calls a second with an unknown tenant or key.");
                 self.add(Warning, UnknownKeys, summary);

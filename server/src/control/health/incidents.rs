@@ -7,6 +7,7 @@ use crate::{
 use api::{Condition, StoreIncident};
 use chrono::{DateTime, Utc};
 use limiter::store::Primary;
+use policy::review::count_in_words;
 use sqlx::{PgConnection, PgPool};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, sqlx::Type)]
@@ -39,7 +40,10 @@ impl Incident {
                 let whose = if self.subjects > 1 { format!("{} tenants", self.subjects) } else { self.first_subject.clone() };
                 format!("Redis lost the data of {whose}. Counters, penalties and locks started again from zero.")
             }
-            Kind::Evicted => format!("Redis evicted {} keys. Counters among them started again from zero.", self.amount),
+            Kind::Evicted => {
+                let keys = count_in_words(self.amount as u64, "key");
+                format!("Redis evicted {keys}. Counters among them started again from zero.")
+            }
             Kind::Replaced => "A Redis primary was replaced or restarted. What it had not yet copied or saved is lost, so some callers got that quota back.".into(),
             Kind::Restored => "Postgres went back to an earlier state, and limiters followed it. Later changes are undone.".into(),
         };
