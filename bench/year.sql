@@ -9,7 +9,7 @@ SELECT grain, generate_series(date_trunc('day', now()) - kept, now(), grain * in
 FROM (VALUES (60, interval '1 day'), (3600, interval '31 days'), (86400, interval '400 days')) AS grains (grain, kept);
 
 INSERT INTO counts
-SELECT grain, shape, :tenant, at, rule, layer, route, tier, weight * grain, weight * (grain / 60), 0, 0, 0, 0
+SELECT grain, shape, :tenant, at, rule, layer, route, tier, weight * grain, weight * (grain / 60), 0, 0, 0, 0, 0
 FROM buckets, (
     SELECT shape, CASE WHEN shape & 1 > 0 THEN 'r' || n ELSE '' END AS rule, CASE WHEN shape & 1 > 0 THEN 'r' || n ELSE '' END AS layer,
         CASE WHEN shape & 2 > 0 THEN '/e' || n || '/*' ELSE '' END AS route, CASE WHEN shape & 4 > 0 THEN 't' || t ELSE '' END AS tier,

@@ -48,6 +48,7 @@ CREATE TABLE new_counts (
     allowed bigint NOT NULL,
     limited bigint NOT NULL,
     blocked bigint NOT NULL,
+    challenged bigint NOT NULL,
     unavailable bigint NOT NULL,
     shadow_refused bigint NOT NULL,
     proxied bigint NOT NULL

@@ -155,9 +155,9 @@ async fn the_challenge_follows_the_policy_and_an_accepted_level_ends_the_alert()
 async fn with_a_past(requests: u32, [first, second]: [u32; 2]) -> Tenant {
     let tenant = Tenant::new("").await;
     let sql = format!(
-        "INSERT INTO counts (grain, shape, tenant_id, at, rule, layer, route, tier, allowed, limited, blocked, unavailable, shadow_refused, proxied)
+        "INSERT INTO counts (grain, shape, tenant_id, at, rule, layer, route, tier, allowed, limited, blocked, challenged, unavailable, shadow_refused, proxied)
          SELECT grain, shape, $t, at, rule, rule, route, '', CASE WHEN rule = '' THEN allowed ELSE 0 END,
-            CASE rule WHEN 'first' THEN first WHEN 'second' THEN second ELSE first + second END, 0, 0, 0, 0
+            CASE rule WHEN 'first' THEN first WHEN 'second' THEN second ELSE first + second END, 0, 0, 0, 0, 0
          FROM (VALUES (0, '', ''), (2, '', '/search'), (1, 'first', ''), (1, 'second', '')) AS shapes (shape, rule, route), (
             SELECT 3600, date_trunc('hour', now()) - nth * interval '1 hour', 352800, 3600, 3600 FROM generate_series(1, 216) nth
             UNION ALL

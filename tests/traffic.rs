@@ -114,7 +114,31 @@ async fn a_bar_leads_to_its_callers_and_on_to_their_requests() {
     assert!(!timeline.text.contains("hunter2"));
 
     let csv = api.get("/stats/export?table=breakdown&by=tier").await.text;
-    assert_eq!(csv.lines().skip(1).collect::<Vec<_>>(), ["anonymous,6,2,4,1,0,0", "pro,8,6,2,0,0,4"]);
+    assert_eq!(csv.lines().skip(1).collect::<Vec<_>>(), ["anonymous,6,2,4,1,0,0,0", "pro,8,6,2,0,0,0,4"]);
+}
+
+#[tokio::test]
+async fn challenged_requests_are_told_from_blocked_ones_before_and_after_a_roll_up() {
+    let lists = "lists: [{name: a, action: block, entries: [203.0.113.1]}, {name: b, action: challenge, entries: [203.0.113.2]}]";
+    let tenant = Tenant::new(lists).await;
+    for ip in ["203.0.113.1", "203.0.113.2", "203.0.113.2"] {
+        tenant.check(json!({"ip": ip})).await.expect(403);
+    }
+    let figures = ["refused", "blocked", "challenged"];
+    let summary = counted(&tenant.api, 3).await;
+    assert_eq!(figures.map(|name| summary[name].clone()), [3, 1, 2]);
+    let report = tenant.api.post("/reports", json!({})).await.expect(201);
+    assert_eq!(figures.map(|name| sum(&report["traffic"]["line"][name])), [3, 1, 2]);
+
+    for (query, labels) in [("", "time"), ("?by=tier", "time,tier")] {
+        let csv = tenant.api.get(&format!("/stats/export{query}")).await.text;
+        assert!(
+            csv.contains(&format!("{labels},allowed,refused,blocked,challenged,unavailable,shadow_refused\n")),
+            "{csv}"
+        );
+        let challenged = csv.lines().skip(1).map(|line| line.rsplit(',').nth(2).unwrap().parse::<i64>().unwrap());
+        assert_eq!(challenged.sum::<i64>(), 2);
+    }
 }
 
 #[tokio::test]
@@ -153,7 +177,7 @@ async fn a_scanner_grows_neither_the_routes_nor_the_metrics() {
     assert!(routes.len() <= 301 && routes[0].0 == "(other)", "{}", routes.len());
     assert_eq!(routes.iter().map(|route| route.2).sum::<i64>(), 10_001);
     let after = metrics().await;
-    assert_eq!((before, after.len()), (4, 4));
+    assert_eq!((before, after.len()), (5, 5));
     assert!(
         after.contains(&format!("tidegate_decisions_total{{tenant=\"{}\",outcome=\"limited\"}} 10001", tenant.slug)),
         "{after:?}"

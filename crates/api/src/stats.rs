@@ -72,8 +72,10 @@ rows! {
         pub allowed: i64,
         /// Limited (429), or blocked or challenged (403).
         pub refused: i64,
-        /// Of the refused, those that a list or an override blocked or challenged.
+        /// Of the refused, those that a list or an override blocked.
         pub blocked: i64,
+        /// Of the refused, those that a list answered with a challenge.
+        pub challenged: i64,
         /// Answered 503, because Redis had failed.
         pub unavailable: i64,
         /// Would have been refused but for shadow mode.
@@ -126,11 +128,14 @@ types! {
         pub versions: Vec<VersionMark>,
     }
 
+    /// The figures of [`Counts`], for each bucket.
     #[derive(Default)]
     pub struct Line {
         pub name: String,
         pub allowed: Vec<i64>,
         pub refused: Vec<i64>,
+        pub blocked: Vec<i64>,
+        pub challenged: Vec<i64>,
         pub unavailable: Vec<i64>,
         pub shadow_refused: Vec<i64>,
     }

@@ -1,7 +1,7 @@
 //! A limiter's Prometheus metrics. No label holds anything that a caller chooses, and none is
 //! touched by a single decision: they are fed once a batch or once a second.
 
-use crate::traffic::{Counts, LoginTraffic};
+use crate::traffic::{Counts, LoginTraffic, Outcomes};
 use prometheus_client::{
     metrics::{
         counter::Counter,
@@ -75,11 +75,10 @@ impl Metrics {
     }
 
     pub(crate) fn count(&self, tenant: &str, counts: &Counts) {
-        let mut sums = [("allowed", 0), ("limited", 0), ("blocked", 0), ("unavailable", 0)];
+        let mut sums = [("allowed", 0), ("limited", 0), ("blocked", 0), ("challenge", 0), ("unavailable", 0)];
         for outcomes in counts.rows.iter().filter(|row| row.rule.is_empty()).map(|row| row.outcomes) {
-            for ((_, sum), count) in
-                sums.iter_mut().zip([outcomes.allowed, outcomes.limited, outcomes.blocked, outcomes.unavailable])
-            {
+            let Outcomes { allowed, limited, blocked, challenged, unavailable, .. } = outcomes;
+            for ((_, sum), count) in sums.iter_mut().zip([allowed, limited, blocked, challenged, unavailable]) {
                 *sum += count;
             }
         }

@@ -79,6 +79,7 @@ pub struct Outcomes {
     pub allowed: u64,
     pub limited: u64,
     pub blocked: u64,
+    pub challenged: u64,
     pub unavailable: u64,
     /// Besides one of the above: shadow mode would have refused it.
     pub shadow_refused: u64,

@@ -226,13 +226,14 @@ impl Outcomes {
         *match outcome {
             Outcome::Allowed => &mut self.allowed,
             Outcome::Limited => &mut self.limited,
-            Outcome::Blocked | Outcome::Challenge | Outcome::Locked => &mut self.blocked,
+            Outcome::Blocked | Outcome::Locked => &mut self.blocked,
+            Outcome::Challenge => &mut self.challenged,
             Outcome::Unavailable => &mut self.unavailable,
         } += count;
         self.shadow_refused += if shadow_refused { count } else { 0 };
     }
 
     pub fn requests(&self) -> u64 {
-        self.allowed + self.limited + self.blocked + self.unavailable
+        self.allowed + self.limited + self.blocked + self.challenged + self.unavailable
     }
 }

@@ -77,7 +77,7 @@ impl Signal<'_> {
     }
 
     async fn traffic_hours(&self, db: &PgPool, needed: &[DateTime<Utc>]) -> Result<Vec<(DateTime<Utc>, Reading)>> {
-        let requests = "allowed + limited + blocked + unavailable";
+        let requests = "allowed + limited + blocked + challenged + unavailable";
         let (shape, hits, of) = match self.kind {
             AlertKind::RefusalRate => {
                 (2, "CASE WHEN route = $4 THEN limited END", format!("CASE WHEN route = $4 THEN {requests} END"))

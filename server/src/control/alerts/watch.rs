@@ -82,7 +82,7 @@ impl Round<'_> {
         let selection = self.select(now - seconds(TRAFFIC_WINDOW), now, &all);
         let routes = selection.groups(&mut *db.acquire().await?, Dimension::Route).await?;
         let layers = selection.groups(&mut *db.acquire().await?, Dimension::Layer).await?;
-        let limited = |counts: &Counts| counts.refused - counts.blocked;
+        let limited = |counts: &Counts| counts.refused - counts.blocked - counts.challenged;
         let in_all = layers.iter().map(|layer| limited(&layer.counts)).sum();
         let rates =
             routes.into_iter().map(|route| (route.name, reading(limited(&route.counts), route.counts.requests)));

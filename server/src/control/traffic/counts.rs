@@ -41,7 +41,7 @@ pub(super) async fn add(db: &mut PgConnection, reports: &[(i64, Counts)]) -> Res
     });
     sqlx::query(
         "INSERT INTO new_counts SELECT * FROM unnest($1::bigint[], $2::timestamptz[], $3::text[], $4::text[], $5::text[], $6::text[],
-            $7::bigint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[])",
+            $7::bigint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[])",
     )
     .bind(rows().map(|(tenant, _)| tenant).collect::<Vec<_>>())
     .bind(rows().map(|(_, row)| at(i64::from(row.minute) * MINUTE)).collect::<Vec<_>>())
@@ -52,6 +52,7 @@ pub(super) async fn add(db: &mut PgConnection, reports: &[(i64, Counts)]) -> Res
     .bind(figures(|outcomes| outcomes.allowed))
     .bind(figures(|outcomes| outcomes.limited))
     .bind(figures(|outcomes| outcomes.blocked))
+    .bind(figures(|outcomes| outcomes.challenged))
     .bind(figures(|outcomes| outcomes.unavailable))
     .bind(figures(|outcomes| outcomes.shadow_refused))
     .bind(figures(|outcomes| outcomes.proxied))
@@ -101,21 +102,22 @@ pub async fn roll_up(db: &PgPool) -> Result<()> {
             "WITH moved AS (DELETE FROM new_counts WHERE ctid = ANY(ARRAY(SELECT ctid FROM new_counts LIMIT $3)) RETURNING *),
              by_grain AS (
                 SELECT grain, tenant_id, date_bin(grain * interval '1 second', at, 'epoch') AS at, rule, layer, route, tier,
-                    sum(allowed) AS allowed, sum(limited) AS limited, sum(blocked) AS blocked, sum(unavailable) AS unavailable,
-                    sum(shadow_refused) AS shadow_refused, sum(proxied) AS proxied
+                    sum(allowed) AS allowed, sum(limited) AS limited, sum(blocked) AS blocked, sum(challenged) AS challenged,
+                    sum(unavailable) AS unavailable, sum(shadow_refused) AS shadow_refused, sum(proxied) AS proxied
                 FROM moved JOIN unnest($1::integer[], $2::bigint[]) AS grains (grain, kept) ON at > now() - (kept + 86400) * interval '1 second'
                 GROUP BY 1, 2, 3, 4, 5, 6, 7),
              summed AS (
                 INSERT INTO counts
                 SELECT grain, split + (rule <> '')::integer, tenant_id, at, rule, layer,
                     CASE WHEN split & 2 > 0 THEN route ELSE '' END, CASE WHEN split & 4 > 0 THEN tier ELSE '' END,
-                    sum(allowed), sum(limited), sum(blocked), sum(unavailable), sum(shadow_refused), sum(proxied)
+                    sum(allowed), sum(limited), sum(blocked), sum(challenged), sum(unavailable), sum(shadow_refused), sum(proxied)
                 FROM by_grain, unnest('{0, 2, 4, 6}'::integer[]) AS split
                 GROUP BY 3, 1, 2, 4, 5, 6, 7, 8 ORDER BY 3, 1, 2, 4
                 ON CONFLICT (tenant_id, grain, shape, at, rule, layer, route, tier) DO UPDATE SET
                     allowed = counts.allowed + excluded.allowed,
                     limited = counts.limited + excluded.limited,
                     blocked = counts.blocked + excluded.blocked,
+                    challenged = counts.challenged + excluded.challenged,
                     unavailable = counts.unavailable + excluded.unavailable,
                     shadow_refused = counts.shadow_refused + excluded.shadow_refused,
                     proxied = counts.proxied + excluded.proxied)
@@ -158,7 +160,7 @@ pub(super) async fn expire(db: &PgPool) -> Result<()> {
         sqlx::query(
             "DELETE FROM routes WHERE tenant_id = $1 AND admitted_at < now() - interval '1 day' AND route NOT IN (
                 SELECT route FROM counts WHERE tenant_id = $1 AND grain = 3600 AND shape = 2 AND at > now() - interval '1 day'
-                GROUP BY route HAVING sum(allowed + limited + blocked) >= $2)",
+                GROUP BY route HAVING sum(allowed + limited + blocked + challenged) >= $2)",
         )
         .bind(tenant)
         .bind(QUIET_ROUTE)

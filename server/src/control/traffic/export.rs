@@ -6,13 +6,14 @@ use crate::{
     http::{Access, Query, Result, Viewer, csv_download},
 };
 use actix_web::{HttpResponse, get, web::Data};
-use api::{Counts, Dimension, ExportQuery, Group, GroupQuery, StatsQuery, Table};
+use api::{Counts, Dimension, ExportQuery, Group, GroupQuery, Line, RefusedCaller, StatsQuery, Table};
+use sqlx::PgConnection;
+use std::iter::once;
 
 const MAX_CALLERS: i64 = 5_000;
+const FIGURES: [&str; 6] = ["allowed", "refused", "blocked", "challenged", "unavailable", "shadow_refused"];
 
-fn row<const N: usize>(cells: [&dyn ToString; N]) -> Vec<String> {
-    cells.map(ToString::to_string).into()
-}
+type Rows = Vec<Vec<String>>;
 
 /// Export a chart's figures as CSV
 ///
@@ -27,73 +28,55 @@ pub(super) async fn export_traffic(
     export: Query<ExportQuery>,
 ) -> Result<HttpResponse> {
     let (selection, mut tx) = (Selection::asked(access.tenant.id, &asked)?, consistent_read(&control.db).await?);
-    let by = grouping.by.unwrap_or(Dimension::Rule);
-    let (dimension, mut rows) = (format!("{by:?}").to_lowercase(), Vec::new());
-    let name = match export.table.unwrap_or(Table::Series) {
-        Table::Series => {
-            let groups = if grouping.by.is_some() {
-                selection.groups(&mut tx, by).await?
-            } else {
-                vec![Group { name: String::new(), counts: Counts::default() }]
-            };
-            let lines = selection
-                .lines(&mut tx, grouping.by, &groups.iter().map(|group| group.name.as_str()).collect::<Vec<_>>())
-                .await?;
-            let (start, step, length) = selection.range.buckets();
-            rows.push(row([&"time", &dimension, &"allowed", &"refused", &"unavailable", &"shadow_refused"]));
-            for (n, line) in (0..length).flat_map(|n| lines.iter().map(move |line| (n, line))) {
-                let time = at(start + n as i64 * step).format("%Y-%m-%dT%H:%M:%SZ");
-                rows.push(row([
-                    &time,
-                    &line.name,
-                    &line.allowed[n],
-                    &line.refused[n],
-                    &line.unavailable[n],
-                    &line.shadow_refused[n],
-                ]));
-            }
-            if grouping.by.is_none() {
-                rows.iter_mut().for_each(|row| _ = row.remove(1));
-            }
-            "traffic"
-        }
-        Table::Breakdown => {
-            rows.push(row([
-                &dimension,
-                &"requests",
-                &"allowed",
-                &"refused",
-                &"blocked",
-                &"unavailable",
-                &"shadow_refused",
-            ]));
-            for Group { name, counts } in selection.groups(&mut tx, by).await? {
-                rows.push(row([
-                    &name,
-                    &counts.requests,
-                    &counts.allowed,
-                    &counts.refused,
-                    &counts.blocked,
-                    &counts.unavailable,
-                    &counts.shadow_refused,
-                ]));
-            }
-            "breakdown"
-        }
-        Table::Callers => {
-            rows.push(row([&"caller", &"refused", &"rules", &"tier", &"route", &"last_at"]));
-            for caller in selection.refused_callers(&mut tx, MAX_CALLERS).await? {
-                rows.push(row([
-                    &caller.subject,
-                    &caller.refused,
-                    &caller.rules.join(" "),
-                    &caller.tier,
-                    &caller.route,
-                    &caller.last_at.to_rfc3339(),
-                ]));
-            }
-            "refused-callers"
-        }
+    let (name, rows) = match export.table.unwrap_or(Table::Series) {
+        Table::Series => ("traffic", series(&mut tx, selection, grouping.by).await?),
+        Table::Breakdown => ("breakdown", breakdown(&mut tx, selection, grouping.by.unwrap_or(Dimension::Rule)).await?),
+        Table::Callers => ("refused-callers", callers(&mut tx, selection).await?),
     };
     csv_download(&format!("{}-{name}.csv", access.tenant.slug), rows)
+}
+
+fn row(labels: impl IntoIterator<Item = String>, figures: [impl ToString; 6]) -> Vec<String> {
+    labels.into_iter().chain(figures.map(|figure| figure.to_string())).collect()
+}
+
+fn heading(by: Dimension) -> String {
+    format!("{by:?}").to_lowercase()
+}
+
+async fn series(db: &mut PgConnection, selection: Selection<'_>, by: Option<Dimension>) -> Result<Rows> {
+    let lines = match by {
+        Some(by) => {
+            let groups = selection.groups(db, by).await?;
+            selection.lines(db, Some(by), &Vec::from_iter(groups.iter().map(|group| group.name.as_str()))).await?
+        }
+        None => vec![selection.line(db).await?],
+    };
+    let (start, step, length) = selection.range.buckets();
+    let mut rows = vec![row(once("time".into()).chain(by.map(heading)), FIGURES)];
+    for bucket in 0..length {
+        let time = at(start + bucket as i64 * step).format("%Y-%m-%dT%H:%M:%SZ").to_string();
+        for Line { name, allowed, refused, blocked, challenged, unavailable, shadow_refused } in &lines {
+            let figures = [allowed, refused, blocked, challenged, unavailable, shadow_refused].map(|line| line[bucket]);
+            rows.push(row(once(time.clone()).chain(by.map(|_| name.clone())), figures));
+        }
+    }
+    Ok(rows)
+}
+
+async fn breakdown(db: &mut PgConnection, selection: Selection<'_>, by: Dimension) -> Result<Rows> {
+    let rows = selection.groups(db, by).await?.into_iter().map(|Group { name, counts }| {
+        let Counts { requests, allowed, refused, blocked, challenged, unavailable, shadow_refused } = counts;
+        row([name, requests.to_string()], [allowed, refused, blocked, challenged, unavailable, shadow_refused])
+    });
+    Ok(once(row([heading(by), "requests".into()], FIGURES)).chain(rows).collect())
+}
+
+async fn callers(db: &mut PgConnection, selection: Selection<'_>) -> Result<Rows> {
+    let rows = selection.refused_callers(db, MAX_CALLERS).await?.into_iter().map(|caller| {
+        let RefusedCaller { subject, refused, rules, tier, route, last_at } = caller;
+        vec![subject, refused.to_string(), rules.join(" "), tier, route, last_at.to_rfc3339()]
+    });
+    let header = ["caller", "refused", "rules", "tier", "route", "last_at"];
+    Ok(once(header.map(String::from).into()).chain(rows).collect())
 }

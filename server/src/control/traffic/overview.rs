@@ -28,10 +28,10 @@ pub(super) async fn get_overview(
          FROM tenants, LATERAL (SELECT ",
         super::stats::sums!(),
         "   FROM unnest($1::integer[], $2::timestamptz[], $3::timestamptz[]) AS run (run_grain, starts, ends), LATERAL (
-                SELECT allowed, limited, blocked, unavailable, shadow_refused, proxied FROM counts
+                SELECT allowed, limited, blocked, challenged, unavailable, shadow_refused, proxied FROM counts
                 WHERE tenant_id = tenants.id AND grain = run_grain AND shape = 0 AND at >= starts AND at < ends
                 UNION ALL
-                SELECT allowed, limited, blocked, unavailable, shadow_refused, proxied FROM new_counts
+                SELECT allowed, limited, blocked, challenged, unavailable, shadow_refused, proxied FROM new_counts
                 WHERE tenant_id = tenants.id AND rule = '' AND at >= starts AND at < ends) AS stored) AS sums
          ORDER BY requests DESC, slug"
     ));

@@ -27,8 +27,9 @@ const ENOUGH_TO_WARN: i64 = 100;
 /// The columns of [`Counts`], from rows of counts.
 macro_rules! sums {
     () => {
-        "coalesce(sum(allowed + limited + blocked + unavailable), 0)::bigint AS requests, coalesce(sum(allowed), 0)::bigint AS allowed,
-         coalesce(sum(limited + blocked), 0)::bigint AS refused, coalesce(sum(blocked), 0)::bigint AS blocked,
+        "coalesce(sum(allowed + limited + blocked + challenged + unavailable), 0)::bigint AS requests,
+         coalesce(sum(allowed), 0)::bigint AS allowed, coalesce(sum(limited + blocked + challenged), 0)::bigint AS refused,
+         coalesce(sum(blocked), 0)::bigint AS blocked, coalesce(sum(challenged), 0)::bigint AS challenged,
          coalesce(sum(unavailable), 0)::bigint AS unavailable, coalesce(sum(shadow_refused), 0)::bigint AS shadow_refused,
          coalesce(sum(proxied), 0)::bigint AS proxied"
     };
@@ -83,6 +84,8 @@ impl<'a> Selection<'a> {
                 name: name.into(),
                 allowed: zeros(),
                 refused: zeros(),
+                blocked: zeros(),
+                challenged: zeros(),
                 unavailable: zeros(),
                 shadow_refused: zeros(),
             }
@@ -99,6 +102,7 @@ impl<'a> Selection<'a> {
             });
             let (line, bucket) = (&mut lines[place], bucket as usize);
             (line.allowed[bucket], line.refused[bucket]) = (counts.allowed, counts.refused);
+            (line.blocked[bucket], line.challenged[bucket]) = (counts.blocked, counts.challenged);
             (line.unavailable[bucket], line.shadow_refused[bucket]) = (counts.unavailable, counts.shadow_refused);
         }
         Ok(lines)
@@ -158,10 +162,10 @@ impl<'a> Selection<'a> {
             "SELECT {bucket} AS bucket, CASE WHEN $11::text[] IS NULL OR {column} = ANY($11) THEN {column} ELSE $12 END AS name,
                 {sums}
              FROM unnest($3::integer[], $4::timestamptz[], $5::timestamptz[]) AS run (run_grain, starts, ends), LATERAL (
-                SELECT at, rule, layer, route, tier, allowed, limited, blocked, unavailable, shadow_refused, proxied FROM counts
+                SELECT at, rule, layer, route, tier, allowed, limited, blocked, challenged, unavailable, shadow_refused, proxied FROM counts
                 WHERE tenant_id = $1 AND grain = run_grain AND shape = $2 AND at >= starts AND at < ends
                 UNION ALL
-                SELECT at, rule, layer, route, tier, allowed, limited, blocked, unavailable, shadow_refused, proxied FROM new_counts
+                SELECT at, rule, layer, route, tier, allowed, limited, blocked, challenged, unavailable, shadow_refused, proxied FROM new_counts
                 WHERE tenant_id = $1 AND (rule <> '') = ($2 & 1 > 0) AND at >= starts AND at < ends) AS stored
              WHERE ($6::text IS NULL OR rule = $6) AND ($7::text IS NULL OR route = $7) AND ($8::text IS NULL OR tier = $8)
                 AND ($13 OR {column} <> '')

@@ -98,7 +98,7 @@ async fn traffic(
 /// For the period and the one before.
 async fn daily_requests(db: &mut PgConnection, tenant: i64, period: Period) -> Result<Vec<(NaiveDate, i64)>> {
     let query = sqlx::query_as(
-        "SELECT at::date, allowed + limited + blocked + unavailable FROM counts
+        "SELECT at::date, allowed + limited + blocked + challenged + unavailable FROM counts
          WHERE tenant_id = $1 AND grain = 86400 AND shape = 0 AND at >= $2 AND at < $3",
     );
     Ok(query.bind(tenant).bind(period.previous().start()).bind(period.end()).fetch_all(db).await?)
