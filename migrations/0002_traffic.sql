@@ -29,12 +29,13 @@ CREATE TABLE live_minutes (
 );
 
 -- The endpoints without a pattern that have counts of their own. Capped, so scanners cannot add more.
+-- One may be here twice: a unique key would keep all tenants' counts waiting for an import that has added it.
 CREATE TABLE routes (
     tenant_id bigint NOT NULL REFERENCES tenants ON DELETE CASCADE,
     route text COLLATE "C" NOT NULL,
-    admitted_at timestamptz NOT NULL DEFAULT now(),
-    PRIMARY KEY (tenant_id, route)
+    admitted_at timestamptz NOT NULL DEFAULT now()
 );
+CREATE INDEX ON routes (tenant_id, route);
 
 -- Counts by the minute as they arrive, until they are rolled up. An empty rule counts each request once.
 -- The two tables of counts are written too often to check a foreign key; deleting a tenant clears them.

@@ -149,7 +149,7 @@ async fn a_log_adds_nothing_to_a_minute_that_a_limiter_has_counted() {
 }
 
 #[tokio::test]
-async fn an_erasure_waits_for_an_import_that_is_under_way() {
+async fn an_import_that_is_under_way_holds_up_an_erasure_and_no_counts() {
     let installation = Installation::start(&[]);
     let (tenant, db) =
         (Tenant::of(&installation, "").await, PgPool::connect(&installation.database_url()).await.unwrap());
@@ -158,9 +158,11 @@ async fn an_erasure_waits_for_an_import_that_is_under_way() {
         let waits = "SELECT EXISTS (SELECT FROM pg_stat_activity WHERE wait_event_type = 'Lock' AND query LIKE $1)";
         eventually(statement, async || sqlx::query_scalar(waits).bind(statement).fetch_one(&db).await.unwrap()).await;
     };
-    sqlx::query("LOCK TABLE routes IN SHARE MODE").execute(&mut *obstacle).await.unwrap();
+    sqlx::query("LOCK TABLE samples IN SHARE MODE").execute(&mut *obstacle).await.unwrap();
     let import = tokio::spawn(tenant.api.call("POST", "/imports").body(each_second(0..5, "ada")).into_future());
-    until_waiting("%INSERT INTO routes%").await;
+    until_waiting("INSERT INTO samples%").await;
+    call(&tenant, "bob", 1).await;
+    eventually("a check of the log's endpoint is counted", async || requests(&tenant).await == 1).await;
     let erasure = tokio::spawn(tenant.api.delete("/traffic").into_future());
     until_waiting("%FROM tenants%FOR UPDATE").await;
     obstacle.rollback().await.unwrap();

@@ -76,10 +76,10 @@ async fn admit_routes(db: &mut PgConnection, reports: &[(i64, Counts)]) -> Resul
          queued AS (
             SELECT tenant_id, route, row_number() OVER (PARTITION BY tenant_id ORDER BY requests DESC) AS place
             FROM seen WHERE (tenant_id, route) NOT IN (TABLE known)),
-         taken AS (SELECT tenant_id, count(*) FROM routes WHERE tenant_id IN (SELECT tenant_id FROM queued) GROUP BY 1),
+         taken AS (SELECT tenant_id, count(DISTINCT route) FROM routes WHERE tenant_id IN (SELECT tenant_id FROM queued) GROUP BY 1),
          new AS (
             INSERT INTO routes (tenant_id, route) SELECT tenant_id, route FROM queued LEFT JOIN taken USING (tenant_id)
-            WHERE place + coalesce(count, 0) <= $4 ON CONFLICT DO NOTHING RETURNING tenant_id, route)
+            WHERE place + coalesce(count, 0) <= $4 RETURNING tenant_id, route)
          TABLE known UNION ALL TABLE new",
     );
     Ok(admitted
