@@ -1,11 +1,20 @@
 //! Numbers and times as people read them. Times are in the browser's zone.
 
 use chrono::{DateTime, FixedOffset, NaiveDate, SecondsFormat, Utc};
-pub use policy::review::number_in_words as count;
 use policy::{Limit, Window, review};
 
 /// What stands in for a caller whose data has been erased.
 pub const ERASED: &str = "(erased)";
+
+/// 1,234
+pub fn count(value: impl TryInto<u64>) -> String {
+    review::number_in_words(unsigned(value))
+}
+
+/// The API's counts are signed, but never negative.
+fn unsigned(count: impl TryInto<u64>) -> u64 {
+    count.try_into().unwrap_or_default()
+}
 
 pub fn limit(limit: Limit) -> String {
     limit.count().map_or(limit.to_string(), count)
@@ -20,7 +29,7 @@ pub fn quota(remaining: u64, limit: u64, window: Window) -> String {
 
 /// 1 rule, 2 rules
 pub fn counted(value: impl TryInto<u64>, noun: &str) -> String {
-    review::count_in_words(value.try_into().unwrap_or_default(), noun)
+    review::count_in_words(unsigned(value), noun)
 }
 
 pub fn entries(entries: u64) -> String {
@@ -48,8 +57,8 @@ pub fn percent(share: f64) -> String {
     }
 }
 
-pub fn share(part: u64, whole: u64) -> f64 {
-    part as f64 / whole.max(1) as f64
+pub fn share<Count: TryInto<u64>>(part: Count, whole: Count) -> f64 {
+    unsigned(part) as f64 / unsigned(whole).max(1) as f64
 }
 
 pub fn capitalized(text: &str) -> String {
@@ -89,7 +98,7 @@ pub fn day(day: NaiveDate) -> String {
 pub fn duration(seconds: u64) -> String {
     let units = [(86_400, "day"), (3600, "hour"), (60, "minute")];
     let (length, name) = units.into_iter().find(|(length, _)| seconds >= length - length / 60).unwrap_or((1, "second"));
-    counted(((seconds + length / 2) / length) as usize, name)
+    counted((seconds + length / 2) / length, name)
 }
 
 /// 3 hours ago, in 2 days, or the date if that is more than a month away.
@@ -97,7 +106,8 @@ pub fn relative(at: DateTime<Utc>) -> String {
     let seconds = (at - now()).num_seconds();
     match seconds.unsigned_abs() {
         distance if distance > 31 * 86_400 => day(local(at).date_naive()),
-        distance if seconds > 0 => format!("in {}", duration(distance)),
+        // A browser's clock that is a little behind must not put what has just happened in the future.
+        distance if seconds > 5 => format!("in {}", duration(distance)),
         ..60 => "just now".into(),
         distance => format!("{} ago", duration(distance)),
     }

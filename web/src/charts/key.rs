@@ -7,9 +7,13 @@ use super::{ChartData, Shape, axis::percent};
 pub fn legend(data: Signal<ChartData>, shape: Shape, hidden: RwSignal<Vec<String>>) -> AnyView {
     // Totals change on every refresh. The buttons outlive that, and so keep the focus.
     let entries = Memo::new(move |_| {
-        data.read().series.iter().map(|series| (series.name.clone(), series.color)).collect::<Vec<_>>()
+        data.read()
+            .series
+            .iter()
+            .map(|series| (series.name.clone(), series.color, series.is_reference))
+            .collect::<Vec<_>>()
     });
-    let entry = move |(index, (name, color)): (usize, (String, super::Color))| {
+    let entry = move |(index, (name, color, is_reference)): (usize, (String, super::Color, bool))| {
         let name = StoredValue::new(name);
         let position = move || hidden.read().iter().position(|other| *other == *name.read_value());
         let toggle = move |_| match position() {
@@ -24,7 +28,7 @@ pub fn legend(data: Signal<ChartData>, shape: Shape, hidden: RwSignal<Vec<String
         view! {
             <li>
                 <button type="button" aria-pressed=move || position().is_none().to_string() on:click=toggle>
-                    <i class="swatch" style:color=color.css() />
+                    <i class="swatch" class:reference=is_reference style:color=color.css() />
                     {name.get_value()}
                     " "
                     <span class="muted">{total}</span>
@@ -48,7 +52,7 @@ pub fn tooltip(data: &ChartData, index: usize) -> Option<AnyView> {
     let rows = known.map(|(series, value)| {
         view! {
             <li>
-                <i class="swatch" style:color=series.color.css() />
+                <i class="swatch" class:reference=series.is_reference style:color=series.color.css() />
                 <span class="grow truncate">{series.name.clone()}</span>
                 <strong>{data.unit.exact(value)}</strong>
             </li>

@@ -10,13 +10,16 @@ use crate::shell::Tenant;
 #[derive(Clone, Copy)]
 pub struct Workspaces {
     owner: StoredValue<Owner>,
+    /// Whose work it is.
+    user: StoredValue<String>,
     /// By tenant.
     open: RwSignal<Vec<(String, Workspace)>>,
 }
 
 impl Workspaces {
     pub fn provide() {
-        let workspaces = Self { owner: StoredValue::new(Owner::new()), open: RwSignal::default() };
+        let workspaces =
+            Self { owner: StoredValue::new(Owner::new()), user: StoredValue::default(), open: RwSignal::default() };
         provide_context(workspaces);
         window_event_listener(ev::beforeunload, move |event| {
             if untrack(|| workspaces.has_unsaved_work(None)) {
@@ -35,6 +38,13 @@ impl Workspaces {
             .read()
             .iter()
             .any(|(slug, workspace)| tenant.is_none_or(|tenant| tenant == slug) && workspace.has_unsaved_work())
+    }
+
+    /// Whoever signs in after a session has expired must not find, and publish, another's work.
+    pub fn hand_to(self, user: String) {
+        if std::mem::replace(&mut *self.user.write_value(), user.clone()) != user {
+            self.clear();
+        }
     }
 
     pub fn clear(self) {

@@ -17,6 +17,7 @@ mod callers {
     pub mod lookup;
     pub mod override_form;
     pub mod overrides;
+    pub mod request;
 }
 mod cases {
     pub mod case;
@@ -53,8 +54,9 @@ pub use account::{join::JoinPage, profile::AccountPage, sign_in::SignInPage};
 pub use alerts::{AlertPage, AlertsPage, WebhooksPage};
 pub use audit::{AuditPage, GlobalAuditPage};
 pub use callers::{
-    lookup::{CallersPage, RequestDetails, caller_facts, lookup_link},
+    lookup::{CallersPage, lookup_link},
     overrides::OverridesPage,
+    request::{RequestDetails, caller_facts},
 };
 pub use cases::{case::CasePage, decision::DecisionPage, queue::CasesPage};
 pub use changes::{

@@ -1,5 +1,6 @@
 //! What surrounds every page, and which page each URL shows.
 
+mod notices;
 mod outage;
 mod session;
 mod sidebar;
@@ -104,6 +105,7 @@ fn TenantRoutes() -> impl leptos_router::MatchNestedRoutes + Clone + Send {
 #[component]
 fn Shell() -> impl IntoView {
     let page = || {
+        Workspaces::current().hand_to(Session::details().name);
         provide_context(LastTenant(RwSignal::new(None)));
         view! {
             <div class="shell">
@@ -119,17 +121,10 @@ fn Shell() -> impl IntoView {
 
 #[component]
 fn NotFound() -> impl IntoView {
+    let (title, text) = ("There is nothing at this address", "The link may be mistyped, or out of date.");
     view! {
         <Page title="Page not found">
-            <Card flush=true>
-                <Empty
-                    icon=Icon::SEARCH
-                    title="There is nothing at this address"
-                    text="The link may be mistyped, or out of date."
-                >
-                    <LinkButton label="Go to the start" href="/" />
-                </Empty>
-            </Card>
+            {empty_card_leading(Icon::SEARCH, title, text, "Go to the start", "/".into())}
         </Page>
     }
     .into_any()

@@ -2,19 +2,20 @@
 
 use std::time::Duration;
 
-use api::{Role, TenantHealth};
+use api::Role;
 use leptos::prelude::*;
 use leptos_router::components::Outlet;
 
-use crate::{browser, client::Remote, format, pages::EndShadowMode, ui::*};
+use super::notices::TenantNotices;
+use crate::{browser, client::Remote};
 
 const REFRESH: Duration = Duration::from_secs(5);
-const HEALTH_REFRESH: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy)]
 pub struct Tenant {
     slug: StoredValue<String>,
     role: Role,
+    version: Memo<i64>,
     pub remote: Remote<api::Tenant>,
 }
 
@@ -48,7 +49,7 @@ impl Tenant {
 
     /// The live policy's version.
     pub fn version(self) -> i64 {
-        self.remote.data.read().as_ref().map_or(0, |tenant| tenant.version)
+        self.version.get()
     }
 
     /// Drops the tenant from the sidebar, once it is gone.
@@ -74,54 +75,17 @@ fn tenant_pages(slug: String) -> AnyView {
             last.set(Some(tenant));
         }
     });
+    let version = Memo::new(move |_| remote.data.read().as_ref().map_or(0, |tenant| tenant.version));
     let role = Memo::new(move |_| remote.data.read().as_ref().map(|tenant| tenant.role));
     remote.once_loaded(move || {
         let pages = move |role| {
-            let tenant = Tenant { slug, role, remote };
+            let tenant = Tenant { slug, role, version, remote };
             provide_context(tenant);
-            let health = Remote::get(move || tenant.api("/health")).every(HEALTH_REFRESH);
             view! {
-                {move || health.data.get().map(findings)}
-                {move || remote.data.get().map(|details| warnings(tenant, details))}
+                <TenantNotices tenant />
                 <Outlet />
             }
         };
         view! { <For each=move || role.get() key=|role| *role children=pages /> }.into_any()
     })
-}
-
-/// What everybody who opens the tenant should know, whatever they came for.
-fn warnings(tenant: Tenant, details: api::Tenant) -> AnyView {
-    let shadow = details.shadow_until.map(|until| {
-        view! {
-            <Notice tone=Tone::Warning>
-                <div class="row">
-                    <p class="grow">
-                        <strong>"Shadow mode: nobody is being refused. "</strong>
-                        "It ends "
-                        {time(until)}
-                        ". Reason: "
-                        {details.shadow_reason}
-                    </p>
-                    <EndShadowMode tenant />
-                </div>
-            </Notice>
-        }
-    });
-    let expiring = (details.keys_expiring > 0 && tenant.may(Role::Admin)).then(|| {
-        view! {
-            <Notice tone=Tone::Warning>
-                {format::counted(details.keys_expiring, "key")} " will stop working within 14 days. "
-                <a href=tenant.link("/keys")>"See the keys"</a>
-            </Notice>
-        }
-    });
-    (shadow, expiring).into_any()
-}
-
-/// The remedies are for operators, who find them on the health page.
-fn findings(health: TenantHealth) -> AnyView {
-    let notice =
-        |finding: api::HealthFinding| view! { <Notice tone=Tone::Warning>{message(&finding.summary)}</Notice> };
-    health.findings.into_iter().map(notice).collect_view().into_any()
 }

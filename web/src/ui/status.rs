@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 
-use super::{Button, Card, Icon, message};
+use super::{Button, Card, Icon, LinkButton, message};
 use crate::client::{Failure, describe};
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -66,7 +66,11 @@ pub fn Empty(
     #[prop(into)] text: String,
     #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
-    view! { <div class="empty">{icon.view()} <h2>{title}</h2> <p>{text}</p> {children.map(|children| children())}</div> }
+    view! {
+        <div class="empty">
+            {icon.view()} <h2>{title}</h2> <p>{message(&text)}</p> {children.map(|children| children())}
+        </div>
+    }
     .into_any()
 }
 
@@ -84,10 +88,14 @@ pub fn Loading() -> impl IntoView {
 
 #[component]
 pub fn Failed(failure: Failure, #[prop(into)] on_retry: Callback<()>) -> impl IntoView {
+    let way_on = match failure.status {
+        404 => view! { <LinkButton label="Go to the start" href="/" /> }.into_any(),
+        _ => view! { <Button label="Try again" on_click=on_retry /> }.into_any(),
+    };
     view! {
         <div role="alert">
             <Empty icon=Icon::ALERT title=failure.title.clone() text=describe(&failure)>
-                <Button label="Try again" on_click=on_retry />
+                {way_on}
             </Empty>
         </div>
     }
@@ -106,6 +114,24 @@ pub fn empty(icon: Icon, title: &'static str, text: &'static str) -> AnyView {
 
 pub fn empty_card(icon: Icon, title: &'static str, text: &'static str) -> AnyView {
     view! { <Card flush=true>{empty(icon, title, text)}</Card> }.into_any()
+}
+
+/// An [`empty_card`] with a link to where it can be filled.
+pub fn empty_card_leading(
+    icon: Icon,
+    title: &'static str,
+    text: &'static str,
+    label: &'static str,
+    href: String,
+) -> AnyView {
+    view! {
+        <Card flush=true>
+            <Empty icon title text>
+                <LinkButton label href />
+            </Empty>
+        </Card>
+    }
+    .into_any()
 }
 
 /// Stands in for the rows of a titled card.

@@ -66,7 +66,7 @@ pub fn numbers<const N: usize>(figures: [String; N]) -> AnyView {
 
 /// A cell with a bar and a percentage.
 pub fn share_cell(part: i64, whole: i64) -> AnyView {
-    let share = format::share(part as u64, whole as u64);
+    let share = format::share(part, whole);
     view! {
         <td>
             <div class="share">{Tone::Bad.meter(share)} {format::percent(share)}</div>

@@ -1,16 +1,31 @@
 //! Text with a little behaviour: times, code to copy, and messages that quote code.
 
+use std::time::Duration;
+
 use chrono::{DateTime, Utc};
 use leptos::prelude::*;
 
 use super::{Button, Icon, Look};
 use crate::format;
 
-/// "3 hours ago", with the exact time as its tooltip.
+const TICK: Duration = Duration::from_secs(5);
+
+thread_local! {
+    static CLOCK: ArcTrigger = {
+        set_interval(|| CLOCK.with(Notify::notify), TICK);
+        ArcTrigger::new()
+    };
+}
+
+/// "3 hours ago", kept up to date, with the exact time as its tooltip.
 pub fn time(at: DateTime<Utc>) -> AnyView {
+    let words = move || {
+        CLOCK.with(Track::track);
+        format::relative(at)
+    };
     view! {
         <time datetime=format::rfc3339(at) title=format::date_time(at)>
-            {format::relative(at)}
+            {words}
         </time>
     }
     .into_any()

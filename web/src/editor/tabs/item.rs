@@ -1,4 +1,4 @@
-//! The row of a list or a login.
+//! What the tabs share: the row of a list or a login, and the buttons that open a form.
 
 use leptos::prelude::*;
 use policy::{Policy, review::Section};
@@ -55,6 +55,17 @@ pub fn add_button(workspace: Workspace, label: &'static str, dialog: PartDialog)
         view! {
             <DialogButton label icon=Icon::PLUS>
                 {dialog(workspace, None)}
+            </DialogButton>
+        }
+    })
+}
+
+/// For a card of settings.
+pub fn edit_button(workspace: Workspace, label: &'static str, dialog: fn(Workspace) -> AnyView) -> AnyView {
+    workspace.if_editable(move || {
+        view! {
+            <DialogButton label look=Look::IconOnly icon=Icon::DRAFT>
+                {dialog(workspace)}
             </DialogButton>
         }
     })

@@ -43,7 +43,7 @@ pub fn LimitsTab() -> impl IntoView {
     view! {
         <Card
             title="Effective limits"
-            about="What a caller in each tier gets, unless an override says otherwise. A dash means that the rule does not apply."
+            about="What each tier gets, overrides aside. A dash means that the rule does not apply."
             actions=move || view! { <Search label="Search rules" text=search /> }
             flush=true
         >

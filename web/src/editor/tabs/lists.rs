@@ -46,7 +46,7 @@ fn dialog(workspace: Workspace, place: Option<usize>) -> AnyView {
 fn row(workspace: Workspace, place: usize, list: &List) -> AnyView {
     let mut parts: Vec<_> = list.entries.iter().take(ENTRIES_SHOWN).map(|entry| format!("`{entry}`")).collect();
     let more = list.entries.len().saturating_sub(ENTRIES_SHOWN);
-    parts.extend((more > 0).then(|| format!("{} more", format::count(more as u64))));
+    parts.extend((more > 0).then(|| format!("{} more", format::count(more))));
     parts.extend(list.source.as_ref().map(|source| format!("whatever `{source}` lists")));
     parts.extend(list.shared.as_ref().map(|shared| format!("everyone on the shared list `{shared}`")));
     let mut words = match parts.split_last() {

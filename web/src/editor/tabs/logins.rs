@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use policy::{Login, Policy, SpikeAction, review};
 
-use super::item::{Item, add_button};
+use super::item::{Item, add_button, edit_button};
 use crate::{
     editor::{Workspace, forms::*},
     format,
@@ -22,13 +22,7 @@ pub fn LoginsTab() -> impl IntoView {
         logins => items(logins.iter().enumerate().map(|(place, login)| row(workspace, place, login)).collect()),
     };
     let edit = move || {
-        workspace.if_editable(move || {
-            view! {
-                <DialogButton label="Edit the challenge" look=Look::IconOnly icon=Icon::DRAFT>
-                    <ChallengeDialog workspace />
-                </DialogButton>
-            }
-        })
+        edit_button(workspace, "Edit the challenge", |workspace| view! { <ChallengeDialog workspace /> }.into_any())
     };
     view! {
         <Card

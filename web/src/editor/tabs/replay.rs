@@ -21,7 +21,7 @@ pub fn ReplayTab() -> impl IntoView {
             Memo::new(move |_| replay.data.read().as_ref().map(|replay| replay.demand.clone()).unwrap_or_default());
         let tables = move || replay.data.get().map(|replay| tables(tenant, replay));
         view! {
-            {replay.view(|replay| verdict(&replay))}
+            {replay.view(move |replay| if replay.result.requests == 0 { no_traffic(tenant) } else { verdict(&replay) })}
             <Show when=move || !demand.read().is_empty()>
                 <Tuner workspace demand />
             </Show>
@@ -35,6 +35,11 @@ pub fn ReplayTab() -> impl IntoView {
         </Show>
     }
     .into_any()
+}
+
+fn no_traffic(tenant: Tenant) -> AnyView {
+    let text = "With recent traffic or an imported log, this shows whom your changes would have refused.";
+    empty_card_leading(Icon::HISTORY, "No traffic to replay", text, "Import a log", tenant.link("/imports"))
 }
 
 fn tables(tenant: Tenant, DraftReplay { result, .. }: DraftReplay) -> Option<AnyView> {

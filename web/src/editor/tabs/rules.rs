@@ -150,7 +150,9 @@ fn row(workspace: Workspace, policy: &Policy, place: usize, dragged: RwSignal<Op
     };
     let land = move |event: ev::DragEvent| {
         event.prevent_default();
-        if let Some(from) = dragged.get_untracked() {
+        // The row that was dragged may be drawn anew, and then hears of no end.
+        let from = dragged.write().take();
+        if let Some(from) = from {
             move_rule(workspace, from, place);
         }
     };

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use policy::{JwtIssuer, Policy};
 
-use super::item::add_button;
+use super::item::{add_button, edit_button};
 use crate::{
     editor::{Workspace, forms::*},
     ui::*,
@@ -12,17 +12,7 @@ use crate::{
 #[component]
 pub fn SettingsTab() -> impl IntoView {
     let workspace = Workspace::current();
-    let edit = move |label: &'static str, dialog: fn(Workspace) -> AnyView| {
-        move || {
-            workspace.if_editable(move || {
-                view! {
-                    <DialogButton label look=Look::IconOnly icon=Icon::DRAFT>
-                        {dialog(workspace)}
-                    </DialogButton>
-                }
-            })
-        }
-    };
+    let edit = move |label, dialog: fn(Workspace) -> AnyView| move || edit_button(workspace, label, dialog);
     let show = move |read: fn(&Policy) -> Vec<(&'static str, String)>| move || facts(read(&workspace.policy()));
     view! {
         <Card

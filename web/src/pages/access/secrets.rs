@@ -77,16 +77,17 @@ fn row(tenant: Tenant, secrets: Paged<Secret>, secret: Secret) -> AnyView {
 
 #[component]
 fn SecretDialog(tenant: Tenant, secrets: Paged<Secret>, name: Option<String>) -> impl IntoView {
-    let form = Form::named(json!({ "name": name }), move |name, body| async move {
-        Call::put(tenant.api(&format!("/secrets/{name}")), &body).send().await?;
-        toast("Secret stored.");
-        secrets.reload();
-        Ok(())
-    });
+    let form =
+        Form::named(json!({ "name": name }), secrets.names(|secret| &secret.name), move |name, body| async move {
+            Call::put(tenant.api(&format!("/secrets/{name}")), &body).send().await?;
+            toast("Secret stored.");
+            secrets.reload();
+            Ok(())
+        });
     let is_new = name.is_none();
     view! {
         <FormDialog form title=name.map_or("Add a secret".into(), |name| format!("Replace {name}")) action="Store">
-            {is_new.then(|| name_field("A secret that already has this name is replaced."))}
+            {is_new.then(name_field)}
             <TextField at="/value" label="Value" entry=Entry::NewPassword required=true autofocus=!is_new />
         </FormDialog>
     }

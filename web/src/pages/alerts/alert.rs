@@ -108,12 +108,11 @@ fn lead(tenant: Tenant, alert: &Alert) -> AnyView {
 }
 
 fn figures(alert: &Alert) -> Option<AnyView> {
-    let (sign, note) = match alert.unit? {
-        AlertUnit::PerMinute => ("", "A minute"),
-        AlertUnit::Percent => ("%", ""),
+    let (words, note): (fn(f64) -> String, _) = match alert.unit? {
+        AlertUnit::PerMinute => (|rate| format::count(rate.round() as u64), "A minute"),
+        AlertUnit::Percent => (|percent| format::percent(percent / 100.0), ""),
     };
-    let stat =
-        |(label, value): (_, Option<f64>)| Some(view! { <Stat label value=format::compact(value?) + sign note /> });
+    let stat = |(label, value): (_, Option<f64>)| Some(view! { <Stat label value=words(value?) note /> });
     let all = [("Usual", alert.usual), ("At its worst", alert.worst), ("Latest", alert.latest)];
     Some(view! { <div class="columns">{all.into_iter().filter_map(stat).collect_view()}</div> }.into_any())
 }
@@ -139,15 +138,17 @@ fn event(tenant: Tenant, event: AlertEvent) -> AnyView {
     });
     let (headline, changes) = event.text.split_once('\n').unwrap_or((&event.text, ""));
     let count = changes.lines().count();
-    let is_brief = count <= CHANGES_SHOWN;
-    let changes = (count > 0).then(|| {
-        view! {
-            <details class="disclosure" open=is_brief>
+    let lines = view! { <p class="verbatim small">{changes.to_owned()}</p> };
+    let changes = match count {
+        0..=CHANGES_SHOWN => lines.into_any(),
+        _ => view! {
+            <details class="disclosure">
                 <summary>{format::counted(count, "change")}</summary>
-                <p class="verbatim small">{changes.to_owned()}</p>
+                {lines}
             </details>
         }
-    });
+        .into_any(),
+    };
     view! {
         <li class=tone>
             <p class="muted small">

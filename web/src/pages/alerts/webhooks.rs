@@ -106,7 +106,7 @@ impl Webhooks {
             |webhook| json!({ "name": webhook.name, "format": webhook.format, "kinds": webhook.kinds }),
         );
         let (is_new, kept) = (existing.is_none(), existing.map(|webhook| format!("As it is, at {}", webhook.origin)));
-        let form = Form::named(initial, move |name, body| async move {
+        let form = Form::named(initial, self.all.names(|webhook| &webhook.name), move |name, body| async move {
             let saved: Webhook = Call::put(self.tenant.api(&format!("/webhooks/{name}")), &body).json().await?;
             let text = "Your receiver can verify each message with this, by any Standard Webhooks library. Copy it now, because it cannot be shown again.";
             // Slack checks no signature.
@@ -119,7 +119,7 @@ impl Webhooks {
             options([("standard", "JSON, as Standard Webhooks"), ("slack", "Slack, Mattermost or Rocket.Chat")]);
         view! {
             <FormDialog form title action="Save">
-                {is_new.then(|| name_field("A webhook that already has this name is changed."))}
+                {is_new.then(name_field)}
                 <TextField
                     at="/url"
                     label="URL"

@@ -1,11 +1,15 @@
 //! Where one caller stands under each rule.
 
-use api::{CallerCounter, CallerStatus, ResolvedCaller, Role};
+use api::{CallerCounter, CallerStatus, Role};
 use leptos::prelude::*;
 use policy::Subject;
 use serde_json::{Value, json};
 
-use super::{override_form::OverrideDialog, overrides};
+use super::{
+    override_form::OverrideDialog,
+    overrides,
+    request::{RequestDetails, caller_facts},
+};
 use crate::{
     browser,
     client::{Call, Remote},
@@ -71,38 +75,6 @@ fn lookup(tenant: Tenant, user: Option<String>, ip: Option<String>) -> AnyView {
     .into_any()
 }
 
-/// The fields of a request, other than who sent it.
-#[component]
-pub fn RequestDetails(at: &'static str) -> impl IntoView {
-    let at = move |field: &str| format!("{at}/{field}");
-    view! {
-        <div class="request-line">
-            <TextField
-                at=at("method")
-                label="Method"
-                suggestions=["GET", "POST", "PUT", "PATCH", "DELETE"].map(String::from).into()
-            />
-            <TextField at=at("path") label="Path" />
-        </div>
-        <details class="disclosure">
-            <summary>"Tier, host, headers and more"</summary>
-            <div class="stack">
-                <TextField at=at("tier") label="Tier" />
-                <TextField at=at("host") label="Host" />
-                <TextField
-                    at=at("headers")
-                    label="Headers"
-                    entry=Entry::Pairs
-                    placeholder="X-Forwarded-For: 203.0.113.9"
-                />
-                <TextField at=at("attributes") label="Attributes" entry=Entry::Pairs placeholder="name: value" />
-                <TextField at=at("cost") label="Cost" entry=Entry::Number placeholder="1" />
-            </div>
-        </details>
-    }
-    .into_any()
-}
-
 /// This page for a caller, if the name is a user's or an address.
 pub fn lookup_link(tenant: Tenant, name: &str) -> Option<String> {
     let (parameter, value) = match name.parse().ok()? {
@@ -110,17 +82,6 @@ pub fn lookup_link(tenant: Tenant, name: &str) -> Option<String> {
         Subject::Network(network) => ("ip", network.addr().to_string()),
     };
     Some(browser::with_query(&tenant.link("/callers"), &[(parameter, Some(&value))]))
-}
-
-pub fn caller_facts(caller: &ResolvedCaller) -> Vec<(&'static str, String)> {
-    let proxy = if caller.is_proxy { " (still a trusted proxy: the request names no client)" } else { "" };
-    let facts = [
-        ("Client address", caller.address.as_ref().map(|address| format!("{address}{proxy}"))),
-        ("User", Some(caller.user.clone().unwrap_or("None".into()))),
-        ("Tier", Some(caller.tier.clone())),
-        ("Token ignored", caller.token_error.clone()),
-    ];
-    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
 }
 
 fn standing(tenant: Tenant, query: StoredValue<Value>, status: CallerStatus, on_changed: Callback<()>) -> AnyView {

@@ -112,7 +112,10 @@ fn fields_of(entry: &Override) -> Value {
     ];
     let mut fields = json!(entry);
     fields[EFFECT] = json!(effects.iter().find(|(_, is_set)| *is_set).map(|(effect, _)| effect));
-    fields["expires_at"] = json!(entry.expires_at.filter(|_| !entry.expired));
+    // One that has expired is renewed for a day, not for ever.
+    if entry.expired {
+        fields["expires_at"] = format::rfc3339(format::now() + chrono::TimeDelta::days(1)).into();
+    }
     fields
 }
 

@@ -45,15 +45,16 @@ fn page(
     let (suspicion, case) = (case.suspicion.clone().map(suspicion), StoredValue::new(case));
     let about = move || {
         let case = case.get_value();
-        let how = case.rule.as_ref().map_or("Blocked".into(), |rule| format!("Refused by {rule}"));
+        let how = case.rule.as_ref().map_or("Blocked".into(), |rule| format!("Refused by the rule {rule}"));
         view! {
             {state_badge(&case)}
             " "
             {how}
-            ", first "
-            {time(case.first_refused_at)}
-            " and last "
-            {time(case.last_refused_at)}
+            {format!(
+                " from {} to {}",
+                format::date_time(case.first_refused_at),
+                format::date_time(case.last_refused_at),
+            )}
             "."
         }
     };

@@ -29,17 +29,16 @@ pub fn CasesPage() -> impl IntoView {
     let path = move |suffix: &str| {
         tenant.api(&format!("/false-positives{suffix}?state={}", selected.get().to_ascii_lowercase()))
     };
+    let none = move || {
+        let title = format!("No {} cases", selected.get().to_ascii_lowercase());
+        let text = "A case opens when a refused person follows their report link, or when Tidegate suspects a mistake.";
+        view! { <Empty icon=Icon::FLAG title text /> }.into_any()
+    };
     let table = Paged::following(move || path("")).table(
         "Cases",
         &["Caller", "Rule", "Evidence", "Last refused", "State"],
         move |case| row(tenant, case),
-        || {
-            empty(
-                Icon::FLAG,
-                "No such cases",
-                "A case opens when a refused person follows their report link, or when Tidegate suspects a mistake.",
-            )
-        },
+        none,
     );
     let actions = move || {
         let file = move || {
@@ -142,6 +141,7 @@ fn RateCard(tenant: Tenant) -> impl IntoView {
     );
     view! {
         <Card title="False-positive rate" actions=move || selection.range_picker()>
+            {selection.filters()}
             {chart}
         </Card>
     }

@@ -20,9 +20,8 @@ const CHANGES_LISTED: usize = 3;
 pub fn HistoryPage() -> impl IntoView {
     let tenant = Tenant::current();
     let versions = Paged::<VersionSummary>::get(tenant.api("/versions"));
-    let live = Memo::new(move |_| tenant.version());
     tenant.remote.reload();
-    Effect::watch(move || live.get(), move |_, _, _| versions.reload(), false);
+    Effect::watch(move || tenant.version(), move |_, _, _| versions.reload(), false);
     let list = versions.view(
         || empty(Icon::HISTORY, "Nothing published yet", "Each change to the policy will be kept here as a version."),
         move |versions| {

@@ -25,9 +25,8 @@ const REFRESH: Duration = Duration::from_secs(3);
 pub fn ListsPage() -> impl IntoView {
     let (tenant, dialogs) = (Tenant::current(), Dialogs::new());
     let lists = Paged::get(tenant.api("/list-status")).every(REFRESH);
-    let version = Memo::new(move |_| tenant.version());
     let live = Remote::new(move || {
-        version.track();
+        tenant.version();
         live_policy(tenant)
     });
     let row = move |status: ListStatus| {

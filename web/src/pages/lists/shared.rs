@@ -60,12 +60,12 @@ fn dialog(lists: Paged<ListStatus>, existing: Option<&ListStatus>) -> AnyView {
     let is_new = existing.is_none();
     let initial = existing
         .map_or(json!({}), |list| json!({ "name": list.name, "description": list.description, "source": list.source }));
-    let form = Form::named(initial, move |name, body| async move {
+    let form = Form::named(initial, lists.names(|list| &list.name), move |name, body| async move {
         Call::put(format!("/shared-lists/{name}"), &body).send().await.map(|_| lists.reload())
     });
     view! {
         <FormDialog form title action="Save">
-            {is_new.then(|| name_field("A shared list that already has this name is changed."))}
+            {is_new.then(name_field)}
             <TextField at="/description" label="Description" autofocus=!is_new hint="Tells tenants what is on it." />
             <TextField
                 at="/source"

@@ -13,7 +13,7 @@ use crate::{
     browser,
     charts::{Chart, ChartData, Color, Series, Shape, Unit},
     client::Remote,
-    format,
+    format::{self, count},
     shell::Tenant,
     ui::*,
 };
@@ -86,6 +86,7 @@ pub fn LoginsPage() -> impl IntoView {
             about=|| "Attempts over all addresses, and the accounts that they have locked."
             actions=move || selection.range_picker()
         >
+            {selection.filters()}
             {content}
         </Page>
     }
@@ -93,18 +94,8 @@ pub fn LoginsPage() -> impl IntoView {
 }
 
 fn none_guarded(tenant: Tenant) -> AnyView {
-    view! {
-        <Card flush=true>
-            <Empty
-                icon=Icon::SHIELD
-                title="No login is guarded"
-                text="Add a login to the policy, and have your app ask before each attempt and report how it went."
-            >
-                <LinkButton label="Open the policy" href=tenant.link("/policy/logins") />
-            </Empty>
-        </Card>
-    }
-    .into_any()
+    let text = "Add a login to the policy, and have your app ask before each attempt and report how it went.";
+    empty_card_leading(Icon::SHIELD, "No login is guarded", text, "Open the policy", tenant.link("/policy/logins"))
 }
 
 fn report(login: Login, selection: Selection) -> AnyView {
@@ -124,8 +115,7 @@ fn report(login: Login, selection: Selection) -> AnyView {
 }
 
 fn headline(total: LoginCounts, locked_accounts: Option<u64>) -> AnyView {
-    let count = |count: i64| format::count(count as u64);
-    let failed = format::share(total.failures as u64, (total.failures + total.successes) as u64);
+    let failed = format::share(total.failures, total.failures + total.successes);
     view! {
         <div class="columns">
             <Stat label="Attempts" value=count(total.attempts) note=format!("{} signed in", count(total.successes)) />
@@ -133,7 +123,7 @@ fn headline(total: LoginCounts, locked_accounts: Option<u64>) -> AnyView {
             <Stat label="Challenged" value=count(total.challenged) note=format!("{} solved", count(total.solved)) />
             <Stat
                 label="Accounts locked now"
-                value=locked_accounts.map_or("Unknown".into(), format::count)
+                value=locked_accounts.map_or("Unknown".into(), count)
                 note=format!("{} met a lock", format::counted(total.locked, "attempt"))
             />
         </div>

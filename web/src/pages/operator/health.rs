@@ -53,13 +53,17 @@ fn report(health: Health) -> AnyView {
     let topology = match topology {
         Topology::Single => "One server".into(),
         Topology::Sentinel => "Behind Sentinel".into(),
+        Topology::Cluster if redis.is_empty() => "A cluster".into(),
         Topology::Cluster => format!("A cluster of {}", format::counted(redis.len(), "shard")),
     };
     let (limiter_count, limiter_note) = match redis_state == "Up" || !limiters.is_empty() {
         true => (limiters.len().to_string(), "Running"),
         false => ("Unknown".into(), "They report through Redis"),
     };
-    let control_count = control_planes.len().to_string();
+    let (control_count, control_note) = match postgres_state {
+        "Up" => (control_planes.len().to_string(), "Running"),
+        _ => ("Unknown".into(), "They report through Postgres"),
+    };
     let processes = [("Control plane", control_planes), ("Limiter", limiters)];
     let processes = processes.into_iter().flat_map(|(role, all)| all.into_iter().map(move |one| process(role, one)));
     view! {
@@ -69,21 +73,32 @@ fn report(health: Health) -> AnyView {
             <Stat label="Postgres" value=postgres_state note=postgres_note />
             <Stat label="Redis" value=redis_state note=topology />
             <Stat label="Limiters" value=limiter_count note=limiter_note />
-            <Stat label="Control planes" value=control_count note="Running" />
+            <Stat label="Control planes" value=control_count note=control_note />
         </div>
         {card(
             "Redis",
+            "No primary can be found.",
             &["Primary", "State", "Memory", "Eviction", "#Replicas"],
             redis.into_iter().map(shard).collect(),
         )}
-        {card("Processes", &["Host", "Role", "Release", "Secret's fingerprint", "Started"], processes.collect())}
-        {card("Incidents in the last 30 days", &["What", "When"], incidents.into_iter().map(incident).collect())}
+        {card(
+            "Processes",
+            "None has reported.",
+            &["Host", "Role", "Release", "Secret's hash", "Started"],
+            processes.collect(),
+        )}
+        {card(
+            "Incidents in the last 30 days",
+            "No store has lost data.",
+            &["What", "When"],
+            incidents.into_iter().map(incident).collect(),
+        )}
     }
     .into_any()
 }
 
-fn card(title: &'static str, columns: &'static [&'static str], rows: Vec<AnyView>) -> AnyView {
-    let content = if rows.is_empty() { nothing_line("None.") } else { table(title, columns, rows) };
+fn card(title: &'static str, none: &'static str, columns: &'static [&'static str], rows: Vec<AnyView>) -> AnyView {
+    let content = if rows.is_empty() { nothing_line(none) } else { table(title, columns, rows) };
     view! {
         <Card title flush=true>
             {content}
@@ -110,7 +125,7 @@ fn shard(shard: RedisHealth) -> AnyView {
             </th>
             <td>{state} {shard.error.map(aside)}</td>
             <td>{memory}</td>
-            <td class="mono">{shard.eviction_policy}</td>
+            <td>{shard.eviction_policy.map(|policy| view! { <code>{policy}</code> })}</td>
             {numbers([shard.replicas.map(format::count).unwrap_or_default()])}
         </tr>
     }

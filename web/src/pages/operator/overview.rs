@@ -17,9 +17,7 @@ pub fn AllTrafficPage() -> impl IntoView {
                 <th scope="row">
                     <a href=selection.link(format!("/t/{slug}/traffic"))>{name}</a>
                 </th>
-                {numbers(
-                    [counts.requests, counts.refused, counts.unavailable].map(|count| format::count(count as u64)),
-                )}
+                {numbers([counts.requests, counts.refused, counts.unavailable].map(format::count))}
                 {share_cell(counts.refused, counts.requests)}
                 <td class="nowrap">{cases}</td>
             </tr>

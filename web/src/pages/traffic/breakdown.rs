@@ -53,8 +53,7 @@ fn row(Group { name, counts }: Group, filter: Option<SignalSetter<Option<String>
         }
         None => name.into_any(),
     };
-    let figures =
-        numbers([counts.allowed, counts.refused, counts.shadow_refused].map(|count| format::count(count as u64)));
+    let figures = numbers([counts.allowed, counts.refused, counts.shadow_refused].map(format::count));
     view! {
         <tr>
             <th scope="row">{name}</th>

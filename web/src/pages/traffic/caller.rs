@@ -28,14 +28,14 @@ pub fn timeline_link(tenant: Tenant, subject: &str) -> String {
 #[component]
 pub fn TimelinePage() -> impl IntoView {
     let (tenant, subject) = (Tenant::current(), browser::query("subject").0);
-    view! {
-        <For
-            each=move || [subject.get().unwrap_or_default()]
-            key=String::clone
-            children=move |subject| page(tenant, subject)
-        />
-    }
-    .into_any()
+    let content = move |subject: Option<String>| match subject.filter(|subject| !subject.is_empty()) {
+        Some(subject) => page(tenant, subject),
+        None => {
+            let text = "A timeline is of one user or address.";
+            empty_card_leading(Icon::PERSON, "No caller is named", text, "Look up a caller", tenant.link("/callers"))
+        }
+    };
+    view! { <For each=move || [subject.get()] key=Clone::clone children=content /> }.into_any()
 }
 
 fn page(tenant: Tenant, subject: String) -> AnyView {

@@ -29,10 +29,7 @@ pub fn ClosenessPage() -> impl IntoView {
 }
 
 fn share_over(rule: &RuleCloseness) -> f64 {
-    format::share(
-        rule.caller_days.get(OVER).copied().unwrap_or_default() as u64,
-        rule.caller_days.iter().sum::<i64>() as u64,
-    )
+    format::share(rule.caller_days.get(OVER).copied().unwrap_or_default(), rule.caller_days.iter().sum())
 }
 
 fn charts(Closeness { sample_rate, mut rules, .. }: Closeness) -> AnyView {

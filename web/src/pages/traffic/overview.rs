@@ -11,7 +11,7 @@ use super::{
 use crate::{
     browser,
     charts::{Chart, ChartData, Shape},
-    format,
+    format::{self, count},
     shell::Tenant,
     ui::*,
 };
@@ -63,9 +63,7 @@ pub fn TrafficPage() -> impl IntoView {
 }
 
 fn headline(tenant: Tenant, Summary { counts, dropped, proxy_warning, .. }: Summary) -> AnyView {
-    let count = |count: i64| format::count(count as u64);
-    let share =
-        |part: i64| format!("{} of requests", format::percent(format::share(part as u64, counts.requests as u64)));
+    let share = |part: i64| format!("{} of requests", format::percent(format::share(part, counts.requests)));
     let unavailable = match counts.unavailable {
         0 => "All were decided".into(),
         unavailable => format!("{} answered 503", count(unavailable)),

@@ -48,7 +48,7 @@ fn row(tenant: Tenant, selection: Selection, caller: RefusedCaller, all_refused:
                 <code>{caller.route}</code>
             </td>
             <td>{time(caller.last_at)}</td>
-            {numbers([format::count(caller.refused as u64)])}
+            {numbers([format::count(caller.refused)])}
             {share_cell(caller.refused, all_refused)}
         </tr>
     }

@@ -10,12 +10,14 @@ use crate::{client::Remote, format, shell::Tenant, ui::*};
 #[component]
 pub fn RecommendationsPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let content = Remote::get(move || tenant.api("/recommendations")).view(|recommendations: Recommendations| {
+    let content = Remote::get(move || tenant.api("/recommendations")).view(move |recommendations: Recommendations| {
         match recommendations.items.is_empty() {
-            true => empty_card(
+            true => empty_card_leading(
                 Icon::TARGET,
                 "Nothing to recommend yet",
                 "Recommendations need rules, and a day of traffic or an imported log.",
+                "Import a log",
+                tenant.link("/imports"),
             ),
             false => recommendation_cards(recommendations, |_, _| ().into_any()),
         }

@@ -160,8 +160,8 @@ pub fn TextField(
 }
 
 /// The name of a new thing, in a [`Form::named`].
-pub fn name_field(hint: &'static str) -> AnyView {
-    view! { <TextField at="/name" label="Name" autofocus=true hint /> }.into_any()
+pub fn name_field() -> AnyView {
+    view! { <TextField at="/name" label="Name" autofocus=true /> }.into_any()
 }
 
 /// The options of a [`SelectField`], as value and label. An empty value leaves the field out.

@@ -47,7 +47,12 @@ impl Form {
     }
 
     /// For something whose `/name` goes in the URL. `submit` gets the name, and the other fields.
-    pub fn named<Done>(initial: Value, submit: impl Fn(String, Value) -> Done + Send + Sync + 'static) -> Self
+    /// The API would replace what has that name, so a new thing must have none that is `taken`.
+    pub fn named<Done>(
+        initial: Value,
+        taken: Signal<Vec<String>>,
+        submit: impl Fn(String, Value) -> Done + Send + Sync + 'static,
+    ) -> Self
     where
         Done: Future<Output = Result<(), Failure>> + 'static,
     {
@@ -56,12 +61,16 @@ impl Form {
             pointer::set(&mut fields, "/name", Value::Null);
             submit(name, fields)
         });
-        form.with_checked_name()
+        form.with_checked_name(taken)
     }
 
-    fn with_checked_name(self) -> Self {
-        let bad_name = move || policy::checked_name(&self.text("/name")).err().map(|why| Problem::new("/name", why));
-        self.checked_by(Signal::derive(move || bad_name().into_iter().collect()))
+    fn with_checked_name(self, taken: Signal<Vec<String>>) -> Self {
+        let is_new = self.initial.read_value()["name"].is_null();
+        let problem = move || match self.text("/name") {
+            name if is_new && taken.read().contains(&name) => Some(Problem::new("/name", "is already taken")),
+            name => policy::checked_name(&name).err().map(|why| Problem::new("/name", why)),
+        };
+        self.checked_by(Signal::derive(move || problem().into_iter().collect()))
     }
 
     fn erased(initial: Value, submit: Submit) -> Self {

@@ -6,14 +6,10 @@ use policy::{Limit, review};
 
 use crate::{
     charts::{Chart, Shape, Unit},
-    format,
+    format::{self, count},
     pages::traffic::{TimeAxis, outcomes},
     ui::*,
 };
-
-fn count(count: i64) -> String {
-    format::count(count as u64)
-}
 
 fn caller(name: &Option<String>) -> String {
     name.as_deref().unwrap_or(format::ERASED).into()
@@ -51,7 +47,7 @@ fn finding(
 
 fn groups(title: &'static str, none: &'static str, heading: &'static str, groups: &[Group]) -> AnyView {
     let row = |Group { name, counts }: &Group| {
-        let share = format::percent(format::share(counts.refused as u64, counts.requests as u64));
+        let share = format::percent(format::share(counts.refused, counts.requests));
         vec![name.clone(), count(counts.requests), count(counts.refused), share]
     };
     finding(title, none, &[heading, "#Requests", "#Refused", "#Share refused"], groups.iter().map(row))
@@ -66,7 +62,7 @@ pub fn traffic(findings: &Findings) -> AnyView {
     let before = |before: i64| format!("{} in the period before", count(before));
     let avoided = findings.cost_avoided.as_ref().map(|cost| {
         let cents = (cost.amount * 100.0).round() as u64;
-        let value = format!("{}.{:02} {}", format::count(cents / 100), cents % 100, cost.price.currency);
+        let value = format!("{}.{:02} {}", count(cents / 100), cents % 100, cost.price.currency);
         let note = format!("At {} a request", cost.price.per_request);
         view! { <Stat label="Cost avoided" value note /> }
     });
@@ -130,8 +126,8 @@ pub fn loose_ends(findings: &Findings) -> AnyView {
             caller(&customer.caller),
             customer.rule.clone(),
             limit,
-            format::count(customer.peak),
-            format::count(customer.days_over),
+            count(customer.peak),
+            count(customer.days_over),
             tiers,
         ]
     });

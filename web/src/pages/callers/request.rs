@@ -1,0 +1,49 @@
+//! Describing a request, and who it turned out to be from. The lookup and the editor's trial both do.
+
+use api::ResolvedCaller;
+use leptos::prelude::*;
+
+use crate::ui::*;
+
+/// The fields of a request, other than who sent it.
+#[component]
+pub fn RequestDetails(at: &'static str) -> impl IntoView {
+    let at = move |field: &str| format!("{at}/{field}");
+    view! {
+        <div class="request-line">
+            <TextField
+                at=at("method")
+                label="Method"
+                suggestions=["GET", "POST", "PUT", "PATCH", "DELETE"].map(String::from).into()
+            />
+            <TextField at=at("path") label="Path" />
+        </div>
+        <details class="disclosure">
+            <summary>"Tier, host, headers and more"</summary>
+            <div class="stack">
+                <TextField at=at("tier") label="Tier" />
+                <TextField at=at("host") label="Host" />
+                <TextField
+                    at=at("headers")
+                    label="Headers"
+                    entry=Entry::Pairs
+                    placeholder="X-Forwarded-For: 203.0.113.9"
+                />
+                <TextField at=at("attributes") label="Attributes" entry=Entry::Pairs placeholder="name: value" />
+                <TextField at=at("cost") label="Cost" entry=Entry::Number placeholder="1" />
+            </div>
+        </details>
+    }
+    .into_any()
+}
+
+pub fn caller_facts(caller: &ResolvedCaller) -> Vec<(&'static str, String)> {
+    let proxy = if caller.is_proxy { " (still a trusted proxy: the request names no client)" } else { "" };
+    let facts = [
+        ("Client address", caller.address.as_ref().map(|address| format!("{address}{proxy}"))),
+        ("User", Some(caller.user.clone().unwrap_or("None".into()))),
+        ("Tier", Some(caller.tier.clone())),
+        ("Token ignored", caller.token_error.clone()),
+    ];
+    facts.into_iter().filter_map(|(label, value)| Some((label, value?))).collect()
+}

@@ -1,0 +1,78 @@
+//! What everybody who opens a tenant should know, whatever they came for.
+
+use std::time::Duration;
+
+use api::{Role, TenantHealth, Urgency};
+use leptos::prelude::*;
+
+use super::{Session, Tenant};
+use crate::{client::Remote, format, pages::EndShadowMode, ui::*};
+
+const HEALTH_REFRESH: Duration = Duration::from_secs(30);
+
+#[component]
+pub fn TenantNotices(tenant: Tenant) -> impl IntoView {
+    let operator = Session::details().operator;
+    let health = Remote::get(move || tenant.api("/health")).every(HEALTH_REFRESH);
+    view! {
+        {move || health.data.get().and_then(|health| troubles(health, operator))}
+        {shadow_mode(tenant)}
+        {move || tenant.may(Role::Admin).then(|| expiring_keys(tenant))}
+    }
+    .into_any()
+}
+
+/// In one notice, so that they do not push the page out of sight.
+fn troubles(TenantHealth { findings }: TenantHealth, operator: bool) -> Option<AnyView> {
+    let tone = if findings.first()?.urgency == Urgency::Critical { Tone::Bad } else { Tone::Warning };
+    let lines = findings.iter().map(|finding| view! { <li>{message(&finding.summary)}</li> }).collect_view();
+    let remedy = match operator {
+        true => view! { <a href="/health">"See what to do"</a> }.into_any(),
+        false => "Tidegate's operators see what to do on their Health page.".into_any(),
+    };
+    let notice = view! {
+        <Notice tone>
+            <ul class="troubles">{lines}</ul>
+            <p class="muted">{remedy}</p>
+        </Notice>
+    };
+    Some(notice.into_any())
+}
+
+fn shadow_mode(tenant: Tenant) -> AnyView {
+    // Other news of the tenant must not close the dialog that ends it.
+    let shadow = Memo::new(move |_| {
+        let details = tenant.remote.data.get()?;
+        Some((details.shadow_until?, details.shadow_reason))
+    });
+    let notice = move |(until, reason): (_, Option<String>)| {
+        view! {
+            <Notice tone=Tone::Warning>
+                <div class="row">
+                    <p class="grow wraps">
+                        <strong>"Shadow mode: nobody is being refused. "</strong>
+                        "It ends "
+                        {time(until)}
+                        ". Reason: "
+                        {reason}
+                    </p>
+                    <EndShadowMode tenant />
+                </div>
+            </Notice>
+        }
+    };
+    (move || shadow.get().map(notice)).into_any()
+}
+
+fn expiring_keys(tenant: Tenant) -> Option<AnyView> {
+    let keys = tenant.remote.data.read().as_ref()?.keys_expiring;
+    (keys > 0).then(|| {
+        view! {
+            <Notice tone=Tone::Warning>
+                {format::counted(keys, "key")} " will stop working within 14 days. "
+                <a href=tenant.link("/keys")>"See the keys"</a>
+            </Notice>
+        }
+        .into_any()
+    })
+}
