@@ -1,4 +1,5 @@
 import {
+  alert,
   button,
   changeBar,
   field,
@@ -84,7 +85,9 @@ test("an invitation works once, and gives its role in that tenant alone", async 
   await expect(button(page, "Add a rule")).toBeHidden();
 
   await page.goto((await Tenant.create(server)).page());
-  await expect(page.getByRole("alert")).toContainText(/not found/i);
+  await expect(alert(page)).toContainText(/not found/i);
+  await link(page, "Go to the start").click();
+  await expect(page).toHaveURL(tenant.page("/traffic"));
   await page.goto(invitation);
   await expect(page.getByRole("heading")).toHaveText("This link no longer works");
 });
@@ -113,6 +116,15 @@ test("a secret is stored, used by a token issuer, and never shown", async ({ ten
   await button(page, "Add a secret").click();
   await submit(page, "Store", { Name: "signing", Value: value });
   await expect(row(page, "signing")).toBeVisible();
+
+  // Adding must not replace a value that nobody can read back.
+  await button(page, "Add a secret").click();
+  await fill(page, { Name: "signing", Value: value });
+  await button(page, "Store").click();
+  await expect(field(page, "Name")).toHaveAccessibleDescription("Is already taken");
+  await button(page, "Cancel").click();
+  await button(page, "Replace signing").click();
+  await submit(page, "Store", { Value: value });
   await go(page, "Policy");
   await tab(page, "Settings");
   await button(page, "Add an issuer").click();
@@ -120,7 +132,7 @@ test("a secret is stored, used by a token issuer, and never shown", async ({ ten
   await expect(page.getByText("Verified by the stored secret signing.")).toBeVisible();
 
   await go(page, "Audit log");
-  await row(page, "signing").getByRole("button").click();
+  await row(page, "signing").first().getByRole("button").click();
   await expect(page.getByRole("dialog")).toContainText("signing");
   expect(await page.content()).not.toContain(value);
 });
@@ -138,12 +150,14 @@ test("a password can be changed or reset, and signing out ends the session", asy
   await page.context().addCookies(cookies);
   await page.reload();
   await signIn(page, email, PASSWORD);
-  await expect(page.getByRole("alert")).toBeVisible();
+  await expect(alert(page)).toBeVisible();
   await signIn(page, email, `new ${PASSWORD}`);
   await expect(page.getByRole("heading", { level: 1 })).toHaveText("Account");
 
   const { page: operator } = await user("operator");
   await operator.goto("/users");
+  await field(operator, "Search users").fill(email);
+  await expect(operator.getByRole("rowheader")).toHaveText([email]);
   await button(operator, `Reset the password of ${email}`).click();
   await submit(operator, "Create link");
   await page.goto(await revealed(operator, "One-time link"));

@@ -1,5 +1,5 @@
 import type { Page } from "@playwright/test";
-import { button, expectAccessible, link, submit } from "../support/actions.ts";
+import { alert, button, expectAccessible, link, loaded, submit } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { accessLog } from "../support/log.ts";
 import { POLICY } from "../support/tenant.ts";
@@ -34,7 +34,7 @@ const LOOKS = [
 
 async function inspect(page: Page) {
   await expect(page.getByRole("heading", { level: 1 })).toBeVisible();
-  await expect(page.getByRole("status", { name: "Loading" })).toHaveCount(0);
+  await loaded(page);
   await expectAccessible(page);
   const overflow = await page.evaluate(() => document.documentElement.scrollWidth - window.innerWidth);
   expect(overflow, `${page.url()} scrolls sideways`).toBeLessThanOrEqual(0);
@@ -109,7 +109,7 @@ test("a page that fails to load says why, and can be tried again", async ({ tena
     times: 1,
   });
   await page.goto(tenant.page("/keys"));
-  await expect(page.getByRole("alert")).toContainText("The server answered with status 403.");
+  await expect(alert(page)).toContainText("The server answered with status 403.");
   await button(page, "Try again").click();
   await expect(page.getByText("No keys yet")).toBeVisible();
 });

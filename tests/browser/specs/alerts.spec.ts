@@ -1,5 +1,5 @@
 import { createHmac } from "node:crypto";
-import { button, field, go, link, revealed, row, submit } from "../support/actions.ts";
+import { alert, button, field, go, link, loaded, revealed, row, submit } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { startSite } from "../support/web.ts";
 
@@ -59,9 +59,39 @@ test("a webhook's secret is shown once and verifies its test, and a failure says
 
   status = 500;
   await button(page, "Send a test").click();
-  await expect(page.getByRole("alert")).toContainText(/The test did not arrive.*500/);
+  await expect(alert(page)).toContainText(/The test did not arrive.*500/);
   await button(page, "Close").click();
   await button(page, "Delete pager").click();
   await submit(page, "Delete");
   await expect(page.getByText("No webhooks")).toBeVisible();
+});
+
+// The server's own tests bring these about, which takes weeks of history.
+test("an alert of each kind leads to the page and the hours that explain it", async ({ tenant, user }) => {
+  const { page } = await user("viewer");
+  const hoursAgo = (hours: number) => new Date(Date.now() - hours * 3_600_000);
+  const times = { state: "resolved", opened_at: hoursAgo(4), resolved_at: hoursAgo(3), accepted: false };
+  const percent = { figures: { unit: "percent", usual: 0.03, worst: 34.21 }, words: ["<0.1%", "34.2%"] };
+  const rate = { figures: { unit: "per_minute", usual: 1249.4, worst: 48210.2 }, words: ["1,249", "48,210"] };
+  for (const [kind, subject, { figures, words }, lead, heading] of [
+    ["refusal_rate", "/items/{id}", percent, "See who was refused", "Traffic"],
+    ["layer_share", "endpoint", percent, "See the refusals", "Traffic"],
+    ["false_positives", "auth", percent, "See the false positives", "False positives"],
+    ["volume_spike", "", rate, "See the traffic", "Traffic"],
+    ["volume_drop", "", rate, "See the traffic", "Traffic"],
+    ["login_failures", "password", rate, "See the login", "Logins"],
+  ] as const) {
+    const found = { id: 1, kind, subject, title: "Unusual", summary: "It jumped.", ...times, ...figures };
+    await page.route("**/api/v1/tenants/*/alerts/1", (route) =>
+      route.fulfill({ json: { alert: found, timeline: [] } }),
+    );
+    await page.goto(tenant.page("/alerts/1"));
+    await expect(page.locator(".stat-value")).toHaveText(words);
+    await link(page, lead).click();
+    await expect(page.getByRole("heading", { level: 1 })).toHaveText(heading);
+    const filters = [/ to /, ...(kind === "refusal_rate" ? [`Endpoint: ${subject}`] : [])];
+    await expect(field(page, "Filters").getByRole("button")).toHaveText(filters);
+    await loaded(page);
+    await expect(alert(page)).toHaveCount(0);
+  }
 });

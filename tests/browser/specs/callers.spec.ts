@@ -1,4 +1,4 @@
-import { button, field, fill, go, link, row, submit } from "../support/actions.ts";
+import { alert, button, field, fill, go, link, row, submit } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 
 test("support staff look up a refused caller, and reset them", async ({ tenant, user }) => {
@@ -46,6 +46,17 @@ test("an override that someone else has just changed is not overwritten", async 
   await tenant.call("PUT", "/overrides/launch", { subject: "user:42", limit: 900, reason: "Launch" });
   await fill(page, { Limit: "600" });
   await button(page, "Save").click();
-  await expect(page.getByRole("alert")).toBeVisible();
+  await expect(alert(page)).toBeVisible();
   expect(await tenant.call("GET", "/overrides/launch")).toMatchObject({ limit: 900 });
+});
+
+test("editing an override that has expired does not make it last for ever", async ({ tenant, user }) => {
+  const launch = { subject: "user:42", limit: 500, reason: "Launch" };
+  await tenant.call("PUT", "/overrides/launch", { ...launch, expires_at: new Date(Date.now() + 10_000) });
+  const { page } = await user("editor");
+  await expect.poll(() => tenant.call("GET", "/overrides/launch")).toMatchObject({ expired: true });
+  await page.goto(tenant.page("/overrides"));
+  await button(page, "Edit the override for user:42").click();
+  await submit(page, "Save", { Limit: "600" });
+  await expect(row(page, "Launch")).toContainText("in 1 day");
 });

@@ -28,6 +28,7 @@ test("the downloaded files make a real nginx enforce the tenant's limits", async
   for (const name of ["tidegate.conf", "nginx.conf"]) {
     await writeFile(join(folder, name), await download(page, link(field(page, `File ${name}`), "Download")));
   }
+  await tenant.ready();
   await using nginx = startProgram("nginx", ["-p", folder, "-c", "nginx.conf"], env);
   const ask = (path: string) => {
     nginx.expectRunning();

@@ -1,5 +1,6 @@
 import type { Page } from "@playwright/test";
 import {
+  alert,
   button,
   changeBar,
   field,
@@ -70,7 +71,7 @@ test("the YAML view and the forms edit one working copy", async ({ tenant, user 
   await expect(yaml).toHaveValue(/limit: 5\n/);
 
   await yaml.fill("rules:\n  - name: only\n    key: [ip]\n    limt: 3\n    window: 60\n");
-  await expect(page.getByRole("alert")).toContainText("Line 4, column 5: unknown field limt; did you mean limit?");
+  await expect(alert(page)).toContainText("Line 4, column 5: unknown field limt; did you mean limit?");
   await expect(button(page, "Review and publish")).toBeDisabled();
 
   await yaml.fill("rules:\n  - {name: only, key: [ip], limit: 3, window: 60}\n");
@@ -110,7 +111,7 @@ test("tiers, lists and settings show in the effective limits and in a tried requ
   await expect(row(page, "default")).toContainText("content comes first in layer endpoint");
   await fill(page, { User: "scraper" });
   await button(page, "Try it").click();
-  await expect(page.getByRole("alert")).toContainText("abusers");
+  await expect(alert(page)).toContainText("abusers");
 });
 
 test("unsaved work survives other pages, tenants and a new sign-in, and guards the tab", async ({
@@ -126,6 +127,7 @@ test("unsaved work survives other pages, tenants and a new sign-in, and guards t
   for (const { slug } of [other, tenant]) {
     await page.keyboard.press("Control+k");
     await field(page, "Search tenants").fill(slug);
+    await expect(page.getByRole("dialog").getByRole("link")).toHaveCount(1);
     await link(page.getByRole("dialog"), `${slug} Admin`).click();
     await expect(button(page, slug)).toBeVisible();
   }
@@ -158,4 +160,14 @@ test("a rule far down a thousand can be found, changed and published", async ({ 
   await setLimit(page, "rule-987", 5);
   await publish(page);
   expect(await tenant.limits()).toMatchObject({ "rule-986": 100, "rule-987": 5 });
+});
+
+test("someone else who signs in after a session has expired finds none of its work", async ({ tenant, user }) => {
+  const [{ page }, next] = [await user("editor"), await user("editor")];
+  await page.goto(tenant.page("/policy"));
+  await setLimit(page, "auth", 5);
+  await page.context().clearCookies();
+  await signIn(page, next.email, PASSWORD);
+  await expect(rule(page, "auth")).toContainText("10 an hour");
+  await expect(changeBar(page)).toBeHidden();
 });

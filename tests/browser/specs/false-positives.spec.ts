@@ -1,5 +1,7 @@
-import { button, download, expectAccessible, field, link, row, submit } from "../support/actions.ts";
+import type { Page } from "@playwright/test";
+import { button, download, expectAccessible, field, item, link, publish, row, submit } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
+import type { Tenant } from "../support/tenant.ts";
 
 test("from a 429, through a report and its confirmation, to the same caller being allowed", async ({
   tenant,
@@ -45,4 +47,37 @@ test("a pasted id explains its decision, which staff can report and dismiss as a
   await submit(page, "Dismiss");
   await expect(page.getByText("Abusive", { exact: true })).toBeVisible();
   expect(await tenant.check(1)).toEqual([429]);
+});
+
+/** Opens the case of a caller who was refused under `auth`. */
+async function openCase(tenant: Tenant, page: Page) {
+  const { decision_id } = await tenant.refuse();
+  const { id } = await tenant.call<{ id: number }>("POST", "/false-positives", { decision_id, message: "Signing in" });
+  await page.goto(tenant.page(`/false-positives/${id}`));
+}
+
+test("allowlisting a confirmed caller publishes a list that lets them through", async ({ tenant, user }) => {
+  const { page } = await user("editor");
+  await openCase(tenant, page);
+  await button(page, "Confirm and allowlist").click();
+  await link(page, "See the lists").click();
+  await expect(item(page, "false-positives")).toContainText("198.51.100.7");
+  expect(await tenant.check(1, { cost: 1000 })).toEqual([200]);
+  expect(await tenant.check(1, { cost: 1000, ip: "198.51.100.8" })).toEqual([429]);
+});
+
+test("a fix by a draft, with an adjusted limit, changes nothing until it is published", async ({ tenant, user }) => {
+  const { page } = await user("editor");
+  await openCase(tenant, page);
+  await button(page.getByRole("listitem").filter({ hasText: "Start a draft" }), "Adjust").click();
+  await expect(field(page, "Limit")).toHaveValue("20");
+  await submit(page, "Confirm", { Limit: "25" });
+  await link(page, "Review the draft").click();
+  await expect(field(page, "Changes")).toContainText("auth: 10 → 25");
+  expect(await tenant.check(1)).toEqual([429]);
+
+  await button(page, "Open in the editor").click();
+  await publish(page);
+  expect(await tenant.limits()).toMatchObject({ auth: 25 });
+  expect(await tenant.check(1)).toEqual([200]);
 });

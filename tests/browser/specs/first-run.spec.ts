@@ -47,7 +47,7 @@ test("a new tenant starts from a template, and the call on its connect page work
   await expect(call).not.toContainText("YOUR_KEY");
   const [, url = "", key = "", body] =
     /curl -i (\S+)[^]*Bearer ([^']+)'[^]*-d '(.*)'/.exec(await call.innerText()) ?? [];
-  const headers = { authorization: `Bearer ${key}`, "content-type": "application/json" };
+  const headers = { authorization: `Bearer ${await tenant.ready(key)}`, "content-type": "application/json" };
   const answer = await fetch(url, { method: "POST", headers, body });
   expect(await answer.json()).toMatchObject({ allowed: true, rule: "per-ip", remaining: 99 });
 

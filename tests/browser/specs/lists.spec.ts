@@ -1,4 +1,4 @@
-import { button, chooseFile, field, go, item, publish, submit, tab } from "../support/actions.ts";
+import { alert, button, chooseFile, field, go, item, publish, submit, tab } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { unique } from "../support/tenant.ts";
 import { startSite } from "../support/web.ts";
@@ -81,5 +81,5 @@ test("an operator shares a list, a tenant uses it, and it cannot then be deleted
 
   await button(operator, `Delete ${name}`).click();
   await button(operator, "Delete").click();
-  await expect(operator.getByRole("alert")).toContainText(tenant.slug);
+  await expect(alert(operator)).toContainText(tenant.slug);
 });

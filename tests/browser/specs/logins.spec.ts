@@ -139,7 +139,7 @@ test("the example app's page solves a challenge, and signs in", async ({ server,
   await using app = startProgram(process.execPath, [join(REPOSITORY, "examples/login/server.mjs")], {
     TIDEGATE_URL: server.limiterUrl,
     TIDEGATE_TENANT: tenant.slug,
-    TIDEGATE_KEY: await tenant.checkKey(),
+    TIDEGATE_KEY: await tenant.ready(),
     PORT: "0",
   });
   await expect.poll(app.output).toContain("Listening on");

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
-import { button, expectAccessible, go, link, row } from "../support/actions.ts";
+import { alert, button, expectAccessible, go, link, row } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { freeze } from "../support/programs.ts";
 import type { Server } from "../support/server.ts";
@@ -24,7 +24,7 @@ test("the health page lists what runs, and with Redis frozen it says so and what
   {
     using _redis = freeze([pidIn(server, "redis/redis.pid")]);
     await expect(outage(page)).toContainText("Redis");
-    await expect(page.getByRole("main").getByRole("alert").first()).toContainText("Redis");
+    await expect(alert(page).first()).toContainText("Redis");
     await expect(row(page, "redis.sock")).toContainText("Down");
     await expectAccessible(page);
   }
@@ -73,4 +73,19 @@ test("a control plane that hangs counts as down", async ({ server, visitor }) =>
     await expect(outage(page)).toContainText("The control plane is not answering", { timeout: 60_000 });
   }
   await expect(outage(page)).toBeEmpty();
+});
+
+test("a tenant's troubles show in one notice, which leads an operator to their remedies", async ({ tenant, user }) => {
+  const findings = [
+    { condition: "limiter_behind", urgency: "critical", summary: "A limiter lacks the latest rules.", remedy: "" },
+    { condition: "counters_lost", urgency: "warning", summary: "Redis lost the counters.", remedy: "" },
+  ];
+  for (const role of ["viewer", "operator"] as const) {
+    const { page } = await user(role);
+    await page.route("**/api/v1/tenants/*/health", (route) => route.fulfill({ json: { findings } }));
+    await page.goto(tenant.page("/keys"));
+    await expect(alert(page).getByRole("listitem")).toHaveText(findings.map(({ summary }) => summary));
+    await expect(link(page, "See what to do")).toHaveCount(role === "operator" ? 1 : 0);
+    await expectAccessible(page);
+  }
 });

@@ -106,6 +106,22 @@ test("shadow mode stops every refusal until it is ended", async ({ tenant, user 
   await go(page, "Traffic");
   await expect(page.getByText("Checkout incident")).toBeVisible();
   await button(page, "Enforce again").click();
+  // The dialog outlasts other news of the tenant.
+  await tenant.call("PATCH", "", { name: "Renamed" });
+  await expect(page.locator(".switcher")).toContainText("Renamed");
   await submit(page, "Enforce");
   expect(await tenant.check(1, { cost: 11 })).toEqual([429]);
+});
+
+test("times stay true on a page that is left open, and with a clock that is a little behind", async ({
+  tenant,
+  user,
+}) => {
+  const { created_at } = await tenant.call<{ created_at: string }>("GET", "/versions/1");
+  const { page } = await user("viewer");
+  await page.clock.setFixedTime(Date.parse(created_at) - 3000);
+  await page.goto(tenant.page("/history/1"));
+  await expect(page.locator("time")).toHaveText("just now");
+  await page.clock.setFixedTime(Date.parse(created_at) + 2 * 3_600_000);
+  await expect(page.locator("time")).toHaveText("2 hours ago");
 });

@@ -1,4 +1,4 @@
-import { button } from "../support/actions.ts";
+import { alert, button } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { CLIENT_ID, startProvider } from "../support/identity-provider.ts";
 import { startServer } from "../support/server.ts";
@@ -15,7 +15,7 @@ test("single sign-on leads to the page that was asked for, or says why not", asy
 
   await page.goto(`${server.url}/users`);
   await button(page, BUTTON).click();
-  await expect(page.getByRole("alert")).toContainText("There is no active account for your email address.");
+  await expect(alert(page)).toContainText("There is no active account for your email address.");
 
   email = "known@example.com";
   await page.goto(`${server.url}/users`);

@@ -97,6 +97,7 @@ test("the price of a request is set, refused when wrong, and removed, with no fa
   await expect(page.getByText("Reports count 0.002 EUR as avoided")).toBeVisible();
 
   await button(page, "Set the price").click();
+  await expect(field(page, "Price")).toHaveValue("0.002");
   await submit(page, "Save", { Price: "" });
   await expect(page.getByText("Say what a request costs to serve")).toBeVisible();
   expect(failed).toEqual([]);

@@ -11,6 +11,8 @@ export const row = (scope: Scope, text: string) => scope.getByRole("row").filter
 export const rule = (page: Page, name: string) => page.locator(`#rule-${name}`);
 export const item = (page: Page, name: string) =>
   page.locator(".item").filter({ has: page.locator(".item-name", { hasText: name }) });
+/** An error in the page or its dialog. The notice of an outage, which a busy machine can raise, is outside it. */
+export const alert = (page: Page) => page.getByRole("main").getByRole("alert");
 export const changeBar = (page: Page) => page.getByRole("region", { name: "Unpublished changes" });
 
 /** Follows a link in the sidebar. */
@@ -33,10 +35,17 @@ export async function fill(scope: Scope, values: Record<string, string | [string
   }
 }
 
+export async function loaded(scope: Scope) {
+  await expect(scope.getByRole("status", { name: "Loading" })).toHaveCount(0);
+}
+
 /** Fills the open dialog, submits it, and waits for it to close. */
 export async function submit(page: Page, action: string, values: Record<string, string | [string]> = {}) {
   const dialog = page.getByRole("dialog").filter({ has: button(page, action) });
   await fill(dialog, values);
+  // What is still loading would move the button from under the pointer.
+  await expect(dialog).toBeVisible();
+  await loaded(dialog);
   await button(dialog, action).click();
   await expect(dialog).toBeHidden();
 }

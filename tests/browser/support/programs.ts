@@ -26,7 +26,7 @@ export function startProgram(command: string, args: string[], settings: Record<s
     pid: child.pid ?? NaN,
     output: () => output,
     expectRunning: () => {
-      if (child.exitCode !== null) throw new Error(`${command} has ended:\n${output}`);
+      if ((child.exitCode ?? child.signalCode) !== null) throw new Error(`${command} has ended:\n${output}`);
     },
     [Symbol.asyncDispose]: async () => {
       child.kill("SIGINT");

@@ -68,47 +68,62 @@ export class Tenant {
     return Object.fromEntries(rules.map((rule) => [rule.name, rule.limit]));
   }
 
-  async checkKey(): Promise<string> {
+  private async checkKey(): Promise<string> {
     return (this.key ??= (await this.call<{ key: string }>("POST", "/keys", { name: "tests", role: "check" })).key);
   }
 
-  private async tellLimiter(path: string, body: object, key?: string): Promise<Response> {
+  /**
+   * Waits until the limiter has every change so far, and returns a check key. A change itself waits only a moment,
+   * which on a busy machine may not be enough.
+   */
+  async ready(key?: string): Promise<string> {
+    key ??= await this.checkKey();
+    await expect.poll(() => this.call("GET", "/rollout")).toMatchObject({ limiters: [{ current: true }] });
+    return key;
+  }
+
+  private tellLimiter(path: string, body: object, key: string): Promise<Response> {
     return fetch(`${this.server.limiterUrl}/v1/tenants/${this.slug}${path}`, {
       method: "POST",
-      headers: { authorization: `Bearer ${key ?? (await this.checkKey())}`, "content-type": "application/json" },
+      headers: { authorization: `Bearer ${key}`, "content-type": "application/json" },
       body: JSON.stringify({ ip: "198.51.100.7", ...body }),
     });
   }
 
   /** The limiter's answer to one request. */
-  async ask(request: object = {}, key?: string): Promise<Decision> {
+  private async ask(request: object, key: string): Promise<Decision> {
     const answer = await this.tellLimiter("/check", { method: "POST", path: "/auth/login", ...request }, key);
     return { ...((await answer.json()) as Decision), status: answer.status };
   }
 
   /** The limiter's status for an attempt at the login `password`. */
   async attempt(account: string): Promise<number> {
-    return (await this.tellLimiter("/logins/password/check", { account })).status;
+    return (await this.tellLimiter("/logins/password/check", { account }, await this.ready())).status;
   }
 
-  async failToSignIn(account: string, times = 1, ip = "198.51.100.7") {
-    for (let sent = 0; sent < times; sent++) {
-      expect((await this.tellLimiter("/logins/password/result", { account, ip, success: false })).status).toBe(204);
-    }
+  private async reportFailure(attempt: object, key: string) {
+    expect((await this.tellLimiter("/logins/password/result", { ...attempt, success: false }, key)).status).toBe(204);
+  }
+
+  async failToSignIn(account: string, times: number) {
+    const key = await this.ready();
+    for (let sent = 0; sent < times; sent++) await this.reportFailure({ account }, key);
   }
 
   /** One failure each for many accounts, from as many addresses, until an alert is open. */
   async spray() {
+    const key = await this.ready();
+    const fail = (_: unknown, n: number) => this.reportFailure({ account: unique("user"), ip: `203.0.113.${n}` }, key);
     const isOpen = async () => {
-      await Promise.all(Array.from({ length: 100 }, (_, n) => this.failToSignIn(unique("user"), 1, `203.0.113.${n}`)));
+      await Promise.all(Array.from({ length: 100 }, fail));
       return (await this.call<{ open_alerts: number }>("GET", "")).open_alerts > 0;
     };
-    await this.checkKey();
     await expect.poll(isOpen, { intervals: [1000] }).toBe(true);
   }
 
   /** The limiter's status for each of so many requests. */
   async check(times: number, request: object = {}, key?: string): Promise<number[]> {
+    key = await this.ready(key);
     const statuses = [];
     for (let sent = 0; sent < times; sent++) statuses.push((await this.ask(request, key)).status);
     return statuses;
@@ -117,7 +132,7 @@ export class Tenant {
   /** Uses up an address's quota under `auth`, and returns the refusal that follows. */
   async refuse(ip = "198.51.100.7"): Promise<Decision> {
     await this.check(10, { ip });
-    const refusal = await this.ask({ ip });
+    const refusal = await this.ask({ ip }, await this.checkKey());
     expect(refusal.status).toBe(429);
     return refusal;
   }
