@@ -38,7 +38,7 @@ pub(super) fn login(node: &Node, names: &mut Names, scope: &Scope) -> Option<Log
 
 fn spike(node: &Node) -> Option<Spike> {
     let fields = node.fields(&["factor", "action"])?;
-    let factor = |node: &Node| match node.parse()? {
+    let factor = |node: &Node| match node.number(str::parse)? {
         factor if factor > Multiplier::ONE => Some(factor),
         _ => node.fail("must be more than 1"),
     };

@@ -2,11 +2,13 @@
 //!
 //! Serde stops at the first error, so text is parsed to a value, and the value is then walked.
 
+mod json;
 mod login;
 mod node;
 mod rule;
 mod sections;
 mod text;
+mod yaml;
 
 pub use node::pointer_to;
 pub use text::{Syntax, locate, parse};
@@ -68,7 +70,7 @@ pub fn yaml(text: &str) -> Result<Policy, Vec<Problem>> {
 pub fn value(document: &Value) -> Result<Policy, Vec<Problem>> {
     let policy = node::walk(document, sections::policy)?;
     // Only a policy that was read whole can be judged whole.
-    let unreachable = review::unreachable_rules(&policy);
+    let unreachable = review::unreachable_rules(&policy, &review::Effort::new());
     if unreachable.is_empty() { Ok(policy) } else { Err(unreachable) }
 }
 

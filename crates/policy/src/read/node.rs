@@ -47,9 +47,11 @@ impl<'a> Node<'a> {
     pub fn paragraph(&self, max_bytes: usize) -> Option<String> {
         let text = match self.value {
             Value::String(text) => text.trim().replace("\r\n", "\n"),
-            Value::Number(number) => {
-                number.as_f64().filter(|_| number.is_f64()).map_or_else(|| number.to_string(), |n| n.to_string())
+            // Only JSON has numbers, and its decimals lose their spelling.
+            Value::Number(number) if number.is_f64() => {
+                return self.fail("put this in quotes, or 1.10 would be read as 1.1");
             }
+            Value::Number(number) => number.to_string(),
             Value::Bool(flag) => flag.to_string(),
             Value::Null => String::new(),
             Value::Array(_) => return self.fail("must be one value, not a list"),
@@ -79,11 +81,7 @@ impl<'a> Node<'a> {
         self.checked(str::parse)
     }
 
-    /// One line of text that is compared to the letter, which a parsed decimal would not survive.
     pub fn text(&self) -> Option<String> {
-        if self.value.is_f64() {
-            return self.fail("put this in quotes, or 1.10 would be read as 1.1");
-        }
         self.checked(|text| Ok(text.into()))
     }
 
@@ -95,17 +93,28 @@ impl<'a> Node<'a> {
         })
     }
 
-    /// This node, unless it is a count such as `10.000`, which many people write for ten thousand.
-    pub fn unambiguous(&self) -> Option<&Self> {
-        if self.value.is_f64() && self.value.as_f64().is_some_and(|number| number < 1000.0 && number.fract() == 0.0) {
-            return self.fail("must be a whole number, without a point: 10.000 could mean ten or ten thousand");
+    /// [`Self::checked`], for a field that takes decimals.
+    pub fn number<T>(&self, check: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+        if !self.value.is_f64() {
+            return self.checked(check);
         }
-        Some(self)
+        check(&self.value.to_string()).map_err(|detail| self.report(detail)).ok()
+    }
+
+    /// [`Self::checked`], with a whole number such as `1_000` or `1e3` put in plain digits.
+    pub fn count<T>(&self, check: impl FnOnce(&str) -> Result<T, String>) -> Option<T> {
+        self.number(|text| match text.replace('_', "").parse().ok().filter(|number: &f64| number.fract() == 0.0) {
+            Some(whole) if whole < 1000.0 && text.contains('.') => {
+                Err("must be a whole number, without a point: 10.000 could mean ten or ten thousand".into())
+            }
+            Some(whole) => check(&whole.to_string()),
+            None => check(text),
+        })
     }
 
     pub fn integer(&self, least: u64, most: u64) -> Option<u64> {
         let within = |number: &u64| (least..=most).contains(number);
-        self.unambiguous()?.checked(|text| {
+        self.count(|text| {
             text.parse().ok().filter(within).ok_or(format!("must be a whole number from {least} to {most}"))
         })
     }

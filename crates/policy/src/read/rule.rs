@@ -85,7 +85,7 @@ pub(super) fn duration(node: &Node) -> Option<Window> {
 }
 
 fn count<T: std::str::FromStr<Err = String>>(node: &Node) -> Option<T> {
-    node.unambiguous()?.parse()
+    node.count(str::parse)
 }
 
 fn key(fields: &Fields) -> Option<Vec<KeyPart>> {

@@ -113,7 +113,7 @@ fn spell_layers_alike(rules: &mut [Rule]) {
 
 fn tier(node: &Node, names: &mut Names) -> Option<Tier> {
     let fields = node.fields(&["name", "multiplier"])?;
-    let multiplier = fields.optional("multiplier", Node::parse).unwrap_or(Multiplier::ONE);
+    let multiplier = fields.optional("multiplier", |node| node.number(str::parse)).unwrap_or(Multiplier::ONE);
     let name = names.claim(&fields)?;
     let built_in = [ANONYMOUS, AUTHENTICATED].into_iter().find(|built_in| built_in.eq_ignore_ascii_case(&name));
     Some(Tier { name: built_in.map_or(name, String::from), multiplier })

@@ -8,8 +8,8 @@ use std::{
 };
 
 /// Comparing every rule with every other could take minutes for a policy at its size limits, so
-/// a review has this many comparisons of values to spend. After that it cannot tell.
-pub(super) struct Effort(Cell<usize>);
+/// a review has this many comparisons of values to spend. After that it cannot tell, and `lint` says so.
+pub(crate) struct Effort(Cell<usize>);
 
 impl Effort {
     pub fn new() -> Self {
@@ -18,9 +18,14 @@ impl Effort {
 
     /// Takes what comparing these two may cost, and says whether there was enough.
     pub fn affords(&self, one: &Rule, other: &Rule) -> bool {
-        let left = self.0.get();
-        self.0.set(if left == 0 { 0 } else { left.saturating_sub(size(one).saturating_mul(size(other))) });
-        self.0.get() > 0
+        if !self.is_spent() {
+            self.0.update(|left| left.saturating_sub(size(one).saturating_mul(size(other))));
+        }
+        !self.is_spent()
+    }
+
+    pub fn is_spent(&self) -> bool {
+        self.0.get() == 0
     }
 }
 
@@ -34,10 +39,10 @@ fn size(rule: &Rule) -> usize {
 
 /// The rules that can never apply: earlier ones in their layer take all their requests, or their
 /// own exceptions do.
-pub(crate) fn unreachable_rules(policy: &Policy) -> Vec<Problem> {
+pub(crate) fn unreachable_rules(policy: &Policy, effort: &Effort) -> Vec<Problem> {
     let index =
         PathIndex::new((0..).zip(&policy.rules).filter(|(_, rule)| rule.mode == Mode::Enforce && rule.layer.is_some()));
-    let (everything, effort) = ([PathPattern::everything()], Effort::new());
+    let everything = [PathPattern::everything()];
     let problem = |(place, rule): (u16, &Rule)| {
         if rule.except.iter().any(|exception| covers(exception, &rule.matches)) {
             return Some(Problem::new(

@@ -98,14 +98,17 @@ impl Item for List {
         let listed = (!self.entries.is_empty()).then(|| first_few(&self.entries));
         let fetched = self.source.as_ref().map(|source| format!("what {source} lists"));
         let fetched = fetched.or(self.shared.as_ref().map(|shared| format!("the shared list {shared}")));
-        let whom = Some(series(listed.into_iter().chain(fetched), "and")).filter(|whom| !whom.is_empty());
-        let whom = whom.unwrap_or("what is imported".into());
-        match self.action {
-            ListAction::None => format!("naming {whom}"),
-            action => {
-                format!("{}ing {whom}, for {}", action.as_str().trim_end_matches('e'), match_in_words(&self.matches))
-            }
-        }
+        let whom = series(listed.into_iter().chain(fetched), "and");
+        let (kind, doing) = match self.action {
+            ListAction::Allow => ("an allowlist", "allowing"),
+            ListAction::Block => ("a blocklist", "blocking"),
+            ListAction::Challenge => ("a challenge list", "challenging"),
+            ListAction::None => ("a list", "naming"),
+        };
+        // Imports are kept outside the document, so a list without entries may or may not be empty.
+        let what =
+            if whom.is_empty() { format!("{kind} with no entries in the policy") } else { format!("{doing} {whom}") };
+        if self.action == ListAction::None { what } else { format!("{what}, for {}", match_in_words(&self.matches)) }
     }
 
     fn changes_to(&self, new: &Self) -> Clauses {

@@ -1,16 +1,24 @@
 //! Warnings about policies that are valid, but unlikely to do what their authors meant.
 
 use super::{
-    coverage::{Effort, covers, overlaps, rule_covers},
+    coverage::{Effort, covers, overlaps, rule_covers, unreachable_rules},
     words::*,
 };
 use crate::{engine::PathIndex, *};
 use foldhash::HashMap;
 
+const NOT_ALL_COMPARED: &str = "the rules have too many conditions to compare them all, so a rule that can never be \
+    reached, or a limit that another masks, may go unreported";
+
 pub fn lint(policy: &Policy) -> Vec<Problem> {
     let enforcing: Vec<(u16, &Rule)> =
         (0..).zip(&policy.rules).filter(|(_, rule)| rule.mode == Mode::Enforce).collect();
-    let mut warnings = masked_limits(policy, &enforcing);
+    // Reading a policy tells only of errors, so its search is repeated to learn whether it got to the end.
+    let effort = Effort::new();
+    unreachable_rules(policy, &effort);
+    let masked = masked_limits(policy, &enforcing, &effort);
+    let mut warnings = Vec::from_iter(effort.is_spent().then(|| Problem::new("/rules", NOT_ALL_COMPARED)));
+    warnings.extend(masked);
     warnings.extend(layers_without_fallback(&enforcing));
     warnings.extend(allowlisted_proxies(policy));
     warnings.truncate(read::MAX_PROBLEMS);
@@ -18,9 +26,9 @@ pub fn lint(policy: &Policy) -> Vec<Problem> {
 }
 
 /// A limit that nobody can reach, because another layer always stops them first.
-fn masked_limits(policy: &Policy, enforcing: &[(u16, &Rule)]) -> Vec<Problem> {
+fn masked_limits(policy: &Policy, enforcing: &[(u16, &Rule)], effort: &Effort) -> Vec<Problem> {
     let index = PathIndex::new(enforcing.iter().copied());
-    let (tiers, everything, effort) = (policy.all_tiers(), PathPattern::everything(), Effort::new());
+    let (tiers, everything) = (policy.all_tiers(), PathPattern::everything());
     let warning = |(place, rule): &(u16, &Rule)| {
         let its_tiers: Vec<&Tier> = tiers.iter().filter(|tier| can_be_in(rule, tier)).collect();
         index.covering(rule.matches.paths.first().unwrap_or(&everything)).into_iter().find_map(|(other_place, _)| {

@@ -7,7 +7,7 @@ mod lint;
 mod merge;
 mod words;
 
-pub(crate) use coverage::unreachable_rules;
+pub(crate) use coverage::{Effort, unreachable_rules};
 pub use diff::{Change, ChangeKind, Section, diff};
 pub use lint::lint;
 pub use merge::{Merged, merge};

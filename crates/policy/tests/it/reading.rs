@@ -2,7 +2,10 @@
 
 use crate::site::policy;
 use serde_json::json;
-use tidegate_policy::read::{self, Syntax};
+use tidegate_policy::{
+    read::{self, Syntax},
+    review,
+};
 
 fn rule(fields: &str) -> String {
     format!("rules: [{{name: api, key: [ip], {fields}}}]")
@@ -82,9 +85,6 @@ fn what_could_mean_two_things_or_nothing_is_refused() {
         ("limit: 1, window: 1m, match: {paths: '/a, /b'}", "must be one path"),
         ("limit: 1, window: 1m, match: {methods: ['GET, POST']}", "must be one word"),
         ("limit: 1, window: 1m, match: {hosts: ['https://example.com']}", "must be a host name"),
-        ("limit: 1, window: 1m, match: {headers: {version: 1.10}}", "put this in quotes"),
-        ("limit: 1, window: 1m, match: {headers: {a0b: ['0x1', 0x4AAA]}}", "/a0b/1: put this in quotes"),
-        ("limit: 1, window: 1m, match: {headers: {mask: 0o17}}", "put this in quotes"),
         ("limit: 1, window: 1m, match: {lists: [tor]}", "there is no list named `tor`"),
     ] {
         assert_refused(&rule(fields), why);
@@ -112,6 +112,8 @@ fn a_point_in_a_count_is_refused_since_it_may_part_thousands() {
     assert_refused(&rule("limit: 1, window: 3.000"), "/window: must be a whole number, without a point");
     assert_refused(&rule("limit: 1, window: 1m, algorithm: token_bucket, burst: 2.000"), "/burst: must be a whole");
     assert_refused(&rule("limit: 1, window: 1m, tier_limits: {anonymous: 5.000}"), "/anonymous: must be a whole");
+    let of_json = read::value(&json!({"rules": [{"name": "api", "key": [], "limit": 10.000, "window": 1}]}));
+    assert!(of_json.unwrap_err()[0].detail.contains("without a point"));
     assert_eq!(policy(&rule("limit: 1e6, window: 1m")), policy(&rule("limit: 1000000, window: 1m")));
 }
 
@@ -121,6 +123,7 @@ fn a_field_that_is_given_twice_is_named() {
         "rules:\n- name: api\n  limit: 1\n  limit: 2",
         "4:3: duplicate mapping key `limit` is not allowed here",
     );
+    assert_refused(r#"{"\e[2J": 1, "\e[2J": 2}"#, "duplicate mapping key ` [2J`");
     let twice = read::parse("{\"rules\": [{\"limit\": 1,\n  \"limit\": 2}]}", Syntax::Json).unwrap_err();
     assert_eq!(twice.to_string(), "2:9: `limit` is given twice");
 }
@@ -190,21 +193,41 @@ fn a_rule_that_can_never_be_reached_is_an_error() {
 }
 
 #[test]
-fn the_search_for_unreachable_rules_gives_up_rather_than_run_long() {
+fn the_search_for_unreachable_rules_gives_up_rather_than_run_long_and_says_so() {
     let with_a_repeat = |rules: usize, shared_hosts: usize| {
         let rule = |nth: usize| {
             let hosts = (0..shared_hosts).chain([1_000 + nth % rules]).map(|host| format!("{host}.example.com"));
             json!({"name": nth, "layer": "a", "match": {"hosts": Vec::from_iter(hosts)}, "key": [], "limit": 1, "window": 1})
         };
-        read::value(&json!({"rules": Vec::from_iter((0..=rules).map(rule))})).map(drop)
+        read::value(&json!({"rules": Vec::from_iter((0..=rules).map(rule))}))
     };
     assert_eq!(with_a_repeat(1_000, 1).unwrap_err()[0].pointer, "/rules/1000");
-    assert_eq!(with_a_repeat(300, 100), Ok(()));
+    let warnings = review::lint(&with_a_repeat(300, 100).unwrap());
+    assert!(warnings[0].detail.contains("too many conditions to compare them all"), "{warnings:?}");
 }
 
 #[test]
-fn text_that_looks_like_a_number_in_another_base_is_written_so_that_it_reads_back() {
-    let read = tidegate_policy::read::yaml;
-    let policy = read("challenge: {provider: turnstile, site_key: '0x4AAA', secret: s0b}").unwrap();
-    assert_eq!(read(&policy.to_yaml()).unwrap().challenge.site_key.as_deref(), Some("0x4AAA"));
+fn text_that_looks_like_a_number_or_a_flag_keeps_its_spelling() {
+    let spellings =
+        "1.10 1.5 007 +49 -0 1_000 1e3 12e4567 1. 0x4AAA 0o17 True off null .inf 123456789012345678901234567890";
+    for text in spellings.split(' ') {
+        let yaml = format!(
+            "\u{feff}# Café\r\nlists:\r\n- &first {{name: a, action: block, match: {{headers: {{v: [é, &own {text}]}}}}}}\r\n\
+             - {{<<: *first, name: b}}\r\n- name: c\r\n  action: block\r\n  match:\r\n    headers:\r\n      v:\r\n      - *own\r\n      - {text} # é\r\n"
+        );
+        let read = policy(&yaml);
+        assert_eq!(
+            Vec::from_iter(read.lists.iter().flat_map(|list| &list.matches.headers["v"])),
+            ["é", text, "é", text, text, text]
+        );
+        assert_eq!(policy(&read.to_yaml()), read);
+    }
+    let tiered = policy(
+        "tiers: [{name: 1.10, multiplier: 1.50}]\nrules: [{name: 0x1F, key: [], limit: 1, window: 1, tier_limits: {1.10: 2}}]",
+    );
+    assert_eq!(json!(tiered.tiers), json!([{"name": "1.10", "multiplier": 1.5}]));
+    assert_eq!(tiered.rules[0].name, "0x1F");
+
+    let of_json = read::value(&json!({"tiers": [{"name": 1.10, "multiplier": 1.50}]})).unwrap_err();
+    assert!(matches!(&of_json[..], [only] if only.to_string().starts_with("/tiers/0/name: put this in quotes")));
 }

@@ -32,6 +32,10 @@ fn a_change_is_told_in_plain_words() {
         (("[/auth]", "[/auth], methods: [post]"), "auth: now for POST /auth (was /auth); counters are kept"),
         (("multiplier: 10", "multiplier: 2.5"), "tier pro: ×10 → ×2.5"),
         (("203.0.113.2", "'user:spam'"), "list bad: added user:spam; removed 203.0.113.2"),
+        (
+            ("lists: [", "lists: [{name: tools, action: allow}, "),
+            "list tools: added, an allowlist with no entries in the policy, for all requests",
+        ),
         (("tiers:", "on_store_failure: allow\ntiers:"), "on_store_failure: deny → allow"),
     ] {
         assert_eq!(diff(&edited(&[edit])), [words]);
