@@ -5,9 +5,6 @@ use policy::{
     algorithm::{Charge, CounterId, Meter, Op, Role},
 };
 
-/// As in the default algorithm, so that a flood takes no more memory than a trickle.
-const SLICES: Micros = 20;
-
 #[derive(Debug, Default)]
 pub(crate) struct Gauge(MemoryStore);
 
@@ -41,8 +38,7 @@ impl Gauge {
 fn boundless(meter: Meter) -> Meter {
     match meter {
         Meter::Fixed { period, .. } => Meter::Fixed { limit: Limit::MAX, period },
-        Meter::Sliding { window, .. } | Meter::Bucket { window, .. } => {
-            Meter::Sliding { limit: Limit::MAX, window, slice: window / SLICES }
-        }
+        // In slices, so that a flood takes no more memory than a trickle.
+        Meter::Sliding { window, .. } | Meter::Bucket { window, .. } => Meter::sliding_window(Limit::MAX, window),
     }
 }

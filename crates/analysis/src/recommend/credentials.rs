@@ -2,7 +2,7 @@
 
 use policy::Rule;
 
-const WORDS: &str = "2fa auth mfa oauth oauth2 otp recover register reset session sessions totp verify xmlrpc";
+const WORDS: &str = "2fa auth mfa oauth oauth2 otp password recover register reset session sessions totp verify xmlrpc";
 
 /// These tell even inside a word, as in `userLogin` or `tokens`.
 const STEMS: [&str; 8] = ["authenticat", "authoriz", "login", "logon", "passw", "signin", "signup", "token"];
@@ -11,14 +11,10 @@ const STEMS: [&str; 8] = ["authenticat", "authoriz", "login", "logon", "passw", 
 pub(crate) fn takes_credentials(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric()).collect();
-    let pairs = words.windows(2).map(<[&str]>::concat);
-    words
-        .iter()
-        .map(|word| word.to_string())
-        .chain(pairs.filter(|pair| {
-            STEMS.contains(&pair.as_str()) || pair == "password" || WORDS.split(' ').any(|known| known == pair)
-        }))
-        .any(|word| WORDS.split(' ').any(|known| known == word) || STEMS.iter().any(|stem| word.contains(stem)))
+    let is_known = |word: &str| WORDS.split(' ').chain(STEMS).any(|known| known == word);
+    // A stem must not arise inside a pair, as `login` does in `blog/index`.
+    words.iter().any(|word| is_known(word) || STEMS.iter().any(|stem| word.contains(stem)))
+        || words.windows(2).any(|pair| is_known(&pair.concat()))
 }
 
 pub(super) fn guards_credentials(rule: &Rule) -> bool {

@@ -24,8 +24,7 @@ pub fn apply<'a>(policy: &Policy, recommendations: impl IntoIterator<Item = &'a 
 /// Having followed the recommendation already does not count.
 pub fn is_outdated(item: &Recommendation, judged: &Policy, live: &Policy) -> bool {
     let (Some(then), Some(now)) = (judged.rule(&item.rule), live.rule(&item.rule)) else { return false };
-    let tier = live.all_tiers().into_iter().find(|tier| Some(&tier.name) == item.tier.as_ref());
-    let limit = tier.map_or(now.limit, |tier| now.limit_for(&tier));
+    let limit = live.limit_in(now, item.tier.as_deref());
     let counts_alike =
         (then.counter_identity(), &then.matches, &then.except) == (now.counter_identity(), &now.matches, &now.except);
     item.advice != Advice::Keep

@@ -7,7 +7,7 @@ mod yaml;
 use crate::{census::Census, gauge::Gauge};
 use endpoint::Endpoint;
 use foldhash::HashMap;
-use policy::{Micros, Proxy, Rules, Sample, fold_ids};
+use policy::{Micros, Proxy, Rules, Sample, fold_ids, normalize_method};
 
 /// Not limits, but the counters whose demand is measured.
 const PROBES: &str = "
@@ -58,8 +58,10 @@ impl Suggester {
         if let Some(peak) = self.client_peaks.entry(client.counter, || 0) {
             *peak = client.demand.max(*peak);
         }
-        let method = if sample.method == "HEAD" { "GET".into() } else { sample.method.to_ascii_uppercase() };
-        self.endpoints.entry((method, fold_ids(&sample.path).into())).or_default().add(endpoint);
+        self.endpoints
+            .entry((normalize_method(&sample.method), fold_ids(&sample.path).into()))
+            .or_default()
+            .add(endpoint);
         if self.endpoints.len() > MAX_ENDPOINTS {
             let mut requests: Vec<u64> = self.endpoints.values().map(|endpoint| endpoint.requests).collect();
             let median = *requests.select_nth_unstable(MAX_ENDPOINTS / 2).1;

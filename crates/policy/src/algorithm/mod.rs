@@ -17,6 +17,9 @@ pub use penalty::{Conduct, Sentence};
 use crate::{Micros, SECOND};
 use smallvec::SmallVec;
 
+/// A sliding window is cut into this many slices, which bounds its state.
+pub const WINDOW_SLICES: u64 = 20;
+
 /// Names one counter of one tenant: a keyed hash of the rule and the key's parts.
 pub type CounterId = u128;
 
@@ -32,6 +35,11 @@ pub enum Meter {
 }
 
 impl Meter {
+    /// The default algorithm, whose state does not grow with its limit.
+    pub fn sliding_window(limit: u64, window: Micros) -> Self {
+        Self::Sliding { limit, window, slice: window / WINDOW_SLICES }
+    }
+
     pub fn limit(&self) -> u64 {
         let (Self::Fixed { limit, .. } | Self::Sliding { limit, .. } | Self::Bucket { limit, .. }) = self;
         *limit

@@ -80,6 +80,10 @@ impl Policy {
         self.ipv6_prefix.unwrap_or(DEFAULT_IPV6_PREFIX)
     }
 
+    pub fn client_ip_header(&self) -> &str {
+        self.client_ip_header.as_deref().unwrap_or("x-forwarded-for")
+    }
+
     pub fn rule(&self, name: &str) -> Option<&Rule> {
         self.rules.iter().find(|rule| rule.name == name)
     }
@@ -102,6 +106,14 @@ impl Policy {
         };
         let others = self.tiers.iter().filter(|tier| !built_in.contains(&tier.name.as_str()));
         built_in.into_iter().map(listed_or_plain).chain(others.cloned()).collect()
+    }
+
+    /// A rule's limit in the tier of this name or, if there is no such tier, as it is written.
+    pub fn limit_in(&self, rule: &Rule, tier: Option<&str>) -> Limit {
+        self.all_tiers()
+            .iter()
+            .find(|own| Some(own.name.as_str()) == tier)
+            .map_or(rule.limit, |own| rule.limit_for(own))
     }
 
     /// The canonical document as YAML.
@@ -239,6 +251,12 @@ pub(crate) fn method_name(text: &str) -> Result<String, String> {
         "*" => Err("leave `methods` out to match every method".into()),
         _ => key::http_token(text).map(|name| name.to_ascii_uppercase()),
     }
+}
+
+/// A method as it is counted. HEAD is GET here as in matching, or it would double a limit per method.
+pub fn normalize_method(method: &str) -> String {
+    let method = method.trim_ascii().to_ascii_uppercase();
+    if method == "HEAD" { "GET".into() } else { method }
 }
 
 pub(crate) fn is_default<T: Default + PartialEq>(value: &T) -> bool {

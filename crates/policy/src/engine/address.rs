@@ -9,7 +9,7 @@ use std::net::IpAddr;
 /// Each proxy appends the peer that it saw, so the list is read from the right, and only as far
 /// as its writers are trusted: whatever stands further left is the client's own word.
 pub(super) fn client_address(rules: &Rules, request: &Request) -> (IpAddr, bool) {
-    let header = rules.policy.client_ip_header.as_deref().unwrap_or("x-forwarded-for");
+    let header = rules.policy.client_ip_header();
     let mut hops =
         request.header_lines(header).rev().flat_map(|line| line.rsplit(',')).filter(|hop| !hop.trim().is_empty());
     let mut address = request.peer.to_canonical();

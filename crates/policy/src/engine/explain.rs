@@ -107,16 +107,12 @@ pub fn counters(rules: &Rules, request: &Request) -> Vec<Counter> {
 }
 
 fn counter_op(seen: &Seen, index: u16, pattern: Option<&PathPattern>) -> Result<Op, String> {
-    let Seen { request, caller, .. } = seen;
-    let no_address = request.peer.is_unspecified();
+    let request = seen.request;
     let unknown = |part: &&KeyPart| match part {
-        KeyPart::Ip => no_address,
-        KeyPart::Client => no_address && caller.user.is_none(),
-        KeyPart::Header(name) => no_address && request.header(name).is_none(),
         KeyPart::Host => request.host.is_none(),
         KeyPart::Path | KeyPart::Route => request.path.is_empty() && (pattern.is_none() || **part == KeyPart::Path),
         KeyPart::Method => request.method.is_empty(),
-        KeyPart::User | KeyPart::Attribute(_) => false,
+        _ => request.peer.is_unspecified() && seen.is_the_address(part),
     };
     let meter = seen.meter(index).map_err(|_| "blocked by an override")?.ok_or("unlimited")?;
     let rule = seen.rules.rule(index);

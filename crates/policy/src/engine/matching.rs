@@ -133,41 +133,42 @@ impl<'r, 'a> Seen<'r, 'a> {
         rule.except.iter().any(|conditions| self.meets(conditions).is_ok())
     }
 
+    /// What a part of a key is for this request, or `None` if the rule then does not apply.
+    fn value_of<'s>(&'s self, part: &KeyPart, pattern: Option<&'s PathPattern>) -> Option<KeyValue<'s>> {
+        let or_address = |text: Option<&'s str>| text.map_or(KeyValue::Address, |text| KeyValue::Text(text.into()));
+        Some(match part {
+            KeyPart::Ip => KeyValue::Address,
+            KeyPart::Client => or_address(self.caller.user),
+            KeyPart::Host => or_address(self.host.as_deref()),
+            KeyPart::Header(name) => or_address(self.request.header(name)),
+            KeyPart::User => KeyValue::Text(self.caller.user?.into()),
+            KeyPart::Attribute(name) => KeyValue::Text(self.request.attribute_values(name).next()?.into()),
+            KeyPart::Method => KeyValue::Text(normalize_method(self.request.method).into()),
+            KeyPart::Path => KeyValue::Text(Cow::Borrowed(&self.path)),
+            KeyPart::Route => KeyValue::Text(pattern.map_or_else(|| fold_ids(&self.path), |own| own.as_str().into())),
+        })
+    }
+
     /// The caller's counter under a rule, or the part of its key that the request lacks.
     pub fn counter(&self, index: u16, pattern: Option<&PathPattern>) -> Result<CounterId, &'r KeyPart> {
         let mut key = Key(self.rules.compiled[usize::from(index)].hasher);
-        let Caller { network, user, .. } = self.caller;
         for part in &self.rules.rule(index).key {
-            match part {
-                KeyPart::Ip => key.address(network),
-                KeyPart::User => key.text(user.ok_or(part)?),
-                KeyPart::Client => key.text_or_address(user, network),
-                KeyPart::Path => key.text(&self.path),
-                KeyPart::Route => {
-                    key.text(&pattern.map_or_else(|| fold_ids(&self.path), |pattern| pattern.as_str().into()))
-                }
-                KeyPart::Method => key.text(&self.method_class()),
-                KeyPart::Host => key.text_or_address(self.host.as_deref(), network),
-                KeyPart::Header(name) => key.text_or_address(self.request.header(name), network),
-                KeyPart::Attribute(name) => key.text(self.request.attribute_values(name).next().ok_or(part)?),
+            match self.value_of(part, pattern).ok_or(part)? {
+                KeyValue::Text(text) => key.text(&text),
+                KeyValue::Address => key.address(self.caller.network),
             }
         }
         Ok(key.0.finish128().as_u128())
     }
 
-    /// Whether nothing but the address tells this caller's counter from others'.
-    pub fn counts_the_address(&self, rule: &Rule) -> bool {
-        !rule.key.iter().any(|part| match part {
-            KeyPart::User | KeyPart::Client => self.caller.user.is_some(),
-            KeyPart::Header(name) => self.request.header(name).is_some(),
-            other => matches!(other, KeyPart::Attribute(_)),
-        })
+    /// Whether this part of a key is the address, or one that the address stands in for.
+    pub fn is_the_address(&self, part: &KeyPart) -> bool {
+        matches!(self.value_of(part, None), Some(KeyValue::Address))
     }
 
-    /// HEAD counts as GET here as in matching, or it would double a limit per method.
-    fn method_class(&self) -> String {
-        let method = self.request.method.trim_ascii().to_ascii_uppercase();
-        if method == "HEAD" { "GET".into() } else { method }
+    /// Whether nothing but the address tells this caller's counter from others'.
+    pub fn counts_only_the_address(&self, rule: &Rule) -> bool {
+        rule.key.iter().filter(|part| part.names_a_caller()).all(|part| self.is_the_address(part))
     }
 }
 
@@ -210,6 +211,11 @@ fn normal_host(host: &str) -> Option<Cow<'_, str>> {
     Some(if name.bytes().any(|b| b.is_ascii_uppercase()) { name.to_ascii_lowercase().into() } else { name.into() })
 }
 
+enum KeyValue<'a> {
+    Text(Cow<'a, str>),
+    Address,
+}
+
 /// Hashes a key's parts, each tagged and of known length, so that no two keys read alike.
 struct Key(siphasher::sip128::SipHasher13);
 
@@ -230,13 +236,6 @@ impl Key {
                 self.0.write(b"6");
                 self.0.write(&address.octets());
             }
-        }
-    }
-
-    fn text_or_address(&mut self, text: Option<&str>, network: IpNet) {
-        match text {
-            Some(text) => self.text(text),
-            None => self.address(network),
         }
     }
 }

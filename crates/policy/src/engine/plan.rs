@@ -58,6 +58,16 @@ impl Rules {
         (seen.plan(), seen.caller, seen.path)
     }
 
+    /// An enforcing rule that would count this request by its address, for front ends that may not know it.
+    pub fn counting_by_address(&self, request: &Request) -> Option<&Rule> {
+        let seen = Seen::new(self, request);
+        let reads_it =
+            |rule: &&Rule| rule.mode == Mode::Enforce && rule.key.iter().any(|part| seen.is_the_address(part));
+        // Mostly no rule for this path does, and the request need not be planned.
+        self.paths.matching(&seen.path).into_iter().map(|(index, _)| self.rule(index)).find(reads_it)?;
+        seen.plan().steps.iter().filter(|step| step.op.is_some()).map(|step| self.rule(step.rule)).find(reads_it)
+    }
+
     /// The pattern that names a request's endpoint: the longest that an enforcing rule matched it by.
     pub fn route_pattern(&self, plan: &Plan) -> Option<&PathPattern> {
         let enforcing = plan.steps.iter().filter(|step| !step.shadow);
@@ -155,7 +165,7 @@ impl Seen<'_, '_> {
     pub(super) fn op(&self, rule: &Rule, counter: CounterId, meter: Meter, shadow: bool) -> Op {
         let role = if shadow { Role::Shadow { displaces: None } } else { Role::Enforce };
         // A proxy's address stands for many callers, and one of them must not get the others shut out.
-        let is_anyone = || self.caller.is_proxy && self.counts_the_address(rule);
+        let is_anyone = || self.caller.is_proxy && self.counts_only_the_address(rule);
         let sentence = rule.penalty.filter(|_| !is_anyone()).map(Sentence::from);
         Op { counter, meter, cost: self.request.cost.clamp(1, Limit::MAX + 1), role, sentence }
     }

@@ -9,9 +9,6 @@ use foldhash::HashMap;
 use siphasher::sip128::SipHasher13;
 use std::{net::IpAddr, sync::Arc};
 
-/// A sliding window is cut into this many slices, which bounds its state. `decide.lua` knows the number too.
-const SLICES: Micros = 20;
-
 /// What shapes a tenant's decisions besides its policy.
 #[derive(Clone, Debug, Default)]
 pub struct Context {
@@ -97,9 +94,7 @@ impl Rules {
             Algorithm::TokenBucket => Meter::Bucket { limit, window, burst: rule.burst_at(limit) },
             Algorithm::SlidingLog if limit <= Rule::MAX_LOG_LIMIT => Meter::Sliding { limit, window, slice: 1 },
             // An override may lift a log's limit past the cap; it is then kept in slices too.
-            Algorithm::SlidingLog | Algorithm::SlidingWindow => {
-                Meter::Sliding { limit, window, slice: window / SLICES }
-            }
+            Algorithm::SlidingLog | Algorithm::SlidingWindow => Meter::sliding_window(limit, window),
         })
     }
 

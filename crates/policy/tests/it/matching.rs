@@ -115,6 +115,25 @@ fn nobody_shares_an_empty_key() {
 }
 
 #[test]
+fn a_rule_counts_by_address_wherever_the_address_stands_in() {
+    let (named, blank) = (fields("host: example.com\norg: 7"), Request { host: Some(" "), ..by("") });
+    let known = Request { headers: &named, ..by("u1") };
+    for (fields, expected) in [
+        ("key: [ip]", [true, true]),
+        ("key: [client]", [true, false]),
+        ("key: [host]", [true, false]),
+        ("key: [path, 'header:org']", [true, false]),
+        ("key: [ip, user]", [false, true]),
+        ("key: [ip], tier_limits: {anonymous: unlimited}", [false, true]),
+        ("key: [ip], mode: shadow", [false, false]),
+        ("key: []", [false, false]),
+    ] {
+        let rules = rule(fields).rules;
+        assert_eq!([blank, known].map(|request| rules.counting_by_address(&request).is_some()), expected, "{fields}");
+    }
+}
+
+#[test]
 fn key_parts_never_run_together() {
     let (first, second) = (fields("a:x\nb:yz"), fields("a:xy\nb:z"));
     let with = |attributes| Request { attributes, ..get("/") };

@@ -2,7 +2,7 @@
 
 use envoy_types::pb::google::protobuf::UInt64Value;
 use limiter::forwarded::{self, Field};
-use policy::{KeyPart, Micros, Request, Rules, parse_address};
+use policy::{Micros, Request, Rules, parse_address};
 use prost::{Message, bytes::Bytes};
 use std::{
     borrow::Cow,
@@ -109,23 +109,10 @@ impl Described<'_> {
             cost: self.cost,
             ..Request::new(method, path, self.peer.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), now)
         };
-        match self.peer.is_none().then(|| counting_addresses(rules, &request)).flatten() {
-            Some(rule) => Err(Status::invalid_argument(format!("Rule `{rule}` needs a remote_address entry."))),
+        // All calls without an address would share that rule's counter.
+        match self.peer.is_none().then(|| rules.counting_by_address(&request)).flatten() {
+            Some(rule) => Err(Status::invalid_argument(format!("Rule `{}` needs a remote_address entry.", rule.name))),
             None => Ok(request),
         }
     }
-}
-
-/// A rule that would count this request by its address. All calls without one would share that counter.
-fn counting_addresses<'r>(rules: &'r Rules, request: &Request) -> Option<&'r str> {
-    let (plan, caller, _) = rules.plan_with_caller(request);
-    let is_address = |part: &KeyPart| match part {
-        KeyPart::Ip => true,
-        KeyPart::Client => caller.user.is_none(),
-        KeyPart::Host => request.host.is_none(),
-        KeyPart::Header(name) => request.header(name).is_none(),
-        _ => false,
-    };
-    let mut enforcing = plan.steps.iter().filter(|step| !step.shadow).map(|step| rules.rule(step.rule));
-    enforcing.find(|rule| rule.key.iter().any(is_address)).map(|rule| rule.name.as_str())
 }
