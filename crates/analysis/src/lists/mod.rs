@@ -68,20 +68,14 @@ struct Found {
 }
 
 impl Found {
-    fn add(&mut self, line: Option<u64>, entry: Entry) -> Result<(), NotAList> {
-        if self.entries.len() == MAX_LIST_ENTRIES {
-            return Err(NotAList(format!("it has more than {} entries", number_in_words(MAX_LIST_ENTRIES as u64))));
-        }
+    /// Keeps one entry more than a list may have, to tell that it has too many.
+    fn add(&mut self, line: Option<u64>, entry: Entry) {
         if is_implausibly_wide(&entry) {
-            self.skip(
-                line,
-                &entry.to_string(),
-                "covers much of the internet; if that is meant, write it in the policy",
-            );
-        } else {
+            let reason = "covers much of the internet; if that is meant, write it in the policy";
+            self.skip(line, &entry.to_string(), reason);
+        } else if self.entries.len() <= MAX_LIST_ENTRIES {
             self.entries.push(entry);
         }
-        Ok(())
     }
 
     fn skip(&mut self, line: Option<u64>, text: &str, reason: &str) {
@@ -95,6 +89,9 @@ impl Found {
     fn finish(self) -> Result<Import, NotAList> {
         let Self { mut entries, skipped, first_skipped } = self;
         let such_as = first_skipped.first().map(|first| format!(" ({first})")).unwrap_or_default();
+        if entries.len() > MAX_LIST_ENTRIES {
+            return Err(NotAList(format!("it has more than {} entries", number_in_words(MAX_LIST_ENTRIES as u64))));
+        }
         if entries.is_empty() {
             return Err(NotAList(format!("it holds no address, network or range{such_as}")));
         }

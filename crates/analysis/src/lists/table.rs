@@ -20,6 +20,8 @@ const DELIMITERS: [char; 4] = ['|', ',', ';', '\t'];
 const TOR_FIELDS: [&str; 4] = ["ExitNode ", "Published ", "LastStatus ", "Downloaded "];
 /// More rows of words than this above the first entry are something else, such as host names.
 const MAX_TITLES: u64 = 20;
+/// A row is held whole, and its cells take many times its size.
+const MAX_ROW_BYTES: usize = 4 << 20;
 /// More than two `/8`s between two addresses is rarely meant.
 const WIDEST_PAIR: u32 = 1 << 25;
 
@@ -27,8 +29,12 @@ const WIDEST_PAIR: u32 = 1 << 25;
 type Cells = SmallVec<[(usize, Entry); 2]>;
 
 pub(super) fn read(text: &str, found: &mut Found) -> Result<(), NotAList> {
-    // Comments are blanked first, since a quote in one would swallow the lines after it.
+    let too_long = || NotAList(format!("a row is longer than {} MiB; give each entry a row", MAX_ROW_BYTES >> 20));
     let lines = text.lines().flat_map(|line| line.split('\r'));
+    if lines.clone().any(|line| line.len() > MAX_ROW_BYTES) {
+        return Err(too_long());
+    }
+    // Comments are blanked first, since a quote in one would swallow the lines after it.
     let text: String = lines.flat_map(|line| [if is_comment(line) { " " } else { line }, " \n"]).collect();
     let mut rows =
         ReaderBuilder::new().has_headers(false).flexible(true).delimiter(delimiter(&text)).from_reader(text.as_bytes());
@@ -37,6 +43,10 @@ pub(super) fn read(text: &str, found: &mut Found) -> Result<(), NotAList> {
         StringRecord::new(),
     );
     while rows.read_record(&mut row).map_err(|error| NotAList(format!("it cannot be read as CSV: {error}")))? {
+        // Quotes can join lines into one row.
+        if row.as_slice().len() > MAX_ROW_BYTES {
+            return Err(too_long());
+        }
         let line = row.position().map_or(0, |position| position.line());
         table.take(line, &row).map_err(|NotAList(reason)| NotAList(format!("at line {line}, {reason}")))?;
     }
@@ -90,7 +100,7 @@ impl Table<'_> {
             self.found.skip(Some(line), broken, &cell::fault(broken));
         } else if !cells.is_empty() {
             for entry in self.entries(row, cells)? {
-                self.found.add(Some(line), entry)?;
+                self.found.add(Some(line), entry);
             }
         } else if self.found.entries.is_empty() && self.titles < MAX_TITLES {
             (self.heading, self.titles) = (Heading::new(row), self.titles + 1);

@@ -4,6 +4,8 @@ use foldhash::HashMap;
 use policy::{KeyPart, Rules};
 use std::{fmt, str::FromStr};
 
+const MAX_NAME_BYTES: usize = 200;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Part {
     Time,
@@ -66,6 +68,9 @@ impl FromStr for FieldName {
         };
         let (field, name) =
             text.split_once('=').filter(|(_, name)| plain(name).next().is_some()).ok_or_else(expected)?;
+        if name.len() > MAX_NAME_BYTES {
+            return Err(format!("its NAME must be at most {MAX_NAME_BYTES} bytes long"));
+        }
         let field = match (USUAL.iter().find(|(_, word, _)| word.eq_ignore_ascii_case(field.trim())), field.parse()) {
             (Some((part, ..)), _) => Field::Part(*part),
             (_, Ok(KeyPart::Header(name))) => Field::Header(name),
@@ -91,18 +96,19 @@ impl fmt::Display for FieldName {
 /// A field, and how good its name is: of two that a line has, the lower rank counts.
 pub(super) type Ranked = (Field, usize);
 
-/// Looks fields up by name, whatever its letter case and punctuation.
+/// Looks fields up by name, whatever its letter case and punctuation. Each name's beginnings are held too.
 #[derive(Debug, Default)]
-pub(super) struct Names(HashMap<String, Ranked>);
+pub(super) struct Names(HashMap<String, Option<Ranked>>);
 
 impl Names {
     /// Of headers and attributes it knows only those that the rules read.
     pub fn new(rules: &Rules, given: &[FieldName]) -> Self {
         let mut names = Self::default();
         let policy = rules.policy();
-        let forwarded = policy.client_ip_header.as_deref().unwrap_or("x-forwarded-for");
         let identity = [&policy.identity_headers.user, &policy.identity_headers.tier].into_iter().flatten();
-        for header in rules.recorded().headers.iter().chain(identity).map(String::as_str).chain([forwarded]) {
+        for header in
+            rules.recorded().headers.iter().chain(identity).map(String::as_str).chain([policy.client_ip_header()])
+        {
             let usual = ["http", "request.headers", "headers", "ClientRequest", ""].map(|lead| [lead, header].concat());
             names.add(&Field::Header(header.into()), usual.iter().map(String::as_str));
         }
@@ -112,7 +118,9 @@ impl Names {
         for (part, _, usual) in USUAL {
             names.add(&Field::Part(part), usual.split(' '));
         }
-        names.0.retain(|_, (field, _)| given.iter().all(|given| given.field != *field));
+        for usual in names.0.values_mut() {
+            usual.take_if(|(field, _)| given.iter().any(|given| given.field == *field));
+        }
         for FieldName { field, name } in given {
             names.add(field, [name.as_str()]);
         }
@@ -120,12 +128,23 @@ impl Names {
     }
 
     fn add<'a>(&mut self, field: &Field, names: impl IntoIterator<Item = &'a str>) {
-        self.0.extend(names.into_iter().enumerate().map(|(rank, name)| (plain(name).collect(), (field.clone(), rank))));
+        for (rank, name) in names.into_iter().enumerate() {
+            let name: String = plain(name).collect();
+            for (end, _) in name.char_indices() {
+                self.0.entry(name[..end].into()).or_default();
+            }
+            self.0.insert(name, Some((field.clone(), rank)));
+        }
     }
 
     /// By a name that is already [`plain`].
     pub fn get(&self, plain_name: &str) -> Option<&Ranked> {
-        self.0.get(plain_name)
+        self.starting_with(plain_name).flatten()
+    }
+
+    /// `None` if no name starts like this, and else the field of just this name, if there is one.
+    pub fn starting_with(&self, plain_start: &str) -> Option<Option<&Ranked>> {
+        self.0.get(plain_start).map(Option::as_ref)
     }
 }
 

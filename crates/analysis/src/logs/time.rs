@@ -15,7 +15,7 @@ static COMMON: LazyLock<Vec<Item>> = LazyLock::new(|| StrftimeItems::new("%d/%b/
 
 const MAX_REMEMBERED: usize = 1024;
 
-/// Remembers recent times, because lines repeat them and reading one is slow.
+/// Remembers recent dates, because lines repeat them and reading one is slow.
 #[derive(Debug, Default)]
 pub(super) struct Times(HashMap<Box<str>, Micros>);
 
@@ -24,7 +24,10 @@ impl Times {
         if let Some(at) = self.0.get(text) {
             return Ok(*at);
         }
-        let at = written(text).or_else(|| since_epoch(text)).ok_or_else(|| {
+        if let Some(at) = since_epoch(text) {
+            return Ok(at);
+        }
+        let at = written(text).ok_or_else(|| {
             let text: String = text.chars().take(40).collect();
             format!("{text:?} is not a time; write it as 2026-01-31T12:00:00Z, or as seconds since 1970")
         })?;

@@ -76,6 +76,13 @@ fn a_long_title_is_read_once() {
 }
 
 #[test]
+fn a_row_that_would_fill_the_memory_is_refused() {
+    for row in [",".repeat(5 << 20), format!("\"\n{}\",", "x".repeat(1 << 20)).repeat(5)] {
+        assert!(import(format!("192.0.2.1,{row}")).unwrap_err().contains("a row is longer than 4 MiB"));
+    }
+}
+
+#[test]
 fn what_is_unclear_or_no_list_is_refused_with_its_cause() {
     for (file, cause) in [
         ("", "holds no address"),

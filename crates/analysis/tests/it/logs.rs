@@ -47,6 +47,7 @@ fn every_format_gives_the_same_request() {
         r#"{"time_local":"31/Jan/2026:12:00:00 +0000","remote_addr":"198.51.100.7","request":"POST /login HTTP/1.1"}"#,
         r#"{"msec":"1769860800.123","remote_addr":"192.0.2.10","http_x_forwarded_for":"198.51.100.7","request_method":"POST","request_uri":"/login"}"#,
         r#"{"ts":1769860800.6,"request":{"remote_ip":"203.0.113.1","client_ip":"198.51.100.7","method":"POST","uri":"/login"},"user_id":""}"#,
+        r#"{"r":[{"ip":"203.0.113.1"}],"resp":{"ip":"203.0.113.1"},"time":1769860800,"\u0069p":["198.51.100.7"],"verb":"POST","url":"\/login","user":null}"#,
         r#"{"ClientIP":"198.51.100.7","ClientRequestMethod":"POST","ClientRequestURI":"/login","EdgeStartTimestamp":1769860800000000000}"#,
         r#"https 2026-01-31T12:00:00.186641Z app/shop/50dc 198.51.100.7:2817 192.0.2.1:80 0.086 0.048 0.037 200 200 0 57 "POST https://example.com:443/login?a=1 HTTP/1.1" "curl/8" - - arn "Root=1""#,
         "Timestamp,Client IP,Method,URL\r\n2026-01-31 12:00:00,198.51.100.7,POST,\"https://example.com/login?a=1,2\"\r\n,,,\r\n",
