@@ -11,7 +11,8 @@ rules:
   - {name: per-ip, key: [ip], limit: 180, window: 1m}
   - {name: login, layer: endpoint, match: {methods: [POST], paths: [/auth/login]}, key: [ip], limit: 10, window: 1m}
   - {name: status, layer: endpoint, match: {paths: [/status]}, key: [ip], limit: 50, window: 1h}
-  - {name: search, layer: endpoint, match: {paths: [/api/search]}, key: [client], limit: 120, window: 1m}
+  - {name: search, layer: endpoint, match: {paths: [/api/search]}, key: [client], limit: 120, window: 1m,
+     tier_limits: {pro: 150, enterprise: 180}}
   - {name: legacy-export, layer: endpoint, match: {paths: [/v1/export/*]}, key: [user], limit: 5, window: 1h}
   - {name: tighter-default, layer: endpoint, mode: shadow, key: [client], limit: 25, window: 1m}
   - {name: default, layer: endpoint, key: [client], limit: 40, window: 1m}

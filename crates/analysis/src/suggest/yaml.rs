@@ -26,7 +26,7 @@ pub(super) fn write(traffic: &Suggester, (from, to): (Micros, Micros), trusted_p
     ];
     if trusted_proxies.is_empty() {
         lines.push(
-            "# If the log's addresses are a CDN's or a load balancer's, list them in trusted_proxies first:".into(),
+            "# If the log's addresses are a CDN's or a load balancer's, run this again with --trusted-proxies:".into(),
         );
         lines.push("# otherwise everyone behind one of them shares a limit.".into());
     } else {

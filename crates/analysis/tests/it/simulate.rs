@@ -11,6 +11,11 @@ fn demo() -> Simulation {
 }
 
 #[test]
+fn its_policy_draws_no_warning() {
+    assert_eq!(policy::review::lint(&simulate::policy()), []);
+}
+
+#[test]
 fn any_span_holds_the_same_calls_however_it_is_cut() {
     let (simulation, noon) = (demo(), START + 180 * DAY + 12 * HOUR);
     let cut = noon + 7 * MINUTE;

@@ -1,11 +1,18 @@
-use crate::{call, rules, samples};
-use policy::review::sentence;
-use tidegate_analysis::{simulate::Call, suggest::Suggester};
+use crate::{START, call, rules, samples};
+use policy::review::{lint, sentence};
+use tidegate_analysis::{
+    DAY,
+    simulate::{Call, Scenario, Simulation},
+    suggest::Suggester,
+};
 
+/// Whatever the traffic, the policy must draw no warning.
 fn suggest<'a>(calls: impl IntoIterator<Item = Call<'a>>) -> String {
     let mut suggester = Suggester::default();
     samples(&rules("{}"), calls).iter().for_each(|sample| suggester.see(sample));
-    suggester.finish(&["192.0.2.0/24".parse().unwrap()]).unwrap()
+    let yaml = suggester.finish(&["192.0.2.0/24".parse().unwrap()]).unwrap();
+    assert_eq!(lint(rules(&yaml).policy()), [], "{yaml}");
+    yaml
 }
 
 /// Forty visitors ask once each, and one address asks three times a second.
@@ -37,6 +44,13 @@ fn a_path_that_a_caller_made_up_cannot_write_the_policy() {
     let made_up = ["/login%22]}", "/login/*", "/login/{x}", "/:login"];
     let yaml = suggest(made_up.into_iter().flat_map(|path| hammered("POST", path)).chain(hammered("GET\"", "/a")));
     assert_eq!(sentences(&yaml).len(), 2, "{yaml}");
+}
+
+#[test]
+fn the_simulated_shop_gets_a_rule_for_its_sign_in() {
+    let simulation = Simulation::new(&Scenario { eventful: true, ..Scenario::demo(START..START) });
+    let rules = sentences(&suggest(simulation.calls(START..START + DAY)));
+    assert!(rules.iter().any(|rule| rule.ends_with("for POST /auth/login")), "{rules:?}");
 }
 
 #[test]
