@@ -51,6 +51,42 @@ fn replay_takes_the_files_that_lists_import() {
 }
 
 #[test]
+fn the_live_policy_keeps_the_tiers_and_lists_that_the_draft_drops() {
+    let scratch = Scratch::default();
+    let rules = "rules: [{name: api, key: [client], limit: 1, window: 1m}]";
+    let dropped = "tiers: [{name: pro, multiplier: 9}]
+lists: [{name: tools, action: allow, match: {headers: {x-tool: [ci]}}}]";
+    let (draft, live) = (scratch.write("draft.yaml", rules), scratch.write("live.yaml", format!("{dropped}\n{rules}")));
+    let rows = "1769860800,198.51.100.1,/,ada,pro,\n1769860800,198.51.100.2,/,,,ci\n".repeat(2);
+    let log = scratch.write("log.csv", format!("time,ip,path,user,tier,x-tool\n{rows}"));
+    let list = format!("tools={}", scratch.write("tools.txt", "198.51.100.2"));
+    let (_, text, errors) =
+        run(&mut tidegate(&["replay", "--policy", &draft, "--against", &live, "--list", &list, &log]));
+    assert!(text.contains("Callers newly refused: 2 "), "{text}{errors}");
+}
+
+#[test]
+fn a_log_that_is_named_twice_counts_once() {
+    let scratch = Scratch::default();
+    let log = scratch.write("access.log", log());
+    let (_, policy, _) = run(tidegate(&["suggest", &log, "access.log"]).current_dir(scratch.path()));
+    assert!(policy.starts_with("# Suggested from 150 requests"), "{policy}");
+}
+
+#[test]
+fn a_bad_value_is_wrong_usage() {
+    for args in [
+        "replay --policy policy.yaml --list feed",
+        "control --trusted-proxies list:cdn",
+        "policy get --tenant shop --key tg_key --url example",
+    ] {
+        let output = tidegate(&Vec::from_iter(args.split(' '))).output().unwrap();
+        assert_eq!(output.status.code(), Some(2), "{args}");
+        assert!(String::from_utf8(output.stderr).unwrap().contains("must be"), "{args}");
+    }
+}
+
+#[test]
 fn a_suggested_policy_stops_the_attack_and_nobody_else() {
     let scratch = Scratch::default();
     let log = scratch.write("access.log", log());

@@ -1,5 +1,6 @@
 //! The CLI's way to the REST API.
 
+use super::values::web_address;
 use anyhow::{Context, Result};
 use api::{ApiProblem, Session};
 use clap::Args;
@@ -11,7 +12,7 @@ const KEY_WARNING_DAYS: i64 = 14;
 #[derive(Args)]
 pub struct Client {
     /// The control plane
-    #[arg(long, env = "TIDEGATE_URL", default_value = "http://127.0.0.1:8080")]
+    #[arg(long, env = "TIDEGATE_URL", default_value = "http://127.0.0.1:8080", value_parser = web_address)]
     url: url::Url,
     /// One of the tenant's keys, or the operator key
     #[arg(long, env = "TIDEGATE_KEY", hide_env_values = true, allow_hyphen_values = true)]
@@ -28,8 +29,8 @@ pub struct Refused(pub ApiProblem);
 impl fmt::Display for Refused {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.0.detail)?;
-        let others = self.0.errors.iter().map(ToString::to_string).filter(|problem| *problem != self.0.detail);
-        others.into_iter().try_for_each(|problem| write!(f, "\n  {problem}"))
+        let mut others = self.0.errors.iter().map(ToString::to_string).filter(|problem| *problem != self.0.detail);
+        others.try_for_each(|problem| write!(f, "\n  {problem}"))
     }
 }
 
@@ -47,12 +48,7 @@ impl Client {
             .connect_timeout(Duration::from_secs(10))
             .read_timeout(Duration::from_secs(300))
             .build()?;
-        Ok(client
-            .request(
-                method,
-                self.url.join(&format!("/api/v1/{path}")).context("--url must start with http:// or https://")?,
-            )
-            .bearer_auth(self.key.trim()))
+        Ok(client.request(method, self.url.join(&format!("/api/v1/{path}"))?).bearer_auth(self.key.trim()))
     }
 
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {

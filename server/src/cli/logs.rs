@@ -6,6 +6,7 @@ use api::LogSummary;
 use indicatif::{ProgressBar, ProgressStyle};
 use policy::{Rules, Sample, review::number_in_words};
 use std::{
+    collections::HashSet,
     io::{IsTerminal, stdin},
     path::PathBuf,
     sync::atomic::Ordering,
@@ -31,7 +32,10 @@ impl LogArgs {
             bail!("name a log file, or pipe one in");
         }
         let source = |path: &PathBuf| if path == "-" { Source::StandardInput } else { Source::File(path.clone()) };
-        Ok(if self.logs.is_empty() { vec![Source::StandardInput] } else { self.logs.iter().map(source).collect() })
+        // Patterns such as `access.log*` and `*.gz` may both name a file, whose requests must not count twice.
+        let mut named = HashSet::new();
+        let logs = self.logs.iter().filter(|path| named.insert(path.canonicalize().unwrap_or(path.into())));
+        Ok(if self.logs.is_empty() { vec![Source::StandardInput] } else { logs.map(source).collect() })
     }
 
     /// Hands over the logs' requests in order of time, with a progress bar on a terminal.

@@ -5,12 +5,14 @@ mod doctor;
 mod import_log;
 mod logs;
 mod policy;
+mod policy_file;
 mod replay;
 mod replay_text;
 mod serve;
 mod settings;
 mod suggest;
 mod user;
+mod values;
 
 use clap::{CommandFactory, Parser, Subcommand};
 use std::process::ExitCode;
@@ -62,7 +64,10 @@ enum Command {
     #[command(
         after_help = "Example:\n  tidegate completions bash > ~/.local/share/bash-completion/completions/tidegate"
     )]
-    Completions { shell: clap_complete::Shell },
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 pub fn main() -> ExitCode {
@@ -108,4 +113,15 @@ fn print(text: impl std::fmt::Display) -> anyhow::Result<()> {
 fn a_random_secret_may_start_with_a_hyphen() {
     Cli::try_parse_from(["tidegate", "control", "--secret", "-zx", "--admin-key", "-zx"]).unwrap();
     Cli::try_parse_from(["tidegate", "policy", "get", "--tenant", "shop", "--key", "-zx"]).unwrap();
+}
+
+#[test]
+fn every_argument_has_help() {
+    let mut commands = vec![Cli::command()];
+    while let Some(command) = commands.pop() {
+        for argument in command.get_arguments() {
+            assert!(argument.get_help().is_some(), "{} {}", command.get_name(), argument.get_id());
+        }
+        commands.extend(command.get_subcommands().cloned());
+    }
 }

@@ -2,20 +2,20 @@
 
 use super::{
     client::{Client, Refused},
+    policy_file::PolicyFile,
     print, replay_text,
+    values::percentage,
 };
-use crate::http::decode_text;
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use api::{ApplyQuery, DraftReplay, Preview, PublishQuery, Published};
+use anyhow::{Result, bail, ensure};
+use api::{ApplyQuery, DraftReplay, Preview, PublishQuery, Published, ReplayResult};
 use clap::Subcommand;
 use policy::{
     Mode, Policy, Problem,
-    read::{self, Syntax},
-    review::{self, Change, ChangeKind, Section},
+    review::{self, Change, ChangeKind, Section, count_in_words, share_in_words},
 };
-use reqwest::{Method, header};
+use reqwest::{Method, RequestBuilder, header};
 use serde::de::DeserializeOwned;
-use std::{io::Read, path::PathBuf};
+use std::path::PathBuf;
 
 #[derive(Subcommand)]
 pub enum Command {
@@ -73,16 +73,16 @@ impl Command {
             Self::Get { json, client } => get(&client, json).await,
             Self::Schema => print(format_args!("{:#}\n", crate::control::policy_schema())),
             Self::Validate { file } => {
-                let file = PolicyFile::read(file)?;
-                file.report("warning: ", review::lint(&file.policy));
-                let rules = file.policy.rules.len();
-                print(format_args!("{} is valid, with {rules} rule{}.\n", file.name, if rules == 1 { "" } else { "s" }))
+                let file = PolicyFile::read(&file)?;
+                file.warn(review::lint(&file.policy));
+                let rules = count_in_words(file.policy.rules.len() as u64, "rule");
+                print(format_args!("{} is valid, with {rules}.\n", file.name))
             }
             Self::Diff { file, exit_code, max_newly_refused, client } => {
-                diff(&client, &PolicyFile::read(file)?, exit_code, max_newly_refused).await
+                diff(&client, &PolicyFile::read(&file)?, exit_code, max_newly_refused).await
             }
             Self::Apply { file, comment, force, client } => {
-                apply(&client, &PolicyFile::read(file)?, comment, force).await
+                apply(&client, &PolicyFile::read(&file)?, comment, force).await
             }
         }
     }
@@ -106,58 +106,51 @@ async fn get(client: &Client, json: bool) -> Result<()> {
 }
 
 async fn diff(client: &Client, file: &PolicyFile, exit_code: bool, max_newly_refused: Option<f64>) -> Result<()> {
-    let preview: Preview = file.send(client, client.request(Method::POST, "policy/preview")?).await?;
-    file.report("warning: ", preview.warnings);
+    client.warn_of_expiry().await?;
+    let preview: Preview = send(client, client.request(Method::POST, "policy/preview")?, file).await?;
+    file.warn(preview.warnings);
     if preview.changes.is_empty() {
         return print(format_args!("No changes: version {} says the same.\n", preview.version));
     }
     print(format_args!("Changes from version {}:\n{}", preview.version, listing(&preview.changes)))?;
-    let replay: DraftReplay = file.send(client, client.request(Method::POST, "policy/replay")?).await?;
+    let replay: DraftReplay = send(client, client.request(Method::POST, "policy/replay")?, file).await?;
     print(format_args!("\n{}\n", replay_text::describe_draft(&replay)))?;
-    if max_newly_refused.is_some() {
-        // A gate that could not look must not open.
-        ensure!(
-            replay.result.requests > 0,
-            "there is no recorded traffic to hold {} to --max-newly-refused",
-            file.name
-        );
-        let is_changed = |name: &&String| {
-            preview.changes.iter().any(|change| change.section == Section::Rule && change.name == **name)
-        };
-        let enforces = |name: &&String| file.policy.rule(name).is_some_and(|rule| rule.mode == Mode::Enforce);
-        if let Some(rule) =
-            replay.result.notes.iter().filter_map(|note| note.rule.as_ref()).filter(is_changed).find(enforces)
-        {
-            bail!(
-                "the replay cannot tell whom the rule {rule} would refuse; publish it in shadow mode and look, or leave out --max-newly-refused"
-            );
-        }
+    if let Some(most) = max_newly_refused {
+        check_newly_refused(file, &preview.changes, &replay.result, most)?;
     }
-    let newly_refused = replay.result.comparison.map_or(0.0, |comparison| comparison.newly_refused.share);
-    if let Some(most) = max_newly_refused.filter(|most| 100.0 * newly_refused > *most) {
-        bail!(
-            "{} would newly refuse {} of callers, which is more than {most}%",
-            file.name,
-            review::share_in_words(newly_refused)
-        );
-    }
-    if exit_code { Err(anyhow!("{} differs from the live policy", file.name)) } else { Ok(()) }
+    ensure!(!exit_code, "{} differs from the live policy", file.name);
+    Ok(())
 }
 
-/// The sign is required, since 0.5 could mean half a percent or half of all.
-fn percentage(text: &str) -> Result<f64, &'static str> {
-    let number = text.trim().strip_suffix('%').or((text == "0").then_some(text)).and_then(|number| number.parse().ok());
-    number.filter(|number| (0.0..=100.0).contains(number)).ok_or("must be from 0% to 100%, with the percent sign")
+/// A gate that could not look must not open.
+fn check_newly_refused(file: &PolicyFile, changes: &[Change], replay: &ReplayResult, most_percent: f64) -> Result<()> {
+    let PolicyFile { name, policy, .. } = file;
+    ensure!(replay.requests > 0, "there is no recorded traffic to hold {name} to --max-newly-refused");
+    let is_changed = |rule: &&str| changes.iter().any(|change| change.section == Section::Rule && change.name == *rule);
+    let enforces = |rule: &&str| policy.rule(rule).is_some_and(|rule| rule.mode == Mode::Enforce);
+    if let Some(rule) = replay.notes.iter().filter_map(|note| note.rule.as_deref()).filter(is_changed).find(enforces) {
+        bail!(
+            "the replay cannot tell whom the rule {rule} would refuse; publish it in shadow mode and look, or leave out --max-newly-refused"
+        );
+    }
+    let share = replay.comparison.as_ref().map_or(0.0, |comparison| comparison.newly_refused.share);
+    ensure!(
+        100.0 * share <= most_percent,
+        "{name} would newly refuse {} of callers, which is more than {most_percent}%",
+        share_in_words(share)
+    );
+    Ok(())
 }
 
 async fn apply(client: &Client, file: &PolicyFile, comment: Option<String>, force: bool) -> Result<()> {
+    client.warn_of_expiry().await?;
     let base = file.text.lines().find_map(|line| line.strip_prefix(&origin_line(&client.tenant))?.trim().parse().ok());
     let request = client
         .request(Method::POST, "policy/apply")?
         .query(&ApplyQuery { base, force: Some(force) })
         .query(&PublishQuery { comment });
-    let published: Published = file.send(client, request).await?;
-    file.report("warning: ", published.warnings);
+    let published: Published = send(client, request, file).await?;
+    file.warn(published.warnings);
     if published.changes.is_empty() {
         print(format_args!("No changes: version {} says the same.\n", published.version))
     } else {
@@ -177,67 +170,15 @@ fn listing(changes: &[Change]) -> String {
     changes.iter().map(line).collect()
 }
 
-/// A valid policy, and the text that it came from.
-pub(super) struct PolicyFile {
-    name: String,
-    text: String,
-    pub policy: Policy,
-}
-
-impl PolicyFile {
-    /// Prints each problem as `FILE:LINE:COLUMN: …`, which editors can jump to.
-    pub fn read(path: PathBuf) -> Result<Self> {
-        let from_stdin = path.as_os_str() == "-";
-        let name = if from_stdin { "<stdin>".into() } else { path.display().to_string() };
-        let open = || {
-            Ok::<Box<dyn Read>, std::io::Error>(if from_stdin {
-                Box::new(std::io::stdin())
-            } else {
-                Box::new(std::fs::File::open(&path)?)
-            })
-        };
-        let mut bytes = Vec::new();
-        open()
-            .and_then(|source| source.take(read::MAX_BYTES as u64 + 1).read_to_end(&mut bytes))
-            .with_context(|| format!("cannot read {name}"))?;
-        if bytes.len() > read::MAX_BYTES {
-            bail!("{name}: a policy must be at most {} MiB", read::MAX_BYTES >> 20);
-        }
-        let text = decode_text(&bytes).map_err(|error| anyhow!("{name}: {error}"))?;
-        let mut file = Self { name, text, policy: Policy::default() };
-        let syntax = if path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")) {
-            Syntax::Json
-        } else {
-            Syntax::Yaml
-        };
-        let document = read::parse(&file.text, syntax).map_err(|problem| file.invalid(vec![problem]))?;
-        file.policy = read::value(&document).map_err(|problems| file.invalid(problems))?;
-        Ok(file)
-    }
-
-    /// The server knows of problems that a file cannot show, such as a secret that is not stored.
-    async fn send<T: DeserializeOwned>(&self, client: &Client, request: reqwest::RequestBuilder) -> Result<T> {
-        client.warn_of_expiry().await?;
-        match client.send(request.json(&self.policy)).await.map_err(anyhow::Error::downcast::<Refused>) {
-            Ok(response) => Ok(response.json().await?),
-            Err(Ok(Refused(problem))) if problem.status == 422 => Err(self.invalid(
-                problem.errors.into_iter().map(|problem| Problem::new(problem.pointer, problem.detail)).collect(),
-            )),
-            Err(Ok(refused)) => Err(refused.into()),
-            Err(Err(other)) => Err(other),
-        }
-    }
-
-    fn invalid(&self, problems: Vec<Problem>) -> anyhow::Error {
-        self.report("", problems);
-        anyhow!("{} is not a valid policy", self.name)
-    }
-
-    fn report(&self, kind: &str, problems: Vec<Problem>) {
-        for problem in read::locate(&self.text, problems) {
-            let place =
-                problem.line.zip(problem.column).map(|(line, column)| format!(":{line}:{column}")).unwrap_or_default();
-            eprintln!("{}{place}: {kind}{}", self.name, Problem::new(problem.pointer, problem.detail));
-        }
+/// The server knows of problems that a file cannot show, such as a secret that is not stored.
+async fn send<T: DeserializeOwned>(client: &Client, request: RequestBuilder, file: &PolicyFile) -> Result<T> {
+    match client.send(request.json(&file.policy)).await.map_err(anyhow::Error::downcast::<Refused>) {
+        Ok(response) => Ok(response.json().await?),
+        // The server's lines and columns are those of the JSON that was sent.
+        Err(Ok(Refused(problem))) if problem.status == 422 && !problem.errors.is_empty() => Err(file.invalid(
+            problem.errors.into_iter().map(|problem| Problem::new(problem.pointer, problem.detail)).collect(),
+        )),
+        Err(Ok(refused)) => Err(refused.into()),
+        Err(Err(other)) => Err(other),
     }
 }

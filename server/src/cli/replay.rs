@@ -2,17 +2,18 @@
 
 use super::{
     logs::{LogArgs, warn_of_gaps},
-    policy::PolicyFile,
+    policy_file::PolicyFile,
     print, replay_text,
+    values::named_file,
 };
 use analysis::replay::Replay;
-use anyhow::{Context as _, Result};
+use anyhow::{Context as _, Result, ensure};
 use api::{ReplayResult, SkippedLine};
 use policy::{
     Policy, Rules,
     engine::{Context, Imports},
 };
-use std::path::PathBuf;
+use std::{collections::BTreeSet, path::PathBuf};
 
 #[derive(clap::Args)]
 pub struct ReplayLogs {
@@ -23,8 +24,8 @@ pub struct ReplayLogs {
     #[arg(long, value_name = "FILE")]
     against: Option<PathBuf>,
     /// A file to import into one of the policy's lists. Nothing is fetched from a list's source
-    #[arg(long = "list", value_name = "NAME=FILE")]
-    lists: Vec<String>,
+    #[arg(long = "list", value_name = "NAME=FILE", value_parser = named_file)]
+    lists: Vec<(String, String)>,
     /// Print JSON in place of tables
     #[arg(long)]
     json: bool,
@@ -42,14 +43,12 @@ struct Output<'a> {
 
 impl ReplayLogs {
     pub fn run(self) -> Result<()> {
-        let draft = PolicyFile::read(self.policy)?.policy;
-        let imports = read_lists(&self.lists, &draft)?;
+        let draft = PolicyFile::read(&self.policy)?.policy;
+        let live = self.against.as_deref().map(PolicyFile::read).transpose()?.map(|file| file.policy);
+        let of_both = reading_for(&draft, live.as_ref());
+        let imports = read_lists(&self.lists, &of_both)?;
         let compile = |policy| Rules::in_context(policy, Context { imports: imports.clone(), ..Context::default() });
-        let draft = compile(draft);
-        let live = self.against.map(PolicyFile::read).transpose()?.map(|file| compile(file.policy));
-        // The logs are read once, so the headers that either policy looks at must be kept.
-        let mut of_both = draft.policy().clone();
-        of_both.rules.extend(live.iter().flat_map(|live| live.policy().rules.iter().cloned()));
+        let (draft, live) = (compile(draft), live.map(compile));
 
         let mut replay = Replay::new(&draft, live.as_ref(), 1);
         let summary = self.logs.read(&compile(of_both), |sample| _ = replay.see(sample))?;
@@ -65,10 +64,18 @@ impl ReplayLogs {
     }
 }
 
-fn read_lists(flags: &[String], policy: &Policy) -> Result<Imports> {
+/// The logs are read once, so the tiers and headers that either policy looks at must be kept.
+fn reading_for(draft: &Policy, live: Option<&Policy>) -> Policy {
+    let (mut both, live) = (draft.clone(), live.cloned().unwrap_or_default());
+    both.tiers.extend(live.tiers);
+    both.lists.extend(live.lists);
+    both.rules.extend(live.rules);
+    both
+}
+
+fn read_lists(flags: &[(String, String)], policy: &Policy) -> Result<Imports> {
     let mut imports = Imports::default();
-    for flag in flags {
-        let (name, path) = flag.split_once('=').context("--list takes NAME=FILE")?;
+    for (name, path) in flags {
         let list = policy.lists.iter().find(|list| list.name.eq_ignore_ascii_case(name));
         let list = list.with_context(|| format!("the policy has no list `{name}`"))?;
         let cannot = || format!("cannot import {path}");
@@ -76,12 +83,12 @@ fn read_lists(flags: &[String], policy: &Policy) -> Result<Imports> {
         if let Some(first) = import.contents.first_skipped.first() {
             eprintln!("warning: {path} has lines that were skipped ({}), such as {first}", import.contents.skipped);
         }
-        imports.insert(list.name.clone(), import.members.into());
+        let earlier = imports.insert(list.name.clone(), import.members.into());
+        ensure!(earlier.is_none(), "--list names `{name}` twice; join the files into one");
     }
-    for list in policy.lists.iter().filter(|list| list.source.is_some() || list.shared.is_some()) {
-        if !imports.contains_key(&list.name) {
-            eprintln!("warning: only the policy's own entries count in a list without --list {}=FILE", list.name);
-        }
+    let fed = policy.lists.iter().filter(|list| list.source.is_some() || list.shared.is_some());
+    for name in BTreeSet::from_iter(fed.map(|list| &list.name).filter(|name| !imports.contains_key(*name))) {
+        eprintln!("warning: only the policy's own entries count in a list without --list {name}=FILE");
     }
     Ok(imports)
 }

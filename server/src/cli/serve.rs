@@ -2,7 +2,7 @@
 
 use super::{
     print,
-    settings::{Common, ForControl, ForLimiter, LimiterPorts, listen},
+    settings::{Common, ForControl, ForLimiter, LimiterPorts, Port, listen},
 };
 use crate::{
     control::{self, Settings, demo::Demo, people},
@@ -11,9 +11,9 @@ use crate::{
 };
 use actix_web::{dev::Server, web::Data};
 use anyhow::{Context, Result};
-use clap::Args;
+use clap::{Args, builder::BoolishValueParser};
 use futures_util::future::{join_all, select_all};
-use std::{fmt::Write, future::pending, net::TcpListener, path::PathBuf, thread::available_parallelism};
+use std::{fmt::Write, future::pending, path::PathBuf, thread::available_parallelism};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub struct Up {
     #[arg(long, env = "TIDEGATE_DATA_DIR", default_value_os_t = DataDir::default_path(), value_name = "DIR")]
     data_dir: PathBuf,
     /// Add a tenant named demo, with two quarters of simulated history and light simulated traffic
-    #[arg(long, env = "TIDEGATE_DEMO")]
+    #[arg(long, env = "TIDEGATE_DEMO", value_parser = BoolishValueParser::new())]
     demo: bool,
     /// Days of history for a new demo, in place of two quarters
     #[arg(long, env = "TIDEGATE_DEMO_DAYS", requires = "demo", value_parser = clap::value_parser!(u16).range(1..=400), value_name = "DAYS")]
@@ -61,7 +61,7 @@ impl Up {
             // Ports first: they fail fastest.
             let for_control = listen(&self.control.listen, "--listen")?;
             let for_limiter = self.limiter.listen()?;
-            self.control.limiter_url.get_or_insert(for_limiter.http.1.clone());
+            self.control.limiter_url.get_or_insert(for_limiter.http.url.clone());
             if self.control.database_url.is_none()
                 || self.common.stores.redis_url.is_none()
                 || self.common.stores.secret.is_none()
@@ -106,9 +106,6 @@ impl Control {
     pub async fn run(self) -> Result<()> {
         Running::until_stopped(async move |running| {
             self.common.start_logging()?;
-            // Analyses take memory in bursts, and little of it is given back while it is in huge pages.
-            #[cfg(target_os = "linux")]
-            let _ = nix::sys::prctl::set_thp_disable(true);
             let listener = listen(&self.control.listen, "--listen")?;
             let limiter = limiter::Limiter::start(self.common.limiter_config(false).await?);
             running.start_control(&self.common, self.control, listener, &limiter, None).await
@@ -171,10 +168,13 @@ impl Running {
         &mut self,
         common: &Common,
         flags: ForControl,
-        (listener, url): (TcpListener, String),
+        Port { listener, url }: Port,
         limiter: &limiter::Limiter,
         demo: Option<Demo>,
     ) -> Result<()> {
+        // Analyses take memory in bursts, and little of it is given back while it is in huge pages.
+        #[cfg(target_os = "linux")]
+        let _ = nix::sys::prctl::set_thp_disable(true);
         let db =
             control::connect(flags.database_url.as_deref().context("set --database-url or TIDEGATE_DATABASE_URL")?)
                 .await?;
@@ -211,9 +211,9 @@ impl Running {
         limiter: limiter::Limiter,
     ) -> Result<()> {
         let workers = flags.workers.map_or_else(available_parallelism, Ok)?.get();
-        self.run(gateway::serve(http.0, limiter.clone(), workers, common.operator_key()?)?);
-        self.grpc = Some(gateway::grpc::Server::start(grpc.0, limiter, workers).await?);
-        Ok(writeln!(self.banner, "  Check API   {}\n  gRPC        {}", http.1, grpc.1)?)
+        self.run(gateway::serve(http.listener, limiter.clone(), workers, common.operator_key()?)?);
+        self.grpc = Some(gateway::grpc::Server::start(grpc.listener, limiter, workers).await?);
+        Ok(writeln!(self.banner, "  Check API   {}\n  gRPC        {}", http.url, grpc.url)?)
     }
 
     fn run(&mut self, server: Server) {

@@ -1,18 +1,13 @@
 //! The servers' settings. Each is a flag and a `TIDEGATE_` variable.
 
+use super::values::{network, origin, proxy, timeout};
 use anyhow::{Context, Result, bail, ensure};
 use clap::{Args, ValueEnum};
 use ipnet::IpNet;
 use limiter::{Clock, KeyHash, Keyring, hash_key, outbound::Outbound, store::Link};
-use policy::{Proxy, Subject};
-use std::{
-    io::IsTerminal,
-    net::{SocketAddr, TcpListener},
-    sync::Arc,
-    time::Duration,
-};
+use policy::Proxy;
+use std::{io::IsTerminal, net::TcpListener, sync::Arc, time::Duration};
 use tracing_subscriber::EnvFilter;
-use url::Url;
 
 const MIN_OPERATOR_KEY_CHARS: usize = 16;
 
@@ -82,7 +77,7 @@ pub struct ForControl {
     #[arg(long, env = "TIDEGATE_LIMITER_URL", value_parser = origin, value_name = "URL")]
     pub limiter_url: Option<String>,
     /// Proxies in front of the dashboard, whose X-Forwarded-For is believed when throttling sign-ins
-    #[arg(long, env = "TIDEGATE_TRUSTED_PROXIES", value_delimiter = ',', value_name = "CIDR")]
+    #[arg(long, env = "TIDEGATE_TRUSTED_PROXIES", value_delimiter = ',', value_parser = proxy, value_name = "CIDR")]
     pub trusted_proxies: Vec<Proxy>,
     /// The first operator, who is made when there are no users
     #[arg(long, env = "TIDEGATE_ADMIN_EMAIL", default_value = "admin@localhost", value_name = "EMAIL")]
@@ -90,8 +85,10 @@ pub struct ForControl {
     /// An OpenID Connect provider for single sign-on. Its redirect URL is PUBLIC_URL/api/v1/sso/callback
     #[arg(long, env = "TIDEGATE_OIDC_ISSUER", requires = "oidc_client_id", value_name = "URL")]
     pub oidc_issuer: Option<String>,
+    /// Tidegate's client id at that provider
     #[arg(long, env = "TIDEGATE_OIDC_CLIENT_ID", requires = "oidc_issuer", value_name = "ID")]
     pub oidc_client_id: Option<String>,
+    /// Its client secret, if the provider gave one
     #[arg(
         long,
         env = "TIDEGATE_OIDC_CLIENT_SECRET",
@@ -116,10 +113,9 @@ pub struct ForLimiter {
     pub workers: Option<std::num::NonZeroUsize>,
 }
 
-/// Each as [`listen`] returns it.
 pub struct LimiterPorts {
-    pub http: (TcpListener, String),
-    pub grpc: (TcpListener, String),
+    pub http: Port,
+    pub grpc: Port,
 }
 
 impl ForLimiter {
@@ -199,38 +195,18 @@ impl Common {
     }
 }
 
-/// The listener, and the URL at which this machine reaches it.
-pub fn listen(address: &str, flag: &str) -> Result<(TcpListener, String)> {
+pub struct Port {
+    pub listener: TcpListener,
+    /// At which this machine reaches it.
+    pub url: String,
+}
+
+pub fn listen(address: &str, flag: &str) -> Result<Port> {
     let listener = TcpListener::bind(address)
         .with_context(|| format!("cannot listen on {address} (choose another with {flag})"))?;
     // The standard library's queue of 128 is too short for a proxy that opens its connections all at once.
     nix::sys::socket::listen(&listener, nix::sys::socket::Backlog::MAXCONN)?;
-    let bound: SocketAddr = listener.local_addr()?;
-    Ok((
-        listener,
-        if bound.ip().is_unspecified() {
-            format!("http://localhost:{}", bound.port())
-        } else {
-            format!("http://{bound}")
-        },
-    ))
-}
-
-fn network(text: &str) -> Result<IpNet, &'static str> {
-    if let Ok(Subject::Network(network)) = text.parse() {
-        Ok(network)
-    } else {
-        Err("must be an address, or a network such as 10.0.0.0/8")
-    }
-}
-
-fn timeout(text: &str) -> Result<Duration, &'static str> {
-    let usable = |timeout: &Duration| (Duration::from_millis(5)..=Duration::from_secs(60)).contains(timeout);
-    humantime::parse_duration(text).ok().filter(usable).ok_or("must be a duration from 5ms to 60s")
-}
-
-fn origin(text: &str) -> Result<String, &'static str> {
-    let url = Url::parse(text).ok().filter(|url| matches!(url.scheme(), "http" | "https") && url.path() == "/");
-    url.map(|url| url.origin().ascii_serialization())
-        .ok_or("must be an http or https URL without a path, such as https://limits.example.com")
+    let bound = listener.local_addr()?;
+    let host = if bound.ip().is_unspecified() { format!("localhost:{}", bound.port()) } else { bound.to_string() };
+    Ok(Port { listener, url: format!("http://{host}") })
 }

@@ -3,23 +3,19 @@
 use super::{
     logs::{LogArgs, warn_of_gaps},
     print,
+    values::proxy,
 };
 use analysis::suggest::Suggester;
 use anyhow::{Context, Result};
-use policy::{Entry, Policy, Proxy, Rules};
+use policy::{Policy, Proxy, Rules};
 
 #[derive(clap::Args)]
 pub struct Suggest {
     /// Addresses or networks of your proxies, whose forwarded-for field names the real client
-    #[arg(long, value_name = "NETWORK", value_delimiter = ',', value_parser = addresses)]
+    #[arg(long, value_name = "NETWORK", value_delimiter = ',', value_parser = proxy)]
     trusted_proxies: Vec<Proxy>,
     #[command(flatten)]
     logs: LogArgs,
-}
-
-fn addresses(text: &str) -> Result<Proxy, String> {
-    // An offline command has no lists to refer to.
-    text.parse::<Entry>().and_then(|_| text.parse())
 }
 
 impl Suggest {

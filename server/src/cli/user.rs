@@ -13,6 +13,7 @@ use std::path::PathBuf;
 pub enum Command {
     /// Give a user a new random password, print it, and end their sessions
     ResetPassword {
+        /// The address with which they sign in
         email: String,
         /// The database. That of `tidegate up` unless given
         #[arg(long, env = "TIDEGATE_DATABASE_URL", hide_env_values = true, value_name = "URL")]
@@ -20,12 +21,15 @@ pub enum Command {
         /// The data folder of `tidegate up`, which need not be running
         #[arg(long, env = "TIDEGATE_DATA_DIR", default_value_os_t = DataDir::default_path(), value_name = "DIR")]
         data_dir: PathBuf,
+        /// The folder with postgres, if it is not found by itself
+        #[arg(long, env = "TIDEGATE_POSTGRES_BIN", value_name = "DIR")]
+        postgres_bin: Option<PathBuf>,
     },
 }
 
 impl Command {
     pub async fn run(self) -> Result<()> {
-        let Self::ResetPassword { email, database_url, data_dir } = self;
+        let Self::ResetPassword { email, database_url, data_dir, postgres_bin } = self;
         let reset = async |url: &str| {
             let password = users::reset_password(&control::connect(url).await?, &email).await?;
             print(format_args!("New password for {email}: {password}\n"))
@@ -35,7 +39,7 @@ impl Command {
         }
         let sockets = DataDir::sockets_of(&data_dir)?;
         let Some(dir) = DataDir::open(&data_dir)? else { return reset(&url_of_postgres(&sockets)).await };
-        let (postgres, url) = start_postgres(&dir, None).await?;
+        let (postgres, url) = start_postgres(&dir, postgres_bin.as_deref()).await?;
         let result = reset(&url).await;
         postgres.stop().await;
         result
