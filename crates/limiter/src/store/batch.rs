@@ -5,7 +5,7 @@ use crate::{Clock, Tenant};
 use foldhash::HashMap;
 use policy::{
     Micros, SECOND,
-    algorithm::{Charge, Conduct, CounterId, Meter, Op, Reading, Readings, Role, Sentence},
+    algorithm::{Charge, Conduct, CounterId, Meter, Op, Reading, Readings, Role, Sentence, WINDOW_SLICES},
 };
 use redis::{Cmd, Script};
 use rmp::decode;
@@ -18,7 +18,6 @@ const FOREVER: Micros = 1 << 53;
 /// The receipt comes before the tenants' keys, and Lua counts from 1.
 const FIRST_KEY: u64 = 2;
 
-const WINDOW_SLICES: u64 = 20;
 const CLEAR: i64 = -1;
 const SHUT_OUT: i64 = -2;
 
