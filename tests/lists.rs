@@ -181,6 +181,27 @@ async fn a_bad_download_keeps_the_last_good_list_and_has_an_alert_until_a_good_o
 }
 
 #[tokio::test]
+async fn a_feeds_key_stays_in_a_secret() {
+    let (web, tenant) = (Web::start().await, Tenant::of(reaching_loopback(), "").await);
+    let (api, url) = (&tenant.api, web.serve("/feed", "203.0.113.1") + "?format=plain&API_Key=hunter2");
+    let with_source = async |source: &str| api.put("/lists/feed", json!({"action": "block", "source": source})).await;
+    for (source, advice) in [(&*url, "write secret:NAME"), ("secret:feed-url", "store it first")] {
+        let problem = with_source(source).await.expect(422).to_string();
+        assert!(problem.contains(advice) && !problem.contains("hunter2"), "{problem}");
+    }
+
+    api.put("/secrets/feed-url", json!({"value": url})).await.expect(204);
+    with_source("secret:feed-url").await.expect(200);
+    eventually("the feed blocks", async || status_from(&tenant, "203.0.113.1").await == 403).await;
+    api.delete("/secrets/feed-url").await.expect(409);
+    web.redirect("/feed", "/gone");
+    assert!(api.post("/lists/feed/refresh", json!({})).await.expect(200)["error"].is_string());
+    for path in ["/policy", "/versions", "/audit", "/list-status", "/alerts"] {
+        assert!(!api.get(path).await.expect(200).to_string().contains("hunter2"), "{path}");
+    }
+}
+
+#[tokio::test]
 async fn sources_and_webhooks_cannot_lead_into_the_operators_network() {
     let (tenant, web) = (Tenant::new("").await, Web::start().await);
     let url = web.serve("/feed", "203.0.113.1");

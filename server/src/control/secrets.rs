@@ -1,7 +1,7 @@
 //! Values that a policy refers to by name. They can be written and never read back.
 
 use super::{Control, policies, reconciler::Part};
-use crate::http::{Access, Body, Checks, Editor, Error, Name, Paging, Result, Viewer};
+use crate::http::{Access, Body, Checks, Editor, Error, Name, Paging, Result, TenantRef, Viewer};
 use actix_web::{
     HttpResponse, delete, get, put,
     web::{Data, Json},
@@ -106,6 +106,14 @@ async fn delete_secret(control: Data<Control>, access: Access<Editor>, Name(name
         Ok(HttpResponse::NoContent().finish())
     });
     deleted.await
+}
+
+/// For the control plane's own use, and never for an answer.
+pub(super) async fn value(control: &Control, tenant: &TenantRef, name: &str) -> Result<Option<String>> {
+    let query = sqlx::query_scalar("SELECT sealed FROM secrets WHERE tenant_id = $1 AND name = $2");
+    let sealed: Option<Vec<u8>> = query.bind(tenant.id).bind(name).fetch_optional(&control.db).await?;
+    let plain = sealed.and_then(|sealed| control.keyring.open(&secret_context(&tenant.salt, name), &sealed));
+    Ok(plain.and_then(|plain| String::from_utf8(plain).ok()))
 }
 
 /// How many bytes each of a tenant's secrets has, by name.

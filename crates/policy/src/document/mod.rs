@@ -94,7 +94,9 @@ impl Policy {
 
     /// The names of the stored secrets that it refers to.
     pub fn secrets(&self) -> impl Iterator<Item = &str> {
-        self.jwt.iter().map(|issuer| &issuer.secret).chain([&self.challenge.secret]).filter_map(Option::as_deref)
+        let sources = self.lists.iter().filter_map(|list| List::secret_in(list.source.as_deref()?));
+        let keys = self.jwt.iter().map(|issuer| &issuer.secret).chain([&self.challenge.secret]);
+        keys.filter_map(Option::as_deref).chain(sources)
     }
 
     /// Every tier that a caller can be in: `anonymous`, `authenticated`, then the others as listed.
@@ -147,11 +149,19 @@ pub struct List {
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub entries: Vec<Entry>,
     /// A URL from which more entries are fetched, and refreshed. They are kept outside the document.
+    /// A URL that holds a key is stored as a secret, and named here as `secret:NAME`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub source: Option<String>,
     /// The name of a list that the operator shares, whose entries count too.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub shared: Option<String>,
+}
+
+impl List {
+    /// The name of the secret that holds a source's URL, if one does.
+    pub fn secret_in(source: &str) -> Option<&str> {
+        source.strip_prefix("secret:")
+    }
 }
 
 keywords! {

@@ -127,7 +127,7 @@ fn list(node: &Node, names: &mut Names, scope: &mut Scope) -> Option<List> {
         action: fields.required("action", Node::parse).unwrap_or_default(),
         matches: fields.or_default("match", |node| rule::matches(node, scope)),
         entries: fields.or_default("entries", |node| node.list(MAX_LIST_ENTRIES, Node::parse)),
-        source: fields.optional("source", |node| node.checked(web_address)),
+        source: fields.optional("source", |node| node.checked(source)),
         shared: fields.optional("shared", |node| node.checked(checked_name)),
     };
     if list.source.is_some() && list.shared.is_some() {
@@ -185,6 +185,23 @@ fn public_key(node: &Node) -> Option<String> {
         pem if !pem.starts_with("-----BEGIN ") => node.fail("must be PEM, starting with -----BEGIN PUBLIC KEY-----"),
         pem => Some(pem),
     }
+}
+
+fn source(text: &str) -> Result<String, String> {
+    const CREDENTIALS: [&str; 6] = ["key", "token", "secret", "pass", "auth", "signature"];
+    if let Some(name) = List::secret_in(text) {
+        return checked_name(name).map(|_| text.into()).map_err(|detail| format!("the secret's name {detail}"));
+    }
+    let query = text.split_once('?').unwrap_or_default().1.to_ascii_lowercase();
+    let mut names = query.split('&').filter_map(|pair| Some(pair.split_once('=')?.0));
+    let problem = match web_address(text) {
+        Ok(_) if names.any(|name| CREDENTIALS.iter().any(|word| name.contains(word))) => {
+            "must not hold a key, since everyone who reads the policy would see it".into()
+        }
+        Err(problem) if text.contains('@') => problem,
+        other => return other,
+    };
+    Err(format!("{problem}; store the whole URL as a secret, and write secret:NAME here"))
 }
 
 fn web_address(text: &str) -> Result<String, String> {

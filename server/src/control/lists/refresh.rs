@@ -2,12 +2,12 @@
 
 use super::store::{Parsed, Target};
 use crate::{
-    control::Control,
+    control::{Control, secrets},
     http::{Actor, Error, Result},
 };
 use analysis::lists::has_shrunk;
 use api::{ListStatus, MAX_LIST_BYTES};
-use policy::review::number_in_words;
+use policy::{List, review::number_in_words};
 
 /// In seconds. Spamhaus asks for no more than one download an hour.
 const INTERVAL: i32 = 3_600;
@@ -59,7 +59,11 @@ impl Target {
     }
 
     async fn download(&self, control: &Control, source: &str, force: bool) -> Result<Result<Parsed, String>> {
-        let parsed = match control.limiter().config().outbound.download(source, MAX_LIST_BYTES).await {
+        let url = match (List::secret_in(source), &self.tenant) {
+            (Some(name), Some(tenant)) => secrets::value(control, tenant, name).await?.unwrap_or_default(),
+            _ => source.into(),
+        };
+        let parsed = match control.limiter().config().outbound.download(&url, MAX_LIST_BYTES).await {
             Ok(file) => Parsed::of(file.into()).await?.map_err(|reason| reason.to_string()),
             Err(error) => Err(error.to_string()),
         };

@@ -21,7 +21,7 @@ use api::{Preview, Published, Source};
 use chrono::{DateTime, Utc};
 use limiter::identity::public_key;
 use policy::{
-    Policy, Problem, read,
+    List, Policy, Problem, read,
     review::{self, Section},
 };
 use serde_json::{Map, Value, json};
@@ -95,7 +95,7 @@ pub(super) async fn check(
         public_key(pem).is_none().then(|| "must be an RSA, EC or Ed25519 public key".into())
     });
     check("jwt", "jwks_url", &out_of_bounds);
-    check("lists", "source", &out_of_bounds);
+    check("lists", "source", &|source| List::secret_in(source).map_or_else(|| out_of_bounds(source), not_stored));
     check("lists", "shared", &|name| {
         let is_known = shared.iter().any(|known| known.eq_ignore_ascii_case(name));
         (!is_known).then(|| "must be the name of a list that the operator shares".into())

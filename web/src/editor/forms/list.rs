@@ -50,7 +50,7 @@ pub fn ListDialog(workspace: Workspace, place: Option<usize>) -> impl IntoView {
                     at="/source"
                     label="Source"
                     placeholder="https://www.cloudflare.com/ips-v4"
-                    hint="A feed's URL, which is downloaded every hour."
+                    hint="A feed's URL, which is downloaded every hour. If it holds a key, store it under Secrets and write secret:NAME."
                 />
                 {shared_field(shared)}
             </Section>
