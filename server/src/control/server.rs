@@ -78,7 +78,8 @@ pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<S
             .wrap(Compress::default())
             .wrap(from_fn(http::envelop))
     };
-    Ok(HttpServer::new(app).workers(2).tcp_nodelay(true).disable_signals().shutdown_timeout(5).listen(listener)?.run())
+    let server = HttpServer::new(app).workers(2).tcp_nodelay(true).keep_alive(http::KEEP_ALIVE);
+    Ok(server.disable_signals().shutdown_timeout(5).listen(listener)?.run())
 }
 
 /// No call waits for a Postgres that has stopped answering.

@@ -21,3 +21,6 @@ pub use middleware::{envelop, request_id};
 pub use paging::{Paging, Search};
 pub use problem::{Error, Result};
 pub use uploads::Uploads;
+
+/// Longer than proxies keep an idle connection, so that it is they who close it.
+pub const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(125);
