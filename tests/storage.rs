@@ -62,8 +62,8 @@ async fn no_credential_is_stored_logged_or_shown_again() {
         kept += &tenant.api.get(path).await.text;
     }
     assert!(kept.contains(&tenant.slug) && kept.contains("$argon2id$"));
-    let own_secret = std::fs::read_to_string(installation.data("secret")).unwrap();
-    for credential in [secret, token, PASSWORD, &tenant.check_key, token_of(&link), own_secret.trim()] {
+    let own_secret = installation.secret();
+    for credential in [secret, token, PASSWORD, &tenant.check_key, token_of(&link), &own_secret] {
         // Postgres shows bytes in hex, and JSON as a list of numbers.
         let hex: String = credential.bytes().map(|byte| format!("{byte:02x}")).collect();
         for spelling in [credential, &hex, json!(credential.as_bytes()).to_string().trim_matches(['[', ']'])] {
@@ -168,6 +168,21 @@ async fn a_call_that_is_given_up_for_want_of_postgres_has_its_id_and_is_counted(
     assert_eq!(reply.expect(503)["request_id"], reply.header("x-request-id"));
     let metrics = Client::new(&installation.url).with_key(OPERATOR_KEY).get("/metrics").await.text;
     assert!(metrics.contains(r#"/price",status="5xx"} 1"#), "{metrics}");
+}
+
+#[tokio::test]
+async fn a_control_plane_does_not_start_on_an_empty_database_and_a_redis_that_is_in_use() {
+    let installation = Installation::start(&[]);
+    let tenant = Tenant::of(&installation, TWO_AN_HOUR).await;
+    sqlx::query("CREATE DATABASE empty").execute(&mut postgres(&installation).await).await.unwrap();
+    let empty = installation.database_url().replace("/postgres?", "/empty?");
+    for _ in 0..2 {
+        let mut stray =
+            Process::start(&installation.scratch, &mut installation.command(&["control", "--database-url", &empty]));
+        stray.wait_for("Redis holds tenants");
+        assert_eq!(stray.wait().code(), Some(1));
+    }
+    tenant.check(json!({})).await.expect(200);
 }
 
 #[tokio::test]

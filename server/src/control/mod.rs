@@ -61,6 +61,8 @@ impl Control {
     pub async fn open(db: PgPool, limiter: &Limiter, settings: Settings) -> anyhow::Result<Self> {
         let (redis, keyring) = (&limiter.config().redis, limiter.config().keyring.clone());
         let (vitals, watchdog) = (health::Vitals::new(), Watchdog::of(&db));
+        let reconciler = Reconciler::new(db.clone(), watchdog.clone(), redis, keyring.clone());
+        reconciler.refuse_anothers_redis().await?;
         rotation::join(&db, &keyring, &vitals).await?;
         // Snapshots carry the address, so a new one is a change to every tenant.
         sqlx::query(
@@ -73,7 +75,7 @@ impl Control {
         .execute(&db)
         .await?;
         Ok(Self {
-            reconciler: Reconciler::new(db.clone(), watchdog.clone(), redis, keyring.clone()),
+            reconciler,
             watchdog,
             presence: Presence::new(redis.clone()),
             vitals,

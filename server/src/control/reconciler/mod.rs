@@ -53,6 +53,22 @@ impl Reconciler {
         })
     }
 
+    /// A database that no control plane has run on would take all of Redis's tenants for deleted.
+    pub(super) async fn refuse_anothers_redis(&self) -> anyhow::Result<()> {
+        let is_new = || sqlx::query_scalar("SELECT NOT EXISTS (SELECT FROM settings)").fetch_one(&self.db);
+        if is_new().await?
+            && let Ok(published) = self.publisher.survey().await
+        {
+            let in_use = published.values().flatten().any(|head| head.revision != TOMBSTONE);
+            // Asked again, since a control plane that started with this one may have made them.
+            anyhow::ensure!(
+                !(in_use && is_new().await?),
+                "the database is empty, but Redis holds tenants, which would all be deleted. Restore their database, or use an empty Redis"
+            );
+        }
+        Ok(())
+    }
+
     /// Publishes a tenant, and gives the limiters a moment to load it, so that a caller who is told
     /// "done" finds it so. The edit is safe whatever happens here: the next round makes up for it.
     pub(super) async fn roll_out(self: &Arc<Self>, slug: String) {
