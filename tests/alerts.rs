@@ -84,18 +84,8 @@ impl Receiver {
 #[tokio::test]
 async fn a_login_attack_is_announced_once_challenged_and_resolved_by_two_control_planes() {
     let installation = Installation::start(&["--allow-outbound", "127.0.0.1/32"]);
-    let mut second = tidegate(&[
-        "control",
-        "--redis-url",
-        &installation.redis_url(),
-        "--database-url",
-        &installation.database_url(),
-    ]);
-    let secret = std::fs::read_to_string(installation.data("secret")).unwrap();
-    let mut second = Process::start(
-        &installation.scratch,
-        second.args(["--allow-outbound", "127.0.0.1/32"]).env("TIDEGATE_SECRET", secret),
-    );
+    let mut second = installation.command(&["control", "--allow-outbound", "127.0.0.1/32"]);
+    let mut second = Process::start(&installation.scratch, &mut second);
     banner(&mut second, "Dashboard");
     let (tenant, (url, receiver)) = (Tenant::of(&installation, LOGIN).await, Receiver::start(1));
     let webhook = tenant.api.put("/webhooks/ops", json!({"url": url})).await.expect(200);

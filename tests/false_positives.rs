@@ -92,7 +92,7 @@ async fn a_link_expires_after_a_week() {
     let tenant = Tenant::new(POLICY).await;
     let fresh = refusal(&tenant, json!({})).await;
     let installation = Installation::shared();
-    let keyring = limiter::Keyring::new(std::fs::read_to_string(installation.data("secret")).unwrap().trim());
+    let keyring = limiter::Keyring::new(&installation.secret());
     let mut db = <sqlx::PgConnection as sqlx::Connection>::connect(&installation.database_url()).await.unwrap();
     let salt = sqlx::query_scalar("SELECT salt FROM tenants WHERE slug = $1")
         .bind(&tenant.slug)

@@ -209,6 +209,7 @@ async fn counts_stay_exact_when_one_of_two_control_planes_is_killed() {
     // Each is killed at another point of its half-second round.
     for millis in [0, 170, 340] {
         let mut doomed = installation.add_control();
+        banner(&mut doomed, "Dashboard");
         let traffic = stream::iter(0..1_000).map(|_| tenant.check(json!({}))).buffer_unordered(16).count();
         let kill = async {
             tokio::time::sleep(Duration::from_millis(1_000 + millis)).await;
