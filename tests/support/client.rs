@@ -17,7 +17,7 @@ pub struct Client {
 impl Client {
     pub fn new(base: &str) -> Self {
         let http = reqwest::Client::builder().no_proxy().redirect(redirect::Policy::none());
-        // A test that blocks does not notice a server closing an idle connection, as the control plane does after 5 s.
+        // A test that blocks does not notice that a server has meanwhile closed an idle connection.
         let http = http.pool_idle_timeout(Duration::from_secs(1));
         // Reading the system's certificates would take longer than most tests.
         let http = http.tls_certs_only([]).timeout(Duration::from_secs(90)).build().unwrap();
