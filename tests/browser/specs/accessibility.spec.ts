@@ -10,6 +10,7 @@ const EDITOR_TABS = ["", "/tiers", "/lists", "/logins", "/settings", "/limits", 
 );
 const TENANT_PAGES = [
   ...["/traffic", "/traffic/refused", "/traffic/headroom", "/traffic/timeline?subject=198.51.100.7"],
+  `/traffic?route=/${"long".repeat(30)}`,
   ...["/false-positives", "/recommendations", "/reports", "/imports"],
   ...["/callers?user=42", "/rollout", ...EDITOR_TABS, "/drafts", "/history", "/history/1", "/overrides"],
   ...["/alerts", "/logins", "/lists", "/webhooks", "/connect?with=nginx"],

@@ -107,6 +107,7 @@ test("a penalty, a list that challenges and a challenge provider are set in the 
   expect(await tenant.check(1)).toEqual([403]);
   await page.goto(tenant.page("/traffic/timeline?subject=198.51.100.7"));
   await expect(row(page, "/auth/login")).toContainText("Challenge");
+  await expect(button(page, "Blocked or challenged 1")).toBeVisible();
   await page.goto(tenant.page("/traffic"));
   await expect(button(page, "Lists and overrides 1")).toBeVisible();
 });

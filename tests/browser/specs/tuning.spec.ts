@@ -1,4 +1,5 @@
 import {
+  alert,
   button,
   chooseFile,
   download,
@@ -39,6 +40,19 @@ test("an uploaded log shows whom a change would refuse, and a limit can be dragg
   await expect(page.getByText("would refuse 0 of 100 callers")).toBeVisible();
   await button(page, "Use this limit").click();
   await expect(page.getByText("34 callers would no longer be refused.")).toBeVisible();
+});
+
+test("a log that overlaps an earlier one is refused until the editor says what it is", async ({ tenant, user }) => {
+  const log = accessLog();
+  await tenant.call("POST", "/imports?name=first.log", log);
+  const { page } = await user("editor");
+  await page.goto(tenant.page("/imports"));
+  await button(page, "Import a log").click();
+  await chooseFile(page, "second.log", log.replaceAll("203.0.113.", "198.51.100."));
+  await button(page, "Import").click();
+  await expect(alert(page)).toContainText("overlap");
+  await submit(page, "Import", { "If it overlaps an earlier log": ["Add it: it is another server's"] });
+  await expect(row(page, "second.log")).toContainText("15,150");
 });
 
 test("from a report, through an accepted recommendation and its draft, to a published limit", async ({
@@ -93,6 +107,9 @@ test("the price of a request is set, refused when wrong, and removed, with no fa
   await field(page, "Price").fill("-1");
   await button(page, "Save").click();
   await expect(field(page, "Price")).toHaveAccessibleDescription(/^Must be above 0/);
+  await field(page, "Price").fill("0,002");
+  await button(page, "Save").click();
+  await expect(field(page, "Price")).toHaveAccessibleDescription(/^Must be a number/);
   await submit(page, "Save", { Price: "0.002", Currency: "eur" });
   await expect(page.getByText("Reports count 0.002 EUR as avoided")).toBeVisible();
 

@@ -108,7 +108,7 @@ fn row(tenant: Tenant, case: Case) -> AnyView {
                     .link(&format!("/false-positives/{}", case.id))>{case.subject.unwrap_or(format::ERASED.into())}</a>
             </th>
             <td class="nowrap">{case.rule.unwrap_or("(blocked)".into())}</td>
-            <td class="prose">{suspected} {reported}</td>
+            <td class="prose paragraphs">{suspected} {reported}</td>
             <td>{time(case.last_refused_at)}</td>
             <td>{state}</td>
         </tr>

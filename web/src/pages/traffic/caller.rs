@@ -20,6 +20,8 @@ use crate::{
 
 /// Longer than other pages', because each answer means searching the samples.
 const REFRESH: Duration = Duration::from_secs(4);
+/// The API's name for a list or an override.
+const NO_RULE: &str = "(blocked)";
 
 pub fn timeline_link(tenant: Tenant, subject: &str) -> String {
     browser::with_query(&tenant.link("/traffic/timeline"), &[("subject", Some(subject))])
@@ -89,10 +91,10 @@ fn page(tenant: Tenant, subject: String) -> AnyView {
 }
 
 fn plot(timeline: &Timeline) -> ChartData {
-    let refusals =
-        timeline.refusals.iter().enumerate().map(|(index, line)| {
-            Series::counts(&format!("Refused by {}", line.rule), Color::nth(index), &line.refused)
-        });
+    let refusals = timeline.refusals.iter().enumerate().map(|(index, line)| match line.rule.as_str() {
+        NO_RULE => Series::counts("Blocked or challenged", Color::LISTED, &line.refused),
+        rule => Series::counts(&format!("Refused by {rule}"), Color::nth(index), &line.refused),
+    });
     let series = [Series::sparse("Allowed", Color::ALLOWED, &timeline.allowed)].into_iter().chain(refusals).collect();
     TimeAxis { from: timeline.from, step_seconds: timeline.step_seconds, buckets: timeline.allowed.len() }.chart(
         series,

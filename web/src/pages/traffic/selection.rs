@@ -175,7 +175,7 @@ impl Selection {
             let buttons: Vec<_> = span.into_iter().chain(filters).collect();
             (!buttons.is_empty()).then(|| {
                 view! {
-                    <div class="row" role="group" aria-label="Filters">
+                    <div class="row filters" role="group" aria-label="Filters">
                         {buttons}
                     </div>
                 }

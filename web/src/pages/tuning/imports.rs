@@ -46,10 +46,12 @@ pub fn ImportsPage() -> impl IntoView {
 }
 
 fn row(import: Import) -> AnyView {
-    let summary = import.summary;
+    let (added, summary) = (import.added(), import.summary);
     let caveats = [
         (summary.skipped, "line", "could not be read"),
         (import.known_lines, "line", "had been imported before"),
+        (import.seen_by_limiters, "request", "had been counted by a limiter"),
+        (import.overlapping, "request", "fell in the time of an earlier log"),
         (import.out_of_range, "request", "fell outside the time that is kept"),
         (summary.forwarded_untrusted, "request", "came through a proxy that the policy does not trust"),
     ];
@@ -81,7 +83,7 @@ fn row(import: Import) -> AnyView {
                 {skipped}
             </td>
             <td class="nowrap">{span}</td>
-            {numbers([format::count(summary.requests)])}
+            {numbers([format::count(added)])}
             <td>{time(import.created_at)}</td>
             <td class="muted">{import.created_by}</td>
         </tr>
@@ -94,13 +96,22 @@ fn ImportDialog(tenant: Tenant, imports: Paged<Import>) -> impl IntoView {
     let send = move |file: web_sys::File, fields: Value| async move {
         let path = browser::with_query(
             &tenant.api("/imports"),
-            &[("name", Some(&file.name())), ("fields", fields["fields"].as_str())],
+            &[
+                ("name", Some(&file.name())),
+                ("fields", fields["fields"].as_str()),
+                ("overlap", fields["overlap"].as_str()),
+            ],
         );
         let import: Import = Call::post_file(path, file).json().await?;
-        toast(format!("Read {}.", format::counted(import.summary.requests, "request")));
+        toast(format!("Added {}.", format::counted(import.added(), "request")));
         imports.reload();
         Ok(())
     };
+    let overlaps = options([
+        ("", "Do not import it"),
+        ("add", "Add it: it is another server's"),
+        ("skip", "Skip the time that is covered"),
+    ]);
     view! {
         <UploadDialog
             title="Import a log"
@@ -109,6 +120,7 @@ fn ImportDialog(tenant: Tenant, imports: Paged<Import>) -> impl IntoView {
             advice="Compress it with gzip, or use `tidegate import-log`."
             send
         >
+            <SelectField at="/overlap" label="If it overlaps an earlier log" options=overlaps />
             <TextField
                 at="/fields"
                 label="Field names"
