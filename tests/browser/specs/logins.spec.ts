@@ -108,8 +108,11 @@ test("a penalty, a list that challenges and a challenge provider are set in the 
   await page.goto(tenant.page("/traffic/timeline?subject=198.51.100.7"));
   await expect(row(page, "/auth/login")).toContainText("Challenge");
   await expect(button(page, "Blocked or challenged 1")).toBeVisible();
+  await tenant.call("PUT", "/overrides/scraper", { subject: "203.0.113.9", block: true, reason: "Scraping" });
+  expect(await tenant.check(2, { ip: "203.0.113.9" })).toEqual([403, 403]);
   await page.goto(tenant.page("/traffic"));
-  await expect(button(page, "Lists and overrides 1")).toBeVisible();
+  await expect(field(page, "Legend").nth(1).getByRole("button")).toHaveText(["Blocked 2", "Challenged 1"]);
+  await expect(page.getByText("2 blocked; 1 challenged")).toBeVisible();
 });
 
 test("a caller who is shut out shows as such, and a reset lets them back in", async ({ tenant, user }) => {

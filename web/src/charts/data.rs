@@ -99,8 +99,9 @@ impl Color {
     /// The grey that follows the palette's colours.
     pub const REST: Self = Self(7);
 
-    /// For callers who were blocked or challenged, whatever their rate. No group has it.
-    pub const LISTED: Self = Self(8);
+    /// No group has this colour, or the next.
+    pub const BLOCKED: Self = Self(8);
+    pub const CHALLENGED: Self = Self(9);
 
     /// For groups. Blue comes last, since elsewhere it means "allowed".
     pub fn nth(index: usize) -> Self {

@@ -92,7 +92,7 @@ fn page(tenant: Tenant, subject: String) -> AnyView {
 
 fn plot(timeline: &Timeline) -> ChartData {
     let refusals = timeline.refusals.iter().enumerate().map(|(index, line)| match line.rule.as_str() {
-        NO_RULE => Series::counts("Blocked or challenged", Color::LISTED, &line.refused),
+        NO_RULE => Series::counts("Blocked or challenged", Color::BLOCKED, &line.refused),
         rule => Series::counts(&format!("Refused by {rule}"), Color::nth(index), &line.refused),
     });
     let series = [Series::sparse("Allowed", Color::ALLOWED, &timeline.allowed)].into_iter().chain(refusals).collect();

@@ -68,10 +68,9 @@ fn headline(tenant: Tenant, Summary { counts, dropped, proxy_warning, .. }: Summ
         0 => "All were decided".into(),
         unavailable => format!("{} answered 503", count(unavailable)),
     };
-    let refused = match counts.blocked {
-        0 => share(counts.refused),
-        blocked => format!("{}; {} blocked or challenged", share(counts.refused), count(blocked)),
-    };
+    let causes = [(counts.blocked, "blocked"), (counts.challenged, "challenged")];
+    let causes = causes.into_iter().filter(|(part, _)| *part > 0).map(|(part, how)| format!("; {} {how}", count(part)));
+    let refused = share(counts.refused) + &causes.collect::<String>();
     let quiet = (counts.requests == 0).then(|| {
         view! {
             <Notice tone=Tone::Info>

@@ -81,10 +81,14 @@ pub fn volume(series: &api::Series) -> ChartData {
 
 pub fn refusals(series: &api::Series) -> ChartData {
     let mut chart = by_group(series, |line| &line.refused);
-    // A list or an override refuses before any rule or layer has a say.
-    let grouped = |index: usize| series.groups.iter().map(|group| group.refused[index]).sum::<i64>();
-    let rest: Vec<_> = series.total.refused.iter().enumerate().map(|(index, all)| all - grouped(index)).collect();
-    chart.series.extend(any(&rest).then(|| Series::counts("Lists and overrides", Color::LISTED, &rest)));
+    // A list or an override refuses before any rule or layer has a say, so those groups lack it.
+    let ungrouped = |name, color, counts: fn(&Line) -> &[i64]| {
+        let grouped = |index: usize| series.groups.iter().map(|group| counts(group)[index]).sum::<i64>();
+        let rest: Vec<_> = counts(&series.total).iter().enumerate().map(|(index, all)| all - grouped(index)).collect();
+        any(&rest).then(|| Series::counts(name, color, &rest))
+    };
+    chart.series.extend(ungrouped("Blocked", Color::BLOCKED, |line| &line.blocked));
+    chart.series.extend(ungrouped("Challenged", Color::CHALLENGED, |line| &line.challenged));
     chart
 }
 
