@@ -139,7 +139,7 @@ fn plot(series: &LoginSeries) -> ChartData {
         line("Signed in", Color::ALLOWED, |counts| counts.successes),
         line("Failed", Color::REFUSED, |counts| counts.failures),
         line("Challenged", Color::CHALLENGED, |counts| counts.challenged),
-        line("Locked", Color::nth(3), |counts| counts.locked),
+        line("Locked", Color::nth(2), |counts| counts.locked),
     ];
     lines.extend((series.total.blocked > 0).then(|| line("Blocked", Color::BLOCKED, |counts| counts.blocked)));
     let axis = TimeAxis { from: series.from, step_seconds: series.step_seconds, buckets: series.buckets.len() };
