@@ -39,9 +39,15 @@ pub(super) async fn add(db: &mut PgConnection, reports: &[(i64, Counts)]) -> Res
     let routes = rows().map(|(tenant, row)| {
         if row.is_pattern || admitted.contains(&(tenant, row.route.clone())) { &row.route } else { OTHER_ROUTE }
     });
+    // Summed, since each thread of each limiter reports the same rows.
     sqlx::query(
-        "INSERT INTO new_counts SELECT * FROM unnest($1::bigint[], $2::timestamptz[], $3::text[], $4::text[], $5::text[], $6::text[],
-            $7::bigint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[])",
+        "INSERT INTO new_counts
+         SELECT tenant_id, at, rule, layer, route, tier,
+            sum(allowed), sum(limited), sum(blocked), sum(challenged), sum(unavailable), sum(shadow_refused), sum(proxied)
+         FROM unnest($1::bigint[], $2::timestamptz[], $3::text[], $4::text[], $5::text[], $6::text[],
+            $7::bigint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[])
+            AS reported (tenant_id, at, rule, layer, route, tier, allowed, limited, blocked, challenged, unavailable, shadow_refused, proxied)
+         GROUP BY 1, 2, 3, 4, 5, 6",
     )
     .bind(rows().map(|(tenant, _)| tenant).collect::<Vec<_>>())
     .bind(rows().map(|(_, row)| at(i64::from(row.minute) * MINUTE)).collect::<Vec<_>>())

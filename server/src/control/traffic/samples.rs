@@ -36,7 +36,7 @@ pub fn decode(data: &[u8]) -> Result<Samples> {
 impl Stored for Samples {
     async fn store(db: &mut PgConnection, reports: Vec<(i64, Self)>) -> Result<()> {
         let mut rows = Vec::new();
-        for (tenant, Self { level, recorded, mut samples }) in reports {
+        for (tenant, Self { level, recorded, mut samples }) in together(reports) {
             samples.sort_by_key(|sample| sample.at);
             for some in samples.chunk_by(|a, b| slot_of(a) == slot_of(b)) {
                 let data = encode(&Self { level, recorded: recorded.clone(), samples: some.to_vec() })?;
@@ -52,6 +52,19 @@ impl Stored for Samples {
         insert.bind(tenants).bind(slots).bind(levels).bind(requests).bind(data).execute(db).await?;
         Ok(())
     }
+}
+
+/// Each thread of each limiter reports a tenant's samples apart. Those that were taken alike share a row.
+fn together(mut reports: Vec<(i64, Samples)>) -> Vec<(i64, Samples)> {
+    reports.sort_by_key(|(tenant, _)| *tenant);
+    reports.dedup_by(|(tenant, later), (kept_tenant, kept)| {
+        let is_alike = (*tenant, later.level, &later.recorded) == (*kept_tenant, kept.level, &kept.recorded);
+        if is_alike {
+            kept.samples.append(&mut later.samples);
+        }
+        is_alike
+    });
+    reports
 }
 
 /// Joins the many small rows of each slot that has closed into one, which packs better and reads faster.
