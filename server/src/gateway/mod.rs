@@ -9,7 +9,7 @@ mod logins;
 
 pub use check::CheckRequest;
 
-use crate::http::{Error, Result, metrics};
+use crate::http::{Error, KEEP_ALIVE, Result, metrics};
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
     dev::Server,
@@ -17,11 +17,9 @@ use actix_web::{
     web::{self, Data},
 };
 use limiter::{KeyHash, Lane, Limiter, hash_key, identity::bearer};
-use std::{net::TcpListener, time::Duration};
+use std::net::TcpListener;
 
 const KEY_HEADER: &str = "x-tidegate-key";
-/// Longer than proxies keep an idle connection, so that it is they who close it.
-const KEEP_ALIVE: Duration = Duration::from_secs(125);
 
 pub(crate) fn serve(
     listener: TcpListener,

@@ -96,7 +96,13 @@ async fn export_cases(
             case.fix.map(|fix| fix.summary).unwrap_or_default(),
         ]
     };
-    let cases = store::list(&control.db, access.tenant.id, &filters, None, MAX_EXPORTED).await?;
+    let cases = store::list(&control.db, access.tenant.id, &filters, None, MAX_EXPORTED + 1).await?;
+    if cases.len() as i64 > MAX_EXPORTED {
+        let most = policy::review::number_in_words(MAX_EXPORTED as u64);
+        return Err(Error::conflict(format!(
+            "An export holds at most {most} cases. Filter them, or read them page by page."
+        )));
+    }
     csv_download(
         &format!("{}-false-positives.csv", access.tenant.slug),
         [header.map(String::from)].into_iter().chain(cases.into_iter().map(row)),

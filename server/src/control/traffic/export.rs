@@ -17,7 +17,7 @@ type Rows = Vec<Vec<String>>;
 
 /// Export a chart's figures as CSV
 ///
-/// Unlike the chart, a series has a line for every group.
+/// Unlike the chart, a series has a line for every group. The table of callers has the 5,000 most refused.
 #[utoipa::path(tag = "Traffic", params(StatsQuery, GroupQuery, ExportQuery), responses((status = 200, body = String, content_type = "text/csv")))]
 #[get("/tenants/{tenant}/stats/export")]
 pub(super) async fn export_traffic(
