@@ -41,27 +41,30 @@ impl Change {
 
 /// Empty only if the policies are equal.
 pub fn diff(old: &Policy, new: &Policy) -> Vec<Change> {
-    let mut changes = compare(&old.rules, &new.rules);
-    changes.extend(compare(&old.tiers, &new.tiers));
-    changes.extend(compare(&old.lists, &new.lists));
-    changes.extend(compare(&old.logins, &new.logins));
+    let mut changes = compare(&old.rules, &new.rules, [old, new]);
+    changes.extend(compare(&old.tiers, &new.tiers, [old, new]));
+    changes.extend(compare(&old.lists, &new.lists, [old, new]));
+    changes.extend(compare(&old.logins, &new.logins, [old, new]));
     changes.extend(settings(old, new));
     changes
 }
+
+/// The old policy, and the new.
+pub(super) type Sides<'a> = [&'a Policy; 2];
 
 /// An item of one of the policy's named sections.
 pub(super) trait Item: PartialEq {
     const SECTION: Section;
     fn name(&self) -> &str;
     fn in_words(&self) -> String;
-    fn changes_to(&self, new: &Self) -> Clauses;
+    fn changes_to(&self, new: &Self, sides: Sides) -> Clauses;
     /// What it means that this now comes before `other`, if it means anything.
     fn overtaking(&self, _other: &Self) -> Option<String> {
         None
     }
 }
 
-fn compare<T: Item>(old: &[T], new: &[T]) -> Vec<Change> {
+fn compare<T: Item>(old: &[T], new: &[T], sides: Sides) -> Vec<Change> {
     let change = |kind, item: &T, words: &str| Change::new(kind, T::SECTION, item.name(), words);
     let old_places: HashMap<&str, usize> = old.iter().enumerate().map(|(place, item)| (item.name(), place)).collect();
     let mut changes = Vec::new();
@@ -73,7 +76,7 @@ fn compare<T: Item>(old: &[T], new: &[T]) -> Vec<Change> {
         };
         kept.push((place, item));
         if old[place] != *item {
-            changes.push(change(ChangeKind::Changed, item, &old[place].changes_to(item).0.join("; ")));
+            changes.push(change(ChangeKind::Changed, item, &old[place].changes_to(item, sides).0.join("; ")));
         }
     }
     let stayed = longest_rising_run(&kept.iter().map(|(place, _)| *place).collect::<Vec<_>>());

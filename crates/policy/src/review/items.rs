@@ -1,7 +1,7 @@
 //! How each kind of named item, and a change to it, is put into words.
 
 use super::{
-    diff::{Clauses, Item, Section, first_few},
+    diff::{Clauses, Item, Section, Sides, first_few},
     words::*,
 };
 use crate::*;
@@ -20,7 +20,7 @@ impl Item for Rule {
         format!("{}{layer}{mode}", sentence(self))
     }
 
-    fn changes_to(&self, new: &Self) -> Clauses {
+    fn changes_to(&self, new: &Self, [before, after]: Sides) -> Clauses {
         let mut clauses = Clauses::default();
         let rate = |rule: &Self| format!("{} {}", rate_in_words(rule.limit, rule.window), key_in_words(&rule.key));
         if (self.window, &self.key) == (new.window, &new.key)
@@ -46,12 +46,16 @@ impl Item for Rule {
             if new.scale_by_tier { "now scales by tier" } else { "no longer scales by tier" },
         );
         for tier in self.tier_limits.keys().chain(new.tier_limits.keys()).collect::<BTreeSet<_>>() {
-            let limit = |rule: &Self| match rule.tier_limits.get(tier) {
-                Some(limit) => limit_in_words(*limit),
-                None if rule.scales_by_tier() => format!("{} times its multiplier", limit_in_words(rule.limit)),
-                None => format!("the rule's {}", limit_in_words(rule.limit)),
-            };
-            clauses.value(&format!("tier {tier}"), limit(self), limit(new));
+            let (own, new_own) = (self.tier_limits.get(tier), new.tier_limits.get(tier));
+            if own != new_own {
+                let [was, is] =
+                    [before.limit_in(self, Some(tier)), after.limit_in(new, Some(tier))].map(limit_in_words);
+                clauses.0.push(match new_own {
+                    None => format!("tier {tier} follows the rule again, {was} → {is}"),
+                    Some(_) if was == is => format!("tier {tier} has {is} as a limit of its own"),
+                    Some(_) => format!("tier {tier} {was} → {is}"),
+                });
+            }
         }
         let penalty = |rule: &Self| rule.penalty.map(|penalty| format!("({})", penalty_in_words(penalty)));
         clauses.optional("penalty", "none", penalty(self), penalty(new));
@@ -82,7 +86,7 @@ impl Item for Tier {
         format!("×{}", self.multiplier)
     }
 
-    fn changes_to(&self, new: &Self) -> Clauses {
+    fn changes_to(&self, new: &Self, _: Sides) -> Clauses {
         Clauses(vec![format!("{} → {}", self.in_words(), new.in_words())])
     }
 }
@@ -111,7 +115,7 @@ impl Item for List {
         if self.action == ListAction::None { what } else { format!("{what}, for {}", match_in_words(&self.matches)) }
     }
 
-    fn changes_to(&self, new: &Self) -> Clauses {
+    fn changes_to(&self, new: &Self, _: Sides) -> Clauses {
         let mut clauses = Clauses::default();
         clauses.value("action", self.action, new.action);
         clauses.note(
@@ -137,7 +141,7 @@ impl Item for Login {
         login_in_words(self)
     }
 
-    fn changes_to(&self, new: &Self) -> Clauses {
+    fn changes_to(&self, new: &Self, _: Sides) -> Clauses {
         let mut clauses = Clauses::default();
         clauses.optional("challenge after", "never", self.challenge_after, new.challenge_after);
         clauses.value("lock after", self.lock_after, new.lock_after);

@@ -30,6 +30,11 @@ fn a_change_is_told_in_plain_words() {
         (("1m", "1m, algorithm: fixed_window"), "auth: algorithm sliding_window → fixed_window; counters start again"),
         (("1m", "1m, mode: shadow"), "auth: mode enforce → shadow; counters are kept"),
         (("[/auth]", "[/auth], methods: [post]"), "auth: now for POST /auth (was /auth); counters are kept"),
+        (("1d", "1d, tier_limits: {pro: 150}"), "default: tier pro 1,000 → 150; counters are kept"),
+        (
+            ("1d", "1d, tier_limits: {pro: 1000}"),
+            "default: tier pro has 1,000 as a limit of its own; counters are kept",
+        ),
         (("multiplier: 10", "multiplier: 2.5"), "tier pro: ×10 → ×2.5"),
         (("203.0.113.2", "'user:spam'"), "list bad: added user:spam; removed 203.0.113.2"),
         (
@@ -41,6 +46,8 @@ fn a_change_is_told_in_plain_words() {
         assert_eq!(diff(&edited(&[edit])), [words]);
     }
     assert_eq!(diff(&edited(&[("1m", "60 seconds")])), [""; 0]);
+    let undone = review::diff(&edited(&[("1d", "1d, tier_limits: {pro: 150}")]), &policy(BASE));
+    assert_eq!(undone[0].text, "default: tier pro follows the rule again, 150 → 1,000; counters are kept");
 }
 
 #[test]
