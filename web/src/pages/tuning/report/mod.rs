@@ -39,8 +39,8 @@ fn document(reviewing: Reviewing, Report { about: summary, findings, .. }: Repor
         summary.created_by,
         format::day(summary.created_at.date_naive())
     );
-    let (go, on_demand, file) =
-        (browser::navigator(), summary.quarter.is_none(), format!("{}-report-{}", summary.tenant, summary.id));
+    let (go, on_demand) = (browser::navigator(), summary.quarter.is_none());
+    let file = format!("tuning-{}-{}-{}", summary.tenant, summary.first_day, summary.last_day);
     let actions = move || {
         let export = |label: &'static str, suffix, extension| {
             view! { <DownloadButton label href=client::url(&(path.get_value() + suffix)) file=format!("{file}.{extension}") /> }

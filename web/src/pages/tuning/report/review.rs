@@ -140,6 +140,7 @@ fn progress(summary: ReportSummary) -> AnyView {
     );
     let state = match summary.signed_off_by.zip(summary.signed_off_at) {
         Some((reviewer, at)) => format!("Signed off by {reviewer} on {}.", format::day(at.date_naive())),
+        None if summary.accepted + summary.rejected == summary.proposed => "It is ready to be signed off.".into(),
         None => "Not signed off yet. That needs a ruling on each.".into(),
     };
     view! { <p>{tally} " " <strong>{state}</strong> " " {summary.sign_off_comment}</p> }.into_any()
