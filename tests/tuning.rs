@@ -110,6 +110,17 @@ async fn requests(tenant: &Tenant) -> Value {
 }
 
 #[tokio::test]
+async fn a_caller_who_is_spread_over_servers_has_the_sum_of_their_old_peaks() {
+    let tenant = Tenant::new("rules: [{name: api, key: [user], limit: 100, window: 10s}]").await;
+    let db = PgPool::connect(&Installation::shared().database_url()).await.unwrap();
+    for (seconds, query, peak) in [(0..4, "", 4), (30..33, "", 4), (1..4, "?overlap=add", 7_i64)] {
+        tenant.api.call("POST", &format!("/imports{query}")).body(each_second(seconds, "ada")).await.expect(200);
+        let stored = sqlx::query_scalar("SELECT peak FROM peaks JOIN tenants ON id = tenant_id WHERE slug = $1");
+        assert_eq!(stored.bind(&tenant.slug).fetch_one(&db).await.ok(), Some(peak));
+    }
+}
+
+#[tokio::test]
 async fn a_log_that_overlaps_another_is_added_or_skipped_only_on_request() {
     let (tenant, scratch) = (Tenant::new("").await, Scratch::default());
     let upload = |log: String| tenant.api.call("POST", "/imports?name=first.csv").body(log);

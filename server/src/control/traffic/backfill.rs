@@ -3,7 +3,7 @@
 use super::{
     counts,
     ingest::Stored,
-    peaks::{self, DayOfPeaks, MAX_PEAKS_A_DAY},
+    peaks::{self, DayOfPeaks, MAX_PEAKS_A_DAY, Timing},
     range::{DAY, GRAINS, KEPT},
     samples::SLOT_SECONDS,
 };
@@ -57,6 +57,7 @@ pub async fn backfill<T: Send + 'static>(
     db: &mut PgConnection,
     tenant: i64,
     rules: Rules,
+    timing: Timing,
     produce: impl FnOnce(&Rules, &mut Recorder) -> T + Send + 'static,
 ) -> Result<T> {
     // Keeps the tenant from being deleted under us, which would leave its counts behind.
@@ -73,7 +74,7 @@ pub async fn backfill<T: Send + 'static>(
         RefusedCallers::store(db, vec![(tenant, callers)]).await?;
         Samples::store(db, samples.into_iter().map(|samples| (tenant, samples)).collect()).await?;
         for day in peaks {
-            day.add(db, tenant).await?;
+            day.add(db, tenant, timing).await?;
         }
     }
     Ok(producing.await?)

@@ -21,6 +21,14 @@ pub(super) fn first_sampled_day() -> NaiveDate {
     Utc::now().date_naive() - Days::new(super::samples::KEPT_DAYS as u64 - 1)
 }
 
+/// When traffic happened, beside that which is stored for its day.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Timing {
+    Apart,
+    /// As on another server. A caller's peaks are then summed, which errs towards a higher limit.
+    Alongside,
+}
+
 fn counted_as(rule: &Rule) -> String {
     rule.key.iter().fold(rule.window.to_string(), |text, part| format!("{text} {part}"))
 }
@@ -76,8 +84,8 @@ impl DayOfPeaks {
         self.rows.len()
     }
 
-    /// Adds to what the day already has, as from another server's log.
-    pub async fn add(&self, db: &mut PgConnection, tenant: i64) -> Result<()> {
+    /// Adds to what the day already has.
+    pub async fn add(&self, db: &mut PgConnection, tenant: i64, timing: Timing) -> Result<()> {
         let texts = |text: fn(&Row) -> &str| self.rows.iter().map(text).collect::<Vec<_>>();
         let numbers = |number: fn(&Row) -> i64| self.rows.iter().map(number).collect::<Vec<_>>();
         let insert = sqlx::query(
@@ -87,12 +95,14 @@ impl DayOfPeaks {
              INSERT INTO peaks SELECT $1, $2, * FROM unnest(
                 $5::text[], $6::text[], $7::text[], $8::text[], $9::bigint[], $10::bigint[], $11::bigint[])
              ON CONFLICT (tenant_id, day, rule, tier, subject, counted_as) DO UPDATE
-             SET peak = greatest(peaks.peak, excluded.peak), total = peaks.total + excluded.total",
+             SET peak = CASE WHEN $12 THEN peaks.peak + excluded.peak ELSE greatest(peaks.peak, excluded.peak) END,
+                total = peaks.total + excluded.total",
         );
         let insert = insert.bind(tenant).bind(self.day).bind(i16::from(self.level)).bind(i16::from(self.kept_level));
         let insert = insert.bind(texts(|row| &row.rule)).bind(texts(|row| &row.tier)).bind(texts(|row| &row.subject));
         let insert = insert.bind(texts(|row| &row.counted_as)).bind(numbers(|row| row.peak));
-        insert.bind(numbers(|row| row.total)).bind(numbers(|row| row.allowed)).execute(&mut *db).await?;
+        let insert = insert.bind(numbers(|row| row.total)).bind(numbers(|row| row.allowed));
+        insert.bind(timing == Timing::Alongside).execute(&mut *db).await?;
         super::closeness::sum_up(db, tenant, self.day).await
     }
 }

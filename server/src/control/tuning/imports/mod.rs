@@ -11,7 +11,7 @@ use crate::{
         Control,
         change::Change,
         take_turn, time,
-        traffic::{self, LiveMinutes, Recorder},
+        traffic::{self, LiveMinutes, Recorder, Timing},
     },
     http::{Access, Body, Checks, Editor, Error, Paging, Query, Result, Uploads, Viewer},
 };
@@ -123,7 +123,9 @@ async fn load(
     let read = move |rules: &Rules, recorder: &mut Recorder| {
         left_out.record_the_rest(Log::open(vec![source], &fields, rules)?.without_first(known_lines), recorder)
     };
-    let (figures, covers) = traffic::backfill(&mut change.tx, tenant, rules, read).await?.map_err(unreadable)?;
+    let timing = if overlap == Some(Overlap::Add) { Timing::Alongside } else { Timing::Apart };
+    let (figures, covers) =
+        traffic::backfill(&mut change.tx, tenant, rules, timing, read).await?.map_err(unreadable)?;
     if overlap.is_none() {
         earlier.iter().try_for_each(|import| import.refuse_overlap(&covers))?;
     }
