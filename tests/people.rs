@@ -2,6 +2,10 @@
 
 use crate::support::*;
 use futures_util::future::join_all;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
 
 const NEW_PASSWORD: &str = "another password for tests";
 
@@ -94,6 +98,40 @@ async fn strangers_cannot_shut_out_a_browser_that_has_signed_in_with_the_present
     sign_in(&browser, email, NEW_PASSWORD).await.expect(200);
     let replies = join_all([(); 12].map(|()| sign_in(&browser, email, "a wrong guess"))).await;
     assert_eq!(replies.iter().filter(|reply| reply.status == 401).count(), 10, "it has a limit of its own");
+}
+
+#[tokio::test]
+async fn a_call_whose_body_comes_after_its_author_is_shut_out_changes_nothing() {
+    let tenant = Tenant::new("").await;
+    let link = tenant.api.post("/invitations", json!({"email": new_email(), "role": "admin"})).await.expect(201);
+    let (member, key) = (accept(&link, PASSWORD).await, tenant.key("admin").await);
+    let body = json!({"email": new_email(), "role": "admin"}).to_string();
+    let begin = async |credentials: String| {
+        let mut stream = TcpStream::connect(&Installation::shared().url["http://".len()..]).await.unwrap();
+        let (path, length) = (format!("/api/v1/tenants/{}/invitations", tenant.slug), body.len());
+        let head =
+            format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\nConnection: close\r\n{credentials}\r\n\r\n");
+        stream.write_all(head.as_bytes()).await.unwrap();
+        stream
+    };
+    let calls = [
+        begin(format!("Cookie: {}\r\nX-Requested-With: tests", member.cookie("tidegate_session"))).await,
+        begin(format!("Authorization: Bearer {key}")).await,
+    ];
+    let admin_key = async || {
+        let keys = tenant.api.get("/keys").await.expect(200);
+        keys["items"].as_array().unwrap().iter().find(|key| key["role"] == "admin").unwrap().clone()
+    };
+    eventually("the calls are admitted", async || admin_key().await["last_used_at"].is_string()).await;
+    tenant.api.delete(&format!("/keys/{}", admin_key().await["id"])).await.expect(204);
+    tenant.api.put(&format!("/members/{}", member.json["user"]["id"]), json!({"role": "viewer"})).await.expect(200);
+
+    for mut call in calls {
+        let mut answer = String::new();
+        call.write_all(body.as_bytes()).await.unwrap();
+        call.read_to_string(&mut answer).await.unwrap();
+        assert!(answer.starts_with("HTTP/1.1 403"), "{answer}");
+    }
 }
 
 #[tokio::test]

@@ -113,11 +113,28 @@ async fn requests(tenant: &Tenant) -> Value {
 async fn a_caller_who_is_spread_over_servers_has_the_sum_of_their_old_peaks() {
     let tenant = Tenant::new("rules: [{name: api, key: [user], limit: 100, window: 10s}]").await;
     let db = PgPool::connect(&Installation::shared().database_url()).await.unwrap();
-    for (seconds, query, peak) in [(0..4, "", 4), (30..33, "", 4), (1..4, "?overlap=add", 7_i64)] {
+    for (seconds, query, peak) in
+        [(0..4, "", 4), (30..33, "", 4), (1..5, "?overlap=add", 8), (41..45, "?overlap=add", 8_i64)]
+    {
         tenant.api.call("POST", &format!("/imports{query}")).body(each_second(seconds, "ada")).await.expect(200);
         let stored = sqlx::query_scalar("SELECT peak FROM peaks JOIN tenants ON id = tenant_id WHERE slug = $1");
         assert_eq!(stored.bind(&tenant.slug).fetch_one(&db).await.ok(), Some(peak));
     }
+}
+
+#[tokio::test]
+async fn two_imported_logs_of_one_length_are_not_counted_again_when_joined() {
+    let tenant = Tenant::new("").await;
+    let upload = |query: &str, log: &str| tenant.api.call("POST", &format!("/imports{query}")).body(log);
+    for part in [0..10, 10..20] {
+        upload("", &each_second(part, "ada")).await.expect(200);
+    }
+    upload("", &each_second(0..20, "ada")).await.expect(409);
+
+    let another_servers = each_second(12..15, "bob");
+    assert_eq!(upload("?overlap=skip", &another_servers).await.expect(200)["overlapping"], 3);
+    upload("?overlap=add", &another_servers).await.expect(200);
+    assert_eq!(requests(&tenant).await, 23);
 }
 
 #[tokio::test]

@@ -58,16 +58,20 @@ impl Entry {
 impl Control {
     /// Edits one tenant. Edits of a tenant take turns, so each sees what the one before has left.
     pub async fn change<T>(&self, standing: &Standing, edit: impl AsyncFnOnce(&mut Change) -> Result<T>) -> Result<T> {
-        self.change_as(&standing.actor, async |change| {
-            change.enter(&standing.tenant).await?;
-            edit(change).await
-        })
-        .await
+        let mut change = Change::begin(&self.db, &standing.actor).await?;
+        change.enter(&standing.tenant).await?;
+        standing.confirm(&mut change.tx).await?;
+        self.make(change, edit).await
     }
 
     /// Makes an edit that belongs to no tenant, or that finds its tenant on the way.
     pub async fn change_as<T>(&self, actor: &Actor, edit: impl AsyncFnOnce(&mut Change) -> Result<T>) -> Result<T> {
         let mut change = Change::begin(&self.db, actor).await?;
+        actor.confirm(&mut change.tx).await?;
+        self.make(change, edit).await
+    }
+
+    async fn make<T>(&self, mut change: Change<'_>, edit: impl AsyncFnOnce(&mut Change) -> Result<T>) -> Result<T> {
         let result = edit(&mut change).await?;
         if let Some(slug) = change.commit().await? {
             self.reconciler.roll_out(slug).await;

@@ -61,7 +61,7 @@ async fn list_tenants(
 ) -> Result<Json<Page<Tenant>>> {
     let (role, only) = match actor.who {
         _ if actor.operator => (Some(Role::Admin), None),
-        Who::Key { tenant, role } => (Some(role), Some(tenant)),
+        Who::Key { tenant, role, .. } => (Some(role), Some(tenant)),
         _ => (None, None),
     };
     let query = sqlx::query_as(select_tenants!(

@@ -8,6 +8,7 @@ use api::{Role, Source};
 use chrono::{DateTime, Utc};
 use futures_util::future::LocalBoxFuture;
 use limiter::{hash_key, identity::bearer, snapshot::TenantId};
+use sqlx::PgConnection;
 use std::{marker::PhantomData, ops::Deref};
 
 pub const SESSION_COOKIE: &str = "tidegate_session";
@@ -29,6 +30,7 @@ pub enum Who {
         session: String,
     },
     Key {
+        id: i64,
         tenant: i64,
         role: Role,
     },
@@ -52,6 +54,21 @@ impl Actor {
 
     pub fn source(&self) -> Source {
         if self.user_id().is_some() { Source::Dashboard } else { Source::Api }
+    }
+
+    /// A caller is admitted before their body is read, and could hold that back until they have been shut out.
+    pub async fn confirm(&self, db: &mut PgConnection) -> Result<()> {
+        let query = match &self.who {
+            Who::System => return Ok(()),
+            Who::Key { id, .. } => sqlx::query("SELECT FROM keys WHERE id = $1 AND is_live(keys)").bind(id),
+            Who::User { session, .. } => sqlx::query(
+                "SELECT FROM sessions JOIN users ON users.id = user_id
+                 WHERE sessions.id = $1 AND NOT disabled AND operator >= $2",
+            )
+            .bind(session)
+            .bind(self.operator),
+        };
+        query.fetch_optional(db).await?.map(drop).ok_or_else(lost_standing)
     }
 
     async fn of(request: &HttpRequest) -> Result<Self> {
@@ -85,19 +102,19 @@ impl Actor {
         if control.settings.operator_key == Some(hash) {
             return Ok(Some(Self::system("operator key")));
         }
-        let found: Option<(i64, Role, String, String, _)> = sqlx::query_as(
+        let found: Option<(i64, i64, Role, String, String, _)> = sqlx::query_as(
             "WITH used AS (
                 UPDATE keys SET last_used_at = now()
                 WHERE hash = $1 AND is_live(keys) AND coalesce(last_used_at < now() - interval '1 minute', true))
-             SELECT tenant_id, role, name, prefix, expires_at FROM keys WHERE hash = $1 AND is_live(keys)",
+             SELECT id, tenant_id, role, name, prefix, expires_at FROM keys WHERE hash = $1 AND is_live(keys)",
         )
         .bind(hash)
         .fetch_optional(&control.db)
         .await?;
-        Ok(found.map(|(tenant, role, name, prefix, expires_at)| Self {
+        Ok(found.map(|(id, tenant, role, name, prefix, expires_at)| Self {
             name: Self::name_of_key(&name, &prefix),
             operator: false,
-            who: Who::Key { tenant, role },
+            who: Who::Key { id, tenant, role },
             expires_at,
         }))
     }
@@ -171,6 +188,15 @@ impl<R: LeastRole> Access<R> {
 }
 
 impl Standing {
+    /// [`Actor::confirm`], and that the role still holds.
+    pub async fn confirm(&self, db: &mut PgConnection) -> Result<()> {
+        self.actor.confirm(db).await?;
+        let Some(user) = self.actor.user_id().filter(|_| !self.actor.operator) else { return Ok(()) };
+        let query = sqlx::query_scalar("SELECT role FROM members WHERE tenant_id = $1 AND user_id = $2");
+        let role: Option<Role> = query.bind(self.tenant.id).bind(user).fetch_optional(db).await?;
+        role.filter(|role| *role >= self.role).map(drop).ok_or_else(lost_standing)
+    }
+
     /// Another's tenant is answered just as one that does not exist.
     async fn of(request: &HttpRequest) -> Result<Self> {
         let actor = Actor::of(request).await?;
@@ -184,7 +210,7 @@ impl Standing {
         let standing = found.and_then(|(id, salt, membership)| {
             let role = match actor.who {
                 _ if actor.operator => Role::Admin,
-                Who::Key { tenant, role } if tenant == id => role,
+                Who::Key { tenant, role, .. } if tenant == id => role,
                 _ => membership?,
             };
             tracing::Span::current().record("tenant", &slug);
@@ -192,6 +218,10 @@ impl Standing {
         });
         standing.ok_or_else(|| Error::not_found(format_args!("tenant `{slug}`")))
     }
+}
+
+fn lost_standing() -> Error {
+    Error::forbidden("Your access has changed since this call began, so nothing was done.")
 }
 
 fn control(request: &HttpRequest) -> &Control {

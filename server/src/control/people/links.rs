@@ -134,10 +134,12 @@ async fn accept_link(
     let LinkAcceptance { token, password } = body.json().await?;
     let link = OpenLink::find(&control, &token).await?.ok_or_else(spent)?;
     let password = password.unwrap_or_default();
-    let mut hash = None;
+    let (mut hash, mut gave_password) = (None, true);
     if link.sets_password() {
         hash = Some(passwords::hash("/password", &password).await?);
-    } else if signed_in.and_then(|actor| actor.user_id()) != link.account {
+    } else if signed_in.and_then(|actor| actor.user_id()) == link.account {
+        gave_password = false;
+    } else {
         let wrong =
             Error::field("/password", format!("must be the password of {}, which has an account already", link.email));
         throttle::try_password(&control, &request, &link.email, &password).await?.ok_or(wrong)?;
@@ -155,5 +157,5 @@ async fn accept_link(
         }
         Ok(user)
     });
-    sessions::respond_signed_in(&control, user.await?).await
+    sessions::respond_signed_in(&control, user.await?, gave_password).await
 }

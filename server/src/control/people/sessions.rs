@@ -62,13 +62,14 @@ pub(super) async fn start(control: &Control, user: i64) -> Result<(Actor, Cookie
     Ok((actor, cookie(control, SESSION_COOKIE, token, Duration::hours(HOURS))))
 }
 
-/// [`start`], as the answer to a call.
-pub(super) async fn respond_signed_in(control: &Control, user: i64) -> Result<HttpResponse> {
+/// [`start`], as the answer to a call. A browser that has given the password is known from then on.
+pub(super) async fn respond_signed_in(control: &Control, user: i64, gave_password: bool) -> Result<HttpResponse> {
     let (actor, cookie) = start(control, user).await?;
-    Ok(HttpResponse::Ok()
-        .cookie(cookie)
-        .cookie(browsers::mark(control, user).await?)
-        .json(describe(control, actor).await?))
+    let mut response = HttpResponse::Ok();
+    if gave_password {
+        response.cookie(browsers::mark(control, user).await?);
+    }
+    Ok(response.cookie(cookie).json(describe(control, actor).await?))
 }
 
 pub async fn resume(control: &Control, token: &str) -> Result<Option<Actor>> {
@@ -127,7 +128,8 @@ async fn get_sign_in_options(control: Data<Control>) -> Json<SignInOptions> {
 async fn sign_in(control: Data<Control>, request: HttpRequest, body: Body) -> Result<HttpResponse> {
     let Credentials { email, password } = body.json().await?;
     let user = throttle::try_password(&control, &request, &email, &password).await?;
-    respond_signed_in(&control, user.ok_or(Error::unauthorized("The mail address or the password is wrong."))?).await
+    respond_signed_in(&control, user.ok_or(Error::unauthorized("The mail address or the password is wrong."))?, true)
+        .await
 }
 
 /// Say who is calling

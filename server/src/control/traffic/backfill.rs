@@ -3,7 +3,7 @@
 use super::{
     counts,
     ingest::Stored,
-    peaks::{self, DayOfPeaks, MAX_PEAKS_A_DAY, Timing},
+    peaks::{self, DayOfPeaks, MAX_PEAKS_A_DAY},
     range::{DAY, GRAINS, KEPT},
     samples::SLOT_SECONDS,
 };
@@ -39,6 +39,7 @@ pub struct Recorder<'r> {
     first_sampled_day: NaiveDate,
     demand: Demand,
     day_in_demand: Option<NaiveDate>,
+    servers: usize,
     batch: Batch,
     full_batches: mpsc::Sender<Batch>,
 }
@@ -57,7 +58,6 @@ pub async fn backfill<T: Send + 'static>(
     db: &mut PgConnection,
     tenant: i64,
     rules: Rules,
-    timing: Timing,
     produce: impl FnOnce(&Rules, &mut Recorder) -> T + Send + 'static,
 ) -> Result<T> {
     // Keeps the tenant from being deleted under us, which would leave its counts behind.
@@ -74,7 +74,7 @@ pub async fn backfill<T: Send + 'static>(
         RefusedCallers::store(db, vec![(tenant, callers)]).await?;
         Samples::store(db, samples.into_iter().map(|samples| (tenant, samples)).collect()).await?;
         for day in peaks {
-            day.add(db, tenant, timing).await?;
+            day.add(db, tenant).await?;
         }
     }
     Ok(producing.await?)
@@ -92,6 +92,7 @@ impl<'r> Recorder<'r> {
             first_sampled_day: peaks::first_sampled_day(),
             demand: Demand::keeping(rules, MAX_PEAKS_A_DAY),
             day_in_demand: None,
+            servers: 1,
             batch: Batch::default(),
             full_batches,
         }
@@ -119,6 +120,11 @@ impl<'r> Recorder<'r> {
         if self.batch.size >= BATCH_SIZE {
             self.send();
         }
+    }
+
+    /// Says how many servers' logs cover the time of the last sample.
+    pub fn note_servers(&mut self, servers: usize) {
+        self.servers = self.servers.max(servers);
     }
 
     fn count(&mut self, sample: &Sample) -> (Outcome, Option<String>) {
@@ -170,7 +176,8 @@ impl<'r> Recorder<'r> {
 
     fn close_day(&mut self) {
         let Some(day) = self.day_in_demand.take() else { return };
-        let peaks = DayOfPeaks::take(day, &mut self.demand, self.rules, 0);
+        let mut peaks = DayOfPeaks::take(day, &mut self.demand, self.rules, 0);
+        peaks.servers = std::mem::replace(&mut self.servers, 1);
         self.batch.size += peaks.len();
         self.batch.peaks.push(peaks);
     }

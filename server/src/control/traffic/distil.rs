@@ -53,7 +53,7 @@ pub async fn distil(control: &Control, tenant: &TenantRef, mut budget: i64) -> R
         take_turn(&mut tx, &format!("peaks {}", tenant.id)).await?;
         let clear = "WITH day AS (DELETE FROM peak_days WHERE tenant_id = $1 AND day = $2) DELETE FROM peaks WHERE tenant_id = $1 AND day = $2";
         sqlx::query(clear).bind(tenant.id).bind(day).execute(&mut *tx).await?;
-        peaks.add(&mut tx, tenant.id, super::Timing::Apart).await?;
+        peaks.add(&mut tx, tenant.id).await?;
         let done = sqlx::query("UPDATE peak_days SET samples = $3, version = $4 WHERE tenant_id = $1 AND day = $2");
         done.bind(tenant.id).bind(day).bind(samples).bind(version).execute(&mut *tx).await?;
         tx.commit().await?;

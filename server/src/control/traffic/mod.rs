@@ -23,7 +23,6 @@ pub(super) use counts::erase as erase_counts;
 pub use counts::roll_up;
 pub use distil::{distil, distil_all};
 pub use live_minutes::LiveMinutes;
-pub use peaks::Timing;
 pub use recording::Recording;
 pub use stats::Selection;
 

@@ -21,14 +21,6 @@ pub(super) fn first_sampled_day() -> NaiveDate {
     Utc::now().date_naive() - Days::new(super::samples::KEPT_DAYS as u64 - 1)
 }
 
-/// When traffic happened, beside that which is stored for its day.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Timing {
-    Apart,
-    /// As on another server. A caller's peaks are then summed, which errs towards a higher limit.
-    Alongside,
-}
-
 fn counted_as(rule: &Rule) -> String {
     rule.key.iter().fold(rule.window.to_string(), |text, part| format!("{text} {part}"))
 }
@@ -48,6 +40,8 @@ pub(super) struct DayOfPeaks {
     day: NaiveDate,
     level: u8,
     kept_level: u8,
+    /// The most logs that cover one moment of the day, this one included.
+    pub servers: usize,
     rows: Vec<Row>,
 }
 
@@ -62,7 +56,7 @@ impl DayOfPeaks {
         let level = level.max((excepted.len() > MAX_PEAKS_A_DAY).into());
         excepted.truncate(MAX_PEAKS_A_DAY);
         let rows = excepted.iter().map(|caller| Row { subject: caller.to_string(), ..Row::default() }).collect();
-        let mut day = Self { day, level, kept_level, rows };
+        let mut day = Self { day, level, kept_level, servers: 1, rows };
         day.extend(rules.policy(), peaks);
         day
     }
@@ -84,8 +78,9 @@ impl DayOfPeaks {
         self.rows.len()
     }
 
-    /// Adds to what the day already has.
-    pub async fn add(&self, db: &mut PgConnection, tenant: i64, timing: Timing) -> Result<()> {
+    /// Adds to what the day already has. A caller's peaks on servers that ran side by side are summed,
+    /// but not those in one server's hourly files.
+    pub async fn add(&self, db: &mut PgConnection, tenant: i64) -> Result<()> {
         let texts = |text: fn(&Row) -> &str| self.rows.iter().map(text).collect::<Vec<_>>();
         let numbers = |number: fn(&Row) -> i64| self.rows.iter().map(number).collect::<Vec<_>>();
         let insert = sqlx::query(
@@ -95,14 +90,14 @@ impl DayOfPeaks {
              INSERT INTO peaks SELECT $1, $2, * FROM unnest(
                 $5::text[], $6::text[], $7::text[], $8::text[], $9::bigint[], $10::bigint[], $11::bigint[])
              ON CONFLICT (tenant_id, day, rule, tier, subject, counted_as) DO UPDATE
-             SET peak = CASE WHEN $12 THEN peaks.peak + excluded.peak ELSE greatest(peaks.peak, excluded.peak) END,
+             SET peak = greatest(peaks.peak, least(peaks.peak + excluded.peak, $12 * excluded.peak)),
                 total = peaks.total + excluded.total",
         );
         let insert = insert.bind(tenant).bind(self.day).bind(i16::from(self.level)).bind(i16::from(self.kept_level));
         let insert = insert.bind(texts(|row| &row.rule)).bind(texts(|row| &row.tier)).bind(texts(|row| &row.subject));
         let insert = insert.bind(texts(|row| &row.counted_as)).bind(numbers(|row| row.peak));
         let insert = insert.bind(numbers(|row| row.total)).bind(numbers(|row| row.allowed));
-        insert.bind(timing == Timing::Alongside).execute(&mut *db).await?;
+        insert.bind(self.servers as i64).execute(&mut *db).await?;
         super::closeness::sum_up(db, tenant, self.day).await
     }
 }

@@ -11,7 +11,7 @@ use crate::{
         Control,
         change::Change,
         take_turn, time,
-        traffic::{self, LiveMinutes, Recorder, Timing},
+        traffic::{self, LiveMinutes, Recorder},
     },
     http::{Access, Body, Checks, Editor, Error, Paging, Query, Result, Uploads, Viewer},
 };
@@ -26,6 +26,8 @@ use covered::Covered;
 use policy::{Micros, Rules, engine::Context, review::count_in_words};
 use sqlx::types;
 use utoipa_actix_web::service_config::ServiceConfig;
+
+const MINUTE: Micros = 60 * policy::SECOND;
 
 static UPLOADS: Uploads = Uploads::of_at_most(MAX_LOG_BYTES);
 
@@ -68,6 +70,7 @@ async fn import_log(
     let import = control.change_as(&access.actor, async |change| {
         // Edits need not wait for an import. An erasure does, and holds the tenant's turn meanwhile.
         change.file_under(&access.tenant);
+        access.confirm(&mut change.tx).await?;
         load(change, Source::Bytes { name, bytes }, fields, asked.overlap, rules).await
     });
     let import = import.await?;
@@ -113,19 +116,22 @@ async fn load(
     let earlier = sqlx::query_as("SELECT outcome ->> 'name' AS name, * FROM imports WHERE tenant_id = $1 ORDER BY id");
     let mut earlier: Vec<Earlier> = earlier.bind(tenant).fetch_all(&mut *change.tx).await?;
     let (log, known) = (source.clone(), Vec::from_iter(earlier.iter().flat_map(Earlier::fingerprints)));
-    let (fingerprints, known_lines) = block(move || Fingerprint::of(&log, &known)).await?.map_err(unreadable)?;
+    let (fingerprints, beginning) = block(move || Fingerprint::of(&log, &known)).await?.map_err(unreadable)?;
     // What a file has gained is new, even where its lines are a little out of order.
-    earlier.retain(|import| known_lines == 0 || import.fingerprints().all(|own| own.lines != known_lines));
+    earlier.retain(|import| import.fingerprints().all(|own| Some(own) != beginning));
+    let known_lines = beginning.map_or(0, |known| known.lines);
 
-    let skipped = earlier.iter().filter(|_| overlap == Some(Overlap::Skip)).map(|import| &import.covers);
-    let left_out = LeftOut { live: LiveMinutes::of(&mut change.tx, tenant).await?, skipped: Covered::union(skipped) };
+    let covers_if = |chosen| earlier.iter().filter(move |_| overlap == Some(chosen)).map(|import| &import.covers);
+    let counted = Counted {
+        live: LiveMinutes::of(&mut change.tx, tenant).await?,
+        skipped: Covered::union(covers_if(Overlap::Skip)),
+        alongside: covers_if(Overlap::Add).cloned().collect(),
+    };
     let name = source.name();
     let read = move |rules: &Rules, recorder: &mut Recorder| {
-        left_out.record_the_rest(Log::open(vec![source], &fields, rules)?.without_first(known_lines), recorder)
+        counted.record_the_rest(Log::open(vec![source], &fields, rules)?.without_first(known_lines), recorder)
     };
-    let timing = if overlap == Some(Overlap::Add) { Timing::Alongside } else { Timing::Apart };
-    let (figures, covers) =
-        traffic::backfill(&mut change.tx, tenant, rules, timing, read).await?.map_err(unreadable)?;
+    let (figures, covers) = traffic::backfill(&mut change.tx, tenant, rules, read).await?.map_err(unreadable)?;
     if overlap.is_none() {
         earlier.iter().try_for_each(|import| import.refuse_overlap(&covers))?;
     }
@@ -135,7 +141,9 @@ async fn load(
     let insert = sqlx::query_scalar(
         "INSERT INTO imports (tenant_id, lines, hashes, covers, outcome) VALUES ($1, $2, $3, $4, $5) RETURNING id",
     );
-    let (lines, hashes): (Vec<_>, Vec<_>) = fingerprints.iter().map(|own| (own.lines as i64, own.hash)).unzip();
+    // A log that was skipped whole can still be added.
+    let remembered = fingerprints.iter().filter(|_| import.added() > 0 || import.overlapping == 0);
+    let (lines, hashes): (Vec<_>, Vec<_>) = remembered.map(|own| (own.lines as i64, own.hash)).unzip();
     let insert = insert.bind(tenant).bind(lines).bind(hashes).bind(types::Json(covers)).bind(types::Json(kept));
     let id = insert.fetch_one(&mut *change.tx).await?;
     let added = count_in_words(import.added(), "request");
@@ -144,14 +152,17 @@ async fn load(
 }
 
 /// The times whose requests have been counted already.
-struct LeftOut {
+struct Counted {
     live: LiveMinutes,
     skipped: Covered,
+    /// Those of other servers' logs.
+    alongside: Vec<Covered>,
 }
 
-impl LeftOut {
+impl Counted {
     fn record_the_rest(&self, log: Log, recorder: &mut Recorder) -> Result<(Import, Covered), LogError> {
         let (range, mut import, mut covers) = (recorder.range(), Import::default(), Covered::default());
+        let mut minute = None;
         import.summary = log.for_each(|sample| {
             if !range.contains(&sample.at) {
                 import.out_of_range += 1;
@@ -162,6 +173,9 @@ impl LeftOut {
             } else {
                 covers.add(sample.at);
                 recorder.record(sample);
+                if minute.replace(sample.at / MINUTE) != minute {
+                    recorder.note_servers(1 + self.alongside.iter().filter(|other| other.contains(sample.at)).count());
+                }
             }
         })?;
         (import.from, import.to) = covers.ends().map(|(first, last)| (time(first), time(last))).unzip();
