@@ -10,7 +10,10 @@ use policy::{
     Algorithm, Limit, Rule,
     review::{count_in_words, number_in_words},
 };
+use std::cmp::Ordering;
 
+/// Fewer days of a shared counter do not show what a usual one is.
+const FEWEST_DAYS_TO_LOWER: usize = 7;
 /// One caller alone could be an abuser, and so could both of two.
 const FEWEST_TO_RAISE: usize = 3;
 
@@ -42,7 +45,10 @@ pub(super) fn for_demand(
     let are_too_few = rule.is_per_caller() && callers.len() < FEWEST_TO_RAISE;
     let fitted = fit.limit().min(if are_too_few { current } else { ceiling }).max(floor);
     let slack = if is_sound { 1.25 } else { 3.0 };
-    let (advice, conclusion) = if fitted as f64 * slack < current as f64 {
+    let is_lavish = fitted as f64 * slack < current as f64;
+    let (advice, conclusion) = if is_lavish && !rule.is_per_caller() && peaks.len() < FEWEST_DAYS_TO_LOWER {
+        (Advice::Keep, "That is too few days to lower a limit that all callers share.")
+    } else if is_lavish {
         (Advice::Lower, "The limit is far above what is needed, and holds abusers back less than it could.")
     } else if floor > current && over(current) == 0 {
         (Advice::Raise, "The limit fits, but a lesser tier would otherwise get more.")
@@ -117,10 +123,28 @@ fn in_words(evidence: &DemandEvidence, rule: &Rule) -> String {
     format!("99% of {kept} stayed within {p99} {window}{left_out}.")
 }
 
-/// For a tier without callers, if a lesser tier is about to get more than it has.
-pub(super) fn for_overtaken(rule: &Rule, tier: Option<String>, current: u64, floor: u64) -> Option<Recommendation> {
-    let reason = "This tier had no callers, but must not get less than a lesser tier.".into();
-    let (advice, confidence) = (Advice::Raise, Confidence::Low);
-    let idle = for_idle(rule).filter(|_| floor > current)?;
-    Some(Recommendation { tier, advice, current, recommended: floor, confidence, reason, ..idle })
+/// For a tier without callers, which moves only to keep its place among the others.
+pub(super) fn for_idle_tier(
+    rule: &Rule,
+    tier: Option<String>,
+    current: u64,
+    recommended: u64,
+) -> Option<Recommendation> {
+    let (advice, reason) = match recommended.cmp(&current) {
+        Ordering::Greater => (Advice::Raise, "This tier had no callers, but must not get less than a lesser tier."),
+        Ordering::Less => (Advice::Lower, "This tier had no callers, but must not get more than a better tier."),
+        Ordering::Equal => return None,
+    };
+    Some(Recommendation {
+        rule: rule.name.clone(),
+        tier,
+        window: rule.window,
+        advice,
+        current,
+        recommended,
+        confidence: Confidence::Low,
+        reason: reason.into(),
+        evidence: None,
+        replayed: None,
+    })
 }

@@ -16,7 +16,7 @@ pub use population::histogram;
 use crate::demand::{Peak, varies_by_tier};
 use api::Recommendation;
 use foldhash::{HashMap, HashSet};
-use policy::{Limit, Micros, Mode, Policy, Rule, Subject};
+use policy::{ANONYMOUS, Limit, Micros, Mode, Policy, Rule, Subject};
 use population::Population;
 
 /// Give it the peaks of any number of days, oldest first.
@@ -53,24 +53,43 @@ impl<'p> Recommender<'p> {
             if populations.is_empty() && is_idle(rule) {
                 recommendations.extend(advice::for_idle(rule));
             }
-            let by_tier = all_tiers.iter().map(|tier| (rule.limit_for(tier), Some(tier.name.clone())));
+            let its_tiers = all_tiers.iter().filter(|tier| rule.can_apply_in(tier));
+            let by_tier = its_tiers.map(|tier| (rule.limit_for(tier), Some(tier.name.clone())));
             let mut limits: Vec<_> = if varies_by_tier(rule) { by_tier.collect() } else { vec![(rule.limit, None)] };
             limits.sort_by_key(|(limit, _)| *limit);
-            let first = recommendations.len();
-            for (limit, tier) in limits {
-                // Zero is a ban and `unlimited` a promise. Neither is a matter of demand.
-                if let Limit::Count(current @ 1..) = limit {
-                    let lesser_tiers = recommendations[first..].iter().filter(|lesser| lesser.current < current);
-                    let floor = lesser_tiers.map(|lesser| lesser.recommended).max().unwrap_or(0);
-                    match populations.get(&tier) {
-                        Some(population) => {
-                            recommendations.push(advice::for_demand(rule, tier, current, floor, population))
-                        }
-                        None => recommendations.extend(advice::for_overtaken(rule, tier, current, floor)),
-                    }
-                }
-            }
+            recommendations.extend(in_order(rule, limits, populations));
         }
         recommendations
     }
+}
+
+/// Advice for each of these tiers, lowest limit first, after which none has less than a lesser one.
+fn in_order(
+    rule: &Rule,
+    limits: Vec<(Limit, Option<String>)>,
+    populations: &HashMap<Option<String>, Population>,
+) -> Vec<Recommendation> {
+    // Of two with one limit the anonymous are the lesser, or signing in would cost quota.
+    let rank = |current: u64, tier: &Option<String>| (current, tier.as_deref() != Some(ANONYMOUS));
+    let rank_of = |item: &Recommendation| rank(item.current, &item.tier);
+    let floor = |advised: &[Recommendation], own| {
+        advised.iter().filter(|lesser| rank_of(lesser) < own).map(|lesser| lesser.recommended).max().unwrap_or(0)
+    };
+    let (mut advised, mut idle) = (Vec::new(), Vec::new());
+    for (limit, tier) in limits {
+        // Zero is a ban and `unlimited` a promise. Neither is a matter of demand.
+        let Limit::Count(current @ 1..) = limit else { continue };
+        let least = floor(&advised, rank(current, &tier));
+        match populations.get(&tier) {
+            Some(population) => advised.push(advice::for_demand(rule, tier, current, least, population)),
+            None => idle.push((tier, current, least)),
+        }
+    }
+    for (tier, current, least) in idle {
+        let better = advised.iter().filter(|better| rank_of(better) > rank(current, &tier));
+        let most = better.map(|better| better.recommended).min().unwrap_or(u64::MAX);
+        advised.extend(advice::for_idle_tier(rule, tier, current, current.min(most).max(least)));
+    }
+    advised.sort_by_key(rank_of);
+    advised
 }

@@ -150,3 +150,27 @@ rules: [{name: api, key: [user], limit: 20, window: 1m}]",
     let found: Vec<_> = recommender.recommendations(|_| false).iter().map(gist).collect();
     assert_eq!(found, [(Advice::Raise, 45), (Advice::Raise, 45), (Advice::Lower, 45)]);
 }
+
+#[test]
+fn tiers_without_callers_keep_their_place() {
+    let rules =
+        rules("tiers: [{name: pro, multiplier: 2}]\nrules: [{name: api, key: [client], limit: 100, window: 1m}]");
+    let tuned_for = |tier: &str, scale: u64| {
+        let mut recommender = Recommender::new(rules.policy(), []);
+        for (_, peak) in crowd() {
+            recommender.see(START, Peak { tier: Some(tier.into()), peak: peak.peak * scale, ..peak });
+        }
+        let tuned = apply(rules.policy(), &recommender.recommendations(|_| false));
+        Vec::from_iter(tuned.all_tiers().iter().map(|tier| tuned.rules[0].limit_for(tier).count().unwrap()))
+    };
+    assert_eq!(tuned_for("anonymous", 4), [180, 180, 200]);
+    assert_eq!(tuned_for("pro", 1), [45, 45, 45]);
+}
+
+#[test]
+fn a_shared_limit_is_lowered_only_after_a_week() {
+    let after = |days| {
+        recommend("key: [], limit: 5000, window: 1m", (0..days).map(|day| (day, Peak { caller: None, ..peak(0, 60) })))
+    };
+    assert_eq!([6, 7].map(after).each_ref().map(gist), [(Advice::Keep, 5000), (Advice::Lower, 90)]);
+}

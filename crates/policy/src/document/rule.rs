@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 /// So many requests in so much time, for each value of a key.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", schema(examples(json!({"name": "search", "match": {"paths": ["/search"]}, "key": ["client"], "limit": 20, "window": "1m"}))))]
 #[serde(deny_unknown_fields)]
 pub struct Rule {
     pub name: String,
@@ -88,6 +89,12 @@ impl Rule {
 
     pub fn scales_by_tier(&self) -> bool {
         self.scale_by_tier && self.key.iter().any(|part| matches!(part, KeyPart::User | KeyPart::Client))
+    }
+
+    /// Whether any caller in this tier can meet the rule.
+    pub fn can_apply_in(&self, tier: &Tier) -> bool {
+        let listed = self.matches.tiers.is_empty() || self.matches.tiers.contains(&tier.name);
+        listed && !(tier.name == super::ANONYMOUS && self.key.contains(&KeyPart::User))
     }
 
     /// The limit for a caller in this tier who has no override.

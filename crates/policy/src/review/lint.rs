@@ -19,6 +19,7 @@ pub fn lint(policy: &Policy) -> Vec<Problem> {
     let masked = masked_limits(policy, &enforcing, &effort);
     let mut warnings = Vec::from_iter(effort.is_spent().then(|| Problem::new("/rules", NOT_ALL_COMPARED)));
     warnings.extend(masked);
+    warnings.extend(inverted_tiers(policy, &enforcing));
     warnings.extend(layers_without_fallback(&enforcing));
     warnings.extend(allowlisted_proxies(policy));
     warnings.truncate(read::MAX_PROBLEMS);
@@ -30,7 +31,7 @@ fn masked_limits(policy: &Policy, enforcing: &[(u16, &Rule)], effort: &Effort) -
     let index = PathIndex::new(enforcing.iter().copied());
     let (tiers, everything) = (policy.all_tiers(), PathPattern::everything());
     let warning = |(place, rule): &(u16, &Rule)| {
-        let its_tiers: Vec<&Tier> = tiers.iter().filter(|tier| can_be_in(rule, tier)).collect();
+        let its_tiers: Vec<&Tier> = tiers.iter().filter(|tier| rule.can_apply_in(tier)).collect();
         index.covering(rule.matches.paths.first().unwrap_or(&everything)).into_iter().find_map(|(other_place, _)| {
             let other = &policy.rules[usize::from(other_place)];
             let same_layer = other_place == *place || (other.layer.is_some() && other.layer == rule.layer);
@@ -69,11 +70,6 @@ fn masked_limits(policy: &Policy, enforcing: &[(u16, &Rule)], effort: &Effort) -
     enforcing.iter().filter_map(warning).take(read::MAX_PROBLEMS).collect()
 }
 
-fn can_be_in(rule: &Rule, tier: &Tier) -> bool {
-    let listed = rule.matches.tiers.is_empty() || rule.matches.tiers.contains(&tier.name);
-    listed && !(tier.name == ANONYMOUS && rule.key.contains(&KeyPart::User))
-}
-
 /// Whether requests that share a counter under `narrow` also share one under `wide`. A client is
 /// taken to stay at one address, which is what its owner will see.
 fn counts_together(wide: &Rule, narrow: &Rule) -> bool {
@@ -90,6 +86,25 @@ fn is_masked(rule: &Rule, other: &Rule, tier: &Tier) -> bool {
     let windows = rule.window.nominal_seconds().div_ceil(other.window.nominal_seconds());
     let head_start = if other.algorithm == Algorithm::TokenBucket { other.burst_at(other_limit) } else { 0 };
     other_limit.saturating_mul(windows.into()).saturating_add(head_start) < limit
+}
+
+/// A tier that gets less than one with a lower multiplier, or than anonymous callers. A ban is surely meant.
+fn inverted_tiers(policy: &Policy, enforcing: &[(u16, &Rule)]) -> Vec<Problem> {
+    let tiers = policy.all_tiers();
+    let rank = |tier: &Tier| (tier.multiplier, tier.name != ANONYMOUS);
+    let warning = |(place, rule): &(u16, &Rule)| {
+        let its_tiers = || tiers.iter().filter(|tier| !rule.tier_limits.is_empty() && rule.can_apply_in(tier));
+        let mut pairs = its_tiers().flat_map(|better| its_tiers().map(move |lesser| (better, lesser)));
+        let (better, lesser) = pairs.find(|(better, lesser)| {
+            let limit = rule.limit_for(better);
+            rank(lesser) < rank(better) && limit != Limit::Count(0) && limit < rule.limit_for(lesser)
+        })?;
+        let [less, more] = [better, lesser].map(|tier| limit_in_words(rule.limit_for(tier)));
+        let detail =
+            format!("{} gives tier {} only {less}, and the lesser tier {} {more}", rule.name, better.name, lesser.name);
+        Some(Problem::new(format!("/rules/{place}/tier_limits"), detail))
+    };
+    enforcing.iter().filter_map(warning).take(read::MAX_PROBLEMS).collect()
 }
 
 /// A layer whose rules are all particular lets every other request by.

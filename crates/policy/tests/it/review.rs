@@ -106,6 +106,14 @@ fn a_limit_that_another_layer_masks_is_pointed_out() {
 }
 
 #[test]
+fn a_tier_that_gets_less_than_a_lesser_one_is_pointed_out() {
+    let with = |limits: &str| lints(&[("1d", &format!("1d, tier_limits: {{{limits}}}"))]);
+    let warning = "/rules/2/tier_limits: default gives tier authenticated only 100, and the lesser tier anonymous 150";
+    assert_eq!(with("anonymous: 150"), [warning]);
+    assert_eq!([with("pro: 99").len(), with("pro: 100").len(), with("pro: 0").len()], [1, 0, 0]);
+}
+
+#[test]
 fn a_layer_without_a_fallback_and_an_allowlisted_proxy_are_pointed_out() {
     assert_eq!(lints(&[]), [""; 0]);
     let lints = lints(&[("1d}", "1d, mode: off}"), ("block, entries: [203.0.113.1", "allow, entries: [192.0.2.0/24")]);
