@@ -109,8 +109,9 @@ async fn a_call_whose_body_comes_after_its_author_is_shut_out_changes_nothing() 
     let begin = async |credentials: String| {
         let mut stream = TcpStream::connect(&Installation::shared().url["http://".len()..]).await.unwrap();
         let (path, length) = (format!("/api/v1/tenants/{}/invitations", tenant.slug), body.len());
-        let head =
-            format!("POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\nConnection: close\r\n{credentials}\r\n\r\n");
+        let head = format!(
+            "POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\nConnection: close\r\n{credentials}\r\n\r\n"
+        );
         stream.write_all(head.as_bytes()).await.unwrap();
         stream
     };

@@ -62,7 +62,7 @@ async fn a_draft_that_would_refuse_a_confirmed_false_positive_again_says_so() {
     let case = tenant.api.post("/false-positives", report).await.expect(201)["id"].clone();
     tenant.api.post(&format!("/false-positives/{case}/confirm"), json!({})).await.expect(200);
 
-    let again = json!([{"case": case, "caller": "user:ada", "rule": "api", "requests": 1}]);
+    let again = json!([{"case": case, "caller": "user:ada", "rule": "api", "requests": 1, "live_requests": 2}]);
     assert_eq!(replay(&tenant, &per_user(3)).await["refused_again"], again);
     assert_eq!(replay(&tenant, &per_user(4)).await["refused_again"], json!([]));
 }

@@ -71,6 +71,8 @@ types! {
         /// The draft's rule that refuses most of it.
         pub rule: String,
         pub requests: u64,
+        /// How many of its requests the live policy refuses.
+        pub live_requests: u64,
     }
 
     #[derive(Default)]

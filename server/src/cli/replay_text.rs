@@ -13,7 +13,8 @@ pub fn describe_draft(replay: &DraftReplay) -> String {
     let again = replay.refused_again.iter().map(|again| {
         let (caller, requests) =
             (again.caller.as_deref().unwrap_or("an erased caller"), count_in_words(again.requests, "request"));
-        format!("\nA confirmed false positive would be refused again: {caller}, {requests}, by {}.", again.rule)
+        let too = if again.live_requests > 0 { " The live policy refuses them too." } else { "" };
+        format!("\nA confirmed false positive would be refused again: {caller}, {requests}, by {}.{too}", again.rule)
     });
     describe(&replay.result) + &again.collect::<String>()
 }

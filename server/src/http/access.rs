@@ -88,7 +88,7 @@ impl Actor {
                 .ok_or(Error::unauthorized("Your session has ended. Sign in again."))?;
             if !request.method().is_safe() && !request.headers().contains_key(api::CSRF_HEADER) {
                 return Err(Error::forbidden(
-                    "A change made with the dashboard's cookie must carry an X-Requested-With header.",
+                    "A change made with the dashboard's cookie must carry an X-Requested-With header. In /docs, give a key under Authorize.",
                 ));
             }
             actor

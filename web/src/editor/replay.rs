@@ -43,7 +43,10 @@ pub fn verdict(replay: &DraftReplay) -> AnyView {
     };
     let (refused, admitted) = (&comparison.newly_refused, &comparison.newly_admitted);
     let (tone, headline) = match refused.callers {
-        0 => (Tone::Good, "No caller would be newly refused.".into()),
+        0 => (
+            if result.refused > comparison.live_refused { Tone::Warning } else { Tone::Good },
+            "No caller would be newly refused.".into(),
+        ),
         callers => (
             Tone::Warning,
             format!(
@@ -55,6 +58,10 @@ pub fn verdict(replay: &DraftReplay) -> AnyView {
     };
     let relieved = (admitted.callers > 0)
         .then(|| format!(" {} would no longer be refused.", format::counted(admitted.callers, "caller")));
+    // Callers who are refused already may be refused far more often.
+    let requests = (comparison.live_refused != result.refused).then(|| {
+        format!(" Refused requests: {} → {}.", format::count(comparison.live_refused), format::count(result.refused))
+    });
     let unknowns = result.notes.iter().map(|unknown| {
         let rule = unknown.rule.as_ref().map(|rule| format!("{rule}: ")).unwrap_or_default();
         view! { <p class="muted">{rule} {message(&unknown.detail)}</p> }
@@ -66,6 +73,7 @@ pub fn verdict(replay: &DraftReplay) -> AnyView {
             <p>
                 <strong>{headline}</strong>
                 {relieved}
+                {requests}
             </p>
             {caveats}
         </Notice>
@@ -79,12 +87,18 @@ fn refused_again(cases: &[RefusedAgain]) -> Option<AnyView> {
         |case: &RefusedAgain| format!("{} under {}", case.caller.as_deref().unwrap_or(format::ERASED), case.rule);
     let names = cases.iter().map(name).collect::<Vec<_>>().join(", ");
     let headline = format!("{} would be refused again: ", format::counted(cases.len(), "confirmed false positive"));
+    let already = match cases.iter().filter(|case| case.live_requests > 0).count() {
+        0 => String::new(),
+        all if all == cases.len() => " The live policy refuses them too.".into(),
+        some => format!(" The live policy refuses {some} of them too."),
+    };
     (!cases.is_empty()).then(|| {
         view! {
             <Notice tone=Tone::Warning>
                 <strong>{headline}</strong>
                 {names}
                 "."
+                {already}
             </Notice>
         }
         .into_any()

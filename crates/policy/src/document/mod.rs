@@ -40,6 +40,7 @@ const DEFAULT_IPV6_PREFIX: u8 = 64;
 /// Everything that decides one tenant's requests. The empty policy allows all.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", schema(examples(json!({"rules": [{"name": "default", "key": ["client"], "limit": 100, "window": "1m"}]}))))]
 #[serde(default, deny_unknown_fields)]
 pub struct Policy {
     /// Peers whose forwarded-for header is believed: addresses, networks, ranges or `list:NAME`.
@@ -128,6 +129,7 @@ impl Policy {
 /// A class of callers whose limits are scaled together.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", schema(examples(json!({"name": "pro", "multiplier": 10}))))]
 #[serde(deny_unknown_fields)]
 pub struct Tier {
     pub name: String,
@@ -137,6 +139,7 @@ pub struct Tier {
 /// Named callers, and what happens to them.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[cfg_attr(feature = "openapi", derive(utoipa::ToSchema))]
+#[cfg_attr(feature = "openapi", schema(examples(json!({"name": "abusers", "action": "block", "entries": ["203.0.113.0/24"]}))))]
 #[serde(deny_unknown_fields)]
 pub struct List {
     pub name: String,

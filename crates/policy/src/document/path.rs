@@ -151,7 +151,7 @@ impl FromStr for PathPattern {
             return Err("paths match without their query; leave out `?`, `#` and what follows".into());
         }
         if text.contains(",/") || text.contains(" /") {
-            return Err("must be one path; give several as a list, as in [/a, /b]".into());
+            return Err("must be one path; give each a line of its own, or in YAML write [/a, /b]".into());
         }
         let normal = normalize_path(text);
         let (fixed, open_ended) = normal.strip_suffix("/*").map_or((&*normal, false), |fixed| (fixed, true));

@@ -11,19 +11,26 @@ use sqlx::{PgConnection, PgPool};
 const MAX_CASES: i64 = 200;
 
 /// The confirmed cases whose kept traffic this draft refuses.
-pub(super) async fn refused_again(db: &PgPool, tenant: i64, draft: &Rules) -> Result<Vec<RefusedAgain>> {
+pub(super) async fn refused_again(db: &PgPool, tenant: i64, draft: &Rules, live: &Rules) -> Result<Vec<RefusedAgain>> {
     let query = sqlx::query_as(
         "SELECT cases.id, name, samples FROM cases LEFT JOIN subjects ON subjects.id = subject_id
          WHERE cases.tenant_id = $1 AND state = 'confirmed' AND samples IS NOT NULL ORDER BY cases.id DESC LIMIT $2",
     );
     let cases: Vec<(i64, Option<String>, Vec<u8>)> = query.bind(tenant).bind(MAX_CASES).fetch_all(db).await?;
-    let draft = Rules::in_context(draft.policy().clone(), draft.context().clone());
+    let [draft, live] = [draft, live].map(|rules| Rules::in_context(rules.policy().clone(), rules.context().clone()));
     let replay = move |(case, caller, kept): (i64, Option<String>, Vec<u8>)| {
-        let mut replay = Replay::new(&draft, None, 1);
+        let mut replay = Replay::new(&draft, Some(&live), 1);
         samples::decode(&kept)?.samples.iter().for_each(|sample| _ = replay.see(sample));
         let result = replay.finish();
         let strictest = result.refused_callers.groups.into_iter().max_by_key(|group| group.requests);
-        Ok(strictest.map(|group| RefusedAgain { case, caller, rule: group.rule, requests: result.refused }))
+        let live_requests = result.comparison.map_or(0, |comparison| comparison.live_refused);
+        Ok(strictest.map(|group| RefusedAgain {
+            case,
+            caller,
+            rule: group.rule,
+            requests: result.refused,
+            live_requests,
+        }))
     };
     block(move || cases.into_iter().map(replay).filter_map(Result::transpose).collect()).await?
 }

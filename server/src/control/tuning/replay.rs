@@ -63,7 +63,7 @@ async fn answer(control: &Control, tenant: &TenantRef, draft: Policy, asked: &Re
     let (result, demand, refused_again) = tokio::try_join!(
         compare(db, &recording, &draft, &live.rules),
         demand(db, &recording, &draft),
-        cases::refused_again(db, tenant.id, &draft),
+        cases::refused_again(db, tenant.id, &draft, &live.rules),
     )?;
     Ok(DraftReplay { version: live.version, result, demand, refused_again })
 }

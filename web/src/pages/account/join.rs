@@ -21,7 +21,12 @@ pub fn JoinPage() -> impl IntoView {
     set_title("Join");
     // The token is in the fragment, which browsers never send, so it reaches no log.
     let fragment = use_location().hash;
-    let token = move || fragment.read().trim_start_matches('#').to_owned();
+    // Leaving the page empties the fragment, which is no new link.
+    let kept = Memo::new(move |last: Option<&String>| match fragment.read().trim_start_matches('#') {
+        "" => last.cloned().unwrap_or_default(),
+        token => token.to_owned(),
+    });
+    let token = move || kept.get();
     let link = Remote::new(move || {
         let inspect = Call::post("/links/inspect", &LinkToken { token: token() });
         async move {

@@ -21,7 +21,7 @@ pub const DEFAULTS: &str = shipped!("deploy", "defaults.env").1;
 pub const ALL: [Recipe; 9] = [
     Recipe {
         name: "curl",
-        about: "Any app can make this call. 200 means go ahead, and any other answer is fit to send to the end user as it is.",
+        about: "Any app can make this call. 200 means go ahead, and a 403, 429 or 503 is fit to send to the end user as it is.",
         files: &[],
         command: include_str!("../../../snippets/curl.txt"),
     },

@@ -68,8 +68,13 @@ fn effect(effect: ReplayedEffect, scope: &str) -> String {
     )
 }
 
+/// The rule, and the tier if it is for one.
+pub fn subject(item: &Recommendation) -> String {
+    item.tier.as_ref().map_or(item.rule.clone(), |tier| format!("{}, tier {tier}", item.rule))
+}
+
 fn card(review: AnyView, item: Recommendation) -> AnyView {
-    let name = item.tier.as_ref().map_or(item.rule.clone(), |tier| format!("{}, tier {tier}", item.rule));
+    let name = subject(&item);
     let scope = if item.tier.is_some() { " by this rule in all tiers" } else { "" };
     let rate = |limit| review::rate_in_words(Limit::Count(limit), item.window);
     let change = format!("{} → {}", format::count(item.current), rate(item.recommended));
@@ -114,7 +119,7 @@ fn figures(evidence: &DemandEvidence) -> Vec<(&'static str, String)> {
         ("Median peak", format::count(evidence.median)),
         ("99th percentile", format::count(evidence.p99)),
         ("Outliers left out", format!("{}, above {}", format::count(evidence.outliers), format::count(evidence.fence))),
-        ("Over the limit now", format::count(evidence.over_current)),
-        ("Over as advised", format::count(evidence.over_recommended)),
+        ("Others over the limit", format::count(evidence.over_current)),
+        ("Others over as advised", format::count(evidence.over_recommended)),
     ]
 }

@@ -39,12 +39,13 @@ impl Covered {
         self.first_within((time, time)).is_some()
     }
 
-    /// The first stretch that both cover. A log that goes on where the other ends, as after a rotation, shares none.
+    /// From the first moment that both cover, until either ends. A log that goes on where the other ends, as after a rotation, shares none.
     pub fn shared_with(&self, other: &Self) -> Option<(Micros, Micros)> {
         let (own, others) = (self.ends()?, other.ends()?);
         let (earlier, later) = (own.min(others), own.max(others));
         let goes_on = earlier.0 < earlier.1 && earlier.1 == later.0 && later.0 < later.1;
-        other.0.iter().find_map(|stretch| self.first_within(*stretch)).filter(|_| !goes_on)
+        let (first, _) = other.0.iter().find_map(|stretch| self.first_within(*stretch)).filter(|_| !goes_on)?;
+        Some((first, own.1.min(others.1)))
     }
 
     fn first_within(&self, (from, to): (Micros, Micros)) -> Option<(Micros, Micros)> {
@@ -68,9 +69,9 @@ mod tests {
         let whole = log(&[100, 130, 160, 900]);
         for (other, shared) in [
             (&[110, 120][..], Some((110, 120))),
-            (&[150, 170], Some((150, 160))),
+            (&[150, 170], Some((150, 170))),
             (&[900], Some((900, 900))),
-            (&[0, 100, 1_000], Some((100, 100))),
+            (&[0, 100, 1_000], Some((100, 900))),
             (&[900, 901], None),
             (&[0, 100], None),
             (&[161, 899], None),

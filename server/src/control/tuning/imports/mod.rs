@@ -96,8 +96,8 @@ impl Earlier {
         let Some((from, to)) = new.shared_with(&self.covers) else { return Ok(()) };
         let [from, to] = [from, to].map(|end| time(end).format("%Y-%m-%d %H:%M:%S"));
         Err(Error::conflict(format!(
-            "Nothing was imported, because {} already covers {from} to {to} UTC. If this log holds other requests, \
-             as another server's does, choose the overlap `add`. If it repeats them, choose `skip`.",
+            "Nothing was imported, because {} already covers some of {from} to {to} UTC. If this log holds other requests, \
+             as another server's does, choose the overlap `add`. If it repeats them, choose `skip`. The command line has `--overlap`.",
             self.name
         )))
     }

@@ -8,6 +8,7 @@ use crate::{
     browser,
     client::{Call, Remote},
     format,
+    pages::tuning::recommendations::subject,
     shell::Tenant,
     ui::*,
 };
@@ -38,14 +39,12 @@ impl Reviewing {
         if item.advice == Advice::Keep {
             return ().into_any();
         }
+        let review = move || {
+            let report = self.report.data.read();
+            report.as_ref()?.reviews.iter().find(|review| review.number == number).cloned()
+        };
         let verdict = move || {
-            let review = self
-                .report
-                .data
-                .read()
-                .as_ref()
-                .and_then(|report| report.reviews.iter().find(|review| review.number == number).cloned());
-            let Some(review) = review else { return "Not reviewed yet.".into_any() };
+            let Some(review) = review() else { return "Not reviewed yet.".into_any() };
             let badge = if review.ruling == Ruling::Accepted {
                 Tone::Good.badge("Accepted")
             } else {
@@ -53,16 +52,18 @@ impl Reviewing {
             };
             (badge, format!(" by {}", review.reviewer), review.comment.map(|comment| format!(": {comment}"))).into_any()
         };
+        let about = StoredValue::new(subject(item));
         let button = move |label: &'static str, ruling: Ruling| {
             let dialog = move || {
-                let form = Form::new(json!({ "ruling": ruling }), move |body| async move {
+                let comment = untrack(review).and_then(|review| review.comment);
+                let form = Form::new(json!({ "ruling": ruling, "comment": comment }), move |body| async move {
                     Call::put(format!("{}/reviews/{number}", self.path.get_value()), &body)
                         .json()
                         .await
                         .map(|report| self.report.set(report))
                 });
                 view! {
-                    <FormDialog form title=format!("{label} this recommendation") action=label>
+                    <FormDialog form title=format!("{label} the change to {}", about.get_value()) action=label>
                         <TextField at="/comment" label="Comment" autofocus=true />
                     </FormDialog>
                 }
