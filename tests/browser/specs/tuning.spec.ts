@@ -67,7 +67,7 @@ test("from a report, through an accepted recommendation and its draft, to a publ
   await expect(button(page, "Sign off")).toBeDisabled();
   expect(await download(page, link(page, "CSV"))).toContain("content");
 
-  const content = page.getByRole("region", { name: "content" });
+  const content = page.getByRole("region", { name: "content, tier anonymous" });
   const [, advised = ""] = /200 → (\d+) an hour/.exec(await content.innerText()) ?? [];
   expect(Number(advised)).toBeGreaterThanOrEqual(300);
   await button(content, "Accept").click();

@@ -97,7 +97,11 @@ pub(super) fn for_idle(rule: &Rule) -> Option<Recommendation> {
     } else {
         (Advice::Remove, "No request matched this rule.")
     };
-    Some(Recommendation {
+    Some(without_evidence(rule, advice, current, reason))
+}
+
+fn without_evidence(rule: &Rule, advice: Advice, current: u64, reason: &str) -> Recommendation {
+    Recommendation {
         rule: rule.name.clone(),
         tier: None,
         window: rule.window,
@@ -108,7 +112,7 @@ pub(super) fn for_idle(rule: &Rule) -> Option<Recommendation> {
         reason: reason.into(),
         evidence: None,
         replayed: None,
-    })
+    }
 }
 
 fn in_words(evidence: &DemandEvidence, rule: &Rule) -> String {
@@ -136,15 +140,9 @@ pub(super) fn for_idle_tier(
         Ordering::Equal => return None,
     };
     Some(Recommendation {
-        rule: rule.name.clone(),
         tier,
-        window: rule.window,
-        advice,
-        current,
         recommended,
         confidence: Confidence::Low,
-        reason: reason.into(),
-        evidence: None,
-        replayed: None,
+        ..without_evidence(rule, advice, current, reason)
     })
 }
