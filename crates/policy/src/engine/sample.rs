@@ -8,6 +8,8 @@ use std::{borrow::Cow, collections::BTreeSet, net::IpAddr};
 
 /// Longer text is cut, and ends in a digest of the whole. Every user who can be named stays whole.
 const MAX_TEXT_BYTES: usize = Subject::MAX_USER_BYTES;
+/// What is only sometimes known is kept among the attributes, where the colon hides it from rules.
+const STATUS: &str = ":status";
 
 /// A recorded or logged request. Its fields' order is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -42,6 +44,19 @@ impl Sample {
             cost: self.cost,
             ..Request::new(&self.method, &self.path, self.address, self.at)
         }
+    }
+
+    /// The status of the response, which a log knows and a limiter does not.
+    pub fn status(&self) -> Option<u16> {
+        self.note(STATUS)?.parse().ok()
+    }
+
+    pub fn set_status(&mut self, status: u16) {
+        self.attributes.push((STATUS.into(), status.to_string().into()));
+    }
+
+    fn note(&self, name: &str) -> Option<&str> {
+        self.attributes.iter().find(|(own, _)| own == name).map(|(_, value)| &**value)
     }
 }
 
