@@ -2,7 +2,7 @@
 
 use crate::logs::UNKNOWN_METHOD;
 use api::ReplayNote;
-use policy::{KeyPart, Match, Mode, Policy, Rule, Sample};
+use policy::{KeyPart, Match, Mode, Policy, Rule, Rules, Sample, engine::Doubt};
 
 #[derive(Debug)]
 pub(super) struct BlindSpots {
@@ -12,11 +12,16 @@ pub(super) struct BlindSpots {
     signed_in: bool,
     /// Rules whose counters several users can share, and of which a sample then holds only some.
     across_users: Vec<String>,
+    /// Each with the number of requests that it concerns.
+    doubts: Vec<(Doubt, u64)>,
 }
 
 impl BlindSpots {
-    pub fn new(draft: &Policy, live: Option<&Policy>, one_in: u64) -> Self {
-        let mut spots = Self { known: Vec::new(), unseen: Vec::new(), signed_in: false, across_users: Vec::new() };
+    pub fn new(draft: &Rules, live: Option<&Rules>, one_in: u64) -> Self {
+        let doubts = draft.doubts(live).into_iter().map(|doubt| (doubt, 0)).collect();
+        let (draft, live) = (draft.policy(), live.map(Rules::policy));
+        let mut spots =
+            Self { known: Vec::new(), unseen: Vec::new(), signed_in: false, across_users: Vec::new(), doubts };
         if one_in > 1 {
             let detail =
                 format!("Worked from a sample, at its thinnest of one caller in {one_in}. Counts are not scaled up.");
@@ -48,6 +53,7 @@ impl BlindSpots {
     pub fn see(&mut self, sample: &Sample) {
         self.signed_in |= sample.user.is_some();
         self.unseen.retain(|(need, _)| !has(sample, need));
+        self.doubts.iter_mut().for_each(|(doubt, requests)| *requests += u64::from(doubt.concerns(sample)));
     }
 
     pub fn notes(self) -> Vec<ReplayNote> {
@@ -62,6 +68,10 @@ impl BlindSpots {
                 format!("It needs {what}, which was not recorded for any request, so its figures may be wrong.");
             notes.extend(rules.iter().map(|rule| about(rule, detail.clone())));
         }
+        let doubts = self.doubts.iter().filter(|(_, requests)| *requests > 0);
+        notes.extend(
+            doubts.map(|(doubt, requests)| ReplayNote { rule: doubt.rule.clone(), detail: doubt.in_words(*requests) }),
+        );
         let partial =
             "Several users can share its counter, and the sample holds only some of them. It may refuse more.";
         notes.extend(self.across_users.iter().filter(|_| self.signed_in).map(|rule| about(rule, partial.into())));

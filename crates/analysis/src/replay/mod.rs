@@ -27,7 +27,7 @@ impl Replay {
     /// The samples hold all the requests of some clients: at their thinnest, of one in `one_in`.
     pub fn new(draft: &Rules, live: Option<&Rules>, one_in: u64) -> Self {
         Self {
-            blind_spots: BlindSpots::new(draft.policy(), live.map(Rules::policy), one_in),
+            blind_spots: BlindSpots::new(draft, live, one_in),
             draft: Run::new(draft, one_in),
             live: live.map(|live| Run::new(live, one_in)),
             one_in,

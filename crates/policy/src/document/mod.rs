@@ -4,25 +4,32 @@
 //! through [`crate::read`], which is lenient about spelling and strict about meaning.
 
 mod entry;
+mod glob;
 mod key;
 pub(crate) mod keyword;
 mod limit;
 mod login;
 mod overrides;
 mod path;
+mod path_pattern;
 mod rule;
 #[cfg(feature = "openapi")]
 mod schema;
+mod value;
 mod window;
 
 pub use entry::{Entry, Proxy, Subject, parse_address};
+pub use glob::Glob;
 pub use key::KeyPart;
 pub use limit::{Limit, Multiplier};
 pub use login::{Challenge, ChallengeProvider, Login, Spike, SpikeAction};
 pub use overrides::{Effect, Override};
-pub use path::{PathPattern, Segment, fold_ids, normalize_path};
-pub(crate) use path::{could_be_secret, segments};
+pub(crate) use path::{could_be_secret, segments, split_extension};
+pub use path::{fold_ids, normalize_path};
+pub use path_pattern::{PathPattern, Segment};
 pub use rule::{Algorithm, Match, Mode, OnStoreFailure, Penalty, Rule};
+pub use value::{NamedValues, ValuePattern};
+pub(crate) use value::{comparable_header, header_patterns, normalize_header};
 pub use window::Window;
 
 use keyword::keywords;

@@ -1,8 +1,7 @@
-//! Paths, reduced to one spelling, and the patterns that match them.
+//! Paths, reduced to one spelling.
 
 use percent_encoding::percent_decode_str;
-use serde_with::{DeserializeFromStr, SerializeDisplay};
-use std::{borrow::Cow, fmt, str::FromStr};
+use std::borrow::Cow;
 
 /// Removes everything by which two spellings of a path can differ: origin, query, percent-encoding,
 /// letter case, `;parameters`, dot segments, and doubled or final slashes.
@@ -76,109 +75,10 @@ pub(crate) fn could_be_secret(segment: &str) -> bool {
     (random_looking || segment.len() > 40 || segment.contains('@')) && !segment.starts_with('{')
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Segment {
-    Literal(String),
-    Any,
-}
-
-/// A path in which `{id}` or an inner `*` is any one segment, and a final `/*` is the path so far
-/// and everything below it.
-#[derive(Clone, Debug, PartialEq, Eq, SerializeDisplay, DeserializeFromStr)]
-pub struct PathPattern {
-    text: String,
-    segments: Vec<Segment>,
-    open_ended: bool,
-}
-
-impl PathPattern {
-    const MAX_SEGMENTS: usize = 32;
-
-    pub fn as_str(&self) -> &str {
-        &self.text
-    }
-
-    pub fn segments(&self) -> &[Segment] {
-        &self.segments
-    }
-
-    pub fn is_open_ended(&self) -> bool {
-        self.open_ended
-    }
-
-    /// The pattern for every path.
-    pub fn everything() -> Self {
-        Self { text: "/*".into(), segments: Vec::new(), open_ended: true }
-    }
-
-    pub fn matches(&self, normal_path: &str) -> bool {
-        let mut path = segments(normal_path);
-        let start_matches = self.segments.iter().all(|own| match (own, path.next()) {
-            (Segment::Literal(literal), Some(segment)) => literal == segment,
-            (_, segment) => segment.is_some(),
-        });
-        start_matches && (self.open_ended || path.next().is_none())
-    }
-
-    /// Whether every path that `other` matches is one that this matches.
-    pub fn covers(&self, other: &Self) -> bool {
-        let (own, others) = (self.segments.len(), other.segments.len());
-        let long_enough = if self.open_ended { others >= own } else { others == own && !other.open_ended };
-        long_enough && self.segments.iter().zip(&other.segments).all(|(a, b)| *a == Segment::Any || a == b)
-    }
-
-    /// Whether some path matches both.
-    pub fn overlaps(&self, other: &Self) -> bool {
-        let (own, others) = (self.segments.len(), other.segments.len());
-        let lengths_meet = own == others || (own < others && self.open_ended) || (others < own && other.open_ended);
-        lengths_meet
-            && self
-                .segments
-                .iter()
-                .zip(&other.segments)
-                .all(|(a, b)| *a == Segment::Any || *b == Segment::Any || a == b)
-    }
-}
-
-impl FromStr for PathPattern {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        if !text.starts_with('/') {
-            return Err("must start with a slash, as in /api/login or /api/*".into());
-        }
-        if text.contains(['?', '#']) {
-            return Err("paths match without their query; leave out `?`, `#` and what follows".into());
-        }
-        if text.contains(",/") || text.contains(" /") {
-            return Err("must be one path; give each a line of its own, or in YAML write [/a, /b]".into());
-        }
-        let normal = normalize_path(text);
-        let (fixed, open_ended) = normal.strip_suffix("/*").map_or((&*normal, false), |fixed| (fixed, true));
-        let segments = segments(fixed).map(pattern_segment).collect::<Result<Vec<_>, _>>()?;
-        if segments.len() > Self::MAX_SEGMENTS {
-            return Err(format!("must have at most {} segments", Self::MAX_SEGMENTS));
-        }
-        Ok(Self { text: text.into(), segments, open_ended })
-    }
-}
-
-/// Other routers' syntax is refused, because as a literal it would silently match nothing.
-fn pattern_segment(segment: &str) -> Result<Segment, String> {
-    let name = segment.strip_prefix('{').and_then(|rest| rest.strip_suffix('}'));
-    if segment == "*" || name.is_some_and(|name| !name.contains(['{', '}', '*', ':', '.'])) {
-        Ok(Segment::Any)
-    } else if segment.contains(['*', '{', '}', '<', '>']) || segment.starts_with(':') {
-        Err(format!(
-            "`{segment}` is not understood: {{id}} or * is one whole segment, and a final /* is everything below"
-        ))
-    } else {
-        Ok(Segment::Literal(segment.into()))
-    }
-}
-
-impl fmt::Display for PathPattern {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
-    }
+/// Cuts a short file extension, with its dot, off the end of a path or segment.
+pub(crate) fn split_extension(text: &str) -> (&str, &str) {
+    const LONGEST: usize = 5;
+    let length = text.bytes().rev().take(LONGEST).take_while(u8::is_ascii_alphanumeric).count();
+    let stem = text[..text.len() - length].strip_suffix('.').filter(|_| length > 0);
+    text.split_at(stem.unwrap_or(text).len())
 }

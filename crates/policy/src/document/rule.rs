@@ -1,6 +1,6 @@
 //! Rules, and the requests that they match.
 
-use super::{KeyPart, Limit, PathPattern, Tier, Window, is_default, keyword::keywords};
+use super::{KeyPart, Limit, NamedValues, PathPattern, Tier, Window, is_default, keyword::keywords};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 
@@ -80,6 +80,11 @@ impl Rule {
 
     pub fn layer_name(&self) -> &str {
         self.layer.as_deref().unwrap_or(&self.name)
+    }
+
+    /// Its match and its exceptions.
+    pub fn conditions(&self) -> impl Iterator<Item = &Match> {
+        self.except.iter().chain([&self.matches])
     }
 
     /// Whether each caller, however identified, has counters of its own.
@@ -180,12 +185,14 @@ pub struct Match {
     pub tiers: Vec<String>,
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub lists: Vec<String>,
-    /// Header names to values; `*` is any value.
+    /// Header names to values, in which `*` is any characters. `user-agent` is compared without letter case.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty", deserialize_with = "super::value::deserialize_headers")]
+    #[cfg_attr(feature = "openapi", schema(value_type = BTreeMap<String, Vec<String>>))]
+    pub headers: NamedValues,
+    /// Attribute names to values, in which `*` is any characters.
     #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub headers: BTreeMap<String, Vec<String>>,
-    /// Attribute names to values; `*` is any value.
-    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
-    pub attributes: BTreeMap<String, Vec<String>>,
+    #[cfg_attr(feature = "openapi", schema(value_type = BTreeMap<String, Vec<String>>))]
+    pub attributes: NamedValues,
 }
 
 impl Match {
@@ -195,9 +202,5 @@ impl Match {
 
     pub(crate) fn host_covers(listed: &str, host: &str) -> bool {
         listed.strip_prefix('*').map_or(listed == host, |suffix| host.ends_with(suffix))
-    }
-
-    pub(crate) fn value_covers(listed: &str, value: &str) -> bool {
-        listed == "*" || listed == value
     }
 }

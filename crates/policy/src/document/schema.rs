@@ -28,7 +28,7 @@ schemas! {
     PathPattern => {
         "type": "string",
         "pattern": "^/",
-        "description": "`{id}` or an inner `*` is one segment; a final `/*` is that path and all below it.",
+        "description": "`{id}` is one segment, `*` any characters within one, and `/**/` any number of segments; a final `/*` is that path and all below it.",
         "examples": ["/items/{id}"]
     },
     Multiplier => {"type": "number", "minimum": 0.001, "maximum": 1_000_000},

@@ -1,6 +1,6 @@
 //! Answers for people: why each rule does or does not apply, and which counters are a caller's.
 
-use super::{Gate, Plan, Request, Rules, matching::Seen};
+use super::{Gate, Plan, Request, Rules, matching::Seen, path_index::Place};
 use crate::{algorithm::Op, *};
 
 /// One rule's part in a decision.
@@ -15,14 +15,16 @@ pub struct RuleTrace {
 /// A trace for each of the policy's rules, in order, under the plan made for this request.
 pub fn explain(rules: &Rules, request: &Request, plan: &Plan) -> Vec<RuleTrace> {
     let seen = Seen::new(rules, request);
+    let found = rules.paths.matching(seen.paths.all());
     let trace = |(index, rule): (u16, &Rule)| {
         let step = plan.steps.iter().find(|step| step.rule == index);
         let reason = match step {
-            None => why_not(&seen, plan, index),
+            None => why_not(&seen, plan, &found, index),
             Some(step) => {
                 let pattern = rule.matches.paths.get(usize::from(step.pattern));
                 let matched = match pattern {
-                    Some(pattern) => format!("the request matches {pattern}"),
+                    Some(pattern) if pattern.matches(&seen.paths.plain) => format!("the request matches {pattern}"),
+                    Some(pattern) => format!("a backend may take the request for {pattern}"),
                     None if rule.matches == Match::default() => "it applies to every request".into(),
                     None => "the request meets its conditions".into(),
                 };
@@ -38,7 +40,7 @@ pub fn explain(rules: &Rules, request: &Request, plan: &Plan) -> Vec<RuleTrace> 
     (0..).zip(&rules.policy.rules).map(trace).collect()
 }
 
-fn why_not(seen: &Seen, plan: &Plan, index: u16) -> String {
+fn why_not(seen: &Seen, plan: &Plan, found: &[Place], index: u16) -> String {
     let (rules, rule) = (seen.rules, seen.rules.rule(index));
     let same_layer = |other: &&Rule| other.layer.is_some() && other.layer == rule.layer;
     let earlier = plan
@@ -47,11 +49,12 @@ fn why_not(seen: &Seen, plan: &Plan, index: u16) -> String {
         .filter(|step| !step.shadow && step.rule < index)
         .map(|step| rules.rule(step.rule))
         .find(same_layer);
+    let found = Vec::from_iter(found.iter().copied().filter(|(own, _)| *own == index));
     if rule.mode == Mode::Off {
         "it is off".into()
     } else if let Err(field) = seen.meets(&rule.matches) {
         format!("its {field} condition is not met")
-    } else if seen.is_excepted_from(rule) {
+    } else if seen.claim(&found, 0).is_none() {
         "the request is one of its exceptions".into()
     } else if let Err(part) = seen.counter(index, None) {
         format!("the request has no {part}, which its key needs")
@@ -107,15 +110,14 @@ pub fn counters(rules: &Rules, request: &Request) -> Vec<Counter> {
 }
 
 fn counter_op(seen: &Seen, index: u16, pattern: Option<&PathPattern>) -> Result<Op, String> {
-    let request = seen.request;
+    let (request, rule) = (seen.request, seen.rules.rule(index));
     let unknown = |part: &&KeyPart| match part {
         KeyPart::Host => request.host.is_none(),
         KeyPart::Path | KeyPart::Route => request.path.is_empty() && (pattern.is_none() || **part == KeyPart::Path),
         KeyPart::Method => request.method.is_empty(),
-        _ => request.peer.is_unspecified() && seen.is_the_address(part),
+        _ => request.peer.is_unspecified() && seen.is_the_address(part, rule),
     };
     let meter = seen.meter(index).map_err(|_| "blocked by an override")?.ok_or("unlimited")?;
-    let rule = seen.rules.rule(index);
     let counter = rule.key.iter().find(unknown).map_or_else(|| seen.counter(index, pattern), Err);
     Ok(seen.op(rule, counter.map_err(|part| format!("counted by {part}; give one to see it"))?, meter, false))
 }

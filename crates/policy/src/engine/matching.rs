@@ -1,11 +1,21 @@
 //! A request as the rules see it: who is calling, which conditions hold, and which counters are theirs.
 
-use super::{CallerSet, Request, Rules, address::client_address, request::non_blank};
-use crate::{algorithm::CounterId, *};
+use super::{
+    CallerSet, Request, Rules,
+    address::client_address,
+    path_index::Place,
+    request::non_blank,
+    variants::{VariantSet, Variants},
+};
+use crate::{
+    algorithm::CounterId,
+    document::{comparable_header, normalize_header},
+    *,
+};
 use ipnet::IpNet;
 use siphasher::sip128::Hasher128;
 use smallvec::SmallVec;
-use std::{borrow::Cow, collections::BTreeMap, hash::Hasher, net::IpAddr};
+use std::{borrow::Cow, hash::Hasher, net::IpAddr};
 
 const ANONYMOUS_TIER: u8 = 0;
 const AUTHENTICATED_TIER: u8 = 1;
@@ -39,11 +49,19 @@ impl<'a> Caller<'a> {
 /// The field of a match that a request does not meet.
 pub(super) type Unmet = &'static str;
 
+/// A rule's hold on a request.
+pub(super) struct Claim {
+    /// The first of its patterns by which it applies.
+    pub pattern: u16,
+    /// Those that it takes from the later rules of its layer.
+    pub variants: VariantSet,
+}
+
 pub(super) struct Seen<'r, 'a> {
     pub rules: &'r Rules,
     pub request: &'r Request<'a>,
     pub caller: Caller<'a>,
-    pub path: Cow<'a, str>,
+    pub paths: Variants<'a>,
     host: Option<Cow<'a, str>>,
     overrides: SmallVec<[&'r Override; 2]>,
 }
@@ -77,7 +95,7 @@ impl<'r, 'a> Seen<'r, 'a> {
             rules,
             request,
             caller: Caller { address, network, is_proxy, user, tier },
-            path: stricter_reading(rules, request.path),
+            paths: Variants::of(rules, request.path),
             host: request.host.or_else(|| request.header("host")).and_then(normal_host),
             overrides,
         }
@@ -108,9 +126,26 @@ impl<'r, 'a> Seen<'r, 'a> {
             || self.caller.user.is_some_and(|user| list.has_user(user))
     }
 
+    /// Whether any variant of the request meets them.
     pub fn meets(&self, conditions: &Match) -> Result<(), Unmet> {
-        any_of("path", &conditions.paths, |pattern| pattern.matches(&self.path))?;
-        self.meets_but_for_path(conditions)
+        if self.paths.matched_by_any(&conditions.paths) == 0 {
+            Err("path")
+        } else {
+            self.meets_but_for_path(conditions)
+        }
+    }
+
+    /// Whether the request meets them, however the backend reads its path.
+    pub fn surely_meets(&self, conditions: &Match) -> bool {
+        let unmatched = !self.paths.matched_by_any(&conditions.paths);
+        let named_by_rules = || {
+            let found = self.rules.paths.matching(self.paths.all()).into_iter();
+            let enforcing = found.filter(|(index, _)| self.rules.rule(*index).mode == Mode::Enforce);
+            enforcing.fold(0, |named, place| named | self.paths.named_among(self.matched_at(place)))
+        };
+        unmatched & self.paths.likely == 0
+            && (unmatched == 0 || self.paths.is_unambiguous() || unmatched & named_by_rules() == 0)
+            && self.meets_but_for_path(conditions).is_ok()
     }
 
     pub fn meets_but_for_path(&self, conditions: &Match) -> Result<(), Unmet> {
@@ -121,39 +156,66 @@ impl<'r, 'a> Seen<'r, 'a> {
         any_of("list", &conditions.lists, |name| {
             rules.context.lists.get(name).is_some_and(|list| self.is_on(list, true))
         })?;
-        each_of("header", &conditions.headers, |name, listed| {
-            request.header_lines(name).any(|value| Match::value_covers(listed, value))
+        each_of("header", &conditions.headers, |name| {
+            request.header_lines(name).map(|value| comparable_header(name, value))
         })?;
-        each_of("attribute", &conditions.attributes, |name, listed| {
-            request.attribute_values(name).any(|value| Match::value_covers(listed, value))
-        })
+        each_of("attribute", &conditions.attributes, |name| request.attribute_values(name))
     }
 
-    pub fn is_excepted_from(&self, rule: &Rule) -> bool {
-        rule.except.iter().any(|conditions| self.meets(conditions).is_ok())
+    /// How a rule applies to the request, given its patterns that the index found and the variants that earlier rules
+    /// of its layer have taken.
+    pub fn claim(&self, found: &[Place], taken: VariantSet) -> Option<Claim> {
+        let rule = self.rules.rule(found.first()?.0);
+        if taken == VariantSet::MAX || self.meets_but_for_path(&rule.matches).is_err() {
+            return None;
+        }
+        let excepted = rule.except.iter().map(|conditions| {
+            let matched = self.paths.matched_by_any(&conditions.paths);
+            if matched != 0 && self.meets_but_for_path(conditions).is_ok() { matched } else { 0 }
+        });
+        let open = !excepted.fold(taken, |closed, more| closed | more);
+        let (mut first, mut variants) = (None, 0);
+        for place in found {
+            let matched = self.matched_at(*place);
+            first = first.or((self.paths.named_among(matched) & open != 0).then_some(place.1));
+            variants |= matched & open;
+        }
+        first.map(|pattern| Claim { pattern, variants })
+    }
+
+    /// The variants that are matched by a pattern that the index found.
+    fn matched_at(&self, (rule, pattern): Place) -> VariantSet {
+        let pattern = self.rules.rule(rule).matches.paths.get(usize::from(pattern));
+        pattern.filter(|_| !self.paths.is_unambiguous()).map_or(VariantSet::MAX, |own| self.paths.matched_by(own))
     }
 
     /// What a part of a key is for this request, or `None` if the rule then does not apply.
-    fn value_of<'s>(&'s self, part: &KeyPart, pattern: Option<&'s PathPattern>) -> Option<KeyValue<'s>> {
+    fn value_of<'s>(&'s self, part: &KeyPart, rule: &Rule, pattern: Option<&'s PathPattern>) -> Option<KeyValue<'s>> {
         let or_address = |text: Option<&'s str>| text.map_or(KeyValue::Address, |text| KeyValue::Text(text.into()));
         Some(match part {
             KeyPart::Ip => KeyValue::Address,
             KeyPart::Client => or_address(self.caller.user),
             KeyPart::Host => or_address(self.host.as_deref()),
-            KeyPart::Header(name) => or_address(self.request.header(name)),
+            KeyPart::Header(name) => self
+                .request
+                .header(name)
+                .map_or(KeyValue::Address, |value| KeyValue::Text(normalize_header(name, value))),
             KeyPart::User => KeyValue::Text(self.caller.user?.into()),
             KeyPart::Attribute(name) => KeyValue::Text(self.request.attribute_values(name).next()?.into()),
             KeyPart::Method => KeyValue::Text(normalize_method(self.request.method).into()),
-            KeyPart::Path => KeyValue::Text(Cow::Borrowed(&self.path)),
-            KeyPart::Route => KeyValue::Text(pattern.map_or_else(|| fold_ids(&self.path), |own| own.as_str().into())),
+            KeyPart::Path => KeyValue::Text(self.paths.counted_as(&rule.matches.paths).into()),
+            KeyPart::Route => {
+                KeyValue::Text(pattern.map_or_else(|| fold_ids(&self.paths.plain), |own| own.as_str().into()))
+            }
         })
     }
 
     /// The caller's counter under a rule, or the part of its key that the request lacks.
     pub fn counter(&self, index: u16, pattern: Option<&PathPattern>) -> Result<CounterId, &'r KeyPart> {
         let mut key = Key(self.rules.compiled[usize::from(index)].hasher);
-        for part in &self.rules.rule(index).key {
-            match self.value_of(part, pattern).ok_or(part)? {
+        let rule = self.rules.rule(index);
+        for part in &rule.key {
+            match self.value_of(part, rule, pattern).ok_or(part)? {
                 KeyValue::Text(text) => key.text(&text),
                 KeyValue::Address => key.address(self.caller.network),
             }
@@ -162,44 +224,29 @@ impl<'r, 'a> Seen<'r, 'a> {
     }
 
     /// Whether this part of a key is the address, or one that the address stands in for.
-    pub fn is_the_address(&self, part: &KeyPart) -> bool {
-        matches!(self.value_of(part, None), Some(KeyValue::Address))
+    pub fn is_the_address(&self, part: &KeyPart, rule: &Rule) -> bool {
+        matches!(self.value_of(part, rule, None), Some(KeyValue::Address))
     }
 
     /// Whether nothing but the address tells this caller's counter from others'.
     pub fn counts_only_the_address(&self, rule: &Rule) -> bool {
-        rule.key.iter().filter(|part| part.names_a_caller()).all(|part| self.is_the_address(part))
+        rule.key.iter().filter(|part| part.names_a_caller()).all(|part| self.is_the_address(part, rule))
     }
-}
-
-/// To some backends an encoded slash parts segments, and to others it does not. A caller could
-/// use either to slip past a pattern, so the reading that meets the tighter rule counts.
-fn stricter_reading<'a>(rules: &Rules, target: &'a str) -> Cow<'a, str> {
-    let split = normalize_path(target);
-    if matches!(split, Cow::Borrowed(_)) || !(target.contains("%2F") || target.contains("%2f")) {
-        return split;
-    }
-    let whole = normalize_path(&target.replace("%2F", "%252f").replace("%2f", "%252f")).into_owned();
-    let tightest = |path: &str| {
-        let matched = rules.paths.matching(path).into_iter().map(|(index, _)| rules.rule(index));
-        let particular = matched.filter(|rule| rule.mode == Mode::Enforce && !rule.matches.paths.is_empty());
-        let rates =
-            particular.filter_map(|rule| Some(rule.limit.count()? as f64 / f64::from(rule.window.nominal_seconds())));
-        rates.fold(f64::INFINITY, f64::min)
-    };
-    if tightest(&whole) < tightest(&split) { whole.into() } else { split }
 }
 
 fn any_of<T>(field: Unmet, listed: &[T], holds: impl Fn(&T) -> bool) -> Result<(), Unmet> {
     if listed.is_empty() || listed.iter().any(holds) { Ok(()) } else { Err(field) }
 }
 
-fn each_of(
+fn each_of<'n, Values: Iterator<Item: AsRef<str>>>(
     field: Unmet,
-    named: &BTreeMap<String, Vec<String>>,
-    holds: impl Fn(&str, &str) -> bool,
+    named: &'n NamedValues,
+    values_of: impl Fn(&'n str) -> Values,
 ) -> Result<(), Unmet> {
-    named.iter().try_for_each(|(name, values)| any_of(field, values, |listed| holds(name, listed)))
+    let is_met = |(name, patterns): (&'n String, &Vec<ValuePattern>)| {
+        values_of(name).any(|value| patterns.iter().any(|pattern| pattern.matches(value.as_ref())))
+    };
+    if named.iter().all(is_met) { Ok(()) } else { Err(field) }
 }
 
 /// Without port, final dot or letter case.

@@ -3,6 +3,7 @@
 mod address;
 mod caller_set;
 mod explain;
+mod masking;
 mod matching;
 mod overrides;
 mod path_index;
@@ -12,9 +13,11 @@ mod request;
 mod rules;
 mod sample;
 mod settle;
+mod variants;
 
 pub use caller_set::{CallerSet, Imports, Members, has_private_between};
 pub use explain::{Counter, RuleTrace, counters, explain};
+pub use masking::Doubt;
 pub use matching::Caller;
 pub use overrides::{OverrideShard, Overrides};
 pub(crate) use path_index::PathIndex;

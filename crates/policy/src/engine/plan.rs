@@ -1,6 +1,10 @@
 //! Works out what a request needs of the store.
 
-use super::{Caller, Request, Rules, matching::Seen};
+use super::{
+    Caller, Request, Rules,
+    matching::{Claim, Seen},
+    variants::VariantSet,
+};
 use crate::{
     algorithm::{Charge, CounterId, Meter, Op, Reading, Readings, Role, Sentence},
     *,
@@ -44,6 +48,8 @@ pub struct Step {
     pub op: Option<u16>,
     /// All callers share its counter, so its state would reveal the tenant's volume.
     pub(super) shared: bool,
+    /// The variants of the path for which it is its layer's rule.
+    variants: VariantSet,
     on_store_failure: OnStoreFailure,
 }
 
@@ -55,16 +61,16 @@ impl Rules {
     /// [`plan`], with the caller and the normal path that it worked from, for those who record them.
     pub fn plan_with_caller<'a>(&self, request: &Request<'a>) -> (Plan, Caller<'a>, Cow<'a, str>) {
         let seen = Seen::new(self, request);
-        (seen.plan(), seen.caller, seen.path)
+        (seen.plan(), seen.caller, seen.paths.plain)
     }
 
     /// An enforcing rule that would count this request by its address, for front ends that may not know it.
     pub fn counting_by_address(&self, request: &Request) -> Option<&Rule> {
         let seen = Seen::new(self, request);
         let reads_it =
-            |rule: &&Rule| rule.mode == Mode::Enforce && rule.key.iter().any(|part| seen.is_the_address(part));
+            |rule: &&Rule| rule.mode == Mode::Enforce && rule.key.iter().any(|part| seen.is_the_address(part, rule));
         // Mostly no rule for this path does, and the request need not be planned.
-        self.paths.matching(&seen.path).into_iter().map(|(index, _)| self.rule(index)).find(reads_it)?;
+        self.paths.matching(seen.paths.all()).into_iter().map(|(index, _)| self.rule(index)).find(reads_it)?;
         seen.plan().steps.iter().filter(|step| step.op.is_some()).map(|step| self.rule(step.rule)).find(reads_it)
     }
 
@@ -95,15 +101,12 @@ impl Seen<'_, '_> {
         }
         plan.charge.peek = request.only_asks();
         let layer_of = |rule: u16| rules.compiled[usize::from(rule)].layer;
-        for (index, pattern) in rules.paths.matching(&self.path) {
-            let rule = rules.rule(index);
-            let in_layer = |step: &Step| layer_of(step.rule) == layer_of(index);
-            if (rule.layer.is_some() && plan.steps.iter().any(|step| !step.shadow && in_layer(step)))
-                || self.meets_but_for_path(&rule.matches).is_err()
-                || self.is_excepted_from(rule)
-            {
-                continue;
-            }
+        for found in rules.paths.matching(self.paths.all()).chunk_by(|one, next| one.0 == next.0) {
+            let (index, rule) = (found[0].0, rules.rule(found[0].0));
+            let in_layer = |step: &&Step| layer_of(step.rule) == layer_of(index);
+            let earlier = if rule.layer.is_some() { &plan.steps[..] } else { &[] }.iter().filter(in_layer);
+            let taken = earlier.clone().filter(|step| !step.shadow).fold(0, |taken, step| taken | step.variants);
+            let Some(Claim { pattern, variants }) = self.claim(found, taken) else { continue };
             let Ok(counter) = self.counter(index, rule.matches.paths.get(usize::from(pattern))) else { continue };
             let shadow = rule.mode == Mode::Shadow;
             let meter = match self.meter(index) {
@@ -115,13 +118,20 @@ impl Seen<'_, '_> {
             };
             let op = meter.map(|_| plan.charge.ops.len() as u16);
             plan.charge.ops.extend(meter.map(|meter| self.op(rule, counter, meter, shadow)));
-            if !shadow && rule.layer.is_some() {
-                for earlier in plan.steps.iter().filter(|step| in_layer(step)).filter_map(|step| step.op) {
-                    plan.charge.ops[usize::from(earlier)].role = Role::Shadow { displaces: op };
-                }
+            let rivals = earlier.filter(|step| !shadow && step.shadow && step.variants & variants != 0);
+            for rival in rivals.filter_map(|step| step.op) {
+                plan.charge.ops[usize::from(rival)].role = Role::Shadow { displaces: op };
             }
             let on_store_failure = rule.on_store_failure.unwrap_or(rules.policy.on_store_failure);
-            plan.steps.push(Step { rule: index, pattern, shadow, op, shared: rule.key.is_empty(), on_store_failure });
+            plan.steps.push(Step {
+                rule: index,
+                pattern,
+                shadow,
+                op,
+                shared: rule.key.is_empty(),
+                variants,
+                on_store_failure,
+            });
         }
         plan
     }
@@ -133,14 +143,14 @@ impl Seen<'_, '_> {
         }
         self.rules.gates.iter().find_map(|(index, set)| {
             let list = &self.rules.policy.lists[*index];
-            let is_held = || self.is_on(set, true) && !self.is_exempt();
-            let (listed, gate) = match list.action {
-                ListAction::Allow => (self.is_on(set, !self.caller.is_proxy), Gate::Allowlisted(*index)),
-                ListAction::Block => (is_held(), Gate::Blocklisted(*index)),
-                ListAction::Challenge => (!self.request.cleared && is_held(), Gate::Challenged(*index)),
-                ListAction::None => return None,
-            };
-            (listed && self.meets(&list.matches).is_ok()).then_some(gate)
+            let is_let_off = || self.is_on(set, !self.caller.is_proxy) && self.surely_meets(&list.matches);
+            let is_held = || self.is_on(set, true) && !self.is_exempt() && self.meets(&list.matches).is_ok();
+            match list.action {
+                ListAction::Allow => is_let_off().then_some(Gate::Allowlisted(*index)),
+                ListAction::Block => is_held().then_some(Gate::Blocklisted(*index)),
+                ListAction::Challenge => (!self.request.cleared && is_held()).then_some(Gate::Challenged(*index)),
+                ListAction::None => None,
+            }
         })
     }
 

@@ -1,6 +1,6 @@
 //! A policy, compiled: indexed, with its limits worked out for each tier.
 
-use super::{CallerSet, Imports, Overrides, PathIndex, Recorded};
+use super::{CallerSet, Imports, Overrides, PathIndex, Recorded, masking::NotedPatterns};
 use crate::{
     algorithm::{Meter, Period, Zone},
     *,
@@ -32,6 +32,7 @@ pub struct Rules {
     /// The indices of the lists that have an action, the strongest action first.
     pub(super) gates: Vec<(usize, Arc<CallerSet>)>,
     pub(super) recorded: Recorded,
+    pub(super) noted: NotedPatterns,
     proxies: Vec<Arc<CallerSet>>,
     tiers: Vec<Tier>,
     zone: Zone,
@@ -66,10 +67,12 @@ impl Rules {
             tiers: policy.all_tiers(),
             zone: Zone::named(policy.timezone.as_deref()),
             compiled: Vec::new(),
+            noted: NotedPatterns::default(),
             policy,
             context,
         };
         rules.compiled = rules.compile_rules();
+        rules.noted = rules.noted_patterns();
         rules
     }
 

@@ -1,7 +1,7 @@
 //! What is kept of a request: enough to plan it again, and nothing secret.
 
 use super::{Caller, Request, Rules, matching::Seen};
-use crate::{document::segments, *};
+use crate::*;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
 use std::{borrow::Cow, collections::BTreeSet, net::IpAddr};
@@ -23,7 +23,7 @@ pub struct Sample {
     pub address: IpAddr,
     pub user: Option<String>,
     pub tier: String,
-    /// Those that the policy reads, each value as its [`Rules::digest`].
+    /// Those that the policy reads, each value as its [`Rules::digest`], and marks of the patterns that they met.
     pub headers: Vec<(Cow<'static, str>, Cow<'static, str>)>,
     pub attributes: Vec<(Cow<'static, str>, Cow<'static, str>)>,
     pub cost: u64,
@@ -72,7 +72,7 @@ impl Recorded {
         let mut recorded = Self::default();
         let mut matches: Vec<&Match> = lists.iter().map(|list| &list.matches).collect();
         for rule in rules {
-            matches.extend(rule.except.iter().chain([&rule.matches]));
+            matches.extend(rule.conditions());
             for part in &rule.key {
                 match part {
                     KeyPart::Header(name) => recorded.headers.insert(name.clone()),
@@ -91,12 +91,10 @@ impl Rules {
     /// The sample of a request that no limiter saw, such as one from a log. It counts as allowed.
     pub fn sample_undecided(&self, request: &Request) -> Sample {
         let seen = Seen::new(self, request);
-        self.sample(request, &seen.caller, &seen.path, &Verdict::default())
+        self.sample(request, &seen.caller, &seen.paths.plain, &Verdict::default())
     }
 
     pub fn sample(&self, request: &Request, caller: &Caller, normal_path: &str, verdict: &Verdict) -> Sample {
-        let digested = |name: &String, value: &str| (name.clone().into(), self.digest(value).into());
-        let Recorded { headers, attributes } = &self.recorded;
         let limited = verdict.quota.filter(|_| verdict.outcome == Outcome::Limited);
         Sample {
             at: verdict.quota.map_or(request.now, |quota| quota.now),
@@ -106,14 +104,8 @@ impl Rules {
             address: caller.address,
             user: caller.user.map(|user| self.bounded(user).into()),
             tier: self.tier_name(caller.tier).into(),
-            headers: headers
-                .iter()
-                .flat_map(|name| request.header_lines(name).take(4).map(|value| digested(name, value)))
-                .collect(),
-            attributes: attributes
-                .iter()
-                .flat_map(|name| request.attribute_values(name).take(4).map(|value| digested(name, value)))
-                .collect(),
+            headers: self.masked_headers(request),
+            attributes: self.masked_attributes(request),
             cost: request.cost,
             outcome: verdict.outcome,
             refused_by: limited.map(|quota| self.rule(quota.rule).name.clone()),
@@ -137,42 +129,6 @@ impl Rules {
     /// Stands in for a value that may be secret. Equal values have equal digests within a tenant.
     pub fn digest(&self, value: &str) -> String {
         format!("~{:016x}", SipHasher13::new_with_key(&self.context.salt).hash(value.as_bytes()))
-    }
-
-    /// This policy as it must be to match samples: with digests for the values that it compares,
-    /// and without the headers from which samples' addresses, users and tiers were already taken.
-    pub fn policy_for_samples(&self) -> Policy {
-        let mut policy = Policy { identity_headers: IdentityHeaders::default(), ..self.policy.clone() };
-        let of_rules = policy.rules.iter_mut().flat_map(|rule| rule.except.iter_mut().chain([&mut rule.matches]));
-        for conditions in of_rules.chain(policy.lists.iter_mut().map(|list| &mut list.matches)) {
-            for value in conditions
-                .headers
-                .values_mut()
-                .chain(conditions.attributes.values_mut())
-                .flatten()
-                .filter(|value| *value != "*")
-            {
-                *value = self.digest(value);
-            }
-            for pattern in &mut conditions.paths {
-                let masked = self.without_tokens(&normalize_path(pattern.as_str())).parse();
-                *pattern = masked
-                    .ok()
-                    .filter(|masked: &PathPattern| masked.segments() != pattern.segments())
-                    .unwrap_or_else(|| pattern.clone());
-            }
-        }
-        policy
-    }
-
-    fn without_tokens<'a>(&self, normal_path: &'a str) -> Cow<'a, str> {
-        if !segments(normal_path).any(document::could_be_secret) {
-            return normal_path.into();
-        }
-        let masked = |segment: &str| {
-            format!("/{}", if document::could_be_secret(segment) { self.digest(segment) } else { segment.into() })
-        };
-        segments(normal_path).map(masked).collect()
     }
 
     /// Whether [`Self::bounded`] made this text, so that it equals nothing in a request.

@@ -6,7 +6,7 @@ use super::{
     sections::{Names, Scope, description},
 };
 use crate::{
-    document::{header_name, method_name},
+    document::{header_name, header_patterns, method_name},
     *,
 };
 
@@ -137,7 +137,9 @@ pub(super) fn matches(node: &Node, scope: &Scope) -> Option<Match> {
     let fields = node.fields(&["methods", "paths", "hosts", "tiers", "lists", "headers", "attributes"])?;
     let named = |field, check_name: fn(&str) -> Result<String, String>| {
         fields.or_default(field, |node| {
-            node.map(MAX_NAMED_CONDITIONS, check_name, |node| values(node, MAX_VALUES, Node::text))
+            node.map(MAX_NAMED_CONDITIONS, check_name, |node| {
+                values(node, MAX_VALUES, |node| node.text().map(Into::into))
+            })
         })
     };
     Some(Match {
@@ -146,7 +148,7 @@ pub(super) fn matches(node: &Node, scope: &Scope) -> Option<Match> {
         hosts: condition(&fields, "hosts", MAX_VALUES, host),
         tiers: condition(&fields, "tiers", MAX_VALUES, |name| scope.tier(name)),
         lists: condition(&fields, "lists", MAX_VALUES, |name| scope.list(name)),
-        headers: named("headers", header_name),
+        headers: header_patterns(named("headers", header_name)),
         attributes: named("attributes", checked_name),
     })
 }

@@ -2,10 +2,7 @@
 //! nothing valid is refused.
 
 use crate::{engine::PathIndex, *};
-use std::{
-    cell::Cell,
-    collections::{BTreeMap, BTreeSet},
-};
+use std::{cell::Cell, collections::BTreeSet};
 
 /// Comparing every rule with every other could take minutes for a policy at its size limits, so
 /// a review has this many comparisons of values to spend. After that it cannot tell, and `lint` says so.
@@ -31,10 +28,10 @@ impl Effort {
 
 fn size(rule: &Rule) -> usize {
     let values = |Match { methods, paths, hosts, tiers, lists, headers, attributes }: &Match| {
-        let texts = [methods, hosts, tiers, lists].into_iter().chain(headers.values()).chain(attributes.values());
-        1 + paths.len() + texts.map(Vec::len).sum::<usize>()
+        let named = headers.values().chain(attributes.values()).map(Vec::len);
+        1 + paths.len() + [methods, hosts, tiers, lists].map(Vec::len).into_iter().chain(named).sum::<usize>()
     };
-    rule.except.iter().chain([&rule.matches]).map(values).sum()
+    rule.conditions().map(values).sum()
 }
 
 /// The rules that can never apply: earlier ones in their layer take all their requests, or their
@@ -112,9 +109,11 @@ pub(super) fn covers(wide: &Match, narrow: &Match) -> bool {
 }
 
 fn covers_the_rest(wide: &Match, narrow: &Match) -> bool {
-    let covers_named = |wide: &BTreeMap<String, Vec<String>>, narrow: &BTreeMap<String, Vec<String>>| {
-        wide.iter()
-            .all(|(name, values)| narrow.get(name).is_some_and(|own| covers_values(values, own, Match::value_covers)))
+    let covers_named = |wide: &NamedValues, narrow: &NamedValues| {
+        wide.iter().all(|(name, patterns)| {
+            let is_covered = |own: &ValuePattern| patterns.iter().any(|pattern| pattern.covers(own));
+            narrow.get(name).is_some_and(|values| values.iter().all(is_covered))
+        })
     };
     covers_values(&wide.hosts, &narrow.hosts, Match::host_covers)
         && covers_values(&wide.tiers, &narrow.tiers, str::eq)

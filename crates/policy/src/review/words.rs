@@ -96,7 +96,7 @@ pub fn match_in_words(conditions: &Match) -> String {
     }
     for (kind, named) in [("header ", headers), ("", attributes)] {
         for (name, values) in named {
-            let any = values.iter().any(|value| value == "*");
+            let any = values.iter().any(ValuePattern::is_any);
             words += &format!(
                 " with {kind}{name}{}",
                 if any { String::new() } else { format!(" = {}", series(values, "or")) }

@@ -48,7 +48,7 @@ rules:
             "9:19: /rules/0/tier_limits/prro: there is no tier named `prro`; did you mean `pro`?",
             "10:6: /rules/1/name: `API` is already taken",
             "10:26: /rules/1/limit: must be a whole number from 0, without separators, or `unlimited`",
-            "10:65: /rules/1/match/paths/0: must start with a slash, as in /api/login or /api/*",
+            "10:65: /rules/1/match/paths/0: must start with a slash, as in /api/login, /api/* or /**/*.css",
         ]
     );
 }
@@ -80,7 +80,9 @@ fn what_could_mean_two_things_or_nothing_is_refused() {
         ("limit: 1, window: 1m, burst: 5", "/burst: applies only with"),
         ("limit: 1, window: 1m, match: {paths: []}", "/paths: needs at least one value"),
         ("limit: 1, window: 1m, match: {paths: ['/items/:id']}", "`:id` is not understood"),
-        ("limit: 1, window: 1m, match: {paths: ['/api/**']}", "`**` is not understood"),
+        ("limit: 1, window: 1m, match: {paths: ['/**.css']}", "`**.css` is not understood"),
+        ("limit: 1, window: 1m, match: {paths: ['/api/.*']}", "`.*` is not understood"),
+        ("limit: 1, window: 1m, match: {paths: ['/**/*.{css,js}']}", "`*.{css,js}` is not understood"),
         ("limit: 1, window: 1m, match: {paths: ['/a?b=1']}", "paths match without their query"),
         ("limit: 1, window: 1m, match: {paths: '/a, /b'}", "must be one path"),
         ("limit: 1, window: 1m, match: {methods: ['GET, POST']}", "must be one word"),
@@ -217,7 +219,7 @@ fn text_that_looks_like_a_number_or_a_flag_keeps_its_spelling() {
         );
         let read = policy(&yaml);
         assert_eq!(
-            Vec::from_iter(read.lists.iter().flat_map(|list| &list.matches.headers["v"])),
+            Vec::from_iter(read.lists.iter().flat_map(|list| &list.matches.headers["v"]).map(|value| value.as_str())),
             ["é", text, "é", text, text, text]
         );
         assert_eq!(policy(&read.to_yaml()), read);

@@ -21,7 +21,7 @@ pub fn Conditions(form: Form, workspace: Workspace, #[prop(into)] at: String) ->
             label="Paths"
             entry=Entry::Lines
             placeholder="Any path"
-            hint="One to a line. `{id}` is one segment, and a final `/*` is that path and all below it."
+            hint="One to a line. `{id}` is one segment, a final `/*` is that path and all below it, and `/**/*.css` is every path that ends so."
         />
         <ChipsField
             at=at("methods")
@@ -41,14 +41,14 @@ pub fn Conditions(form: Form, workspace: Workspace, #[prop(into)] at: String) ->
                         label="Headers"
                         entry=Entry::RepeatedPairs
                         placeholder="name: value"
-                        hint="`*` is any value."
+                        hint="`*` is any characters, as in `user-agent: *bot*`."
                     />
                     <TextField
                         at=attributes
                         label="Attributes"
                         entry=Entry::RepeatedPairs
                         placeholder="name: value"
-                        hint="As your app sends them."
+                        hint="As your app sends them. `*` is any characters."
                     />
                 </div>
             </div>

@@ -1,0 +1,229 @@
+//! Samples hold digests in place of what may be secret. This makes them, and the policy that matches them.
+//!
+//! A digest can be compared with a whole value, but not with a pattern such as `*bot*`. So the limiter, which sees
+//! the value, notes beside its digest which of the policy's patterns it met.
+
+use super::{Request, Rules, Sample};
+use crate::{
+    document::{Glob, NamedValues, comparable_header, could_be_secret, normalize_header, segments, split_extension},
+    *,
+};
+use std::{borrow::Cow, collections::BTreeMap};
+
+/// Of one header or attribute. Patterns are tried on them all.
+const VALUES_KEPT: usize = 4;
+
+type Field = (Cow<'static, str>, Cow<'static, str>);
+
+/// For each header and attribute, the patterns of a policy that a digest cannot be tried on.
+#[derive(Debug, Default)]
+pub(super) struct NotedPatterns {
+    headers: BTreeMap<String, Noted>,
+    attributes: BTreeMap<String, Noted>,
+}
+
+#[derive(Debug)]
+struct Noted {
+    /// By the mark of a value that matches it.
+    patterns: BTreeMap<String, ValuePattern>,
+    /// The mark of a value on which just these were tried.
+    tried: String,
+}
+
+/// A condition that some samples cannot be judged by.
+#[derive(Debug)]
+pub struct Doubt {
+    /// Absent if the condition is a list's.
+    pub rule: Option<String>,
+    about: Doubted,
+}
+
+#[derive(Debug)]
+enum Doubted {
+    /// Its wildcards may stand for text that a digest hides.
+    Path(PathPattern),
+    /// A header or attribute. Only samples with one of these marks were tried on the condition's patterns.
+    Value(KeyPart, Vec<String>),
+}
+
+impl Doubt {
+    pub fn concerns(&self, sample: &Sample) -> bool {
+        let is_untried = |fields: &[Field], name: &String, marks: &[String]| {
+            let values = || fields.iter().filter(|(own, _)| own == name).map(|(_, value)| value);
+            values().next().is_some() && !values().any(|value| marks.iter().any(|mark| mark == value))
+        };
+        let may_fit =
+            |glob: &Glob, segment: &str| glob.matches(segment) || (segment.starts_with('~') && needs_stem(glob));
+        match &self.about {
+            Doubted::Path(pattern) => {
+                sample.path.contains("/~")
+                    && pattern.matches_by(&sample.path, may_fit)
+                    && !pattern.matches(&sample.path)
+            }
+            Doubted::Value(KeyPart::Header(name), marks) => is_untried(&sample.headers, name, marks),
+            Doubted::Value(KeyPart::Attribute(name), marks) => is_untried(&sample.attributes, name, marks),
+            Doubted::Value(..) => false,
+        }
+    }
+
+    /// What to tell of it, if it concerned so many requests.
+    pub fn in_words(&self, requests: u64) -> String {
+        let whose = if self.rule.is_some() { "Its" } else { "A list's" };
+        let (what, why) = match &self.about {
+            Doubted::Path(pattern) => (format!("path {pattern}"), "a segment that could be a secret"),
+            Doubted::Value(part, _) => {
+                (format!("condition on {part}"), "the value, which was recorded before the policy had this condition,")
+            }
+        };
+        let requests = review::count_in_words(requests, "request");
+        format!("{whose} {what} could not be judged for {requests}: {why} is kept only as a digest.")
+    }
+}
+
+/// Whether it has a wildcard, and asks for more of a segment than the extension that follows a digest.
+fn needs_stem(glob: &Glob) -> bool {
+    glob.literal().is_none() && !glob.only_ending().is_some_and(|ending| split_extension(ending).0.is_empty())
+}
+
+fn needs_value(pattern: &ValuePattern) -> bool {
+    pattern.literal().is_none() && !pattern.is_any()
+}
+
+/// Every match of a policy, with the rule that it belongs to.
+fn conditions(policy: &Policy) -> impl Iterator<Item = (Option<&Rule>, &Match)> {
+    let of_rules = policy.rules.iter().flat_map(|rule| rule.conditions().map(move |own| (Some(rule), own)));
+    of_rules.chain(policy.lists.iter().map(|list| (None, &list.matches)))
+}
+
+impl NotedPatterns {
+    fn of(&self, part: &KeyPart) -> Option<&Noted> {
+        match part {
+            KeyPart::Header(name) => self.headers.get(name),
+            KeyPart::Attribute(name) => self.attributes.get(name),
+            _ => None,
+        }
+    }
+}
+
+impl Rules {
+    pub(super) fn noted_patterns(&self) -> NotedPatterns {
+        let noted = |field: fn(&Match) -> &NamedValues| {
+            let mut all: BTreeMap<String, BTreeMap<String, ValuePattern>> = BTreeMap::new();
+            for (name, patterns) in conditions(&self.policy).flat_map(|(_, conditions)| field(conditions)) {
+                for pattern in patterns.iter().filter(|pattern| needs_value(pattern)) {
+                    all.entry(name.clone()).or_default().insert(self.mark(pattern), pattern.clone());
+                }
+            }
+            let with_mark = |(name, patterns): (String, BTreeMap<String, ValuePattern>)| {
+                (name, Noted { tried: self.digest(&String::from_iter(patterns.keys().cloned())), patterns })
+            };
+            all.into_iter().map(with_mark).collect()
+        };
+        NotedPatterns { headers: noted(|own| &own.headers), attributes: noted(|own| &own.attributes) }
+    }
+
+    /// No value has this digest, since none starts with a blank.
+    fn mark(&self, pattern: &ValuePattern) -> String {
+        self.digest(&format!(" {pattern}"))
+    }
+
+    pub(super) fn masked_headers(&self, request: &Request) -> Vec<Field> {
+        let mut fields = Vec::new();
+        for name in &self.recorded.headers {
+            let values = request.header_lines(name).map(|value| normalize_header(name, value));
+            let comparable = request.header_lines(name).map(|value| comparable_header(name, value));
+            self.mask(name, values, comparable, self.noted.headers.get(name), &mut fields);
+        }
+        fields
+    }
+
+    pub(super) fn masked_attributes(&self, request: &Request) -> Vec<Field> {
+        let mut fields = Vec::new();
+        for name in &self.recorded.attributes {
+            let values = || request.attribute_values(name).map(Cow::from);
+            self.mask(name, values(), values(), self.noted.attributes.get(name), &mut fields);
+        }
+        fields
+    }
+
+    /// The digests come first, since a key takes the first value.
+    fn mask<'a>(
+        &self,
+        name: &str,
+        values: impl Iterator<Item = Cow<'a, str>>,
+        comparable: impl Iterator<Item = Cow<'a, str>>,
+        noted: Option<&Noted>,
+        fields: &mut Vec<Field>,
+    ) {
+        let mut masked: Vec<String> = values.take(VALUES_KEPT).map(|value| self.digest(&value)).collect();
+        if let Some(Noted { patterns, tried }) = noted.filter(|_| !masked.is_empty()) {
+            let comparable = Vec::from_iter(comparable);
+            let met = patterns.iter().filter(|(_, pattern)| comparable.iter().any(|value| pattern.matches(value)));
+            masked.extend(met.map(|(mark, _)| mark).chain([tried]).cloned());
+        }
+        fields.extend(masked.into_iter().map(|value| (name.to_owned().into(), value.into())));
+    }
+
+    pub(super) fn without_tokens<'a>(&self, normal_path: &'a str) -> Cow<'a, str> {
+        if !segments(normal_path).any(could_be_secret) {
+            return normal_path.into();
+        }
+        let masked = |segment: &'a str| ["/".into(), self.masked_segment(segment).map_or(segment.into(), Cow::from)];
+        segments(normal_path).flat_map(masked).collect::<String>().into()
+    }
+
+    /// The extension stays, for patterns such as `/**/*.css`.
+    fn masked_segment(&self, segment: &str) -> Option<String> {
+        let (stem, extension) = split_extension(segment);
+        could_be_secret(stem).then(|| self.digest(stem) + extension)
+    }
+
+    /// This policy as it must be to match samples: with digests for the values that it compares,
+    /// and without the headers from which samples' addresses, users and tiers were already taken.
+    pub fn policy_for_samples(&self) -> Policy {
+        let mut policy = Policy { identity_headers: IdentityHeaders::default(), ..self.policy.clone() };
+        let of_rules = policy.rules.iter_mut().flat_map(|rule| rule.except.iter_mut().chain([&mut rule.matches]));
+        for conditions in of_rules.chain(policy.lists.iter_mut().map(|list| &mut list.matches)) {
+            for patterns in conditions.headers.values_mut().chain(conditions.attributes.values_mut()) {
+                *patterns = patterns.iter().flat_map(|pattern| self.masked_values(pattern)).map(Into::into).collect();
+            }
+            for pattern in &mut conditions.paths {
+                pattern.replace_literals(|segment| self.masked_segment(segment));
+            }
+        }
+        policy
+    }
+
+    fn masked_values(&self, pattern: &ValuePattern) -> Vec<String> {
+        match pattern.literal() {
+            _ if pattern.is_any() => vec![pattern.to_string()],
+            Some(value) => vec![self.digest(value)],
+            // A sample that was never tried on it still shows a value that is spelled just so.
+            None => vec![self.mark(pattern), self.digest(pattern.as_str())],
+        }
+    }
+
+    /// What a replay of these rules may not be able to tell from samples, which `live` may have taken.
+    pub fn doubts(&self, live: Option<&Self>) -> Vec<Doubt> {
+        let mut doubts = Vec::new();
+        for (rule, own) in conditions(&self.policy).filter(|(rule, _)| rule.is_none_or(|rule| rule.mode != Mode::Off)) {
+            let is_doubtful = |segment: &Segment| matches!(segment, Segment::Named(glob) if needs_stem(glob));
+            let paths = own.paths.iter().filter(|pattern| pattern.segments().iter().any(is_doubtful));
+            let paths = paths.cloned().map(|mut pattern| {
+                pattern.replace_literals(|segment| self.masked_segment(segment));
+                Doubted::Path(pattern)
+            });
+            let headers = own.headers.iter().map(|(name, values)| (KeyPart::Header(name.clone()), values));
+            let attributes = own.attributes.iter().map(|(name, values)| (KeyPart::Attribute(name.clone()), values));
+            let values = headers.chain(attributes).filter_map(|(part, values)| {
+                let needed = Vec::from_iter(values.iter().filter(|own| needs_value(own)).map(|own| self.mark(own)));
+                let known = [Some(self), live].into_iter().filter_map(|rules| rules?.noted.of(&part));
+                let enough = known.filter(|noted| needed.iter().all(|mark| noted.patterns.contains_key(mark)));
+                let marks = enough.map(|noted| noted.tried.clone()).collect();
+                (!needed.is_empty()).then_some(Doubted::Value(part, marks))
+            });
+            doubts.extend(paths.chain(values).map(|about| Doubt { rule: rule.map(|rule| rule.name.clone()), about }));
+        }
+        doubts
+    }
+}
