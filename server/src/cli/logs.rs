@@ -21,7 +21,7 @@ pub struct LogArgs {
     #[arg(value_name = "LOG")]
     logs: Vec<PathBuf>,
     /// What a JSON or CSV log calls a field, as in `ip=client.address`. FIELD is time, ip, method,
-    /// path, request, host, user, tier, header:NAME or attr:NAME
+    /// path, request, host, user, tier, status, header:NAME or attr:NAME
     #[arg(long = "field", value_name = "FIELD=NAME")]
     pub fields: Vec<FieldName>,
 }

@@ -81,6 +81,9 @@ impl<'a> Entry<'a> {
         if address.is_none() {
             sample.attributes.push((CLIENT_NAME.into(), client.to_ascii_lowercase().into()));
         }
+        if let Some(status) = self.get(Part::Status).and_then(|status| status.parse().ok()) {
+            sample.set_status(status);
+        }
         let names_another = |hops: &str| hops != client && sample.address == peer;
         summary.forwarded_untrusted += u64::from(request.header(FORWARDED_FOR).is_some_and(names_another));
         Ok(sample)

@@ -17,6 +17,7 @@ pub(super) enum Part {
     Host,
     User,
     Tier,
+    Status,
 }
 
 /// Each part's word in a [`FieldName`], then its usual names in nginx, Caddy, Cloudflare and exports, best first.
@@ -38,10 +39,11 @@ const USUAL: [(Part, &str, &str); Part::COUNT] = [
     (Part::Host, "host", "request.host ClientRequestHost host http_host server_name"),
     (Part::User, "user", "user_id user remote_user username"),
     (Part::Tier, "tier", "tier plan"),
+    (Part::Status, "status", "status EdgeResponseStatus status_code response_code response.status"),
 ];
 
 impl Part {
-    pub const COUNT: usize = 8;
+    pub const COUNT: usize = 9;
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -101,14 +103,13 @@ pub(super) type Ranked = (Field, usize);
 pub(super) struct Names(HashMap<String, Option<Ranked>>);
 
 impl Names {
-    /// Of headers and attributes it knows only those that the rules read.
+    /// Of headers and attributes it knows the user agent, forwarded-for, and those that the rules read.
     pub fn new(rules: &Rules, given: &[FieldName]) -> Self {
         let mut names = Self::default();
         let policy = rules.policy();
         let identity = [&policy.identity_headers.user, &policy.identity_headers.tier].into_iter().flatten();
-        for header in
-            rules.recorded().headers.iter().chain(identity).map(String::as_str).chain([policy.client_ip_header()])
-        {
+        let always = ["user-agent", "x-forwarded-for", policy.client_ip_header()];
+        for header in rules.recorded().headers.iter().chain(identity).map(String::as_str).chain(always) {
             let usual = ["http", "request.headers", "headers", "ClientRequest", ""].map(|lead| [lead, header].concat());
             names.add(&Field::Header(header.into()), usual.iter().map(String::as_str));
         }

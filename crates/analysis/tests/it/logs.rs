@@ -62,6 +62,13 @@ fn every_format_gives_the_same_request() {
 }
 
 #[test]
+fn the_status_is_read() {
+    let balancer = r#"h2 2026-01-31T12:00:00Z app/shop/50dc 198.51.100.7:2817 - -1 -1 -1 503 - 0 57 "GET https://example.com:443/ HTTP/2.0" "-""#;
+    let logs = [COMMON, balancer, "time,ip,path,status\n1769860800,198.51.100.7,/,404"];
+    assert_eq!(logs.map(|log| read(log).0[0].status()), [200, 503, 404].map(Some));
+}
+
+#[test]
 fn a_load_balancers_ipv6_client_loses_its_port() {
     let log = r#"h2 2026-01-31T12:00:00Z app/shop/50dc 2001:db8::1:2817 - -1 -1 -1 503 - 0 57 "GET https://example.com:443/ HTTP/2.0" "-""#;
     let sample = read(log).0.remove(0);

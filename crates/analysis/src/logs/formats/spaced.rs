@@ -32,6 +32,7 @@ pub(super) fn combined<'a>(line: &'a str, entry: &mut Entry<'a>) -> Outcome {
     entry.set(Part::User, user);
     entry.set(Part::Time, time);
     let request = quoted.next()?;
+    entry.set(Part::Status, quoted.0.split_ascii_whitespace().next().unwrap_or_default());
     for (header, value) in ["referer", "user-agent"].into_iter().zip(&mut quoted) {
         entry.set_header(header, unescaped(value));
     }
@@ -46,12 +47,13 @@ pub(super) fn combined<'a>(line: &'a str, entry: &mut Entry<'a>) -> Outcome {
 pub(super) fn load_balancer<'a>(line: &'a str, entry: &mut Entry<'a>) -> Outcome {
     let (lead, mut quoted) = Quoted::after_lead(line)?;
     // Counted from the right, because a classic balancer writes no type.
-    let mut fields = lead.split_ascii_whitespace().rev().skip(8);
-    let (client, time) = (fields.next()?, fields.nth(1)?);
+    let mut fields = lead.split_ascii_whitespace().rev();
+    let (status, client, time) = (fields.nth(3)?, fields.nth(4)?, fields.nth(1)?);
     if !time.ends_with('Z') || !client.contains(':') {
         return None;
     }
     entry.set(Part::Time, time);
+    entry.set(Part::Status, status);
     // It writes IPv6 without brackets, so the port must go before the address is read.
     entry.set(Part::Client, client.rsplit_once(':')?.0);
     let request = quoted.next()?;
