@@ -14,6 +14,7 @@ mod doctor;
 mod drills;
 mod exactness;
 mod false_positives;
+mod imports;
 mod lists;
 mod logins;
 mod manual;

@@ -6,6 +6,7 @@
 //! | `POST T/drafts/{id}/replay` | viewer | a [`ReplayQuery`] | [`DraftReplay`] |
 //! | `POST T/imports` | editor | the log as it is on disk, with an [`ImportQuery`] | [`Import`]; 422 for an unknown format, 409 for an [`Overlap`] |
 //! | `GET T/imports` | viewer | | page of [`Import`], newest first |
+//! | `DELETE T/imports/{id}` | editor | | 204 |
 
 use crate::DemandBar;
 use chrono::{DateTime, Utc};
@@ -40,6 +41,10 @@ queries! {
         /// Without it, a log that covers some of the time of an earlier import is refused.
         #[cfg_attr(feature = "openapi", param(inline))]
         pub overlap: Option<Overlap>,
+        /// Deletes the earlier imports of this file first, so that all of it is read again.
+        pub redo: Option<bool>,
+        /// Answers as the import would, with the id 0, and stores nothing.
+        pub dry_run: Option<bool>,
     }
 }
 
@@ -92,6 +97,15 @@ types! {
         pub seen_by_limiters: u64,
         /// Of its requests, those left out on request, because an earlier import covers their time.
         pub overlapping: u64,
+        /// The names of the earlier imports of this file that were deleted to redo it.
+        #[serde(default)]
+        pub replaced: Vec<String>,
+        /// What it is good for today, in plain words.
+        #[serde(default)]
+        pub gives: Vec<String>,
+        /// What it is not good for, and why.
+        #[serde(default)]
+        pub lacks: Vec<String>,
         #[serde(flatten)]
         pub summary: LogSummary,
     }
@@ -184,7 +198,7 @@ types! {
         pub file: String,
         pub line: u64,
         pub reason: String,
-        /// Its beginning.
+        /// Its beginning. Empty in the list of imports, since it may name people and is not stored.
         pub text: String,
     }
 }

@@ -22,6 +22,12 @@ pub struct ImportLog {
     /// `add` its requests if they are another server's, or `skip` that time if they are the same
     #[arg(long, value_name = "add|skip", value_parser = |word: &str| serde_json::from_value::<Overlap>(word.into()))]
     overlap: Option<Overlap>,
+    /// Delete the earlier imports of each file first, and read all of it again
+    #[arg(long)]
+    redo: bool,
+    /// Say how each file would be read and what it would give, and store nothing
+    #[arg(long)]
+    dry_run: bool,
     #[command(flatten)]
     client: Client,
 }
@@ -37,7 +43,7 @@ impl ImportLog {
             bar.inc(source.size().unwrap_or(0));
             bar.suspend(|| {
                 warn_of_gaps(&import.summary);
-                print(format_args!("{}: {}\n", source.name(), outcome(&import)))
+                print(format_args!("{}: {}\n", source.name(), outcome(&import, self.dry_run)))
             })?;
         }
         bar.finish_and_clear();
@@ -51,7 +57,13 @@ impl ImportLog {
         ensure!(bytes.len() <= MAX_LOG_BYTES, "{name} is over {} MiB; gzip or split it", MAX_LOG_BYTES >> 20);
         let file_name = name.rsplit('/').next().unwrap_or_default().chars().take(NAME_CHARS).collect();
         let fields: Vec<String> = self.logs.fields.iter().map(ToString::to_string).collect();
-        let query = ImportQuery { name: Some(file_name), fields: Some(fields.join(",")), overlap: self.overlap };
+        let query = ImportQuery {
+            name: Some(file_name),
+            fields: Some(fields.join(",")),
+            overlap: self.overlap,
+            redo: Some(self.redo),
+            dry_run: Some(self.dry_run),
+        };
         Ok(self
             .client
             .send(self.client.request(Method::POST, "imports")?.query(&query).body(bytes))
@@ -61,13 +73,18 @@ impl ImportLog {
     }
 }
 
-fn outcome(import: &Import) -> String {
-    let mut text = format!("imported {}", count_in_words(import.added(), "request"));
+fn outcome(import: &Import, dry_run: bool) -> String {
+    let verb = if dry_run { "would have imported" } else { "imported" };
+    let mut text = format!("{verb} {}", count_in_words(import.added(), "request"));
     if let Some((from, to)) = import.from.zip(import.to) {
         text += &format!(", {} to {} UTC", from.format("%Y-%m-%d %H:%M"), to.format("%Y-%m-%d %H:%M"));
     }
+    if !import.replaced.is_empty() {
+        text += &format!(", in place of {}", count_in_words(import.replaced.len() as u64, "earlier import"));
+    }
     if import.known_lines > 0 {
-        text += &format!("; passed over {} imported before", count_in_words(import.known_lines, "line"));
+        let lines = count_in_words(import.known_lines, "line");
+        text += &format!("; passed over {lines} imported before, which --redo reads again");
     }
     let left_out = [
         (import.out_of_range, "over two years old or in the future"),
@@ -77,5 +94,5 @@ fn outcome(import: &Import) -> String {
     for (requests, why) in left_out.into_iter().filter(|(requests, _)| *requests > 0) {
         text += &format!("; left out {} {why}", count_in_words(requests, "request"));
     }
-    text + "."
+    import.gives.iter().chain(&import.lacks).fold(text + ".", |text, sentence| format!("{text}\n  {sentence}"))
 }

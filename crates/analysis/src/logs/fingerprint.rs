@@ -20,14 +20,14 @@ pub struct Fingerprint {
 }
 
 impl Fingerprint {
-    /// The source's own, and the longest of the known logs that it begins with. A log
+    /// The source's own, and the known logs that it begins with, shortest first. A log
     /// that stops in the middle of a line, as a live one may, is also known by the lines before that.
-    pub fn of(source: &Source, known: &[Self]) -> Result<(Vec<Self>, Option<Self>), LogError> {
+    pub fn of(source: &Source, known: &[Self]) -> Result<(Vec<Self>, Vec<Self>), LogError> {
         let unreadable = |cause| LogError::Unreadable { name: source.name(), cause };
         let mut text = source.text(Arc::default()).map_err(unreadable)?.take(MAX_TEXT_BYTES + 1);
         let known_lengths: HashSet<u64> = known.iter().map(|known| known.lines).collect();
         let (mut hasher, mut piece) = (blake3::Hasher::new(), Vec::new());
-        let (mut line, mut lines, mut beginning) = (1, 0, None);
+        let (mut line, mut lines, mut beginnings) = (1, 0, Vec::new());
         let mut own = Vec::new();
         while text.by_ref().take(PIECE_BYTES).read_until(b'\n', &mut piece).map_err(unreadable)? > 0 {
             if !piece.trim_ascii().is_empty() {
@@ -38,7 +38,7 @@ impl Fingerprint {
                 lines = line;
                 if known_lengths.contains(&lines) {
                     let so_far = Self { lines, hash: hasher.finalize().into() };
-                    beginning = Some(so_far).filter(|so_far| known.contains(so_far)).or(beginning);
+                    beginnings.extend(Some(so_far).filter(|so_far| known.contains(so_far)));
                 }
             }
             line += u64::from(piece.ends_with(b"\n"));
@@ -48,6 +48,6 @@ impl Fingerprint {
             return Err(LogError::TooLarge { name: source.name() });
         }
         own.push(Self { lines, hash: hasher.finalize().into() });
-        Ok((own, beginning))
+        Ok((own, beginnings))
     }
 }

@@ -161,7 +161,7 @@ fn a_long_log_is_sorted_despite_a_wrong_clock_and_only_a_hopeless_straggler_is_s
 fn a_log_that_has_grown_is_read_from_where_it_ended() {
     let source = |text: String| Source::Bytes { name: "access.log".into(), bytes: text.into_bytes().into() };
     let known = Fingerprint::of(&source(csv([0, 1]) + "\n"), &[]).unwrap().0;
-    let known_lines = |text| Fingerprint::of(&source(text), &known).unwrap().1.map_or(0, |known| known.lines);
+    let known_lines = |text| Fingerprint::of(&source(text), &known).unwrap().1.last().map_or(0, |known| known.lines);
     assert_eq!([csv([0, 1]).replace('\n', "\r\n"), csv([0, 1, 2]), csv([0, 2, 3])].map(known_lines), [3, 3, 0]);
 
     let (rules, mut seen) = (rules(POLICY), Vec::new());

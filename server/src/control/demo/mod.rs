@@ -45,7 +45,7 @@ impl Demo {
         let filled_to = latest_sample.or(latest.bind(tenant).fetch_one(&mut *tx).await?);
         let (missing, callers) = (micros(filled_to.unwrap_or(beginning).min(now))..micros(now), simulation.clone());
         let rules = Rules::in_context(live.rules.policy().clone(), live.rules.context().clone());
-        traffic::backfill(&mut tx, tenant, rules, move |rules, recorder| {
+        traffic::backfill(&mut tx, tenant, None, rules, move |rules, recorder| {
             callers.calls(missing).for_each(|call| recorder.record(&rules.sample_undecided(&call.request())));
         })
         .await?;

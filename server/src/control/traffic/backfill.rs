@@ -5,7 +5,7 @@ use super::{
     ingest::Stored,
     peaks::{self, DayOfPeaks, MAX_PEAKS_A_DAY},
     range::{DAY, GRAINS, KEPT},
-    samples::SLOT_SECONDS,
+    samples::{self, SLOT_SECONDS},
 };
 use crate::{
     control::{micros, time},
@@ -57,6 +57,7 @@ struct Batch {
 pub async fn backfill<T: Send + 'static>(
     db: &mut PgConnection,
     tenant: i64,
+    import: Option<i64>,
     rules: Rules,
     produce: impl FnOnce(&Rules, &mut Recorder) -> T + Send + 'static,
 ) -> Result<T> {
@@ -70,9 +71,9 @@ pub async fn backfill<T: Send + 'static>(
         result
     });
     while let Some(Batch { counts, callers, samples, peaks, .. }) = batches.recv().await {
-        counts::add(db, &[(tenant, counts)]).await?;
+        counts::add(db, &[(tenant, counts)], import).await?;
         RefusedCallers::store(db, vec![(tenant, callers)]).await?;
-        Samples::store(db, samples.into_iter().map(|samples| (tenant, samples)).collect()).await?;
+        samples::add(db, samples.into_iter().map(|samples| (tenant, samples)).collect(), import).await?;
         for day in peaks {
             day.add(db, tenant).await?;
         }
@@ -127,7 +128,8 @@ impl<'r> Recorder<'r> {
         self.servers = self.servers.max(servers);
     }
 
-    fn count(&mut self, sample: &Sample) -> (Outcome, Option<String>) {
+    /// Adds it to the counts alone.
+    pub fn count(&mut self, sample: &Sample) -> (Outcome, Option<String>) {
         // Old traffic is kept only by the hour or day, so counting it by the minute would be wasted.
         let second = (sample.at / SECOND) as i64;
         let finest = GRAINS.into_iter().zip(KEPT).find(|(_, kept)| second > self.now - kept - 2 * DAY);

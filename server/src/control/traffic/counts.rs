@@ -19,19 +19,19 @@ const MAX_MADE_UP_ROUTES: i64 = 300;
 const QUIET_ROUTE: i64 = 50;
 /// Keeps a backlog's transactions short.
 const ROWS_AT_ONCE: i64 = 50_000;
-const ROLLING_UP: &str = "rolling up";
+pub(super) const ROLLING_UP: &str = "rolling up";
 
 impl Stored for Counts {
     async fn store(db: &mut PgConnection, reports: Vec<(i64, Self)>) -> Result<()> {
-        add(db, &reports).await?;
+        add(db, &reports, None).await?;
         let minutes = reports.iter().flat_map(|(tenant, counts)| counts.rows.iter().map(|row| (*tenant, row.minute)));
         LiveMinutes::note(db, minutes.collect()).await?;
         keys::mark_used(db, reports.iter().flat_map(|(_, counts)| counts.keys.iter().copied()).collect()).await
     }
 }
 
-/// Takes a limiter's counts or a log's, each with its tenant's id.
-pub(super) async fn add(db: &mut PgConnection, reports: &[(i64, Counts)]) -> Result<()> {
+/// Takes a limiter's counts or a log's, each with its tenant's id. An import's stay on record under it.
+pub(super) async fn add(db: &mut PgConnection, reports: &[(i64, Counts)], import: Option<i64>) -> Result<()> {
     let admitted = admit_routes(db, reports).await?;
     let rows = || reports.iter().flat_map(|(tenant, counts)| counts.rows.iter().map(move |row| (*tenant, row)));
     let figures =
@@ -41,13 +41,14 @@ pub(super) async fn add(db: &mut PgConnection, reports: &[(i64, Counts)]) -> Res
     });
     // Summed, since each thread of each limiter reports the same rows.
     sqlx::query(
-        "INSERT INTO new_counts
+        "WITH added AS (INSERT INTO new_counts
          SELECT tenant_id, at, rule, layer, route, tier,
             sum(allowed), sum(limited), sum(blocked), sum(challenged), sum(unavailable), sum(shadow_refused), sum(proxied)
          FROM unnest($1::bigint[], $2::timestamptz[], $3::text[], $4::text[], $5::text[], $6::text[],
             $7::bigint[], $8::bigint[], $9::bigint[], $10::bigint[], $11::bigint[], $12::bigint[], $13::bigint[])
             AS reported (tenant_id, at, rule, layer, route, tier, allowed, limited, blocked, challenged, unavailable, shadow_refused, proxied)
-         GROUP BY 1, 2, 3, 4, 5, 6",
+         GROUP BY 1, 2, 3, 4, 5, 6 RETURNING *)
+         INSERT INTO import_counts SELECT $14, * FROM added WHERE $14 IS NOT NULL",
     )
     .bind(rows().map(|(tenant, _)| tenant).collect::<Vec<_>>())
     .bind(rows().map(|(_, row)| at(i64::from(row.minute) * MINUTE)).collect::<Vec<_>>())
@@ -62,6 +63,7 @@ pub(super) async fn add(db: &mut PgConnection, reports: &[(i64, Counts)]) -> Res
     .bind(figures(|outcomes| outcomes.unavailable))
     .bind(figures(|outcomes| outcomes.shadow_refused))
     .bind(figures(|outcomes| outcomes.proxied))
+    .bind(import)
     .execute(db)
     .await?;
     Ok(())

@@ -3,7 +3,7 @@
 
 use super::range::{HOUR, MINUTE, at};
 use crate::http::Result;
-use chrono::{DateTime, Utc};
+use chrono::{DateTime, NaiveDate, Utc};
 use policy::{Micros, SECOND};
 use sqlx::PgConnection;
 use std::collections::HashMap;
@@ -24,6 +24,10 @@ impl LiveMinutes {
     pub fn contains(&self, time: Micros) -> bool {
         let (hour, bit) = hour_and_bit((time / SECOND) as i64);
         self.0.get(&hour).is_some_and(|minutes| minutes & bit != 0)
+    }
+
+    pub fn has_day(&self, day: NaiveDate) -> bool {
+        (0..24).filter_map(|hour| day.and_hms_opt(hour, 0, 0)).any(|hour| self.0.contains_key(&hour.and_utc()))
     }
 
     /// Takes tenants' ids, each with a minute since the epoch.

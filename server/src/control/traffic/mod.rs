@@ -15,6 +15,7 @@ pub mod peaks;
 pub mod range;
 mod recording;
 mod refusals;
+pub mod removal;
 pub mod samples;
 mod stats;
 

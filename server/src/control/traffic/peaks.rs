@@ -14,10 +14,10 @@ use std::collections::HashMap;
 /// A busier day keeps whole callers, chosen as samples are, so that a quarter stays quick to read.
 pub(super) const MAX_PEAKS_A_DAY: usize = 10_000;
 /// These rows name people, so they go sooner than counts. A year's report is still possible.
-const KEPT_DAYS: u64 = 400;
+pub const KEPT_DAYS: u64 = 400;
 
 /// The first day of which all samples are still there.
-pub(super) fn first_sampled_day() -> NaiveDate {
+pub fn first_sampled_day() -> NaiveDate {
     Utc::now().date_naive() - Days::new(super::samples::KEPT_DAYS as u64 - 1)
 }
 

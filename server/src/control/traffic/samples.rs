@@ -35,23 +35,28 @@ pub fn decode(data: &[u8]) -> Result<Samples> {
 
 impl Stored for Samples {
     async fn store(db: &mut PgConnection, reports: Vec<(i64, Self)>) -> Result<()> {
-        let mut rows = Vec::new();
-        for (tenant, Self { level, recorded, mut samples }) in together(reports) {
-            samples.sort_by_key(|sample| sample.at);
-            for some in samples.chunk_by(|a, b| slot_of(a) == slot_of(b)) {
-                let data = encode(&Self { level, recorded: recorded.clone(), samples: some.to_vec() })?;
-                rows.push((tenant, at(slot_of(&some[0])), i16::from(level), some.len() as i32, data));
-            }
-        }
-        let (tenants, slots, levels, requests, data): (Vec<_>, Vec<DateTime<Utc>>, Vec<_>, Vec<_>, Vec<_>) =
-            rows.into_iter().collect();
-        let insert = sqlx::query(
-            "INSERT INTO samples (tenant_id, slot, level, requests, data)
-             SELECT * FROM unnest($1::bigint[], $2::timestamptz[], $3::smallint[], $4::integer[], $5::bytea[])",
-        );
-        insert.bind(tenants).bind(slots).bind(levels).bind(requests).bind(data).execute(db).await?;
-        Ok(())
+        add(db, reports, None).await
     }
+}
+
+/// An import's rows are never merged with others, so that they can be deleted with it.
+pub(super) async fn add(db: &mut PgConnection, reports: Vec<(i64, Samples)>, import: Option<i64>) -> Result<()> {
+    let mut rows = Vec::new();
+    for (tenant, Samples { level, recorded, mut samples }) in together(reports) {
+        samples.sort_by_key(|sample| sample.at);
+        for some in samples.chunk_by(|a, b| slot_of(a) == slot_of(b)) {
+            let data = encode(&Samples { level, recorded: recorded.clone(), samples: some.to_vec() })?;
+            rows.push((tenant, at(slot_of(&some[0])), i16::from(level), some.len() as i32, data));
+        }
+    }
+    let (tenants, slots, levels, requests, data): (Vec<_>, Vec<DateTime<Utc>>, Vec<_>, Vec<_>, Vec<_>) =
+        rows.into_iter().collect();
+    let insert = sqlx::query(
+        "INSERT INTO samples (tenant_id, slot, level, requests, data, import_id, merged)
+         SELECT *, $6, $6 IS NOT NULL FROM unnest($1::bigint[], $2::timestamptz[], $3::smallint[], $4::integer[], $5::bytea[])",
+    );
+    insert.bind(tenants).bind(slots).bind(levels).bind(requests).bind(data).bind(import).execute(db).await?;
+    Ok(())
 }
 
 /// Each thread of each limiter reports a tenant's samples apart. Those that were taken alike share a row.

@@ -1,7 +1,11 @@
 //! The time that a log covers.
 
+use crate::control::{micros, time};
+use analysis::DAY;
+use chrono::{NaiveDate, NaiveTime};
 use policy::{Micros, SECOND};
 use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
 
 /// A log covers its shorter pauses too, which keeps a busy one to a single stretch.
 const LONGEST_PAUSE: Micros = 60 * SECOND;
@@ -37,6 +41,17 @@ impl Covered {
 
     pub fn contains(&self, time: Micros) -> bool {
         self.first_within((time, time)).is_some()
+    }
+
+    /// Those on which it has a request, in UTC.
+    pub fn days(&self) -> BTreeSet<NaiveDate> {
+        let numbers = self.0.iter().flat_map(|(first, last)| first / DAY..=last / DAY);
+        numbers.map(|day| time(day * DAY).date_naive()).collect()
+    }
+
+    pub fn has_day(&self, day: NaiveDate) -> bool {
+        let start = micros(day.and_time(NaiveTime::MIN).and_utc());
+        self.first_within((start, start + DAY - 1)).is_some()
     }
 
     /// From the first moment that both cover, until either ends. A log that goes on where the other ends, as after a rotation, shares none.

@@ -1,0 +1,120 @@
+//! Stores a log's requests, and none of them twice.
+//!
+//! A file that was read before is known by its fingerprint, and a minute that limiters have reported is theirs.
+//! An excerpt cannot be told from another server's log, so where two logs cover the same time the uploader must
+//! say which it is.
+
+use super::{Upload, covered::Covered, earlier::Earlier, unreadable};
+use crate::{
+    control::{
+        time,
+        traffic::{self, LiveMinutes, Recorder, peaks::first_sampled_day},
+    },
+    http::Result,
+};
+use actix_web::web::block;
+use analysis::{
+    MINUTE,
+    logs::{Fingerprint, Log, LogError},
+};
+use api::{Import, ImportQuery, Overlap};
+use chrono::Utc;
+use policy::Rules;
+use sqlx::{PgConnection, types::Json};
+
+pub(super) async fn load(
+    db: &mut PgConnection,
+    tenant: i64,
+    author: &str,
+    Upload { source, fields }: Upload,
+    asked: &ImportQuery,
+    rules: Rules,
+) -> Result<Import> {
+    let earlier = Earlier::all(db, tenant).await?;
+    let (log, known) = (source.clone(), Vec::from_iter(earlier.iter().flat_map(Earlier::fingerprints)));
+    let (fingerprints, beginnings) = block(move || Fingerprint::of(&log, &known)).await?.map_err(unreadable)?;
+    // What a file has gained is new, even where its lines are a little out of order.
+    let (same_file, others): (Vec<_>, Vec<_>) =
+        earlier.into_iter().partition(|import| import.fingerprints().any(|own| beginnings.contains(&own)));
+    let replaced = if asked.redo == Some(true) { &same_file[..] } else { &[] };
+    for import in replaced {
+        import.delete(db, tenant, &others).await?;
+    }
+    let known_lines = beginnings.last().filter(|_| replaced.is_empty()).map_or(0, |known| known.lines);
+
+    let covers_if = |chosen| others.iter().filter(move |_| asked.overlap == Some(chosen)).map(|import| &import.covers);
+    let counted = Counted {
+        live: LiveMinutes::of(db, tenant).await?,
+        skipped: Covered::union(covers_if(Overlap::Skip)),
+        alongside: covers_if(Overlap::Add).cloned().collect(),
+    };
+    let insert = sqlx::query_scalar(
+        "INSERT INTO imports (tenant_id, lines, hashes, covers, outcome) VALUES ($1, '{}', '{}', '[]', '{}') RETURNING id",
+    );
+    let (id, name) = (insert.bind(tenant).fetch_one(&mut *db).await?, source.name());
+    let read = move |rules: &Rules, recorder: &mut Recorder| {
+        counted.record_the_rest(Log::open(vec![source], &fields, rules)?.without_first(known_lines), recorder)
+    };
+    let (figures, covers) = traffic::backfill(db, tenant, Some(id), rules, read).await?.map_err(unreadable)?;
+    if asked.overlap.is_none() {
+        others.iter().try_for_each(|import| import.refuse_overlap(&covers))?;
+    }
+
+    let (created_by, replaced) = (author.into(), replaced.iter().map(|import| import.name.clone()).collect());
+    let import = Import { id, name, created_by, created_at: Utc::now(), known_lines, replaced, ..figures };
+    // A log that was skipped whole can still be added.
+    let remembered = fingerprints.iter().filter(|_| import.added() > 0 || import.overlapping == 0);
+    let (lines, hashes): (Vec<_>, Vec<_>) = remembered.map(|own| (own.lines as i64, own.hash)).unzip();
+    let update = sqlx::query("UPDATE imports SET lines = $2, hashes = $3, covers = $4, outcome = $5 WHERE id = $1");
+    update.bind(id).bind(lines).bind(hashes).bind(Json(covers)).bind(Json(nameless(&import))).execute(db).await?;
+    Ok(import)
+}
+
+/// Without the log's own text, which may name people whom an erasure would not find there.
+fn nameless(import: &Import) -> Import {
+    let mut kept = import.clone();
+    kept.summary.first_skipped.iter_mut().for_each(|line| line.text.clear());
+    kept
+}
+
+/// The times whose requests have been counted already.
+struct Counted {
+    live: LiveMinutes,
+    skipped: Covered,
+    /// Those of other servers' logs.
+    alongside: Vec<Covered>,
+}
+
+impl Counted {
+    fn record_the_rest(&self, log: Log, recorder: &mut Recorder) -> Result<(Import, Covered), LogError> {
+        let (range, mut import, mut covers) = (recorder.range(), Import::default(), Covered::default());
+        let (mut minute, mut is_a_limiters_day) = (None, false);
+        import.summary = log.for_each(|sample| {
+            if !range.contains(&sample.at) {
+                import.out_of_range += 1;
+            } else if self.live.contains(sample.at) {
+                import.seen_by_limiters += 1;
+            } else if self.skipped.contains(sample.at) {
+                import.overlapping += 1;
+            } else {
+                covers.add(sample.at);
+                let is_a_new_minute = minute.replace(sample.at / MINUTE) != minute;
+                if is_a_new_minute {
+                    let day = time(sample.at).date_naive();
+                    is_a_limiters_day = day < first_sampled_day() && self.live.has_day(day);
+                }
+                // Added to a limiter's demand of an old day, the log's could never be taken out again.
+                if is_a_limiters_day {
+                    recorder.count(sample);
+                    return;
+                }
+                recorder.record(sample);
+                if is_a_new_minute {
+                    recorder.note_servers(1 + self.alongside.iter().filter(|other| other.contains(sample.at)).count());
+                }
+            }
+        })?;
+        (import.from, import.to) = covers.ends().map(|(first, last)| (time(first), time(last))).unzip();
+        Ok((import, covers))
+    }
+}
