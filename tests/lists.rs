@@ -181,6 +181,41 @@ async fn a_bad_download_keeps_the_last_good_list_and_has_an_alert_until_a_good_o
 }
 
 #[tokio::test]
+async fn a_source_is_asked_once_an_hour_for_all_tenants_whether_or_not_that_works() {
+    let (installation, web) = (reaching_loopback(), Web::start().await);
+    let (good, bad) = (web.serve("/hourly", "203.0.113.1"), format!("{}/hourly-and-gone", web.url));
+    let policy = format!(
+        "lists: [{{name: good, action: block, source: '{good}'}}, {{name: bad, action: block, source: '{bad}'}}]"
+    );
+    let tenants = futures_util::future::join_all([(); 3].map(|()| Tenant::of(installation, &policy))).await;
+    let time = |status: &Value, field: &str| status[field].as_str()?.parse::<chrono::DateTime<chrono::Utc>>().ok();
+    for tenant in &tenants {
+        for (list, has_error) in [("good", false), ("bad", true)] {
+            let status = async || tenant.api.get(&format!("/lists/{list}/import")).await.expect(200);
+            eventually("it is checked", async || status().await["checked_at"].is_string()).await;
+            let status = status().await;
+            let pause = time(&status, "next_check_at").unwrap() - time(&status, "checked_at").unwrap();
+            assert_eq!((pause.num_minutes(), status["error"].is_string()), (60, has_error));
+        }
+        eventually("it blocks", async || status_from(tenant, "203.0.113.1").await == 403).await;
+    }
+    let downloads = || ["/hourly", "/hourly-and-gone"].map(|path| web.requests(path).len());
+    assert_eq!(downloads(), [1, 1]);
+
+    web.serve("/hourly", "203.0.113.2");
+    let db = sqlx::PgPool::connect(&installation.database_url()).await.unwrap();
+    let an_hour_passes = sqlx::query(
+        "WITH feed AS (UPDATE feeds SET asked_at = asked_at - interval '1 hour' WHERE asked_at IN (SELECT checked_at FROM lists WHERE source = $1))
+         UPDATE lists SET next_check_at = now() WHERE source = $1",
+    );
+    an_hour_passes.bind(&good).execute(&db).await.unwrap();
+    for tenant in &tenants {
+        eventually("it follows", async || status_from(tenant, "203.0.113.2").await == 403).await;
+    }
+    assert_eq!(downloads(), [2, 1]);
+}
+
+#[tokio::test]
 async fn a_feeds_key_stays_in_a_secret() {
     let (web, tenant) = (Web::start().await, Tenant::of(reaching_loopback(), "").await);
     let (api, url) = (&tenant.api, web.serve("/feed", "203.0.113.1") + "?format=plain&API_Key=hunter2");
@@ -266,4 +301,17 @@ async fn a_shared_list_is_held_once_survives_redis_and_is_not_shipped_with_a_rul
     }
     operator.delete("").await.expect(204);
     eventually("Redis lets go of it", async || redis.hlen::<_, u32>("tg:imports").unwrap() == 0).await;
+}
+
+#[tokio::test]
+async fn a_file_that_has_lost_its_line_breaks_replaces_neither_a_list_nor_the_policy() {
+    let tenant = Tenant::new(BLOCKING).await;
+    let curl = tenant.api.with("content-type", "application/x-www-form-urlencoded");
+    let list = addresses(20).replace('\n', " ; SBL1\n");
+    for (path, file) in [("/lists/feed/import", list), ("/policy", format!("ipv6_prefix: 56 # Ours\n{BLOCKING}\n"))] {
+        let refusal = curl.call("PUT", path).body(file.replace('\n', "")).await.expect(422);
+        assert!(refusal["detail"].as_str().unwrap().contains("--data-binary"), "{refusal}");
+        curl.call("PUT", path).body(file).await.expect(200);
+    }
+    curl.call("PUT", "/lists/other").body("{action: block, description: 'Ticket #4'}").await.expect(200);
 }

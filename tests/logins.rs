@@ -177,3 +177,40 @@ async fn providers_verify_their_tokens_by_siteverify() {
         assert_eq!(web.requests("/siteverify").len(), asked);
     }
 }
+
+#[tokio::test(flavor = "multi_thread")]
+async fn a_captcha_that_is_set_up_wrongly_is_not_the_visitors_fault_and_the_log_says_why() {
+    let web = Web::start().await;
+    let url = web.serve("/siteverify", "");
+    let installation = Installation::start(&["--siteverify-url", &url, "--allow-outbound", "127.0.0.1/32"]);
+    let tenant = Tenant::of(&installation, "").await;
+    tenant.api.put("/secrets/captcha", json!({"value": "s3cret"})).await.expect(204);
+    let challenge = json!({"provider": "hcaptcha", "site_key": "public", "secret": "captcha"});
+    let logins = json!([{"name": "password", "challenge_after": 0}]);
+    tenant.api.put("/policy", json!({"logins": logins, "challenge": challenge})).await.expect(200);
+    tenant.settle().await;
+    let answer = || tenant.login("password").post("/check", with(attempt(ALICE, 1), "challenge_response", "token"));
+
+    for (status, code, due) in [
+        ("400 Bad Request", "invalid-input-secret", 503),
+        ("200 OK", "invalid-sitekey", 503),
+        ("200 OK", "invalid-keys", 503),
+        ("200 OK", "sitekey-secret-mismatch", 503),
+        ("200 OK", "not-using-dummy-passcode", 503),
+        ("200 OK", "timeout-or-duplicate", 403),
+        ("400 Bad Request", "invalid-input-response", 403),
+    ] {
+        web.refuse("/siteverify", status, json!({"success": false, "error-codes": [code]}));
+        assert_eq!([answer().await.status, answer().await.status], [due; 2], "{code}");
+        assert_eq!(installation.process.output().matches(code).count(), 1, "{code} is logged once");
+    }
+    web.refuse("/siteverify", "500 Internal Server Error", json!({"success": true}));
+    answer().await.expect(503);
+
+    tenant.api.put("/secrets/captcha", json!({"value": "public"})).await.expect(204);
+    tenant.settle().await;
+    web.serve("/siteverify", json!({"success": false, "error-codes": ["invalid-input-response"]}));
+    answer().await.expect(503);
+    let log = installation.process.output();
+    assert!(log.contains("the stored secret is the site key") && !log.contains("s3cret"), "{log}");
+}

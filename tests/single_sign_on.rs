@@ -7,26 +7,31 @@ use std::collections::HashMap;
 use testkit::{Signer, Web};
 
 const CLIENT_ID: &str = "tidegate";
+/// Entra has a directory's id in its issuer.
+const DIRECTORY: &str = "0a1b2c3d-0000-4000-8000-000000000001";
 
 struct Provider {
     web: Web,
     signer: Signer,
+    issuer: String,
 }
 
 impl Provider {
     async fn start() -> Self {
         let (web, signer) = (Web::start().await, Signer::rsa());
         let description = json!({
-            "issuer": web.url,
+            "issuer": format!("{}/{DIRECTORY}/v2.0", web.url),
             "authorization_endpoint": format!("{}/authorize", web.url),
             "token_endpoint": format!("{}/token", web.url),
+            "userinfo_endpoint": format!("{}/userinfo", web.url),
             "jwks_uri": web.serve("/keys", signer.key_set("k")),
             "response_types_supported": ["code"],
             "subject_types_supported": ["public"],
             "id_token_signing_alg_values_supported": ["RS256"],
         });
-        web.serve("/.well-known/openid-configuration", description);
-        Self { web, signer }
+        let issuer = description["issuer"].as_str().unwrap().into();
+        web.serve(&format!("/{DIRECTORY}/v2.0/.well-known/openid-configuration"), description);
+        Self { web, signer, issuer }
     }
 
     /// Goes there and back as a browser would. The provider vouches for these claims, over good defaults.
@@ -35,10 +40,11 @@ impl Provider {
         let asked = form(started.expect(200)["url"].as_str().unwrap().split_once('?').unwrap().1);
         let now = chrono::Utc::now().timestamp();
         let mut token = json!({
-            "iss": self.web.url, "aud": CLIENT_ID, "iat": now, "exp": now + 600, "nonce": asked["nonce"],
+            "iss": self.issuer, "aud": CLIENT_ID, "iat": now, "exp": now + 600, "nonce": asked["nonce"],
             "sub": "first", "email": "first@example.com", "email_verified": true,
         });
         token.as_object_mut().unwrap().extend(claims.as_object().unwrap().clone());
+        token.as_object_mut().unwrap().retain(|_, claim| !claim.is_null());
         let id_token = self.signer.token("k", &token);
         self.web.serve("/token", json!({"access_token": "unused", "token_type": "Bearer", "id_token": id_token}));
 
@@ -61,7 +67,7 @@ fn form(text: &str) -> HashMap<String, String> {
 #[tokio::test]
 async fn the_provider_says_who_someone_is_and_an_account_or_invitation_lets_them_in() {
     let mut provider = Provider::start().await;
-    let installation = Installation::start(&["--oidc-issuer", &provider.web.url, "--oidc-client-id", CLIENT_ID]);
+    let installation = Installation::start(&["--oidc-issuer", &provider.issuer, "--oidc-client-id", CLIENT_ID]);
     let (browser, tenant) = (installation.nobody(), Tenant::of(&installation, "").await);
     assert_eq!(browser.get("/sign-in-options").await.json["single_sign_on"], true);
     installation.operator().post("/users", json!({"email": "first@example.com"})).await.expect(201);
@@ -96,4 +102,72 @@ async fn the_provider_says_who_someone_is_and_an_account_or_invitation_lets_them
     assert_eq!(provider.sign_in(&browser, json!({}), json!({})).await.header("location"), "/sign-in?error=refused");
     provider.web.serve("/keys", provider.signer.key_set("k"));
     assert_eq!(provider.sign_in(&browser, json!({}), json!({})).await.header("location"), "/");
+}
+
+#[tokio::test]
+async fn each_providers_way_of_vouching_for_an_address_links_its_account_and_no_other_way_does() {
+    let provider = Provider::start().await;
+    let installation = Installation::start(&["--oidc-issuer", &provider.issuer, "--oidc-client-id", CLIENT_ID]);
+    let (unverified, refused, none) = ("/sign-in?error=unverified", "/sign-in?error=refused", Value::Null);
+    let member = json!({"email": null, "tid": DIRECTORY, "preferred_username": "ADDRESS"});
+    let member_but = |claim: &str, value: &str| {
+        let mut claims = member.clone();
+        claims[claim] = value.into();
+        claims
+    };
+    let vouching = json!({"sub": "ADDRESS", "email": "ADDRESS", "email_verified": true});
+    for (case, token, user_info, location) in [
+        ("Entra", json!({"xms_edov": true}), &none, "/"),
+        ("Entra, in quotes", json!({"xms_edov": "1"}), &none, "/"),
+        ("Entra, another's domain", json!({"xms_edov": false}), &none, unverified),
+        ("Entra, a member without mail", member.clone(), &none, "/"),
+        ("Entra, a member with other mail", member_but("email", "other@example.net"), &none, "/"),
+        ("Entra, a guest", member_but("idp", "https://example.net/"), &none, unverified),
+        ("another directory", member_but("tid", "another"), &none, unverified),
+        ("a name that anybody may choose", json!({"email": null, "preferred_username": "ADDRESS"}), &none, unverified),
+        ("no word at all", json!({}), &none, unverified),
+        ("Okta", json!({}), &vouching, "/"),
+        ("all in UserInfo", json!({"email": null}), &vouching, "/"),
+        ("UserInfo of another", json!({"sub": "another"}), &vouching, unverified),
+        ("the token says no", json!({"email_verified": false}), &vouching, unverified),
+        ("UserInfo says no", json!({}), &json!({"sub": "ADDRESS", "email_verified": false}), unverified),
+        (
+            "UserInfo vouches for other mail",
+            json!({}),
+            &json!({"sub": "ADDRESS", "email": "other@example.net", "email_verified": true}),
+            "/sign-in?error=no_account",
+        ),
+        ("in quotes", json!({"email_verified": "true"}), &none, "/"),
+        ("a no in quotes", json!({"email_verified": "false"}), &none, unverified),
+        ("Auth0's time", json!({"email_verified": true, "updated_at": "2026-01-01T00:00:00.000Z"}), &none, "/"),
+        ("Zitadel", json!({"email_verified": true, "aud": ["project", CLIENT_ID], "azp": CLIENT_ID}), &none, "/"),
+        ("another's token", json!({"email_verified": true, "aud": ["app", CLIENT_ID], "azp": "app"}), &none, refused),
+    ] {
+        let email = new_email();
+        installation.operator().post("/users", json!({"email": email})).await.expect(201);
+        let mut claims = json!({"sub": "ADDRESS", "email": "ADDRESS", "email_verified": null});
+        claims.as_object_mut().unwrap().extend(token.as_object().unwrap().clone());
+        let filled =
+            |json: &Value| serde_json::from_str::<Value>(&json.to_string().replace("ADDRESS", &email)).unwrap();
+        provider.web.serve("/userinfo", filled(user_info));
+        let browser = installation.nobody();
+        let finished = provider.sign_in(&browser, json!({}), filled(&claims)).await;
+        assert_eq!(finished.header("location"), location, "{case}");
+        if location == "/" {
+            assert_eq!(browser.with_session(&finished).get("/session").await.json["name"], email, "{case}");
+        }
+    }
+
+    // A tenant's admin invites an address, and claims it themself.
+    let (tenant, email, browser) = (Tenant::of(&installation, "").await, new_email(), installation.nobody());
+    let link = tenant.api.post("/invitations", json!({"email": email, "role": "viewer"})).await.expect(201);
+    let impostor = json!({"sub": "impostor", "email": email, "email_verified": false});
+    let joined = provider.sign_in(&browser, json!({"invitation": token_of(&link)}), impostor.clone()).await;
+    let id = browser.with_session(&joined).get("/session").await.expect(200)["user"]["id"].take();
+    let user = installation.operator().under(&format!("/users/{id}"));
+    user.call("PATCH", "").json(json!({"operator": true})).await.expect(409);
+    let reset = user.post("/password-reset", json!({})).await.expect(201);
+    browser.post("/links/accept", json!({"token": token_of(&reset), "password": PASSWORD})).await.expect(200);
+    user.call("PATCH", "").json(json!({"operator": true})).await.expect(200);
+    assert_eq!(provider.sign_in(&browser, json!({}), impostor).await.header("location"), unverified);
 }

@@ -64,15 +64,9 @@ async fn it_restarts_after_being_killed_with_its_data_whole() {
     first.process.wait();
     assert_eq!(servers_listening(&first), 2);
 
-    let mut second = Installation::start_in(first.scratch, &mut tidegate(&["up"]));
+    let second = Installation::start_in(first.scratch, &mut tidegate(&["up"]));
     assert_eq!(second.operator().get(&tenant.path).await.expect(200)["version"], 1);
     tenant.check_at(&Client::new(&second.limiter_url), json!({})).await.expect(429);
-
-    // Without one of its servers it is of no use, so it says so and stops the other.
-    second.signal_redis(Signal::SIGTERM);
-    assert_eq!(second.process.wait().code(), Some(1));
-    assert!(second.process.output().contains("error: Redis stopped."));
-    assert_eq!(servers_listening(&second), 0);
 }
 
 #[tokio::test]

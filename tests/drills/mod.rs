@@ -11,10 +11,14 @@ mod control_plane;
 mod failover;
 mod floods;
 mod hanging_postgres;
+mod pgbouncer;
+mod private_servers;
 mod redis_faults;
 mod restarts;
 mod secured;
 mod soak;
+mod stalled_callers;
+mod without_redis;
 
 use std::time::{Duration, Instant};
 

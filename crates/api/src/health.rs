@@ -17,6 +17,7 @@ words! {
     }
 
     pub enum Condition {
+        DiskFull,
         PostgresDown,
         PostgresRestored,
         NoControlPlane,

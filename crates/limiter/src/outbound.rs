@@ -96,14 +96,19 @@ impl Outbound {
     }
 
     pub async fn get(&self, url: &str, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
-        read(self.client.get(self.check(url)?).send().await?, max_bytes).await
+        read(self.client.get(self.check(url)?).send().await?.error_for_status()?, max_bytes).await
     }
 
     /// [`Self::get`], with time for a large file.
     pub async fn download(&self, url: &str, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
-        read(self.client.get(self.check(url)?).timeout(DOWNLOAD_TIME_LIMIT).send().await?, max_bytes).await
+        read(
+            self.client.get(self.check(url)?).timeout(DOWNLOAD_TIME_LIMIT).send().await?.error_for_status()?,
+            max_bytes,
+        )
+        .await
     }
 
+    /// Fails unless the answer is a success.
     pub async fn post(
         &self,
         url: &str,
@@ -111,15 +116,29 @@ impl Outbound {
         body: Vec<u8>,
         max_bytes: usize,
     ) -> Result<Vec<u8>, FetchError> {
-        let request = self.for_posts.post(self.check(url)?).body(body);
+        read(self.send_post(url, headers, body).await?.error_for_status()?, max_bytes).await
+    }
+
+    /// The status and the answer, whatever they are: a refusal's body has its reason.
+    pub async fn post_form(&self, url: &str, form: String, max_bytes: usize) -> Result<(u16, Vec<u8>), FetchError> {
         let response =
-            headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await?;
-        read(response, max_bytes).await
+            self.send_post(url, &[("content-type", "application/x-www-form-urlencoded")], form.into()).await?;
+        Ok((response.status().as_u16(), read(response, max_bytes).await?))
+    }
+
+    async fn send_post(
+        &self,
+        url: &str,
+        headers: &[(&str, &str)],
+        body: Vec<u8>,
+    ) -> Result<reqwest::Response, FetchError> {
+        let request = self.for_posts.post(self.check(url)?).body(body);
+        Ok(headers.iter().fold(request, |request, (name, value)| request.header(*name, *value)).send().await?)
     }
 }
 
-async fn read(response: reqwest::Response, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
-    let (mut response, mut body) = (response.error_for_status()?, Vec::new());
+async fn read(mut response: reqwest::Response, max_bytes: usize) -> Result<Vec<u8>, FetchError> {
+    let mut body = Vec::new();
     while let Some(chunk) = response.chunk().await? {
         if body.len() + chunk.len() > max_bytes {
             return Err(FetchError::TooLarge(max_bytes));

@@ -5,6 +5,7 @@
 
 mod certificates;
 mod fleet;
+mod pgbouncer;
 mod port;
 mod postgres;
 mod process;
@@ -19,6 +20,7 @@ pub use self::redis::{Flavour, Redis};
 pub use certificates::Certificates;
 pub use fleet::{Cluster, Sentinels};
 pub use nix::sys::signal::Signal;
+pub use pgbouncer::PgBouncer;
 pub use port::Port;
 pub use postgres::Postgres;
 pub use process::{Process, run};

@@ -9,13 +9,13 @@ use std::{
     process::Command,
 };
 
-const PASSWORD: &str = "postgres-hunter2";
+pub(crate) const PASSWORD: &str = "postgres-hunter2";
 
 pub struct Postgres {
     process: Option<Process>,
-    port: Port,
+    pub(crate) port: Port,
     /// Under root, as which it will not run.
-    owner: Option<User>,
+    pub(crate) owner: Option<User>,
     scratch: Scratch,
 }
 

@@ -41,6 +41,10 @@ impl Process {
         output
     }
 
+    pub fn id(&self) -> u32 {
+        self.child.id()
+    }
+
     /// The memory that it has resident.
     pub fn resident_bytes(&self) -> u64 {
         let kibibytes = run(Command::new("ps").args(["-o", "rss=", "-p", &self.child.id().to_string()]));

@@ -44,6 +44,11 @@ impl Web {
         self.answer(path, "200 OK\r\nContent-Type: application/json", &json.to_string())
     }
 
+    /// [`Self::serve`], with a status such as `400 Bad Request`.
+    pub fn refuse(&self, path: &str, status: &str, json: impl ToString) -> String {
+        self.answer(path, status, &json.to_string())
+    }
+
     pub fn redirect(&self, path: &str, to: &str) -> String {
         self.answer(path, &format!("302 Found\r\nLocation: {to}"), "")
     }

@@ -53,13 +53,19 @@ impl Client {
 
     pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let origin = self.url.origin().ascii_serialization();
-        let response = request
-            .send()
-            .await
-            .map_err(reqwest::Error::without_url)
-            .with_context(|| format!("cannot reach {origin}"))?;
+        let response = request.send().await.map_err(|error| {
+            let what = if error.is_connect() {
+                format!("cannot reach {origin}")
+            } else {
+                format!("{origin} gave no answer, so whether it did as asked is not known")
+            };
+            anyhow::Error::from(error.without_url()).context(what)
+        })?;
         let status = response.status();
         if status.is_success() {
+            if let Some(pending) = response.headers().get(api::PENDING_HEADER) {
+                eprintln!("warning: {}", pending.to_str()?);
+            }
             return Ok(response);
         }
         let problem = response

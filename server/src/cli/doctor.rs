@@ -31,6 +31,7 @@ pub struct Doctor {
 
 impl Doctor {
     pub async fn run(mut self) -> Result<()> {
+        let data_dir = (self.database_url.is_none() || self.stores.redis_url.is_none()).then_some(&*self.data_dir);
         let sockets =
             || DataDir::sockets_of(&self.data_dir).context("set --database-url and --redis-url, or --data-dir");
         let database_url = self.database_url.map_or_else(|| sockets().map(|sockets| url_of_postgres(&sockets)), Ok)?;
@@ -39,7 +40,9 @@ impl Doctor {
         }
         let keyring = self.stores.secret.is_some().then(|| self.stores.keyring()).transpose()?;
         let (db, redis) = (control::pool(&database_url)?, Arc::new(self.stores.redis()?));
+        control::refuse_shared_sessions(&db).await?;
         let health = Examiner { db: &db, redis: &redis, keyring: keyring.as_ref() }.report(None).await;
+        let health = control::health::disk::explain(health, data_dir);
         if self.json { print(format_args!("{:#}\n", serde_json::json!(health))) } else { print(Text(&health)) }?;
 
         let failures =

@@ -13,8 +13,7 @@ use policy::{
     Mode, Policy, Problem,
     review::{self, Change, ChangeKind, Section, count_in_words, share_in_words},
 };
-use reqwest::{Method, RequestBuilder, header};
-use serde::de::DeserializeOwned;
+use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
 use std::path::PathBuf;
 
 #[derive(Subcommand)]
@@ -107,13 +106,13 @@ async fn get(client: &Client, json: bool) -> Result<()> {
 
 async fn diff(client: &Client, file: &PolicyFile, exit_code: bool, max_newly_refused: Option<f64>) -> Result<()> {
     client.warn_of_expiry().await?;
-    let preview: Preview = send(client, client.request(Method::POST, "policy/preview")?, file).await?;
+    let preview: Preview = send(client, client.request(Method::POST, "policy/preview")?, file).await?.json().await?;
     file.warn(preview.warnings);
     if preview.changes.is_empty() {
         return print(format_args!("No changes: version {} says the same.\n", preview.version));
     }
     print(format_args!("Changes from version {}:\n{}", preview.version, listing(&preview.changes)))?;
-    let replay: DraftReplay = send(client, client.request(Method::POST, "policy/replay")?, file).await?;
+    let replay: DraftReplay = send(client, client.request(Method::POST, "policy/replay")?, file).await?.json().await?;
     print(format_args!("\n{}\n", replay_text::describe_draft(&replay)))?;
     if let Some(most) = max_newly_refused {
         check_newly_refused(file, &preview.changes, &replay.result, most)?;
@@ -149,13 +148,16 @@ async fn apply(client: &Client, file: &PolicyFile, comment: Option<String>, forc
         .request(Method::POST, "policy/apply")?
         .query(&ApplyQuery { base, force: Some(force) })
         .query(&PublishQuery { comment });
-    let published: Published = send(client, request, file).await?;
-    file.warn(published.warnings);
-    if published.changes.is_empty() {
-        print(format_args!("No changes: version {} says the same.\n", published.version))
-    } else {
-        print(format_args!("Published version {}:\n{}", published.version, listing(&published.changes)))
-    }
+    let response = send(client, request, file).await?;
+    let is_waiting = response.status() == StatusCode::ACCEPTED;
+    let Published { version, changes, warnings } = response.json().await?;
+    file.warn(warnings);
+    print(match (changes.is_empty(), is_waiting) {
+        (true, false) => format!("No changes: version {version} says the same.\n"),
+        (true, true) => format!("No changes: version {version} says the same, but may not be in force yet.\n"),
+        (false, false) => format!("Published version {version}:\n{}", listing(&changes)),
+        (false, true) => format!("Saved version {version}, which is not in force yet:\n{}", listing(&changes)),
+    })
 }
 
 fn listing(changes: &[Change]) -> String {
@@ -171,9 +173,9 @@ fn listing(changes: &[Change]) -> String {
 }
 
 /// The server knows of problems that a file cannot show, such as a secret that is not stored.
-async fn send<T: DeserializeOwned>(client: &Client, request: RequestBuilder, file: &PolicyFile) -> Result<T> {
+async fn send(client: &Client, request: RequestBuilder, file: &PolicyFile) -> Result<Response> {
     match client.send(request.json(&file.policy)).await.map_err(anyhow::Error::downcast::<Refused>) {
-        Ok(response) => Ok(response.json().await?),
+        Ok(response) => Ok(response),
         // The server's lines and columns are those of the JSON that was sent.
         Err(Ok(Refused(problem))) if problem.status == 422 && !problem.errors.is_empty() => Err(file.invalid(
             problem.errors.into_iter().map(|problem| Problem::new(problem.pointer, problem.detail)).collect(),

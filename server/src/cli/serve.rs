@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     control::{self, Settings, demo::Demo, people},
-    embedded::{DataDir, Process, start_postgres, start_redis},
+    embedded::{DataDir, Process, disk::spare_redis_a_full_disk, start_postgres, start_redis},
     gateway, jobs,
 };
 use actix_web::{dev::Server, web::Data};
@@ -91,6 +91,8 @@ impl Up {
         if self.common.stores.redis_url.is_none() {
             let (process, url) = start_redis(dir).await?;
             running.children.push(process);
+            let (folder, redis_url) = (dir.path.clone(), url.clone());
+            actix_web::rt::spawn(async move { spare_redis_a_full_disk(&folder, &redis_url).await });
             self.common.stores.redis_url = Some(url);
         }
         if self.control.database_url.is_none() {
@@ -141,7 +143,7 @@ struct Running {
 }
 
 impl Running {
-    /// Starts, runs until a signal comes or a child dies, and stops whatever was started.
+    /// Starts, runs until a signal comes, and stops whatever was started.
     async fn until_stopped(start: impl AsyncFnOnce(&mut Self) -> Result<()>) -> Result<()> {
         let mut signals = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()]
             .map(signal)
@@ -151,10 +153,8 @@ impl Running {
         let run = async {
             start(&mut running).await?;
             print(format_args!("Tidegate {} is ready.\n{}", env!("CARGO_PKG_VERSION"), running.banner))?;
-            if running.children.is_empty() {
-                pending::<()>().await;
-            }
-            Err(select_all(running.children.iter_mut().map(|child| Box::pin(child.ended()))).await.0)
+            join_all(running.children.iter_mut().map(Process::keep_running)).await;
+            pending().await
         };
         let result = tokio::select! {
             result = run => result,
@@ -188,6 +188,7 @@ impl Running {
             operator_key: common.operator_key()?,
             trusted_proxies: flags.trusted_proxies,
             sso: sso.transpose()?,
+            data_dir: self.data_dir.as_ref().filter(|_| !self.children.is_empty()).map(|dir| dir.path.clone()),
         };
         let control = Data::new(control::Control::open(db, limiter, settings).await?);
         if let Some(demo) = demo {

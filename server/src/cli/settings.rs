@@ -153,6 +153,8 @@ impl Common {
         let filter = EnvFilter::try_new(&self.log).context("--log is not a filter")?;
         let on_terminal = std::io::stderr().is_terminal();
         let logger = tracing_subscriber::fmt().with_env_filter(filter).with_writer(std::io::stderr).with_target(false);
+        // Or a log on a full disk would panic whoever writes to it.
+        let logger = logger.log_internal_errors(false);
         match self.log_format.unwrap_or(if on_terminal { LogFormat::Text } else { LogFormat::Json }) {
             LogFormat::Text => logger.with_ansi(on_terminal).init(),
             LogFormat::Json => logger.json().flatten_event(true).with_span_list(false).init(),
@@ -206,6 +208,9 @@ pub fn listen(address: &str, flag: &str) -> Result<Port> {
         .with_context(|| format!("cannot listen on {address} (choose another with {flag})"))?;
     // The standard library's queue of 128 is too short for a proxy that opens its connections all at once.
     nix::sys::socket::listen(&listener, nix::sys::socket::Backlog::MAXCONN)?;
+    // Its connections inherit this, which ends those whose other side has stopped taking what it is sent.
+    #[cfg(target_os = "linux")]
+    nix::sys::socket::setsockopt(&listener, nix::sys::socket::sockopt::TcpUserTimeout, &60_000)?;
     let bound = listener.local_addr()?;
     let host = if bound.ip().is_unspecified() { format!("localhost:{}", bound.port()) } else { bound.to_string() };
     Ok(Port { listener, url: format!("http://{host}") })

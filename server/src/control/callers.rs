@@ -1,7 +1,7 @@
 //! Questions about one request or one caller, answered by the limiter's own planning and counters.
 
 use super::{Control, overrides, policies, reconciler::Part, time};
-use crate::http::{Access, Body, Error, Result, Standing, Support, Viewer};
+use crate::http::{Access, Body, Effect, Error, Result, Standing, Support, Viewer};
 use actix_web::{
     post,
     web::{Data, Json},
@@ -109,7 +109,7 @@ impl<'a> Asked<'a> {
 #[utoipa::path(tag = "Policy", request_body = TrialRequest, responses((status = 200, body = Trial)))]
 #[post("/tenants/{tenant}/policy/try")]
 async fn try_request(control: Data<Control>, access: Access<Viewer>, body: Body) -> Result<Json<Trial>> {
-    let TrialRequest { request: query, policy } = body.json().await?;
+    let TrialRequest { request: query, policy } = body.large_json().await?;
     let tenant = control.live_tenant(&access.tenant.slug).await?;
     let mut draft = None;
     if let Some(document) = policy {
@@ -211,6 +211,7 @@ async fn reset_caller(control: Data<Control>, access: Access<Support>, body: Bod
         return Err(Error::field("/rule", "must name a rule under which this caller has a counter of its own"));
     }
     let reset = control.change(&access, async |change| {
+        Effect::Begun.note();
         control.lane.reset(&tenant, &ops).await?;
         let was_used = |counter: &&CallerCounter| {
             counter.refills_at.is_some() && rules.policy().rule(&counter.rule).is_some_and(is_wanted)

@@ -1,7 +1,7 @@
 //! The one way to change anything: the edit and its audit entries in one transaction, then Redis.
 
 use super::{Control, reconciler::Part};
-use crate::http::{Actor, Error, Result, Standing, TenantRef, request_id};
+use crate::http::{Actor, Effect, Error, Result, Standing, TenantRef, request_id};
 use serde::Serialize;
 use serde_json::{Map, Value, json};
 use sqlx::{PgPool, Postgres, Transaction, types::Json};
@@ -16,6 +16,7 @@ pub struct Change<'a> {
     /// Absent for a change to users.
     tenant: Option<TenantRef>,
     entries: Vec<Entry>,
+    repeats: bool,
 }
 
 /// What the audit log is to say of one thing that changed. It must hold no secret.
@@ -74,7 +75,7 @@ impl Control {
     async fn make<T>(&self, mut change: Change<'_>, edit: impl AsyncFnOnce(&mut Change) -> Result<T>) -> Result<T> {
         let result = edit(&mut change).await?;
         if let Some(slug) = change.commit().await? {
-            self.reconciler.roll_out(slug).await;
+            self.reconciler.roll_out(slug).await.note();
         }
         Ok(result)
     }
@@ -82,7 +83,7 @@ impl Control {
 
 impl<'a> Change<'a> {
     pub(super) async fn begin(db: &PgPool, actor: &'a Actor) -> Result<Self> {
-        Ok(Self { tx: db.begin().await?, actor, tenant: None, entries: Vec::new() })
+        Ok(Self { tx: db.begin().await?, actor, tenant: None, entries: Vec::new(), repeats: false })
     }
 
     /// Waits for the tenant's turn, and files what is recorded under it.
@@ -107,6 +108,11 @@ impl<'a> Change<'a> {
     pub fn record(&mut self, action: &'static str, target: impl ToString, summary: impl Into<String>) -> &mut Entry {
         self.entries.push(Entry { action, target: target.to_string(), summary: summary.into(), ..Entry::default() });
         self.entries.last_mut().expect("one was just added")
+    }
+
+    /// What was asked for is so already. Limiters may still lack it, which the answer must say as the first one did.
+    pub fn repeats(&mut self) {
+        self.repeats = true;
     }
 
     /// Returns the tenant's slug if its snapshot must be published.
@@ -145,7 +151,9 @@ impl<'a> Change<'a> {
                 sqlx::query("UPDATE tenants SET revision = $2, part_revisions = part_revisions || $3 WHERE id = $1");
             update.bind(tenant_id).bind(&revision).bind(Json(&parts)).execute(&mut *self.tx).await?;
         }
+        Effect::Begun.note();
         self.tx.commit().await?;
-        Ok(slug.filter(|_| !parts.is_empty()))
+        Effect::Saved.note();
+        Ok(slug.filter(|_| self.repeats || !parts.is_empty()))
     }
 }

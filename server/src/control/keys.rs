@@ -1,12 +1,12 @@
 //! A tenant's API keys.
 
-use super::{Control, people, random_token, reconciler::Part};
+use super::{Control, change::Entry, people, random_token, reconciler::Part};
 use crate::http::{Access, Actor, Admin, Body, Checks, Error, Id, Paging, Result, Standing, Viewer};
 use actix_web::{
     HttpResponse, delete, get, post,
     web::{Data, Json},
 };
-use api::{CreatedKey, Key, NewKey, Page, PageQuery};
+use api::{CreatedKey, Key, NewKey, Page, PageQuery, Role};
 use limiter::hash_key;
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -60,7 +60,8 @@ async fn create(control: &Control, standing: &Standing, new: NewKey) -> Result<C
         .fetch_optional(&mut *change.tx)
         .await?;
         let details = details.ok_or_else(|| Error::conflict(format!("A tenant may have {MAX_LIVE_KEYS} working keys. Revoke one first.")))?;
-        change.record("key.create", &name, format!("Created the {} key {name}", new.role.as_str())).after(&details).ships(Part::Keys);
+        let entry = change.record("key.create", &name, format!("Created the {} key {name}", new.role.as_str()));
+        ship_if_checking(entry.after(&details), &details);
         Ok(details)
     });
     Ok(CreatedKey { details: created.await?, key })
@@ -68,7 +69,8 @@ async fn create(control: &Control, standing: &Standing, new: NewKey) -> Result<C
 
 /// Revoke a key
 ///
-/// It stays in the list, and stops working at once. So do the invitations that were made with it.
+/// It stays in the list, and stops working at once, as do the invitations that were made with it. A 202 says
+/// that limiters still take it, until Redis is back.
 #[utoipa::path(tag = "Keys and secrets", responses((status = 204)))]
 #[delete("/tenants/{tenant}/keys/{id}")]
 async fn revoke_key(control: Data<Control>, access: Access<Admin>, Id(id): Id) -> Result<HttpResponse> {
@@ -83,15 +85,22 @@ async fn revoke_key(control: Data<Control>, access: Access<Admin>, Id(id): Id) -
                     .bind(key.id);
             let revoked: Key = update.fetch_one(&mut *change.tx).await?;
             people::void_links_by(change, &Actor::name_of_key(&key.name, &key.prefix)).await?;
-            change
-                .record("key.revoke", &key.name, format!("Revoked the {} key {}", key.role.as_str(), key.name))
-                .before(&key)
-                .after(revoked)
-                .ships(Part::Keys);
+            let entry =
+                change.record("key.revoke", &key.name, format!("Revoked the {} key {}", key.role.as_str(), key.name));
+            ship_if_checking(entry.before(&key).after(revoked), &key);
+        } else if key.role == Role::Check {
+            change.repeats();
         }
         Ok(HttpResponse::NoContent().finish())
     });
     revoked.await
+}
+
+/// Limiters know no other keys, so a change to those is in force once it is saved.
+fn ship_if_checking(entry: &mut Entry, key: &Key) {
+    if key.role == Role::Check {
+        entry.ships(Part::Keys);
+    }
 }
 
 /// Notes that limiters have seen these keys.

@@ -24,7 +24,7 @@ mod tenants;
 pub mod traffic;
 pub mod tuning;
 
-pub use postgres::{BRIEF, LENGTHY, connect, pool};
+pub use postgres::{BRIEF, LENGTHY, connect, pool, refuse_shared_sessions};
 pub use server::{policy_schema, serve, specification};
 
 use crate::http::{Error, Result, TenantRef};
@@ -34,7 +34,7 @@ use limiter::{KeyHash, Keyring, Lane, Limiter, Tenant, snapshot::Presence};
 use postgres::Watchdog;
 use reconciler::Reconciler;
 use sqlx::{PgConnection, PgPool, Postgres, Transaction};
-use std::sync::Arc;
+use std::{path::PathBuf, sync::Arc};
 
 pub struct Settings {
     pub public_url: String,
@@ -42,6 +42,8 @@ pub struct Settings {
     pub operator_key: Option<KeyHash>,
     pub trusted_proxies: Vec<policy::Proxy>,
     pub sso: Option<people::sso::Provider>,
+    /// Of `tidegate up`, if that runs a store itself.
+    pub data_dir: Option<PathBuf>,
 }
 
 pub struct Control {

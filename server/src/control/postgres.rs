@@ -4,11 +4,14 @@
 //! timeout nor TCP keep-alives. A limit on each query would not do, since some rightly take minutes.
 //! So a [`Watchdog`] keeps asking on a connection of its own, and work is given up when that fails.
 //! It cannot see another connection hang alone, so each piece of work also has a generous limit.
+//!
+//! Each connection must be a session of its own. sqlx prepares a statement in one exchange and runs it
+//! in another, so a pooler that hands out sessions by the transaction would run other statements with its values.
 
 use crate::http::{Error, Result};
 use anyhow::Context;
 use sqlx::{
-    ConnectOptions, Connection, PgConnection, PgPool,
+    ConnectOptions, Connection, PgConnection, PgPool, Row,
     postgres::{PgConnectOptions, PgPoolOptions},
 };
 use std::{io::ErrorKind, sync::Arc, time::Duration};
@@ -29,13 +32,18 @@ pub const LENGTHY: Duration = Duration::from_secs(3_600);
 
 /// Compiling a query costs more than it saves when the query takes milliseconds. The `tcp_` settings
 /// have Postgres end, within half a minute, a session that we have lost, and so free its locks.
-const SESSION: &str = "SET jit = off; SET timezone = 'UTC'; SET work_mem = '32MB'; SET tcp_user_timeout = '30s';
+/// A pooler may hand us a session in which its last user has left statements.
+const SESSION: &str =
+    "DEALLOCATE ALL; SET jit = off; SET timezone = 'UTC'; SET work_mem = '32MB'; SET tcp_user_timeout = '30s';
     SET tcp_keepalives_idle = 10; SET tcp_keepalives_interval = 5; SET tcp_keepalives_count = 4";
+
+const POOLED_BY_TRANSACTION: &str = "--database-url leads to a pooler in transaction or statement mode, which would mix up Tidegate's prepared statements. Connect to Postgres itself, or set PgBouncer's `pool_mode = session` for this database";
 
 /// Connects to Postgres, and brings its schema up to date.
 pub async fn connect(url: &str) -> anyhow::Result<PgPool> {
     let pool = pool(url)?;
-    let mut connection = promptly(pool.connect_options().connect()).await.context("cannot connect to Postgres")?;
+    refuse_shared_sessions(&pool).await?;
+    let mut connection = promptly(open(&pool.connect_options())).await.context("cannot connect to Postgres")?;
     sqlx::migrate!("../migrations")
         .run(&mut connection)
         .await
@@ -58,7 +66,48 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
             // The pool's own test has no limit, so a connection that hangs would keep its place for ever.
             Box::pin(async { promptly(connection.ping()).await.map(|()| true) })
         });
-    Ok(pool.connect_lazy_with(options.application_name("tidegate").disable_statement_logging()))
+    // PgBouncer refuses `extra_float_digits`, which does nothing for values that are sent in binary.
+    let options = options.application_name("tidegate").extra_float_digits(None);
+    Ok(pool.connect_lazy_with(options.disable_statement_logging()))
+}
+
+async fn open(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
+    let mut connection = options.connect().await?;
+    sqlx::raw_sql(SESSION).execute(&mut connection).await?;
+    Ok(connection)
+}
+
+/// Fails only if they are known to be shared, and leaves a Postgres that is down to whoever needs it.
+pub async fn refuse_shared_sessions(pool: &PgPool) -> anyhow::Result<()> {
+    anyhow::ensure!(
+        !promptly(are_sessions_shared(&pool.connect_options())).await.unwrap_or(false),
+        POOLED_BY_TRANSACTION
+    );
+    Ok(())
+}
+
+/// An idle pooler gives two connections the same session, and a busy one gives one connection several.
+async fn are_sessions_shared(options: &PgConnectOptions) -> sqlx::Result<bool> {
+    let mut seen = Vec::new();
+    for _ in 0..2 {
+        let mut connection = options.connect().await?;
+        // Some proxies keep a connection to its session once it has set anything.
+        sqlx::raw_sql("SET tidegate.probe = on").execute(&mut connection).await?;
+        seen.push((session_of(&mut connection).await?, connection));
+    }
+    let mut are_shared = seen[0].0 == seen[1].0;
+    for (session, mut connection) in seen {
+        for _ in 0..8 {
+            are_shared |= session_of(&mut connection).await? != session;
+        }
+        connection.close().await?;
+    }
+    Ok(are_shared)
+}
+
+/// The id of its server process. This prepares nothing, so any pooler passes it on rightly.
+async fn session_of(connection: &mut PgConnection) -> sqlx::Result<i32> {
+    sqlx::raw_sql("SELECT pg_backend_pid()").fetch_one(connection).await?.try_get(0)
 }
 
 async fn promptly<T>(call: impl Future<Output = sqlx::Result<T>>) -> sqlx::Result<T> {
@@ -66,28 +115,35 @@ async fn promptly<T>(call: impl Future<Output = sqlx::Result<T>>) -> sqlx::Resul
 }
 
 pub struct Watchdog {
-    options: Arc<PgConnectOptions>,
-    /// Kept open, because after a failover new connections work while the old ones hang.
-    connection: Mutex<Option<PgConnection>>,
+    pool: PgPool,
+    /// With its session. Kept open, because after a failover new connections work while the old ones hang.
+    connection: Mutex<Option<(PgConnection, i32)>>,
     alarm: Notify,
 }
 
 impl Watchdog {
     pub(super) fn of(pool: &PgPool) -> Arc<Self> {
-        Arc::new(Self { options: pool.connect_options(), connection: Mutex::default(), alarm: Notify::new() })
+        Arc::new(Self { pool: pool.clone(), connection: Mutex::default(), alarm: Notify::new() })
     }
 
     /// Asks Postgres once, and raises the alarm if it does not answer.
     pub async fn watch(&self) -> Result<()> {
         let mut kept = self.connection.lock().await;
         let ask = async {
-            let mut connection = match kept.take() {
-                Some(connection) => connection,
-                None => self.options.connect().await?,
+            let (mut connection, before) = match kept.take() {
+                Some((connection, session)) => (connection, Some(session)),
+                None => (open(&self.pool.connect_options()).await?, None),
             };
-            sqlx::query("SELECT 1").execute(&mut connection).await.map(|_| connection)
+            let session = session_of(&mut connection).await?;
+            Ok((connection, session, before.is_some_and(|before| before != session)))
         };
-        *kept = Some(promptly(ask).await.inspect_err(|_| self.alarm.notify_waiters())?);
+        let (connection, session, has_moved) = promptly(ask).await.inspect_err(|_| self.alarm.notify_waiters())?;
+        *kept = Some((connection, session));
+        // A pooler's mode can be changed under us. What our connections have prepared is then lost for good.
+        if has_moved && !self.pool.is_closed() && refuse_shared_sessions(&self.pool).await.is_err() {
+            tracing::error!("{POOLED_BY_TRANSACTION}, and restart this control plane");
+            self.pool.close().await;
+        }
         Ok(())
     }
 

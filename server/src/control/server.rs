@@ -4,7 +4,7 @@ use super::{
     BRIEF, Control, LENGTHY, alerts, audit, callers, cases, health, keys, lists, logins, overrides, people, policies,
     secrets, tenants, traffic, tuning,
 };
-use crate::http::{self, Error, Operator, Result};
+use crate::http::{self, Connections, Error, Operator, Result};
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
     body::MessageBody,
@@ -19,6 +19,7 @@ use utoipa_actix_web::{AppExt, scope, service_config::ServiceConfig};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
 const API: &str = "/api/v1";
+const WORKERS: usize = 2;
 
 /// Routes and specification come from the same list, so neither can have what the other lacks.
 fn routes(config: &mut ServiceConfig) {
@@ -55,7 +56,10 @@ pub fn policy_schema() -> Value {
 }
 
 pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<Server> {
+    let connections = Connections::of_control_plane();
+    let (most, counter) = (connections.most, connections.counter());
     let app = move || {
+        let connections = connections.clone();
         let docs = SwaggerUi::new("/docs/{_:.*}").config(Config::new(["/openapi.json"]).validator_url("none"));
         App::new()
             .into_utoipa_app()
@@ -74,11 +78,14 @@ pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<S
             )
             .configure(cases::report_page::routes)
             .default_service(web::to(http::dashboard))
+            .wrap(from_fn(http::tell_of_pending))
+            .wrap_fn(move |request, app| connections.serve(request, app))
             .wrap(from_fn(guard))
             .wrap(Compress::default())
             .wrap(from_fn(http::envelop))
     };
-    let server = HttpServer::new(app).workers(2).tcp_nodelay(true).keep_alive(http::KEEP_ALIVE);
+    let server = HttpServer::new(app).workers(WORKERS).tcp_nodelay(true).keep_alive(http::KEEP_ALIVE);
+    let server = server.max_connections(most.div_ceil(WORKERS)).on_connect(counter);
     Ok(server.disable_signals().shutdown_timeout(5).listen(listener)?.run())
 }
 

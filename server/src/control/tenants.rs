@@ -147,15 +147,18 @@ async fn update_tenant(control: Data<Control>, access: Access<Admin>, body: Body
         if new.counter_budget_mib != old.counter_budget_mib && !access.actor.operator {
             return Err(Error::forbidden("Only an operator may change a tenant's counter budget."));
         }
+        if budget == Some(old.counter_budget_mib) && new == old {
+            change.repeats();
+        }
         if new != old {
             let update = sqlx::query("UPDATE tenants SET name = $2, counter_budget_mib = $3 WHERE id = $1");
             update.bind(access.tenant.id).bind(&new.name).bind(new.counter_budget_mib).execute(&mut *change.tx).await?;
             let state = |tenant: &Tenant| json!({"name": tenant.name, "counter_budget_mib": tenant.counter_budget_mib});
-            change
-                .record("tenant.update", &new.slug, "Changed the tenant's settings")
-                .before(state(&old))
-                .after(state(&new))
-                .ships(Part::Settings);
+            let entry = change.record("tenant.update", &new.slug, "Changed the tenant's settings");
+            entry.before(state(&old)).after(state(&new));
+            if new.counter_budget_mib != old.counter_budget_mib {
+                entry.ships(Part::Settings);
+            }
         }
         Ok(new)
     });
@@ -223,7 +226,10 @@ async fn set_shadow_mode(
             (Some(until), Some(reason)) => {
                 ("shadow_mode.start", format!("Refusing nobody until {}: {reason}", until.format("%Y-%m-%d %H:%M UTC")))
             }
-            _ if old.shadow_until.is_none() => return Ok(old),
+            _ if old.shadow_until.is_none() => {
+                change.repeats();
+                return Ok(old);
+            }
             _ => ("shadow_mode.end", "Enforcing again".into()),
         };
         sqlx::query("UPDATE tenants SET shadow_until = $2, shadow_reason = $3 WHERE id = $1")

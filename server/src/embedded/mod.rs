@@ -1,6 +1,7 @@
 //! The private Postgres and Redis of `tidegate up`: real servers, as child processes on Unix sockets.
 
 mod data_dir;
+pub mod disk;
 mod postgres;
 mod process;
 mod redis;

@@ -1,6 +1,6 @@
-//! Starts, watches and stops a server that is our child.
+//! Starts, restarts and stops a server that is our child.
 
-use super::DataDir;
+use super::{DataDir, disk};
 use anyhow::{Context, Result, anyhow, bail};
 use nix::{
     sys::signal::{Signal, kill},
@@ -17,6 +17,8 @@ use tokio::process::{Child, Command};
 
 /// Recovery after a crash can take a while.
 const PATIENCE: Duration = Duration::from_secs(120);
+/// Between restarts of a server that keeps ending. One that has run for longer is started again at once.
+const RESTART_PAUSE: Duration = Duration::from_secs(1);
 const POLL: Duration = Duration::from_millis(20);
 
 /// How to find and stop one kind of server.
@@ -31,6 +33,7 @@ pub(super) struct Server {
 
 pub struct Process {
     server: Server,
+    command: Command,
     child: Child,
     log: PathBuf,
 }
@@ -57,13 +60,8 @@ impl Server {
     pub async fn start(self, dir: &DataDir, mut command: Command, is_ready: impl AsyncFn() -> bool) -> Result<Process> {
         self.stop_orphan().await?;
         let log = dir.path.join(format!("{}.log", self.name.to_lowercase()));
-        let output = File::options().write(true).create(true).truncate(true).mode(0o600).open(&log)?;
-        let child = command
-            .stdout(output.try_clone()?)
-            .stderr(output)
-            .spawn()
-            .with_context(|| format!("cannot start {}", self.name))?;
-        let mut process = Process { server: self, child, log };
+        let child = spawn(&mut command, &log).with_context(|| format!("cannot start {}", self.name))?;
+        let mut process = Process { server: self, command, child, log };
         let started = Instant::now();
         while !is_ready().await {
             if process.child.try_wait()?.is_some() || started.elapsed() > PATIENCE {
@@ -96,11 +94,29 @@ impl Server {
     }
 }
 
+/// The log holds one run, so that a server that keeps ending cannot fill the disk.
+fn spawn(command: &mut Command, log: &Path) -> std::io::Result<Child> {
+    let output = File::options().write(true).create(true).truncate(true).mode(0o600).open(log)?;
+    command.stdout(output.try_clone()?).stderr(output).spawn()
+}
+
 impl Process {
-    /// Returns only if the server ends by itself.
-    pub async fn ended(&mut self) -> anyhow::Error {
-        let _ = self.child.wait().await;
-        self.failure("stopped")
+    /// Starts the server again whenever it ends. Its clients reconnect by themselves.
+    pub async fn keep_running(&mut self) {
+        let mut logged_at: Option<Instant> = None;
+        loop {
+            let started = Instant::now();
+            let status = self.child.wait().await.map_or_else(|error| error.to_string(), |status| status.to_string());
+            if started.elapsed() > RESTART_PAUSE || logged_at.is_none_or(|at| at.elapsed() > Duration::from_secs(60)) {
+                logged_at = Some(Instant::now());
+                tracing::error!("{}", self.failure(&format!("has ended ({status}), and is being started again")));
+            }
+            tokio::time::sleep(RESTART_PAUSE.saturating_sub(started.elapsed())).await;
+            match spawn(&mut self.command, &self.log) {
+                Ok(child) => self.child = child,
+                Err(error) => tracing::error!(%error, "cannot start {}", self.server.name),
+            }
+        }
     }
 
     pub async fn stop(mut self) {
@@ -118,8 +134,9 @@ impl Process {
     fn failure(&self, what: &str) -> anyhow::Error {
         let log = fs::read_to_string(&self.log).unwrap_or_default();
         let lines: Vec<&str> = log.lines().collect();
+        let cause = if disk::is_full(&self.log) { " Its disk is full." } else { "" };
         anyhow!(
-            "{} {what}. {} ends:\n{}",
+            "{} {what}.{cause} {} ends:\n{}",
             self.server.name,
             self.log.display(),
             lines[lines.len().saturating_sub(5)..].join("\n")

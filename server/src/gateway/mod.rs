@@ -9,7 +9,7 @@ mod logins;
 
 pub use check::CheckRequest;
 
-use crate::http::{Error, KEEP_ALIVE, Result, metrics};
+use crate::http::{Connections, Error, KEEP_ALIVE, Result, metrics};
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
     dev::Server,
@@ -27,7 +27,10 @@ pub(crate) fn serve(
     workers: usize,
     operator_key: Option<KeyHash>,
 ) -> std::io::Result<Server> {
+    let connections = Connections::of_limiter();
+    let (most, counter) = (connections.most, connections.counter());
     let app = move || {
+        let connections = connections.clone();
         App::new()
             .app_data(Data::new(limiter.lane()))
             .service(web::resource("/v1/tenants/{tenant}/check").post(check::check).default_service(web::to(only_post)))
@@ -40,8 +43,10 @@ pub(crate) fn serve(
             .default_service(web::to(async || {
                 Err::<HttpResponse, _>(Error::not_found("such call on the limiter's port"))
             }))
+            .wrap_fn(move |request, app| connections.serve(request, app))
     };
     let server = HttpServer::new(app).workers(workers).keep_alive(KEEP_ALIVE).tcp_nodelay(true);
+    let server = server.max_connections(most.div_ceil(workers)).on_connect(counter);
     Ok(server.disable_signals().shutdown_timeout(5).listen(listener)?.run())
 }
 

@@ -1,23 +1,11 @@
-//! What callers send: bodies, query strings and the parts of paths, each within limits.
+//! What callers send: query strings, the parts of paths, and the checks on their fields.
 
 use super::{Error, Result};
-use actix_web::{
-    FromRequest, HttpMessage, HttpRequest,
-    dev::Payload,
-    http::{StatusCode, header},
-    web::{self, Bytes},
-};
+use actix_web::HttpRequest;
 use chrono::{DateTime, Datelike, Utc};
-use policy::{
-    Problem,
-    read::{self, Syntax},
-};
+use policy::{Problem, read};
 use serde::de::DeserializeOwned;
-use serde_json::Value;
 use std::ops::Deref;
-
-/// Room for the largest policy inside a draft.
-const MAX_JSON_BYTES: usize = 2 * read::MAX_BYTES;
 
 /// Makes an extractor of a function that needs to wait for nothing.
 macro_rules! from_request {
@@ -34,86 +22,11 @@ macro_rules! from_request {
 }
 pub(super) use from_request;
 
-/// A body that has not been read. Handlers read it themselves, which is after the caller was admitted.
-pub struct Body(HttpRequest, Payload);
-
-from_request!(Body, |request, payload| Ok(Self(request.clone(), payload.take())));
-
-impl Body {
-    pub async fn bytes(mut self, most: usize) -> Result<Bytes> {
-        let too_large = || {
-            let limit = if most >= 1 << 20 { format!("{} MiB", most >> 20) } else { format!("{} KiB", most >> 10) };
-            Error::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body must be at most {limit}."))
-        };
-        let announced =
-            self.0.headers().get(header::CONTENT_LENGTH).and_then(|length| length.to_str().ok()?.parse::<usize>().ok());
-        if announced.is_some_and(|length| length > most) {
-            return Err(too_large());
-        }
-        let payload = web::Payload::from_request(&self.0, &mut self.1).into_inner().map_err(Error::internal)?;
-        payload
-            .to_bytes_limited(most)
-            .await
-            .map_err(|_| too_large())?
-            .map_err(|error| Error::bad_request(format!("The body could not be read: {error}.")))
-    }
-
-    fn is_json(&self) -> bool {
-        self.0.content_type().to_ascii_lowercase().ends_with("json")
-    }
-
-    async fn text(self, most: usize) -> Result<String> {
-        decode_text(&self.bytes(most).await?).map_err(Error::bad_request)
-    }
-
-    /// An empty body is read as an empty object.
-    pub async fn json<T: DeserializeOwned>(self) -> Result<T> {
-        // A form on another site can send none of these, so it cannot sign a visitor in.
-        if !(self.is_json()
-            || [header::AUTHORIZATION.as_str(), api::CSRF_HEADER]
-                .iter()
-                .any(|name| self.0.headers().contains_key(*name)))
-        {
-            return Err(Error::new(
-                StatusCode::UNSUPPORTED_MEDIA_TYPE,
-                "Send the body as `Content-Type: application/json`.",
-            ));
-        }
-        let text = self.text(MAX_JSON_BYTES).await?;
-        let value: Value = serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
-            .map_err(|error| Error::bad_request(format!("The body is not JSON: {error}.")))?;
-        if !value.is_object() {
-            return Err(Error::field("", "the body must be a JSON object"));
-        }
-        if holds_nul(&value) {
-            return Err(Error::field("", "text must not hold NUL characters"));
-        }
-        serde_path_to_error::deserialize(value).map_err(|error| Error::invalid(vec![field_problem(error)]))
-    }
-
-    /// A policy or a part of one, as JSON or else as YAML.
-    pub async fn document(self) -> Result<Document> {
-        let syntax = if self.is_json() { Syntax::Json } else { Syntax::Yaml };
-        let text = self.text(read::MAX_BYTES).await?;
-        let value = read::parse(&text, syntax).map_err(|problem| Error::invalid(vec![problem]))?;
-        Ok(Document { text, value })
-    }
-}
-
 /// UTF-8, or whatever a byte order mark says.
 pub fn decode_text(bytes: &[u8]) -> Result<String, &'static str> {
     match encoding_rs::UTF_8.decode(bytes) {
         (_, _, true) => Err("The text is not UTF-8; save it in that encoding."),
         (text, ..) => Ok(text.into()),
-    }
-}
-
-fn holds_nul(value: &Value) -> bool {
-    match value {
-        Value::String(text) => text.contains('\0'),
-        Value::Array(items) => items.iter().any(holds_nul),
-        Value::Object(fields) => fields.iter().any(|(name, value)| name.contains('\0') || holds_nul(value)),
-        _ => false,
     }
 }
 
@@ -137,18 +50,6 @@ pub fn field_problem(error: serde_path_to_error::Error<serde_json::Error>) -> Pr
             Some("i32" | "i64" | "u32" | "u64") => Problem::new(pointer, "must be a whole number"),
             _ => Problem::new(pointer, message),
         },
-    }
-}
-
-pub struct Document {
-    text: String,
-    pub value: Value,
-}
-
-impl Document {
-    /// A 422 whose problems have their lines and columns.
-    pub fn invalid(&self, problems: Vec<Problem>) -> Error {
-        Error::invalid(read::locate(&self.text, problems))
     }
 }
 

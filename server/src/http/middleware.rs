@@ -40,6 +40,7 @@ pub async fn envelop(
     let (method, route) = (request.method().clone(), request.match_pattern());
     // A call that is given up ends in an error, with no response yet.
     let answer = async { next.call(request).await.map_err(|error| (error.error_response(), error)) };
+    let answer = super::Effect::recording(!method.is_safe(), answer);
     let mut answer = REQUEST_ID.scope(id.clone(), answer).instrument(span.clone()).await;
     let head = match &mut answer {
         Ok(response) => response.response_mut().head_mut(),

@@ -2,7 +2,10 @@
 
 mod access;
 mod assets;
+mod body;
+mod connections;
 mod csv;
+mod effect;
 mod etag;
 mod input;
 pub mod metrics;
@@ -14,9 +17,12 @@ mod uploads;
 
 pub use access::{Access, Actor, Admin, Editor, Operator, SESSION_COOKIE, Standing, Support, TenantRef, Viewer, Who};
 pub use assets::dashboard;
+pub use body::{Body, Document, LOST_LINE_BREAKS};
+pub use connections::Connections;
 pub use csv::csv_download;
+pub use effect::{Effect, tell_of_pending};
 pub use etag::{Preconditions, content_tag, version_tag};
-pub use input::{Body, Checks, Document, Id, Name, Query, decode_text, field_problem};
+pub use input::{Checks, Id, Name, Query, decode_text, field_problem};
 pub use middleware::{envelop, request_id};
 pub use paging::{Paging, Search};
 pub use problem::{Error, Result};

@@ -22,12 +22,19 @@ pub fn complete(collected: &OpenApi) -> Value {
     components["schemas"]["FieldProblem"] = json!(policy::Problem::schema());
     let problem = |description: &str| json!({"description": description, "content": {"application/problem+json": {"schema": {"$ref": "#/components/schemas/Problem"}}}});
     components["responses"] = json!({
-        "Refused": problem("Bad input (400, 413, 415, 422), no credentials (401), too low a role (403), no such thing (404), a conflict (409, 412), or too many attempts (429)."),
-        "Unavailable": problem("Postgres or Redis is unavailable."),
+        "Refused": problem("Bad input (400, 408, 413, 415, 422), no credentials (401), too low a role (403), no such thing (404), a conflict (409, 412), or too many attempts (429)."),
+        "Unavailable": problem("Postgres or Redis is unavailable. For a change, `detail` says whether it was made."),
+        "Pending": {
+            "description": "The change is saved, but not in force until Redis takes it. The body is the usual one, with `pending` added.",
+            "content": {"application/json": {"schema": {"type": "object", "required": ["pending"], "properties": {"pending": {"type": "string"}}}}},
+        },
     });
 
     for (path, item) in document["paths"].as_object_mut().into_iter().flatten() {
-        for operation in item.as_object_mut().into_iter().flat_map(|item| item.values_mut()) {
+        for (method, operation) in item.as_object_mut().into_iter().flatten() {
+            if method != "get" && (path.contains("/tenants") || path.contains("/shared-lists")) {
+                operation["responses"]["202"] = json!({"$ref": "#/components/responses/Pending"});
+            }
             operation["responses"]["4XX"] = json!({"$ref": "#/components/responses/Refused"});
             operation["responses"]["503"] = json!({"$ref": "#/components/responses/Unavailable"});
             let own = operation["parameters"]

@@ -1,6 +1,6 @@
 //! Errors, as RFC 9457 problems.
 
-use super::request_id;
+use super::{Effect, request_id};
 use actix_web::{
     HttpResponse, ResponseError,
     http::{
@@ -68,9 +68,7 @@ impl Error {
     }
 
     pub fn without_postgres() -> Self {
-        Self::unavailable(
-            "Postgres is unavailable, so nothing can be shown or changed. Limiters go on enforcing the rules that they have.",
-        )
+        Self::unavailable("Postgres is unavailable. Limiters go on enforcing the rules that they have.")
     }
 
     #[track_caller]
@@ -117,10 +115,11 @@ impl ResponseError for Error {
         if let Some(header) = &self.header {
             response.insert_header((**header).clone());
         }
+        let effect = Effect::in_words().filter(|_| self.status.is_server_error());
         response.content_type("application/problem+json").json(ApiProblem {
             title: self.status.canonical_reason().unwrap_or_default().into(),
             status: self.status.as_u16(),
-            detail: self.detail.clone(),
+            detail: effect.map_or_else(|| self.detail.clone(), |effect| format!("{} {effect}", self.detail)),
             request_id: request_id().unwrap_or_else(|| format!("{:032x}", rand::random::<u128>())),
             errors: self.errors.clone(),
         })
@@ -130,10 +129,13 @@ impl ResponseError for Error {
 impl From<sqlx::Error> for Error {
     #[track_caller]
     fn from(error: sqlx::Error) -> Self {
+        let code = error.as_database_error().and_then(|error| error.code());
+        if code.as_deref() == Some("53100") {
+            return Self::unavailable("Postgres's disk is full.").because(error);
+        }
         // SQLSTATE classes: 08 is the connection, 53 resources, and 57 a shutdown.
-        let class = error.as_database_error().and_then(|error| error.code()).map(|code| code[..2].to_owned());
-        let is_down = matches!(class.as_deref(), Some("08" | "53" | "57"))
-            || matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut);
+        let is_down = matches!(code.as_deref().map(|code| &code[..2]), Some("08" | "53" | "57"))
+            || matches!(error, sqlx::Error::Io(_) | sqlx::Error::PoolTimedOut | sqlx::Error::PoolClosed);
         if is_down { Self::without_postgres().because(error) } else { Self::internal(error) }
     }
 }
@@ -141,8 +143,7 @@ impl From<sqlx::Error> for Error {
 impl From<StoreError> for Error {
     #[track_caller]
     fn from(error: StoreError) -> Self {
-        Self::unavailable("Redis is unavailable. Changes are kept in Postgres, and reach the limiters when it is back.")
-            .because(error)
+        Self::unavailable("Redis is unavailable, and this call cannot do without it.").because(error)
     }
 }
 

@@ -1,37 +1,57 @@
-//! Large files, which are held in memory: only a few at once, and one of each tenant's.
+//! Large bodies, which are held in memory: only a few at once, and at most a quarter of those one tenant's.
 
 use super::{Body, Error, Result};
 use actix_web::web::Bytes;
-use std::time::Duration;
-use tokio::sync::{Mutex, MutexGuard, Semaphore, SemaphorePermit};
+use std::{
+    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
+    time::Duration,
+};
+use tokio::sync::{Semaphore, SemaphorePermit};
 
-const PLACES: usize = 4;
+const ROOM: usize = 16;
+const ROOM_OF_A_TENANT: usize = 4;
 
 /// Those of one kind.
 pub struct Uploads {
     most_bytes: usize,
-    patience: Duration,
-    places: Semaphore,
-    /// By tenant, so that one tenant's slow uploads take only one of the places.
-    turns: [Mutex<()>; 256],
+    pub(super) patience: Duration,
+    /// How much of the room each takes.
+    weight: u32,
+    room: Semaphore,
+    /// By tenant, so that one tenant's slow uploads leave room for the others'.
+    shares: [Semaphore; 256],
 }
 
-/// To be kept for as long as the file is.
-pub type Place<'a> = (MutexGuard<'a, ()>, SemaphorePermit<'a>);
+/// To be kept for as long as the body is.
+pub type Place<'a> = [SemaphorePermit<'a>; 2];
 
 impl Uploads {
+    /// Files, of which a tenant sends one at a time.
     pub const fn of_at_most(most_bytes: usize) -> Self {
-        let (places, turns) = (Semaphore::const_new(PLACES), [const { Mutex::const_new(()) }; _]);
-        Self { most_bytes, patience: Duration::from_secs(600), places, turns }
+        Self::new(most_bytes, Duration::from_secs(600), ROOM_OF_A_TENANT as u32)
+    }
+
+    /// Policies and batches, of which the editor has several on their way at once.
+    pub(super) const fn of_documents(most_bytes: usize) -> Self {
+        Self::new(most_bytes, Duration::from_secs(60), 1)
+    }
+
+    const fn new(most_bytes: usize, patience: Duration, weight: u32) -> Self {
+        let (room, shares) = (Semaphore::const_new(ROOM), [const { Semaphore::const_new(ROOM_OF_A_TENANT) }; _]);
+        Self { most_bytes, patience, weight, room, shares }
     }
 
     /// For a tenant, or else for the operator.
     pub async fn receive(&self, tenant: Option<i64>, body: Body) -> Result<(Bytes, Place<'_>)> {
-        let turn = self.turns[tenant.unwrap_or(0) as usize % self.turns.len()].lock().await;
-        let place = self.places.acquire().await.map_err(Error::internal)?;
-        let upload = tokio::time::timeout(self.patience, body.bytes(self.most_bytes)).await;
-        let bytes = upload.map_err(|_| Error::bad_request("The upload took over ten minutes. Gzip the file."))??;
-        Ok((bytes, (turn, place)))
+        body.refuse_past(self.most_bytes)?;
+        let place = self.place_for(tenant).await?;
+        Ok((body.read(self.most_bytes, self.patience).await?, place))
+    }
+
+    pub(super) async fn place_for(&self, tenant: impl Hash) -> Result<Place<'_>> {
+        let nth = BuildHasherDefault::<DefaultHasher>::new().hash_one(tenant) as usize % self.shares.len();
+        let share = self.shares[nth].acquire_many(self.weight).await.map_err(Error::internal)?;
+        Ok([share, self.room.acquire_many(self.weight).await.map_err(Error::internal)?])
     }
 }
 
@@ -52,7 +72,7 @@ mod tests {
     #[tokio::test]
     async fn one_tenants_stalled_uploads_hold_up_only_its_own() {
         let uploads = Uploads::of_at_most(100);
-        let mut waiting = join_all([(); 2 * PLACES].map(|()| uploads.receive(Some(1), stalled())));
+        let mut waiting = join_all([(); ROOM].map(|()| uploads.receive(Some(1), stalled())));
         assert!((&mut waiting).now_or_never().is_none());
         let gets_through = |tenant| uploads.receive(Some(tenant), body(Payload::None)).now_or_never().is_some();
         assert_eq!([1, 2].map(gets_through), [false, true]);
@@ -63,6 +83,6 @@ mod tests {
         let uploads = Uploads { patience: Duration::from_millis(1), ..Uploads::of_at_most(100) };
         let (first, next) =
             tokio::join!(uploads.receive(Some(1), stalled()), uploads.receive(Some(1), body(Payload::None)));
-        assert!(first.unwrap_err().to_string().starts_with("The upload took over") && next.is_ok());
+        assert!(first.unwrap_err().to_string().starts_with("The body must arrive within") && next.is_ok());
     }
 }

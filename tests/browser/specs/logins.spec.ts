@@ -176,3 +176,20 @@ test("the public challenge page clears a browser, and only at its own address", 
   expect(await tenant.check(1, { ip: "127.0.0.1", headers })).toEqual([200]);
   expect(await tenant.check(1, { ip: "127.0.0.2", headers })).toEqual([403]);
 });
+
+test("a provider's widget that fails says so, and does not blame the visitor", async ({ server, tenant, visitor }) => {
+  await tenant.call("PUT", "/secrets/captcha", { value: "a secret" });
+  await tenant.call("PUT", "/policy", {
+    lists: [{ name: "tor", action: "challenge", entries: ["127.0.0.0/24"] }],
+    challenge: { provider: "turnstile", site_key: "mistyped", secret: "captcha" },
+  });
+  await tenant.ready();
+  const page = await visitor();
+  // In place of the provider's script, which reports a wrong site key in this way.
+  const body = `window[document.querySelector(".cf-turnstile").dataset.errorCallback]("110100")`;
+  await page.route("https://challenges.cloudflare.com/**", (route) =>
+    route.fulfill({ contentType: "text/javascript", body }),
+  );
+  await page.goto(`${server.limiterUrl}/public/challenge/${tenant.slug}`);
+  await expect(page.getByRole("status")).toContainText("The check is not working (error 110100)");
+});

@@ -2,7 +2,7 @@ import { execFileSync } from "node:child_process";
 import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import type { Page } from "@playwright/test";
-import { alert, button, expectAccessible, go, link, row } from "../support/actions.ts";
+import { alert, button, expectAccessible, go, link, loaded, row, setLimit, submit } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 import { freeze } from "../support/programs.ts";
 import type { Server } from "../support/server.ts";
@@ -30,6 +30,27 @@ test("the health page lists what runs, and with Redis frozen it says so and what
   }
   await expect(outage(page)).toBeEmpty();
   await expect(row(page, "noeviction")).toContainText("Up");
+});
+
+test("with Redis frozen a change is said to be saved, and not to be in force", async ({ server, tenant, user }) => {
+  const { page } = await user("admin");
+  await page.goto(tenant.page("/policy"));
+  await setLimit(page, "auth", 5);
+  await button(page, "Review and publish").click();
+  await loaded(page.getByRole("dialog"));
+  const toasts = page.locator(".toasts");
+  {
+    using _redis = freeze([pidIn(server, "redis/redis.pid")]);
+    await submit(page, "Publish");
+    await expect(toasts).toHaveText(/^The change is saved, but not in force/);
+
+    await go(page, "Settings");
+    await button(page, "Stop refusing anyone").click();
+    await submit(page, "Stop refusing", { Reason: "Checkout incident" });
+    await expect(page.getByText("Shadow mode is saved, but may not be in force")).toBeVisible();
+    await expectAccessible(page);
+  }
+  await expect(page.getByText("Shadow mode: nobody is being refused")).toBeVisible();
 });
 
 test("with Postgres frozen a page says so, and loads by itself afterwards", async ({ server, tenant, user }) => {

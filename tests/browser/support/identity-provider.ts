@@ -1,45 +1,45 @@
-import { generateKeyPairSync, sign } from "node:crypto";
-import { type Site, startSite } from "./web.ts";
+import { once } from "node:events";
+import { createServer } from "node:http";
+import type { AddressInfo } from "node:net";
+import Provider from "oidc-provider";
 
-export const CLIENT_ID = "tidegate";
+export const CLIENT = { client_id: "tidegate", client_secret: "the client's secret" };
 
-/** An OpenID Connect provider that vouches, without asking, for whoever `email` names at the time. */
-export function startProvider(email: () => string): Promise<Site> {
-  const { publicKey, privateKey } = generateKeyPairSync("rsa", { modulusLength: 2048 });
-  const token = (claims: object) => {
-    const signed = [{ alg: "RS256", kid: "k" }, claims]
-      .map((part) => Buffer.from(JSON.stringify(part)).toString("base64url"))
-      .join(".");
-    return `${signed}.${sign("sha256", Buffer.from(signed), privateKey).toString("base64url")}`;
+export interface IdentityProvider extends AsyncDisposable {
+  url: string;
+  /** Starts answering, once it is known where Tidegate is. */
+  register: (tidegate: string) => void;
+}
+
+/**
+ * A certified OpenID Connect provider, with its own sign-in and consent pages. It takes any password, and has verified
+ * the addresses at example.com. As the standard says, and as Okta does, it tells that only at its UserInfo endpoint.
+ */
+export async function startProvider(): Promise<IdentityProvider> {
+  const server = createServer().listen(0, "127.0.0.1");
+  await once(server, "listening");
+  const url = `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
+  const register = (tidegate: string) => {
+    const provider = new Provider(url, {
+      clients: [{ ...CLIENT, redirect_uris: [`${tidegate}/api/v1/sso/callback`] }],
+      claims: { email: ["email", "email_verified"] },
+      pkce: { required: () => true },
+      findAccount: (_, email) => ({
+        accountId: email,
+        claims: () => ({ sub: email, email, email_verified: email.endsWith("@example.com") }),
+      }),
+    });
+    // Its pages would fetch a font from the internet.
+    provider.use(async (context, next) => {
+      await next();
+      if (typeof context.body === "string") context.body = context.body.replace(/@import url\(.*?\);/g, "");
+    });
+    const answer = provider.callback();
+    server.on("request", (request, response) => void answer(request, response));
   };
-  return startSite(({ url, body }, response) => {
-    const json = (value: object) => response.setHeader("content-type", "application/json").end(JSON.stringify(value));
-    const asked = (name: string) => url.searchParams.get(name) ?? "";
-    const now = Math.floor(Date.now() / 1000);
-    switch (url.pathname) {
-      case "/authorize": {
-        // The code carries the nonce to the token.
-        const query = new URLSearchParams({ code: asked("nonce"), state: asked("state") });
-        return response.writeHead(302, { location: `${asked("redirect_uri")}?${query.toString()}` }).end();
-      }
-      case "/token": {
-        const person = { sub: email(), email: email(), email_verified: true };
-        const nonce = new URLSearchParams(body).get("code");
-        const id_token = token({ iss: url.origin, aud: CLIENT_ID, iat: now, exp: now + 600, nonce, ...person });
-        return json({ access_token: "unused", token_type: "Bearer", id_token });
-      }
-      case "/keys":
-        return json({ keys: [{ ...publicKey.export({ format: "jwk" }), kid: "k" }] });
-      default:
-        return json({
-          issuer: url.origin,
-          authorization_endpoint: `${url.origin}/authorize`,
-          token_endpoint: `${url.origin}/token`,
-          jwks_uri: `${url.origin}/keys`,
-          response_types_supported: ["code"],
-          subject_types_supported: ["public"],
-          id_token_signing_alg_values_supported: ["RS256"],
-        });
-    }
-  });
+  const stop = async () => {
+    server.closeAllConnections();
+    await once(server.close(), "close");
+  };
+  return { url, register, [Symbol.asyncDispose]: stop };
 }

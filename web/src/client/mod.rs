@@ -18,6 +18,19 @@ pub type Failure = api::ApiProblem;
 
 thread_local! {
     static UNAUTHORIZED: ArcTrigger = ArcTrigger::new();
+    static PENDING: ArcRwSignal<Option<Pending>> = ArcRwSignal::default();
+}
+
+/// The server's word that a change is saved, but has not reached every limiter.
+#[derive(Clone)]
+pub struct Pending {
+    pub reason: String,
+    pub in_force_nowhere: bool,
+}
+
+/// Of the latest change.
+pub fn pending() -> ArcRwSignal<Option<Pending>> {
+    PENDING.with(Clone::clone)
 }
 
 /// Runs the current effect again whenever a call suggests that the session has ended.
@@ -111,12 +124,11 @@ impl Call {
     }
 
     pub async fn send(self) -> Result<Answer, Failure> {
+        let may_change = self.method != Method::GET;
         let unreachable = |_| {
-            local_failure(
-                0,
-                "No connection",
-                "Tidegate cannot be reached. Check your connection, and try again.".into(),
-            )
+            let doubt = if may_change { " A change that you were making may have been made." } else { "" };
+            let detail = format!("Tidegate cannot be reached. Check your connection, and try again.{doubt}");
+            local_failure(0, "No connection", detail)
         };
         let mut builder = RequestBuilder::new(&url(&self.path))
             .method(self.method)
@@ -132,6 +144,10 @@ impl Call {
         let response = request.map_err(unreachable)?.send().await.map_err(unreachable)?;
         let (status, text) = (response.status(), response.text().await.map_err(unreachable)?);
         if response.ok() {
+            if may_change {
+                let reason = response.headers().get(api::PENDING_HEADER);
+                pending().set(reason.map(|reason| Pending { reason, in_force_nowhere: status == 202 }));
+            }
             return Ok(Answer { etag: response.headers().get("etag"), text });
         }
         if status == 401 && self.path != "/session" {

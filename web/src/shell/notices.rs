@@ -2,13 +2,14 @@
 
 use std::time::Duration;
 
-use api::{Role, TenantHealth, Urgency};
+use api::{Role, Rollout, TenantHealth, Urgency};
 use leptos::prelude::*;
 
 use super::{Session, Tenant};
 use crate::{client::Remote, format, pages::EndShadowMode, ui::*};
 
 const HEALTH_REFRESH: Duration = Duration::from_secs(30);
+const ROLLOUT_REFRESH: Duration = Duration::from_secs(3);
 
 #[component]
 pub fn TenantNotices(tenant: Tenant) -> impl IntoView {
@@ -46,11 +47,22 @@ fn shadow_mode(tenant: Tenant) -> AnyView {
         Some((details.shadow_until?, details.shadow_reason))
     });
     let notice = move |(until, reason): (_, Option<String>)| {
+        let rollout = Remote::<Rollout>::get(move || tenant.api("/rollout")).every(ROLLOUT_REFRESH);
+        let state = move || match rollout.data.get() {
+            _ if rollout.has_failed() => {
+                "Shadow mode is saved, but may not be in force: Redis or Postgres is unavailable. "
+            }
+            Some(Rollout { published: true, limiters, .. }) if limiters.iter().all(|limiter| limiter.current) => {
+                "Shadow mode: nobody is being refused. "
+            }
+            Some(_) => "Shadow mode is saved, but some limiters lack the latest changes. ",
+            None => "Shadow mode is saved. ",
+        };
         view! {
             <Notice tone=Tone::Warning>
                 <div class="row">
                     <p class="grow wraps">
-                        <strong>"Shadow mode: nobody is being refused. "</strong>
+                        <strong>{state}</strong>
                         "It ends "
                         {time(until)}
                         ". Reason: "

@@ -13,11 +13,12 @@ mod turns;
 pub use clearance::RESPONSE_HEADER;
 pub use page::{SOLVER, page_path};
 
-use crate::{Config, Lane, Tenant, digest::Digester};
+use crate::{Config, Lane, Tenant, digest::Digester, snapshot::TenantId};
 use parking_lot::Mutex;
 use policy::{ChallengeProvider, Micros, SECOND, engine::Caller};
 use serde::Serialize;
 use std::{
+    collections::BTreeMap,
     net::IpAddr,
     time::{Duration, Instant},
 };
@@ -106,13 +107,22 @@ impl<'a> Challenger<'a> {
     }
 }
 
-/// Logs at most once a second, since callers decide how often this happens.
 fn cannot_tell(tenant: &Tenant, reason: &str) -> Unsolved {
-    static LOGGED: Mutex<Option<Instant>> = Mutex::new(None);
-    let mut logged = LOGGED.lock();
-    if logged.is_none_or(|when| when.elapsed() >= Duration::from_secs(1)) {
-        *logged = Some(Instant::now());
+    if is_news(tenant, reason) {
         tracing::warn!(tenant = tenant.slug, reason, "a challenge's response cannot be verified");
     }
     Unsolved::CannotTell
+}
+
+/// Each of a tenant's reasons is logged once a minute: callers decide how often they come up, and one must not hide another.
+fn is_news(tenant: &Tenant, reason: &str) -> bool {
+    static LOGGED: Mutex<BTreeMap<(TenantId, String), Instant>> = Mutex::new(BTreeMap::new());
+    let (mut logged, key) = (LOGGED.lock(), (tenant.id(), reason.to_owned()));
+    let is_recent = |at: &Instant| at.elapsed() < Duration::from_secs(60);
+    if logged.get(&key).is_some_and(is_recent) {
+        return false;
+    }
+    logged.retain(|_, at| is_recent(at));
+    logged.insert(key, Instant::now());
+    true
 }

@@ -60,7 +60,7 @@ impl Lane {
             Err(Unsolved::CannotTell) => private(StatusCode::SERVICE_UNAVAILABLE)
                 .insert_header((header::RETRY_AFTER, 1))
                 .content_type("text/plain; charset=utf-8")
-                .body("Your answer cannot be checked just now. Please go back and try again in a moment.\n"),
+                .body("Your answer cannot be checked just now. The fault is with this site, not with you. Please try again later.\n"),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Turnstile, hCaptcha and reCAPTCHA, which share one protocol for verifying a widget's token.
 
-use super::{Unsolved, cannot_tell, turns::Turns};
+use super::{Unsolved, cannot_tell, is_news, turns::Turns};
 use crate::{Config, Tenant};
 use policy::ChallengeProvider;
 use serde::Deserialize;
@@ -12,6 +12,18 @@ static TURNS: Turns = Turns::new(64);
 const MAX_REPLY_BYTES: usize = 16 << 10;
 /// Of reCAPTCHA v3, where 0 is a bot. hCaptcha's score runs the other way, and it judges for itself.
 const LEAST_SCORE: f64 = 0.5;
+
+/// The three providers' words for a bad token. Any other error is no fault of the caller's, and
+/// another challenge would fail just the same.
+const CALLERS_FAULTS: [&str; 7] = [
+    "missing-input-response",
+    "invalid-input-response",
+    "expired-input-response",
+    "timeout-or-duplicate",
+    "already-seen-response",
+    "invalid-or-already-seen-response",
+    "browser-error",
+];
 
 pub(super) struct Provider {
     siteverify: &'static str,
@@ -53,10 +65,18 @@ impl Provider {
 
     pub async fn verify(&self, config: &Config, tenant: &Tenant, token: &str, address: IpAddr) -> Result<(), Unsolved> {
         let reply = self.ask(config, tenant, token, address).await.map_err(|reason| cannot_tell(tenant, &reason))?;
-        // These are no fault of the caller's, and another challenge would fail just the same.
-        let is_ours = |code: &&String| code.contains("secret") || *code == "internal-error";
-        if let Some(code) = reply.errors.iter().flatten().find(is_ours) {
-            return Err(cannot_tell(tenant, code));
+        let codes = reply.errors.filter(|_| !reply.success).unwrap_or_default();
+        let reason = format!("the provider says {}", codes.join(", "));
+        if codes.iter().any(|code| !CALLERS_FAULTS.contains(&code.as_str())) {
+            return Err(cannot_tell(tenant, &reason));
+        }
+        // reCAPTCHA answers a secret of another site key as it does a forged token.
+        if !codes.is_empty() && is_news(tenant, &reason) {
+            tracing::info!(
+                tenant = tenant.slug,
+                reason,
+                "a token was refused; if all are, the secret is not the site key's"
+            );
         }
         let is_scored = tenant.rules.policy().challenge.provider == ChallengeProvider::Recaptcha;
         let is_bot = is_scored && reply.score.is_some_and(|score| score < LEAST_SCORE);
@@ -67,15 +87,20 @@ impl Provider {
         let settings = &tenant.rules.policy().challenge;
         let secret = settings.secret.as_ref().and_then(|name| tenant.verifier.secret(name));
         let secret = String::from_utf8_lossy(secret.ok_or("its secret is not stored")?);
+        if Some(secret.trim()) == settings.site_key.as_deref() {
+            return Err("the stored secret is the site key; store the provider's secret key".into());
+        }
         let site_key = settings.site_key.as_deref().filter(|_| settings.provider == ChallengeProvider::Hcaptcha);
         let form = form_urlencoded::Serializer::new(String::new())
             .extend_pairs([("secret", secret.trim()), ("response", token), ("remoteip", &address.to_string())])
             .extend_pairs(site_key.map(|key| ("sitekey", key)))
             .finish();
         let url = config.siteverify_url.as_deref().unwrap_or(self.siteverify);
-        let headers = [("content-type", "application/x-www-form-urlencoded")];
-        let reply = TURNS.take(tenant.id(), config.outbound.post(url, &headers, form.into(), MAX_REPLY_BYTES)).await;
-        let reply = reply.ok_or("it did not answer in time")?.map_err(|error| error.to_string())?;
-        serde_json::from_slice(&reply).map_err(|_| "its answer is not a siteverify reply".into())
+        let reply = TURNS.take(tenant.id(), config.outbound.post_form(url, form, MAX_REPLY_BYTES)).await;
+        let (status, body) = reply.ok_or("the provider did not answer in time")?.map_err(|error| error.to_string())?;
+        // Turnstile refuses a secret with a 400, and a reply all the same.
+        let has_reason = |reply: &Reply| !reply.success && reply.errors.as_ref().is_some_and(|codes| !codes.is_empty());
+        let reply = serde_json::from_slice(&body).ok().filter(|reply| status < 300 || has_reason(reply));
+        reply.ok_or(format!("the provider's answer, with status {status}, is not a siteverify reply"))
     }
 }

@@ -18,7 +18,7 @@ use policy::review::{count_in_words, number_in_words};
 use std::{collections::BTreeSet, time::Duration};
 
 pub(super) const WITHOUT_POSTGRES: &str = "Postgres is unavailable, so nothing can be shown or changed. Limiters go on enforcing the rules that they have, and counts wait in Redis.";
-pub(super) const WITHOUT_REDIS: &str = "Redis, or a shard of it, is unavailable. Each rule there does what its `on_store_failure` says. Changes are kept, and reach the limiters when it is back.";
+pub(super) const WITHOUT_REDIS: &str = "Redis, or a shard of it, is unavailable. Each rule there does what its `on_store_failure` says. Edits are saved, but are not in force until it is back. Counters and locks can be neither read nor reset.";
 
 const MAX_SKEW: Duration = Duration::from_secs(1);
 const MAX_BACKLOG: Duration = Duration::from_secs(10);
@@ -29,6 +29,7 @@ const MAX_OF_A_CONDITION: usize = 10;
 fn remedy(condition: Condition) -> &'static str {
     match condition {
         PostgresDown => "Start Postgres, or mend `--database-url`. Control planes reconnect by themselves.",
+        DiskFull => super::disk::REMEDY,
         PostgresRestored => {
             "Revoke again every key that was revoked after the backup, and make the later changes again."
         }

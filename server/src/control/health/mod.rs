@@ -3,6 +3,7 @@
 //! [`signs`] gathers what the stores and processes say now, [`incidents`] remembers what has been
 //! lost, and [`findings`] puts both into words, each with its remedy.
 
+pub mod disk;
 mod findings;
 pub mod incidents;
 mod lag;
@@ -82,7 +83,7 @@ async fn get_status(control: Data<Control>) -> Json<StoreStatus> {
 #[utoipa::path(tag = "Health", responses((status = 200, body = Health)))]
 #[get("/health")]
 async fn get_health(control: Data<Control>, _: Operator) -> Json<Health> {
-    Json(examiner(&control).report(None).await)
+    Json(disk::explain(examiner(&control).report(None).await, control.settings.data_dir.as_deref()))
 }
 
 /// Report what is wrong for one tenant

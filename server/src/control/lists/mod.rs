@@ -1,6 +1,7 @@
 //! Entries that lists get from files and feeds. They are kept outside the policy, so that editing
 //! it never moves them.
 
+mod feeds;
 mod refresh;
 mod shared;
 mod shipping;
@@ -20,6 +21,7 @@ use actix_web::{
     web::{Data, Json},
 };
 use api::{ListStatus, MAX_LIST_BYTES, Page, PageQuery, RefreshQuery};
+use refresh::Occasion;
 use utoipa_actix_web::service_config::ServiceConfig;
 
 static UPLOADS: Uploads = Uploads::of_at_most(MAX_LIST_BYTES);
@@ -78,6 +80,8 @@ async fn delete_import(control: Data<Control>, access: Access<Editor>, Name(name
         if clear.bind(list.id).execute(&mut *change.tx).await?.rows_affected() > 0 {
             let name = &list.status.name;
             change.record("list.clear", name, format!("Removed the entries imported into list {name}")).ships(Part::Settings);
+        } else {
+            change.repeats();
         }
         Ok(HttpResponse::NoContent().finish())
     });
@@ -86,7 +90,8 @@ async fn delete_import(control: Data<Control>, access: Access<Editor>, Name(name
 
 /// Refresh a list from its source now
 ///
-/// If that fails, `error` says why, and the entries stay as they were.
+/// If that fails, `error` says why, and the entries stay as they were. Spamhaus is asked once an hour at most,
+/// so there it takes this hour's download.
 #[utoipa::path(tag = "Imported lists", params(RefreshQuery), responses((status = 200, body = ListStatus)))]
 #[post("/tenants/{tenant}/lists/{name}/refresh")]
 async fn refresh_list(
@@ -96,5 +101,5 @@ async fn refresh_list(
     asked: Query<RefreshQuery>,
 ) -> Result<Json<ListStatus>> {
     let list = Target::find(&control.db, Some(&access.tenant), &name).await?.unless_shared()?;
-    list.refresh(&control, &access.actor, asked.force == Some(true)).await.map(Json)
+    list.refresh(&control, &access.actor, Occasion::ByHand { force: asked.force == Some(true) }).await.map(Json)
 }

@@ -2,6 +2,7 @@
 
 use super::{
     UPLOADS,
+    refresh::Occasion,
     store::{self, Target},
 };
 use crate::{
@@ -115,5 +116,9 @@ async fn refresh_shared_list(
     Name(name): Name,
     asked: Query<RefreshQuery>,
 ) -> Result<Json<ListStatus>> {
-    Target::find(&control.db, None, &name).await?.refresh(&control, &actor, asked.force == Some(true)).await.map(Json)
+    Target::find(&control.db, None, &name)
+        .await?
+        .refresh(&control, &actor, Occasion::ByHand { force: asked.force == Some(true) })
+        .await
+        .map(Json)
 }

@@ -29,6 +29,7 @@ pub async fn ship(db: &PgPool, publisher: &Publisher, imports: &BTreeMap<String,
 
 pub async fn tidy(control: &Control) -> Result<()> {
     sqlx::query("DELETE FROM lists WHERE left_at < now() - interval '30 days'").execute(&control.db).await?;
+    super::feeds::forget_old(&control.db).await?;
     let publisher = Publisher::new(control.limiter().config().redis.clone());
     let unused = sqlx::query_scalar("SELECT unnest($1::text[]) EXCEPT SELECT hash FROM lists WHERE left_at IS NULL");
     let unused: Vec<String> = unused.bind(publisher.import_hashes().await?).fetch_all(&control.db).await?;

@@ -2,7 +2,7 @@
 
 use crate::{
     control::{Control, reconciler::Part},
-    http::{Actor, Error, Paging, Result, TenantRef},
+    http::{Actor, Error, LOST_LINE_BREAKS, Paging, Result, TenantRef},
 };
 use actix_web::web::{self, Bytes, block};
 use analysis::lists::{self, NotAList};
@@ -14,6 +14,8 @@ use tokio::sync::Semaphore;
 
 /// Over all of a tenant's lists, since every limiter holds them in memory. Shared lists do not count.
 const MAX_TENANT_ENTRIES: u64 = 5_000_000;
+/// With its comment.
+const MAX_LONE_ENTRY_BYTES: usize = 200;
 
 /// A tenant's list, or a shared one.
 #[derive(sqlx::FromRow)]
@@ -80,7 +82,11 @@ impl Target {
     }
 
     pub async fn upload(&self, control: &Control, actor: &Actor, file: Bytes) -> Result<ListStatus> {
+        // A comment after the first entry then takes in all the others.
+        let is_run_together =
+            file.len() > MAX_LONE_ENTRY_BYTES && str::from_utf8(&file).is_ok_and(|text| !text.contains(['\n', '\r']));
         let stored = match Parsed::of(file).await? {
+            Ok(parsed) if is_run_together && parsed.contents.entries == 1 => Err(LOST_LINE_BREAKS.into()),
             Ok(parsed) => self.store(control, actor, parsed, None).await?,
             Err(reason) => Err(reason.to_string()),
         };
@@ -129,7 +135,12 @@ impl Target {
             entry.before(self.status.contents.as_ref().map(entries)).after(entries(&contents)).ships(Part::Settings);
             Ok(Ok(()))
         });
-        stored.await
+        let stored = stored.await?;
+        let users = sqlx::query("SELECT FROM lists WHERE shared_id = $1 LIMIT 1").bind(self.id);
+        if stored.is_ok() && users.fetch_optional(&control.db).await?.is_some() {
+            control.reconciler.roll_out_all().await.note();
+        }
+        Ok(stored)
     }
 }
 

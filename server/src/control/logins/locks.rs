@@ -3,7 +3,7 @@
 use super::{LoginPath, live_policy};
 use crate::{
     control::{Control, change::Change, time},
-    http::{Access, Body, Error, Paging, Query, Result, Standing, Support},
+    http::{Access, Body, Effect, Error, Paging, Query, Result, Standing, Support},
 };
 use actix_web::{
     HttpResponse, get, post,
@@ -60,6 +60,7 @@ pub(super) async fn unlock_account(
     let account = Account::named(&account).ok_or_else(|| Error::field("/account", "must not be blank"))?;
     let tenant = control.live_tenant(&access.tenant.slug).await?;
     let unlocked = control.change(&access, async |change| {
+        Effect::Begun.note();
         control.lane.unlock(&tenant, login, &account).await?;
         change
             .record("login.unlock", login, format!("Unlocked an account at login `{login}`"))

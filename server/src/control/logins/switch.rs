@@ -36,6 +36,8 @@ pub(super) async fn start(
         let summary = format!("Began challenging unfamiliar addresses at login `{login}`");
         let state = serde_json::json!({"cause": cause, "expires_at": expires_at});
         change.record("login.challenge_on", login, summary).after(state).ships(Part::Settings);
+    } else if cause != ChallengeCause::Spike {
+        change.repeats();
     }
     Ok(())
 }
@@ -50,6 +52,8 @@ pub(super) async fn end(change: &mut Change<'_>, login: &str, cause: Option<Chal
             _ => format!("Stopped challenging unfamiliar addresses at login `{login}`"),
         };
         change.record("login.challenge_off", login, summary).ships(Part::Settings);
+    } else if cause.is_none() {
+        change.repeats();
     }
     Ok(())
 }

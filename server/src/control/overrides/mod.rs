@@ -98,7 +98,7 @@ async fn put_override(
 #[utoipa::path(tag = "Overrides", request_body = OverrideBatch, responses((status = 204)))]
 #[patch("/tenants/{tenant}/overrides")]
 async fn put_overrides(control: Data<Control>, access: Access<Editor>, body: Body) -> Result<HttpResponse> {
-    let OverrideBatch { overrides } = body.json().await?;
+    let OverrideBatch { overrides } = body.large_json().await?;
     if overrides.len() > MAX_OVERRIDE_BATCH {
         return Err(Error::field(
             "/overrides",

@@ -112,7 +112,7 @@ impl OpenLink {
 #[post("/links/inspect")]
 async fn inspect_link(control: Data<Control>, request: HttpRequest, body: Body) -> Result<Json<LinkDetails>> {
     throttle::admit(&control, &request, "/link").await?;
-    let link = OpenLink::find(&control, &body.json::<LinkToken>().await?.token).await?.ok_or_else(spent)?;
+    let link = OpenLink::find(&control, &body.anonymous_json::<LinkToken>().await?.token).await?.ok_or_else(spent)?;
     let tenant = sqlx::query_as("SELECT slug, name FROM tenants WHERE id = $1")
         .bind(link.tenant_id)
         .fetch_optional(&control.db)
@@ -131,7 +131,7 @@ async fn accept_link(
     body: Body,
 ) -> Result<HttpResponse> {
     throttle::admit(&control, &request, "/link").await?;
-    let LinkAcceptance { token, password } = body.json().await?;
+    let LinkAcceptance { token, password } = body.anonymous_json().await?;
     let link = OpenLink::find(&control, &token).await?.ok_or_else(spent)?;
     let password = password.unwrap_or_default();
     let (mut hash, mut gave_password) = (None, true);

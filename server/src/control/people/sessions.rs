@@ -126,7 +126,7 @@ async fn get_sign_in_options(control: Data<Control>) -> Json<SignInOptions> {
 #[utoipa::path(tag = "Signing in", security(()), request_body = Credentials, responses((status = 200, body = Session)))]
 #[post("/session")]
 async fn sign_in(control: Data<Control>, request: HttpRequest, body: Body) -> Result<HttpResponse> {
-    let Credentials { email, password } = body.json().await?;
+    let Credentials { email, password } = body.anonymous_json().await?;
     let user = throttle::try_password(&control, &request, &email, &password).await?;
     respond_signed_in(&control, user.ok_or(Error::unauthorized("The mail address or the password is wrong."))?, true)
         .await

@@ -53,6 +53,7 @@ pub(super) async fn create(
 }
 
 /// Whoever knew the old password, or held a link to set one, is shut out: but for `keep`, all sessions end.
+/// So is whoever made an unproven account by single sign-on.
 pub(super) async fn set_password(
     change: &mut Change<'_>,
     user: i64,
@@ -62,7 +63,9 @@ pub(super) async fn set_password(
 ) -> Result<()> {
     let update = sqlx::query_scalar(
         "WITH ended AS (DELETE FROM sessions WHERE user_id = $1 AND id IS DISTINCT FROM $3), voided AS (DELETE FROM links WHERE user_id = $1)
-         UPDATE users SET password_hash = $2, unproven = unproven AND $2 IS NOT NULL AND $3 IS NOT NULL WHERE id = $1 RETURNING email",
+         UPDATE users SET password_hash = $2, unproven = unproven AND $2 IS NOT NULL AND $3 IS NOT NULL,
+            sso_identity = CASE WHEN $3 IS NOT NULL OR NOT unproven THEN sso_identity END
+         WHERE id = $1 RETURNING email",
     );
     let email: String = update
         .bind(user)

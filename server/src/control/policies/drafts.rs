@@ -128,7 +128,7 @@ async fn list_drafts(
 #[utoipa::path(tag = "Drafts", request_body = NewDraft, responses((status = 201, body = Draft)))]
 #[post("/tenants/{tenant}/drafts")]
 async fn create_draft(control: Data<Control>, access: Access<Editor>, body: Body) -> Result<HttpResponse> {
-    let new: NewDraft = body.json().await?;
+    let new: NewDraft = body.large_json().await?;
     Ok(HttpResponse::Created()
         .json(control.change(&access, async |change| start_draft(&control, change, new).await).await?))
 }
@@ -168,7 +168,7 @@ async fn get_draft(control: Data<Control>, access: Access<Viewer>, Id(id): Id) -
 #[utoipa::path(tag = "Drafts", request_body = DraftChange, responses((status = 200, body = Draft)))]
 #[put("/tenants/{tenant}/drafts/{id}")]
 async fn save_draft(control: Data<Control>, access: Access<Editor>, Id(id): Id, body: Body) -> Result<Json<Draft>> {
-    let edit: DraftChange = body.json().await?;
+    let edit: DraftChange = body.large_json().await?;
     let saved = control.change(&access, async |change| {
         let stored = Stored::at_revision(change, id, edit.revision).await?;
         let (title, base) = (checked_title(edit.title.as_deref(), &stored.summary.title)?, stored.summary.base_version);

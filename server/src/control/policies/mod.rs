@@ -173,6 +173,7 @@ pub(super) async fn publish(
     let old = live(&mut change.tx, tenant).await?;
     let Preview { version, changes, warnings } = preview(&mut change.tx, tenant, &old, &new).await?;
     if new == old.1 {
+        change.repeats();
         return Ok(Published { version, changes, warnings });
     }
     let version = version + 1;

@@ -3,7 +3,7 @@
 use super::{counts, samples};
 use crate::{
     control::{Control, cases, logins, policies},
-    http::{Access, Admin, Body, Result},
+    http::{Access, Admin, Body, Effect, Result},
 };
 use actix_web::{HttpResponse, delete, post, web::Data};
 use api::Erasure;
@@ -22,6 +22,7 @@ pub(super) async fn erase_caller(control: Data<Control>, access: Access<Admin>, 
     let mut tx = control.db.begin().await?;
     let subject = widened(subject, policies::live(&mut tx, tenant).await?.1.ipv6_prefix());
     samples::erase(&mut tx, tenant, &subject).await?;
+    Effect::Begun.note();
     tx.commit().await?;
 
     let erased = control.change(&access, async |change| {

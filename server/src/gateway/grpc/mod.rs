@@ -4,16 +4,21 @@
 //! connections are dealt out to them in turn.
 
 mod answer;
+mod arrival;
 mod call;
+mod connection;
 mod service;
 
+use crate::http::Connections;
+use arrival::WaitingRoom;
+use connection::{Accepted, Connection};
 use futures_util::{StreamExt, future::join_all, stream};
 use limiter::Limiter;
 use service::RateLimitService;
-use std::{future::pending, io, net, time::Duration};
+use std::{future::pending, io, net, sync::Arc, time::Duration};
 use tokio::{
-    net::{TcpListener, TcpStream},
-    sync::{mpsc, oneshot},
+    net::TcpListener,
+    sync::{Semaphore, mpsc, oneshot},
     task::JoinHandle,
 };
 use tonic::server::NamedService;
@@ -28,6 +33,10 @@ const HEALTH_NAMES: [&str; 2] = ["", RateLimitService::NAME];
 const HEALTH_ROUND: Duration = Duration::from_millis(100);
 /// Finds connections whose other end has vanished.
 const PING_INTERVAL: Duration = Duration::from_secs(60);
+/// Then its client is asked to make another, and finishes its calls on this one.
+const CONNECTION_AGE: Duration = Duration::from_secs(600);
+/// On one connection. Envoy opens another when it has more.
+const CALLS_AT_ONCE: u32 = 1_024;
 const DRAIN_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub(crate) struct Server {
@@ -67,9 +76,11 @@ impl Server {
 }
 
 async fn deal(listener: TcpListener, workers: &[Worker]) {
+    let places = Arc::new(Semaphore::new(Connections::most_for_grpc()));
     for worker in workers.iter().cycle() {
+        let Ok(place) = places.clone().acquire_owned().await else { return };
         match listener.accept().await.and_then(|(stream, _)| stream.set_nodelay(true).and(stream.into_std())) {
-            Ok(stream) => _ = worker.connections.send(stream),
+            Ok(stream) => _ = worker.connections.send((stream, place)),
             Err(error) => {
                 tracing::warn!(%error, "cannot accept a gRPC connection");
                 // Most likely there is no file descriptor left, and trying again at once would only spin.
@@ -97,7 +108,7 @@ async fn report(health: &HealthReporter, ready: bool) {
 }
 
 struct Worker {
-    connections: mpsc::UnboundedSender<net::TcpStream>,
+    connections: mpsc::UnboundedSender<Accepted>,
     ended: oneshot::Receiver<()>,
 }
 
@@ -107,11 +118,14 @@ impl Worker {
         let (end, ended) = oneshot::channel();
         let (limiter, health) = (limiter.clone(), HealthService::from_health_reporter(health.clone()));
         let serve = async move {
-            let incoming = stream::poll_fn(move |context| dealt.poll_recv(context)).map(TcpStream::from_std);
+            let incoming = stream::poll_fn(move |context| dealt.poll_recv(context)).map(Connection::new);
+            let room = WaitingRoom::default();
             let served = tonic::transport::Server::builder()
                 .http2_keepalive_interval(Some(PING_INTERVAL))
-                .add_service(RateLimitService::new(limiter.lane()))
-                .add_service(HealthServer::new(health))
+                .max_connection_age(CONNECTION_AGE)
+                .max_concurrent_streams(CALLS_AT_ONCE)
+                .add_service(room.before(RateLimitService::new(limiter.lane())))
+                .add_service(room.before(HealthServer::new(health)))
                 // It drains when `incoming` ends, but only if it has been given a signal.
                 .serve_with_incoming_shutdown(incoming, pending())
                 .await;

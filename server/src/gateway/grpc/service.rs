@@ -1,6 +1,6 @@
 //! `ShouldRateLimit`: all of a call's descriptors are one request, and one decision.
 
-use super::{answer, call::Call};
+use super::{answer, arrival::MAX_CALL_BYTES, call::Call};
 use crate::gateway::KEY_HEADER;
 use envoy_types::pb::envoy::service::ratelimit::v3::{RateLimitResponse, rate_limit_service_server::SERVICE_NAME};
 use limiter::{Denied, Lane};
@@ -17,9 +17,6 @@ use tonic::{
     server::{Grpc, NamedService, UnaryService},
 };
 use tonic_prost::ProstCodec;
-
-/// Several times the most that Envoy takes in headers by default.
-const MAX_CALL_BYTES: usize = 256 << 10;
 
 /// Not the generated server, because that one cannot read a [`Call`].
 #[derive(Clone)]

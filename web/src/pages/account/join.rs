@@ -89,15 +89,10 @@ fn acceptance(token: String, details: LinkDetails) -> AnyView {
         <InlineForm form action wide=true>
             {password}
         </InlineForm>
-        {invitation
-            .map(|_| {
-                view! {
-                    <SingleSignOn start=SsoStart {
-                        next: Some(destination.get_value()),
-                        invitation: Some(token),
-                    } />
-                }
-            })}
+        <SingleSignOn start=SsoStart {
+            next: Some(destination.get_value()),
+            invitation: Some(token),
+        } />
     }
     .into_any()
 }

@@ -59,7 +59,9 @@ fn explain(failure: SsoFailure) -> &'static str {
     match failure {
         SsoFailure::Refused => "Your identity provider did not confirm who you are. Try again.",
         SsoFailure::Expired => "That sign-in took too long, or began in another browser. Try again.",
-        SsoFailure::Unverified => "Your identity provider has not verified your email address.",
+        SsoFailure::Unverified => {
+            "Your identity provider has not vouched for your email address. Ask an operator for a password link, and continue from there."
+        }
         SsoFailure::NoAccount => "There is no active account for your email address. Ask an admin for an invitation.",
     }
 }

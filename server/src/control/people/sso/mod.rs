@@ -2,21 +2,22 @@
 //!
 //! The provider says who someone is, never what they may do: they need an account or an invitation.
 
+mod person;
+mod provider;
+
+pub use provider::Provider;
+
 use super::{links::OpenLink, sessions, throttle, users};
 use crate::{
     control::Control,
     http::{Actor, Body, Error, Query, Result},
 };
 use actix_web::{HttpRequest, HttpResponse, cookie::time::Duration, get, http::header, post, web::Data};
-use anyhow::Context;
 use api::{Redirect, SsoFailure, SsoStart};
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use chrono::{DateTime, TimeDelta, Utc};
-use openidconnect::{
-    AuthorizationCode, ClientId, ClientSecret, CsrfToken, EndpointMaybeSet, EndpointNotSet, EndpointSet, IssuerUrl,
-    Nonce, PkceCodeChallenge, PkceCodeVerifier, RedirectUrl, Scope, TokenResponse,
-    core::{CoreAuthenticationFlow, CoreClient, CoreProviderMetadata},
-};
+use person::Person;
+use provider::Proofs;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use utoipa_actix_web::service_config::ServiceConfig;
@@ -28,80 +29,19 @@ pub(super) fn routes(config: &mut ServiceConfig) {
     config.service(start_single_sign_on).service(finish_single_sign_on);
 }
 
-type Client =
-    CoreClient<EndpointSet, EndpointNotSet, EndpointNotSet, EndpointNotSet, EndpointMaybeSet, EndpointMaybeSet>;
-
-/// The operator names it, so unlike a tenant's URL it may be on the private network.
-pub struct Provider {
-    issuer: IssuerUrl,
-    id: ClientId,
-    secret: Option<ClientSecret>,
-    http: reqwest::Client,
-}
-
-impl Provider {
-    pub fn new(issuer: String, id: String, secret: Option<String>) -> anyhow::Result<Self> {
-        let http = reqwest::Client::builder()
-            .redirect(reqwest::redirect::Policy::none())
-            .timeout(std::time::Duration::from_secs(10))
-            .build()?;
-        Ok(Self {
-            issuer: IssuerUrl::new(issuer).context("--oidc-issuer is not a URL")?,
-            id: ClientId::new(id),
-            secret: secret.map(ClientSecret::new),
-            http,
-        })
-    }
-
-    /// Discovers the provider anew each time, which is how its keys may rotate.
-    async fn client(&self, control: &Control) -> anyhow::Result<Client> {
-        let metadata = CoreProviderMetadata::discover_async(self.issuer.clone(), &|request| self.send(request)).await?;
-        let callback = RedirectUrl::new(format!("{}/api/v1/sso/callback", control.settings.public_url))?;
-        Ok(CoreClient::from_provider_metadata(metadata, self.id.clone(), self.secret.clone())
-            .set_redirect_uri(callback))
-    }
-
-    async fn send(&self, request: openidconnect::HttpRequest) -> reqwest::Result<openidconnect::HttpResponse> {
-        let response = self.http.execute(request.try_into()?).await?;
-        let (status, headers) = (response.status(), response.headers().clone());
-        let mut answer = openidconnect::HttpResponse::new(response.bytes().await?.into());
-        (*answer.status_mut(), *answer.headers_mut()) = (status, headers);
-        Ok(answer)
-    }
-
-    async fn identify(&self, control: &Control, code: String, attempt: &Attempt) -> anyhow::Result<Person> {
-        let client = self.client(control).await?;
-        let exchange = client
-            .exchange_code(AuthorizationCode::new(code))?
-            .set_pkce_verifier(PkceCodeVerifier::new(attempt.verifier.clone()));
-        let tokens = exchange.request_async(&|request| self.send(request)).await?;
-        let claims = tokens
-            .id_token()
-            .context("the provider sent no ID token")?
-            .claims(&client.id_token_verifier(), &attempt.nonce)?;
-        Ok(Person {
-            identity: format!("{} {}", claims.issuer().as_str(), claims.subject().as_str()),
-            email: claims.email().map(|email| email.trim().to_lowercase()).unwrap_or_default(),
-            verified: claims.email_verified() == Some(true),
-        })
-    }
-}
-
 /// What the browser carries to the provider and back, sealed in a cookie.
 #[derive(Serialize, Deserialize)]
 struct Attempt {
     state: String,
-    nonce: Nonce,
-    verifier: String,
+    #[serde(flatten)]
+    proofs: Proofs,
     next: String,
     invitation: Option<String>,
     expires_at: DateTime<Utc>,
 }
 
-struct Person {
-    identity: String,
-    email: String,
-    verified: bool,
+fn callback_url(control: &Control) -> String {
+    format!("{}/api/v1/sso/callback", control.settings.public_url)
 }
 
 /// Begin single sign-on
@@ -112,15 +52,10 @@ struct Person {
 async fn start_single_sign_on(control: Data<Control>, request: HttpRequest, body: Body) -> Result<HttpResponse> {
     let provider = control.settings.sso.as_ref().ok_or(Error::not_found("provider for single sign-on"))?;
     throttle::admit(&control, &request, "/sso").await?;
-    let SsoStart { next, invitation } = body.json().await?;
-    let client = provider.client(&control).await;
-    let client = client.map_err(|error| {
+    let SsoStart { next, invitation } = body.anonymous_json().await?;
+    let (url, state, proofs) = provider.begin(&callback_url(&control)).await.map_err(|error| {
         Error::unavailable("The single sign-on provider cannot be reached.").because(format_args!("{error:#}"))
     })?;
-    let (challenge, verifier) = PkceCodeChallenge::new_random_sha256();
-    let authorization =
-        client.authorize_url(CoreAuthenticationFlow::AuthorizationCode, CsrfToken::new_random, Nonce::new_random);
-    let (url, state, nonce) = authorization.add_scope(Scope::new("email".into())).set_pkce_challenge(challenge).url();
 
     // Only a path of ours, or the link would be a way to send people anywhere.
     let is_own_path = |path: &String| {
@@ -130,9 +65,8 @@ async fn start_single_sign_on(control: Data<Control>, request: HttpRequest, body
             && path.bytes().all(|b| b.is_ascii_graphic() && b != b'\\')
     };
     let attempt = Attempt {
-        state: state.into_secret(),
-        nonce,
-        verifier: verifier.into_secret(),
+        state,
+        proofs,
         next: next.filter(is_own_path).unwrap_or("/".into()),
         invitation: invitation.filter(|token| token.len() < 100),
         expires_at: Utc::now() + TimeDelta::minutes(MINUTES),
@@ -149,6 +83,8 @@ async fn start_single_sign_on(control: Data<Control>, request: HttpRequest, body
 struct Callback {
     code: Option<String>,
     state: Option<String>,
+    error: Option<String>,
+    error_description: Option<String>,
 }
 
 /// Finish single sign-on
@@ -188,9 +124,16 @@ async fn finish(
     else {
         return Ok(Err(SsoFailure::Expired));
     };
-    let Some(code) = callback.code else { return Ok(Err(SsoFailure::Refused)) };
     throttle::admit(control, request, "/sso").await?;
-    match provider.identify(control, code, &attempt).await {
+    let Some(code) = callback.code else {
+        tracing::warn!(
+            error = callback.error,
+            reason = callback.error_description,
+            "the provider refused a single sign-on"
+        );
+        return Ok(Err(SsoFailure::Refused));
+    };
+    match provider.identify(&callback_url(control), code, attempt.proofs).await {
         Ok(person) => {
             Ok(account_of(control, &person, attempt.invitation.as_deref()).await?.map(|user| (user, attempt.next)))
         }
@@ -202,15 +145,19 @@ async fn finish(
 }
 
 async fn account_of(control: &Control, person: &Person, invitation: Option<&str>) -> Result<Result<i64, SsoFailure>> {
+    let link = if let Some(token) = invitation { OpenLink::find(control, token).await? } else { None };
+    let (addresses, invited) = (person.addresses(), link.as_ref().map(|link| link.email.clone()));
     let query = sqlx::query_as(
-        "SELECT id, email, operator, disabled, sso_identity FROM users WHERE sso_identity = $1 OR email = $2
-         ORDER BY sso_identity IS NOT DISTINCT FROM $1 DESC LIMIT 1",
+        "SELECT id, email, operator, disabled, sso_identity FROM users WHERE sso_identity = $1 OR email = ANY($2)
+         ORDER BY sso_identity IS NOT DISTINCT FROM $1 DESC, array_position($2, email) LIMIT 1",
     );
     let account: Option<(i64, String, bool, bool, Option<String>)> =
-        query.bind(&person.identity).bind(&person.email).fetch_optional(&control.db).await?;
-    let email = account.as_ref().map_or(&person.email, |account| &account.1);
-    let link = if let Some(token) = invitation { OpenLink::find(control, token).await? } else { None };
-    let link = link.filter(|link| link.email == *email);
+        query.bind(&person.identity).bind(&addresses).fetch_optional(&control.db).await?;
+    let email = account.as_ref().map(|account| account.1.clone()).or(invited.filter(|email| addresses.contains(email)));
+    let Some(email) = &email else {
+        return Ok(Err(if addresses.is_empty() { SsoFailure::Unverified } else { SsoFailure::NoAccount }));
+    };
+    let (link, is_verified) = (link.filter(|link| link.email == *email), person.verified.contains(email));
     let (actor, issuer) = (Actor::system(email), person.identity.split(' ').next());
 
     let user = control.change_as(&actor, async |change| {
@@ -220,7 +167,7 @@ async fn account_of(control: &Control, person: &Person, invitation: Option<&str>
             // The provider has given the address to somebody else.
             Some((.., Some(known))) if known.split(' ').next() == issuer => return Ok(Err(SsoFailure::NoAccount)),
             // An operator's link is as good a proof as the provider's word for the address.
-            Some(_) if !person.verified && link.as_ref().is_none_or(|link| link.tenant_id.is_some()) => {
+            Some(_) if !is_verified && link.as_ref().is_none_or(|link| link.tenant_id.is_some()) => {
                 return Ok(Err(SsoFailure::Unverified));
             }
             Some((id, _, operator, ..)) => {
@@ -230,12 +177,14 @@ async fn account_of(control: &Control, person: &Person, invitation: Option<&str>
                 }
                 *id
             }
-            None if link.is_some() => users::create(change, email, None, false).await?,
-            None => return Ok(Err(SsoFailure::NoAccount)),
+            None => users::create(change, email, None, false).await?,
         };
-        sqlx::query("UPDATE users SET sso_identity = $2 WHERE id = $1")
+        // An invitation's sender could use it themself, under an address that the provider has not verified.
+        sqlx::query("UPDATE users SET sso_identity = $2, unproven = (unproven OR $3) AND NOT $4 WHERE id = $1")
             .bind(user)
             .bind(&person.identity)
+            .bind(account.is_none())
+            .bind(is_verified)
             .execute(&mut *change.tx)
             .await?;
         match link {

@@ -1,0 +1,85 @@
+//! Which mail addresses a provider vouches for. Each has its own way of saying so.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+/// The directory of personal Microsoft accounts, whose names no organization answers for.
+const ENTRA_CONSUMERS: &str = "9188040d-6c67-4c5b-b112-36a304b66dad";
+
+pub(super) struct Person {
+    /// The issuer and the subject.
+    pub identity: String,
+    pub verified: Vec<String>,
+    /// The `email` claim, which the person may have typed themself.
+    claimed: Option<String>,
+}
+
+impl Person {
+    /// The most trusted first.
+    pub fn addresses(&self) -> Vec<String> {
+        self.verified.iter().chain(&self.claimed).cloned().collect()
+    }
+}
+
+/// Of an ID token that has been verified. What is not standard may be of any type at another provider.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub(super) struct Claims {
+    iss: String,
+    sub: String,
+    email: Option<String>,
+    email_verified: Value,
+    preferred_username: Option<String>,
+    /// The rest are Entra's. This one says that the owner of `email`'s domain is verified.
+    xms_edov: Value,
+    /// The directory.
+    tid: Value,
+    /// Where a guest comes from.
+    idp: Value,
+    upn: Value,
+}
+
+impl Claims {
+    /// Whether it leaves the address to UserInfo, as Okta's tokens do.
+    pub fn is_thin(&self) -> bool {
+        self.email.is_none() || self.says_verified().is_none()
+    }
+
+    /// Adds what UserInfo says. Its word counts only for the address that it is about.
+    pub fn complete(&mut self, email: Option<&str>, verified: Option<bool>) {
+        if let Some(email) = email.filter(|_| verified.is_some() || self.email.is_none()) {
+            (self.email, self.xms_edov) = (Some(email.into()), Value::Null);
+        }
+        self.email_verified = verified.into();
+    }
+
+    fn says_verified(&self) -> Option<bool> {
+        flag(&self.email_verified).or(flag(&self.xms_edov))
+    }
+
+    /// Entra lets a directory's own members have sign-in names only in domains that it has proved to own.
+    fn entra_name(&self) -> Option<&str> {
+        let directory = self.tid.as_str().filter(|id| !id.is_empty() && *id != ENTRA_CONSUMERS)?;
+        let is_member =
+            self.iss.split('/').any(|part| part == directory) && (self.idp.is_null() || self.idp == *self.iss);
+        self.preferred_username.as_deref().or(self.upn.as_str()).filter(|_| is_member)
+    }
+}
+
+fn flag(claim: &Value) -> Option<bool> {
+    match claim.as_str().map_or(claim.to_string(), str::to_lowercase).as_str() {
+        "true" | "1" => Some(true),
+        "false" | "0" => Some(false),
+        _ => None,
+    }
+}
+
+impl From<Claims> for Person {
+    fn from(claims: Claims) -> Self {
+        let address = |text: &str| text.contains('@').then(|| text.trim().to_lowercase());
+        let claimed = claims.email.as_deref().and_then(address);
+        let email = claimed.clone().filter(|_| claims.says_verified() == Some(true));
+        let verified = email.into_iter().chain(claims.entra_name().and_then(address)).collect();
+        Self { identity: format!("{} {}", claims.iss, claims.sub), verified, claimed }
+    }
+}

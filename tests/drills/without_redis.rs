@@ -1,0 +1,96 @@
+//! What the control plane says of each call while Redis, or a limiter, is away.
+
+use super::site::*;
+use crate::support::*;
+
+const PENDING: &str = "tidegate-pending";
+const POLICY: &str = "
+rules: [{name: api, key: [ip], limit: 1, window: 1d}]
+lists: [{name: own, action: block}, {name: common, action: block, shared: common}]
+logins: [{name: password}]";
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn each_answer_says_what_became_of_its_change() {
+    let mut redis = flavour().start("");
+    let site = Site::new(&flavour().url_of(&redis));
+    let (control, limiter) = site.start();
+    let shared = control.operator().under("/shared-lists/common");
+    shared.put("", json!({})).await.expect(200);
+    let tenant = new_tenant(&control, &limiter, POLICY).await;
+    let api = &tenant.api;
+    let new_key = async |role| api.post("/keys", json!({"name": "leaked", "role": role})).await.expect(201);
+    let (check_key, editor_key) = (new_key("check").await, new_key("editor").await);
+    let revoke = |key: &Value| api.delete(&format!("/keys/{}", key["id"]));
+    let with_leaked_key = limiter.check(&tenant).with_key(check_key["key"].as_str().unwrap());
+    let audit = async || api.get("/audit").await.expect(200)["items"].take();
+    tenant.settle().await;
+    redis.kill();
+
+    let before = audit().await;
+    let log = r#"198.51.100.7 - - [01/Jan/2026:00:00:00 +0000] "GET / HTTP/1.1" 200 1"#;
+    for call in [
+        api.post("/callers/reset", json!({"caller": {"ip": "198.51.100.7"}})),
+        api.post("/logins/password/unlock", json!({"account": "ada"})),
+        api.call("POST", "/imports").body(log),
+    ] {
+        let detail = call.await.expect(503)["detail"].take();
+        assert_eq!(detail, "Redis is unavailable, and this call cannot do without it. Nothing was changed.");
+    }
+    for read in ["/rollout", "/logins/password/locks"] {
+        assert_eq!(
+            api.get(read).await.expect(503)["detail"],
+            "Redis is unavailable, and this call cannot do without it."
+        );
+    }
+    let half_done = api.post("/callers/erase", json!({"subject": "user:ada"})).await.expect(503);
+    assert!(half_done["detail"].as_str().unwrap().contains("wholly or in part"), "{half_done}");
+    assert_eq!(audit().await, before);
+
+    for call in [
+        revoke(&check_key),
+        revoke(&check_key),
+        api.put("/shadow-mode", json!({"reason": "A drill"})),
+        api.put("/overrides/vip", json!({"subject": "user:42", "exempt": true, "reason": "A drill"})),
+        api.put("/secrets/signing", json!({"value": "a secret"})),
+        api.put("/logins/password/challenge", json!({})),
+        api.call("PUT", "/lists/own/import").body("203.0.113.1"),
+        shared.call("PUT", "/import").body("203.0.113.2"),
+    ] {
+        let reply = call.await;
+        assert!(reply.expect(202)["pending"].as_str().unwrap().contains("not in force"), "{reply:?}");
+        assert_eq!(reply.json["pending"], reply.header(PENDING));
+    }
+    let created = api.post("/keys", json!({"name": "new", "role": "check"})).await.expect(202);
+    assert!(created["key"].is_string(), "the usual answer is all there");
+    // Limiters have no part in these, so they are in force.
+    for (call, status) in [(revoke(&editor_key), 204), (api.call("PATCH", "").json(json!({"name": "Renamed"})), 200)] {
+        let reply = call.await;
+        assert_eq!((reply.status, reply.header(PENDING)), (status, ""));
+    }
+
+    let file = site.scratch.write("policy.yaml", POLICY.replace("limit: 1,", "limit: 2,"));
+    let flags = ["--url", &control.url(), "--key", OPERATOR_KEY, "--tenant", &tenant.slug];
+    for due in ["Saved version 2, which is not in force yet", "may not be in force yet"] {
+        let output = tidegate(&["policy", "apply", &file]).args(flags).output().unwrap();
+        let [said, warned] = [&output.stdout, &output.stderr].map(|bytes| String::from_utf8_lossy(bytes));
+        assert!(
+            output.status.success() && said.contains(due) && warned.contains("Redis has not taken it"),
+            "{output:?}"
+        );
+    }
+
+    let leaked = async || with_leaked_key.post("", json!({"ip": "192.0.2.1"})).await.status;
+    assert_ne!(leaked().await, 401);
+    redis.restart();
+    eventually("what was pending is in force", async || leaked().await == 401).await;
+    eventually("a change is plain again", async || {
+        let reply = revoke(&check_key).await;
+        (reply.status, reply.header(PENDING)) == (204, "")
+    })
+    .await;
+
+    limiter.process.signal(Signal::SIGSTOP);
+    let unconfirmed = api.delete("/shadow-mode").await;
+    assert_eq!(unconfirmed.status, 204);
+    assert!(unconfirmed.header(PENDING).starts_with("The change is saved, but"), "{unconfirmed:?}");
+}
