@@ -93,7 +93,7 @@ fn a_suggested_policy_stops_the_attack_and_nobody_else() {
     let policy = scratch.write("policy.yaml", run(&mut tidegate(&["suggest", &log])).1);
     let json: Value =
         serde_json::from_str(&run(&mut tidegate(&["replay", "--json", "--policy", &policy, &log])).1).unwrap();
-    let attacker = json!({"caller": "198.51.100.7", "tier": "anonymous", "rule": "xmlrpc", "requests": 110});
+    let attacker = json!({"caller": "198.51.100.7", "tier": "anonymous", "rule": "xmlrpc-hourly", "requests": 110});
     assert_eq!(json["refused_callers"]["heaviest"], json!([attacker]));
 }
 

@@ -2,6 +2,7 @@
 
 use crate::support::*;
 use sqlx::{Connection, PgConnection};
+use std::collections::BTreeSet;
 
 const POLICY: &str = "
 tiers: [{name: pro, multiplier: 10}]
@@ -10,11 +11,11 @@ rules:
   - {name: search, match: {paths: [/search]}, key: [user], limit: 900, window: 1m}
 ";
 
-/// Sixty users who each need 8 a minute, one who does so daily, and an abuser. Most of it is older than any sample.
+/// Sixty users who each need 8 a minute, one who does so daily, and one who floods the search. Most of it is older than any sample.
 async fn tenant_with_a_history() -> Tenant {
     let tenant = Tenant::new(POLICY).await;
     let mut log =
-        AccessLog::default().with(days_ago(120), "early", "/", 100).with(days_ago(50), "abuser", "/api/a", 900);
+        AccessLog::default().with(days_ago(120), "early", "/", 100).with(days_ago(50), "abuser", "/search", 1_500);
     for user in (0..60).map(|nth| format!("user{nth}")) {
         log = log.with(days_ago(40), &user, "/api/a", 8).with(days_ago(40), &user, "/search", 2);
     }
@@ -39,19 +40,24 @@ async fn a_report_covers_the_days_whose_samples_are_gone() {
     let (report, _) = make_report(&tenant).await;
 
     let items = report["recommendations"]["items"].as_array().unwrap();
-    let gist = items
-        .iter()
-        .map(|item| json!([item["rule"], item["advice"], item["recommended"], item["evidence"]["outliers"]]));
-    assert_eq!(gist.collect::<Value>(), json!([["api", "raise", 12, 1], ["search", "lower", 3, 0]]));
+    let gist = items.iter().map(|item| json!([item["rule"], item["advice"], each(&item["tiers"], "recommended")]));
+    assert_eq!(gist.collect::<Value>(), json!([["api", "raise", [18, 50]], ["search", "lower", [60, 9_000]]]));
+    let replayed = &items[0]["replayed"];
     assert_eq!(
-        items[0]["replayed"],
-        json!({"refused_before": 3, "refused_after": 0, "newly_refused": 0, "newly_admitted": 1})
+        json!([replayed["refused_before"], replayed["refused_after"], replayed["newly_admitted"]]),
+        json!([6, 0, 1])
     );
+    let evidence = "repeated GET /search 1,500 times, at up to 1,500 a minute";
+    assert_eq!(
+        report["recommendations"]["abusers"],
+        json!([{"caller": "user:abuser", "requests": 1_500, "evidence": evidence}])
+    );
+    assert_eq!(report["exceptions_judged"], Value::Null);
     assert_eq!(report["recommendations"]["items"], tenant.api.get("/recommendations").await.expect(200)["items"]);
 
     assert_eq!(
         json!([report["traffic"]["total"]["requests"], report["traffic"]["previous"]["requests"]]),
-        json!([1824, 100])
+        json!([2424, 100])
     );
     assert_eq!(
         json!([report["outgrowing"][0]["caller"], report["outgrowing"][0]["fitting_tier"]]),
@@ -61,7 +67,7 @@ async fn a_report_covers_the_days_whose_samples_are_gone() {
     assert_eq!(report["cost_avoided"]["price"]["currency"], "EUR");
     assert_eq!(
         report["summary"][0],
-        "The service received 1,824 requests. Daily traffic is up 265% on the period before."
+        "The service received 2,424 requests. Daily traffic is up 385% on the period before."
     );
 }
 
@@ -85,7 +91,7 @@ async fn accepted_recommendations_become_a_draft_and_signing_off_freezes_the_rev
     let draft = report.post("/draft", json!({})).await.expect(201);
     tenant.api.post(&format!("/drafts/{}/publish", draft["id"]), json!({"revision": 1})).await.expect(200);
     let rules = tenant.api.get("/policy").await.expect(200)["rules"].clone();
-    assert_eq!(json!([rules[0]["tier_limits"], rules[1]["tier_limits"]]), json!([{"authenticated": 12}, null]));
+    assert_eq!(json!([rules[0]["tier_limits"], rules[1]["tier_limits"]]), json!([{"authenticated": 18}, null]));
 
     let signed = report.post("/sign-off", json!({"comment": "Done"})).await.expect(200);
     assert_eq!(signed["recommendations"], made["recommendations"]);
@@ -97,7 +103,73 @@ async fn accepted_recommendations_become_a_draft_and_signing_off_freezes_the_rev
     assert_eq!(json!([listed["accepted"], listed["rejected"], listed["signed_off_by"]]), json!([1, 1, "operator key"]));
 
     let csv = report.get("/csv").await.text;
-    assert!(csv.contains("\nreport,'=Review,") && csv.contains(",900,3,lower,rejected,'+1 for leaving it,"), "{csv}");
+    let row = |start: &str| csv.lines().find(|row| row.starts_with(start)).unwrap_or_else(|| panic!("{csv}"));
+    assert!(
+        row("recommendation,2,search,authenticated,,,900,60,lower,rejected,'+1 for leaving it,")
+            .contains(",operator key,2")
+    );
+    assert!(row("sign-off,").contains(",signed off,Done,,operator key,2"));
+    assert!(row("report,'=Review,").contains("signed off by") && row("draft,").contains("Published as version 2."));
+}
+
+#[tokio::test]
+async fn a_draft_follows_the_rulings_and_keeps_what_was_edited_in_it() {
+    let tenant = tenant_with_a_history().await;
+    let (_, report) = make_report(&tenant).await;
+    report.put("/reviews/1", json!({"ruling": "accepted"})).await.expect(200);
+    let mut made = report.post("/draft", json!({})).await.expect(201);
+    let draft = tenant.api.under(&format!("/drafts/{}", made["id"]));
+    made["policy"]["tiers"][0]["multiplier"] = json!(20);
+    draft.put("", json!({"revision": 1, "policy": made["policy"]})).await.expect(200);
+
+    for (number, ruling, changed) in
+        [(2, "accepted", &["api", "pro", "search"][..]), (1, "rejected", &["pro", "search"])]
+    {
+        report.put(&format!("/reviews/{number}"), json!({"ruling": ruling})).await.expect(200);
+        let changes = draft.get("").await.expect(200)["changes"].take();
+        let names =
+            BTreeSet::from_iter(changes.as_array().unwrap().iter().map(|change| change["name"].as_str().unwrap()));
+        assert_eq!(Vec::from_iter(names), changed);
+    }
+    assert_eq!(report.post("/draft", json!({})).await.expect(201)["id"], made["id"]);
+}
+
+#[tokio::test]
+async fn a_rule_is_added_against_guessing_and_the_next_report_says_whether_it_worked() {
+    let tenant = Tenant::new("").await;
+    let day = async |ago: u64, typist_attempts: usize| {
+        let line = |host: usize, second: usize, request: &str, status: u16| {
+            format!("{}T12:{:02}:{:02}Z,203.0.113.{host},{request},{status}\n", days_ago(ago), second / 60, second % 60)
+        };
+        let guesses = (0..200).map(|second| line(1, second, "POST,/login", 401));
+        let typist = (0..typist_attempts).map(|second| line(2, second, "POST,/login", 302));
+        let readers = (3..40).map(|host| line(host, host, "GET,/", 200));
+        let log = "time,ip,method,path,status\n".to_owned() + &String::from_iter(guesses.chain(typist).chain(readers));
+        tenant.api.call("POST", "/imports").body(log).await.expect(200);
+    };
+    day(30, 1).await;
+    day(3, 1).await;
+    let (made, report) = make_report(&tenant).await;
+    let tested =
+        json!({"ordinary_callers": 38, "ordinary_refused": 0, "abusive_requests": 200, "abusive_refused": 190});
+    assert_eq!(made["recommendations"]["tested"], tested);
+    report.put("/reviews/1", json!({"ruling": "accepted"})).await.expect(200);
+    let followed = async || make_report(&tenant).await.0["follow_up"]["changes"][0].take();
+    assert!(followed().await["finding"].as_str().unwrap().starts_with("It is not in force"));
+
+    let draft = report.post("/draft", json!({})).await.expect(201);
+    let published =
+        tenant.api.post(&format!("/drafts/{}/publish", draft["id"]), json!({"revision": 1})).await.expect(200);
+    assert_eq!(report.get("").await.expect(200)["published_version"], published["version"]);
+    let attempt = |cost| json!({"method": "POST", "path": "/login", "cost": cost, "peek": true});
+    eventually("the rule is enforced", async || tenant.check(attempt(11)).await.status == 429).await;
+    assert_eq!(tenant.check(attempt(10)).await.status, 200);
+    assert!(followed().await["finding"].as_str().unwrap().contains("no later traffic"));
+
+    day(2, 1).await;
+    assert_eq!(followed().await["as_predicted"], true);
+    day(1, 12).await;
+    assert_eq!(followed().await["as_predicted"], false);
 }
 
 #[tokio::test]
@@ -108,6 +180,12 @@ async fn an_erased_caller_disappears_from_reports_and_from_demand() {
     let erased = report.get("").await;
     assert!(!erased.text.contains("regular") && erased.json["outgrowing"][0]["days_over"] == 3, "{}", erased.text);
     assert_eq!(make_report(&tenant).await.0["outgrowing"], json!([]));
+
+    // The address is all that is known of where the user came from.
+    tenant.api.post("/callers/erase", json!({"subject": "198.51.100.7"})).await.expect(204);
+    assert_eq!(make_report(&tenant).await.0["recommendations"]["abusers"], json!([]));
+    tenant.api.post("/callers/erase", json!({"subject": "user:abuser"})).await.expect(204);
+    assert!(!report.get("").await.text.contains("user:abuser"));
 }
 
 #[tokio::test]
@@ -188,7 +266,7 @@ async fn a_tier_without_callers_is_not_left_below_a_lesser_one() {
         .await;
     let items = make_report(&tenant).await.0["recommendations"]["items"].take();
     assert_eq!(
-        json!([items[0]["tier"], items[1]["tier"], items[1]["recommended"]]),
-        json!(["authenticated", "pro", items[0]["recommended"]])
+        json!([each(&items[0]["tiers"], "tier"), each(&items[0]["tiers"], "recommended")]),
+        json!([["authenticated", "pro"], [18, 18]])
     );
 }

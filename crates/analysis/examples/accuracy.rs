@@ -1,8 +1,11 @@
 //! Prints the figures in `docs/tuning.md`. Takes the first seed, for tuning on those below the unseen ones.
 
-use tidegate_analysis::trial::{self, FIRST_UNSEEN_SEED, Tuning};
+use api::Score;
+use tidegate_analysis::trial::{self, FIRST_UNSEEN_SEED, Trial, WORLDS};
 
 const SEEDS: u64 = 50;
+const WORLD_SEEDS: u64 = 5;
+const DAYS: u64 = 14;
 
 fn main() -> Result<(), std::num::ParseIntError> {
     let first = std::env::args().nth(1).map_or(Ok(FIRST_UNSEEN_SEED), |seed| seed.parse())?;
@@ -15,22 +18,25 @@ fn main() -> Result<(), std::num::ParseIntError> {
     }
     println!("  precision {:.1}%, recall {:.1}%", 100.0 * detection.precision(), 100.0 * detection.recall());
 
-    for callers in [500, 5000] {
-        println!("Recommendations, on simulated quarters of {callers} callers from seeds {seeds:?}");
-        let tunings: Vec<_> = seeds.clone().map(|seed| trial::tuning([seed], callers)).collect();
-        summarise("legitimate callers refused", tunings.iter().map(Tuning::share_of_legitimate_callers_refused));
-        summarise("abusive requests refused", tunings.iter().map(Tuning::share_of_abusive_requests_refused));
-        let met = |tuning: &&Tuning| {
-            tuning.share_of_legitimate_callers_refused() < 0.005 && tuning.share_of_abusive_requests_refused() > 0.9
-        };
-        println!("  under 0.5% and over 90% in {} of {SEEDS} quarters", tunings.iter().filter(met).count());
+    println!(
+        "Advice, fitted on {DAYS} simulated days and judged on the next {DAYS}, from {WORLD_SEEDS} seeds from {first}"
+    );
+    for world in WORLDS {
+        let trials = Vec::from_iter((first..first + WORLD_SEEDS).map(|seed| Trial { world, seed, days: DAYS }));
+        let suggested = |trial: &Trial| policy::read::yaml(&trial.suggested()).expect("suggested policies are valid");
+        summarise(world.name, "suggest", trials.iter().map(|trial| trial.judge(suggested(trial))).collect());
+        summarise(world.name, "report", trials.iter().map(|trial| trial.judge(trial.accepted().0)).collect());
     }
     Ok(())
 }
 
-fn summarise(what: &str, shares: impl Iterator<Item = f64>) {
-    let mut percents: Vec<f64> = shares.map(|share| 100.0 * share).collect();
-    percents.sort_by(f64::total_cmp);
-    let mean = percents.iter().sum::<f64>() / percents.len() as f64;
-    println!("  {what}: mean {mean:.2}%, from {:.2}% to {:.2}%", percents[0], percents[percents.len() - 1]);
+fn summarise(world: &str, way: &str, scores: Vec<Score>) {
+    let percent = |part: u64, whole: u64| 100.0 * part as f64 / whole as f64;
+    let refused = scores.iter().map(|score| percent(score.ordinary_refused, score.ordinary_callers));
+    let stopped = scores.iter().map(|score| percent(score.abusive_refused, score.abusive_requests));
+    println!(
+        "  {world:<13}{way:<8} good callers refused: at most {:.2}%; abusive requests refused: at least {:.1}%",
+        refused.fold(f64::NAN, f64::max),
+        stopped.fold(f64::NAN, f64::min)
+    );
 }

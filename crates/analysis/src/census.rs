@@ -1,32 +1,33 @@
 //! A map of callers that cannot outgrow memory.
 
-use foldhash::{HashMap, quality::FixedState};
-use std::hash::{BuildHasher, Hash};
+use crate::fixed_hash;
+use foldhash::HashMap;
+use std::hash::Hash;
 
-const CAPACITY: usize = 200_000;
+const USUAL_CAPACITY: usize = 200_000;
 
 /// Holds every caller until it is full, and from then on one in 2, 4, 8… chosen by hash. Those
 /// that it holds it has held from the start, so shares and scaled counts stay unbiased.
 #[derive(Debug)]
-pub(crate) struct Census<V> {
+pub(crate) struct Census<V, const CAPACITY: usize = USUAL_CAPACITY> {
     members: HashMap<u64, V>,
     halvings: u32,
 }
 
-impl<V> Default for Census<V> {
+impl<V, const CAPACITY: usize> Default for Census<V, CAPACITY> {
     fn default() -> Self {
         Self { members: HashMap::default(), halvings: 0 }
     }
 }
 
-impl<V> Census<V> {
+impl<V, const CAPACITY: usize> Census<V, CAPACITY> {
     /// The caller's record, unless it is not among those held.
     pub fn entry(&mut self, caller: impl Hash, new: impl FnOnce() -> V) -> Option<&mut V> {
         if self.members.len() > CAPACITY {
             self.halvings += 1;
             self.members.retain(|hash, _| hash.trailing_zeros() >= self.halvings);
         }
-        let hash = FixedState::default().hash_one(caller);
+        let hash = fixed_hash(caller);
         (hash.trailing_zeros() >= self.halvings).then(|| self.members.entry(hash).or_insert_with(new))
     }
 
@@ -44,7 +45,7 @@ impl<V> Census<V> {
     }
 }
 
-impl Census<()> {
+impl<const CAPACITY: usize> Census<(), CAPACITY> {
     pub fn add(&mut self, caller: impl Hash) {
         self.entry(caller, || ());
     }
@@ -56,10 +57,14 @@ mod tests {
 
     #[test]
     fn it_counts_exactly_until_full_and_closely_afterwards() {
-        let mut census = Census::default();
+        let mut census: Census<()> = Census::default();
         (0..1000).chain(0..1000).for_each(|caller| census.add(caller));
         assert_eq!(census.count(), 1000);
         (0..500_000).for_each(|caller| census.add(caller));
-        assert!(census.members.len() <= CAPACITY && census.count().abs_diff(500_000) < 5000, "{}", census.count());
+        assert!(
+            census.members.len() <= USUAL_CAPACITY && census.count().abs_diff(500_000) < 5000,
+            "{}",
+            census.count()
+        );
     }
 }

@@ -7,7 +7,8 @@
 //! - [`logs`]: access logs as samples.
 //! - [`replay`]: whom a policy would have refused, and how that differs from the live one.
 //! - [`demand`]: the most that each caller asked of each rule in one window.
-//! - [`recommend`]: what each limit should be, from that demand.
+//! - [`profile`]: what each caller did each day, from which `conduct` tells who is abusive.
+//! - [`recommend`]: what the rules should be, from that demand and those profiles.
 //! - [`report`]: the findings of a tuning report.
 //! - [`suggest`]: a first policy, for traffic that has none.
 //! - [`suspect`]: refused callers who look innocent, and why.
@@ -18,10 +19,12 @@
 
 pub mod anomaly;
 mod census;
+mod conduct;
 pub mod demand;
 mod gauge;
 pub mod lists;
 pub mod logs;
+pub mod profile;
 pub mod recommend;
 pub mod replay;
 pub mod report;
@@ -32,6 +35,7 @@ pub mod trial;
 
 use chrono::{DateTime, Utc};
 use policy::{Micros, Rule, Rules, SECOND, Subject, engine::Caller};
+use std::hash::{BuildHasher, Hash};
 
 pub const MINUTE: Micros = 60 * SECOND;
 pub const HOUR: Micros = 60 * MINUTE;
@@ -48,6 +52,11 @@ pub fn for_samples(rules: &Rules) -> Rules {
 /// used it. That is also the name under which a caller can be given an override, or be erased.
 pub fn subject_under(rule: &Rule, caller: &Caller) -> Subject {
     Caller { user: caller.user_counted_by(Some(rule)), ..*caller }.subject()
+}
+
+/// The same in every run, so that results are too.
+fn fixed_hash(value: impl Hash) -> u64 {
+    foldhash::quality::FixedState::default().hash_one(value)
 }
 
 /// Zero of nothing is zero.

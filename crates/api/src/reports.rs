@@ -8,13 +8,13 @@
 //! | `GET T/reports/{id}/csv` | viewer | | the same as CSV |
 //! | `DELETE T/reports/{id}` | editor | | 204; 409 if it is a quarter's, or signed off |
 //! | `PUT T/reports/{id}/reviews/{number}` | editor | [`NewReview`] | [`Report`]; 409 once signed off |
-//! | `POST T/reports/{id}/draft` | editor | | 201 [`crate::Draft`] of the accepted ones; 409 if there is none |
+//! | `POST T/reports/{id}/draft` | editor | | 201 [`crate::Draft`] of the accepted ones, which then follows the rulings; 409 if there is none |
 //! | `POST T/reports/{id}/sign-off` | editor | [`NewSignOff`] | [`Report`]; 409 while a change has no review |
 //! | `GET T/price` | viewer | | [`Price`], or null if none was given |
 //! | `PUT`, `DELETE T/price` | admin | [`Price`] | [`Price`], 204 |
 //! | `GET /reports` | operator | | page of all tenants' [`ReportSummary`], newest first |
 
-use crate::{Counts, Group, Line, Recommendations, VersionSummary};
+use crate::{Advice, Counts, Group, Line, Recommendation, Recommendations, VersionSummary};
 use chrono::{DateTime, NaiveDate, Utc};
 use policy::Window;
 
@@ -43,6 +43,8 @@ rows! {
         pub rejected: i64,
         /// The draft last made from it, until that is published or discarded.
         pub draft: Option<i64>,
+        /// The version that its draft became.
+        pub published_version: Option<i64>,
         pub signed_off_by: Option<String>,
         pub signed_off_at: Option<DateTime<Utc>>,
         pub sign_off_comment: Option<String>,
@@ -115,13 +117,35 @@ types! {
         pub false_positives: Vec<RuleFalsePositives>,
         pub attacks: Vec<Attack>,
         pub recommendations: Recommendations,
+        /// On the latest earlier report that had a change accepted.
+        #[serde(default)]
+        pub follow_up: Option<FollowUp>,
         /// Busy endpoints with no rule of their own, busiest first.
         pub unguarded_endpoints: Vec<Group>,
         pub outgrowing: Vec<Outgrowing>,
         pub stale: Vec<StaleException>,
+        /// How many overrides and allowlist entries were judged. Absent if they could not be, and in reports from 0.1.0.
+        #[serde(default)]
+        pub exceptions_judged: Option<u64>,
         /// The versions published, oldest first.
         pub changes: Vec<VersionSummary>,
         pub cost_avoided: Option<CostAvoided>,
+    }
+
+    pub struct FollowUp {
+        pub report: i64,
+        pub title: String,
+        pub published_version: Option<i64>,
+        pub changes: Vec<FollowedChange>,
+    }
+
+    pub struct FollowedChange {
+        pub rule: String,
+        pub advice: Advice,
+        /// Absent if that cannot be told.
+        pub as_predicted: Option<bool>,
+        /// In plain words.
+        pub finding: String,
     }
 
     pub struct TrafficFindings {
@@ -173,5 +197,12 @@ types! {
     pub struct CostAvoided {
         pub amount: f64,
         pub price: Price,
+    }
+}
+
+impl Report {
+    pub fn accepted(&self) -> impl Iterator<Item = &Recommendation> {
+        let accepted = self.reviews.iter().filter(|review| review.ruling == Ruling::Accepted);
+        accepted.filter_map(|review| self.findings.recommendations.items.get(review.number as usize - 1))
     }
 }

@@ -5,7 +5,7 @@
 //! | `GET T/recommendations` | viewer | a [`PeriodQuery`] | [`Recommendations`] |
 
 use chrono::{DateTime, NaiveDate, Utc};
-use policy::Window;
+use policy::{Rule, Window};
 
 queries! {
     /// Whole days in UTC, both included.
@@ -21,6 +21,10 @@ words! {
     pub enum Advice {
         Raise,
         Lower,
+        /// A rule that the policy lacks.
+        Add,
+        /// A rule in shadow mode that is ready.
+        Enforce,
         Keep,
         Remove,
     }
@@ -38,15 +42,59 @@ words! {
 }
 
 types! {
+    #[derive(Default)]
     pub struct Recommendations {
         /// The version of the policy that they are for.
         pub version: i64,
-        /// In the policy's order.
+        /// What to know first, if the addresses are a CDN's or a load balancer's.
+        #[serde(default)]
+        pub proxies: Option<String>,
+        /// One for each rule: the changes, greatest effect first, and then the rest in the policy's order.
         pub items: Vec<Recommendation>,
-        /// All of them together, on the last day of recorded traffic. Absent if they change nothing, or no samples are left.
+        /// All of them together, on the latest traffic. Absent if no samples are left.
         pub replayed: Option<JointEffect>,
-        /// What they rest on: how many days, and whether a sample.
+        /// On that same traffic, advice that was fitted only on the traffic before it. Absent if there was none.
+        #[serde(default)]
+        pub tested: Option<Score>,
+        /// `tested` and `replayed` in sentences.
+        #[serde(default)]
+        pub results: Vec<String>,
+        /// The ten who made the most abusive requests.
+        #[serde(default)]
+        pub abusers: Vec<Abuser>,
+        /// The busiest of the callers who say that they are crawlers or monitors.
+        #[serde(default)]
+        pub agents: Vec<DeclaredAgent>,
+        /// What they rest on, and what could not be known.
         pub notes: Vec<String>,
+    }
+
+    /// Whom a policy, or one rule of it, refused in a replay.
+    #[derive(Copy, Default)]
+    pub struct Score {
+        pub ordinary_callers: u64,
+        /// Those of them who were refused at least once.
+        pub ordinary_refused: u64,
+        pub abusive_requests: u64,
+        pub abusive_refused: u64,
+    }
+
+    pub struct Abuser {
+        /// Absent in a report once their data has been erased.
+        pub caller: Option<String>,
+        pub requests: u64,
+        /// What they did on their worst day.
+        pub evidence: String,
+    }
+
+    /// All callers whose user agent gave one name. Anyone can give it.
+    pub struct DeclaredAgent {
+        pub name: String,
+        pub is_monitor: bool,
+        /// In the replay: its requests, and those refused by the live policy and with the advice followed.
+        pub requests: u64,
+        pub refused_before: u64,
+        pub refused_after: u64,
     }
 
     pub struct JointEffect {
@@ -59,31 +107,55 @@ types! {
         pub effect: ReplayedEffect,
     }
 
+    /// Under the live policy, and with all advice followed. A shadow rule's own are what it would refuse.
     #[derive(Copy)]
     pub struct ReplayedEffect {
-        /// Requests. For one recommendation, those that its rule refused in any tier.
+        /// Requests.
         pub refused_before: u64,
         pub refused_after: u64,
         /// Callers.
         pub newly_refused: u64,
         pub newly_admitted: u64,
+        /// Absent in reports from 0.1.0.
+        #[serde(default)]
+        pub before: Option<Score>,
+        #[serde(default)]
+        pub after: Option<Score>,
     }
 
     pub struct Recommendation {
         pub rule: String,
+        /// The tier that `current` and `recommended` are for: the first of `tiers` that changes.
         /// Absent if the rule treats all tiers alike.
         pub tier: Option<String>,
         pub window: Window,
         pub advice: Advice,
+        /// Zero for a rule that is to be added.
         pub current: u64,
         pub recommended: u64,
         pub confidence: Confidence,
         /// In plain words.
         pub reason: String,
-        /// Absent if the rule had no traffic.
+        /// Every tier that has a limit, the least first. Reports from 0.1.0 have an item for each instead.
+        #[serde(default)]
+        pub tiers: Vec<TierAdvice>,
+        /// The rule to add.
+        #[serde(default)]
+        pub new_rule: Option<Rule>,
+        /// Only in reports from 0.1.0.
         pub evidence: Option<DemandEvidence>,
         /// Its share of the joint replay.
         pub replayed: Option<ReplayedEffect>,
+    }
+
+    pub struct TierAdvice {
+        /// Absent if the rule treats all tiers alike.
+        pub tier: Option<String>,
+        /// Zero for a rule that is to be added.
+        pub current: u64,
+        pub recommended: u64,
+        /// The most that each ordinary caller asked in one window or, if callers share the counter, each day's most.
+        pub histogram: Vec<DemandBar>,
     }
 
     /// Peak demand within the rule's window, refused attempts included.
@@ -105,5 +177,15 @@ types! {
     pub struct DemandBar {
         pub peak: u64,
         pub count: u64,
+    }
+}
+
+impl Recommendation {
+    /// Its tiers, also if it is from a report of 0.1.0.
+    pub fn all_tiers(&self) -> Vec<TierAdvice> {
+        let Self { current, recommended, .. } = *self;
+        let histogram = self.evidence.iter().flat_map(|evidence| evidence.histogram.clone()).collect();
+        let own = TierAdvice { tier: self.tier.clone(), current, recommended, histogram };
+        if self.tiers.is_empty() { vec![own] } else { self.tiers.clone() }
     }
 }

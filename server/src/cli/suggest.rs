@@ -7,7 +7,7 @@ use super::{
 };
 use analysis::suggest::Suggester;
 use anyhow::{Context, Result};
-use policy::{Policy, Proxy, Rules};
+use policy::Proxy;
 
 #[derive(clap::Args)]
 pub struct Suggest {
@@ -20,11 +20,9 @@ pub struct Suggest {
 
 impl Suggest {
     pub fn run(self) -> Result<()> {
-        let rules = Rules::new(Policy { trusted_proxies: self.trusted_proxies.clone(), ..Policy::default() });
-        let mut suggester = Suggester::default();
-        warn_of_gaps(&self.logs.read(&rules, |sample| suggester.see(sample))?);
-        let yaml =
-            suggester.finish(&self.trusted_proxies).context("the log holds no requests to suggest a policy from")?;
-        print(yaml)
+        let mut suggester = Suggester::new(self.trusted_proxies);
+        warn_of_gaps(&self.logs.read(&Suggester::rules(), |sample| suggester.see(sample))?);
+        let suggestion = suggester.finish().context("cannot keep the log in a temporary file")?;
+        print(suggestion.context("the log holds no requests to suggest a policy from")?.yaml)
     }
 }

@@ -67,19 +67,22 @@ test("from a report, through an accepted recommendation and its draft, to a publ
   await expect(button(page, "Sign off")).toBeDisabled();
   expect(await download(page, link(page, "CSV"))).toContain("content");
 
-  const content = page.getByRole("region", { name: "content, tier anonymous" });
+  const content = row(page, "content");
   const [, advised = ""] = /200 → (\d+) an hour/.exec(await content.innerText()) ?? [];
   expect(Number(advised)).toBeGreaterThanOrEqual(300);
+  await expect(content).toContainText("34 → 0");
+  await content.getByText("Evidence").click();
+  await expect(content.getByText("Peak demand in tier anonymous")).toBeVisible();
   await button(content, "Accept").click();
   await submit(page, "Accept", { Comment: "Readers page quickly" });
   await expect(content).toContainText(`Accepted by ${email}: Readers page quickly`);
-  for (const other of await page
-    .getByRole("region")
-    .filter({ hasNotText: "Accepted by", has: button(page, "Reject") })
-    .all()) {
-    await button(other, "Reject").click();
+  const undecided = page.getByRole("row").filter({ hasText: "Not reviewed yet." });
+  for (let left = await undecided.count(); left > 0; left--) {
+    await button(undecided.first(), "Reject").click();
     await submit(page, "Reject");
   }
+  await page.getByText("Also worth a look", { exact: true }).click();
+  await expect(page.getByText("They are judged only once 14 days are on record in full.")).toBeVisible();
   await button(page, "Sign off").click();
   await submit(page, "Sign off");
   await expect(page.getByText(`Signed off by ${email}`)).toBeVisible();
@@ -90,6 +93,9 @@ test("from a report, through an accepted recommendation and its draft, to a publ
   const request = { path: "/content/7", peek: true };
   expect(await tenant.check(1, { ...request, cost: Number(advised) })).toEqual([200]);
   expect(await tenant.check(1, { ...request, cost: Number(advised) + 1 })).toEqual([429]);
+  await go(page, "Reports");
+  await link(page, "Before the sale").click();
+  await expect(page.getByText(/Its draft was published as version \d+\./)).toBeVisible();
 });
 
 test("the price of a request is set, refused when wrong, and removed, with no failed call while there is none", async ({

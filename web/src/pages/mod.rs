@@ -41,6 +41,7 @@ mod operator {
 mod settings;
 mod traffic;
 mod tuning {
+    pub mod advice;
     pub mod demand;
     pub mod imports;
     pub mod price;

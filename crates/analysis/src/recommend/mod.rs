@@ -1,95 +1,199 @@
-//! What each limit should be, from callers' daily [`Peak`]s.
+//! What the rules should be. `docs/tuning.md` publishes the method; change them together.
+//!
+//! A [`Study`] judges the callers, fits advice with more and with less headroom, and replays the
+//! latest traffic under each to choose one.
 
-mod advice;
-mod credentials;
+mod additions;
+mod candidate;
+mod contest;
 mod effect;
-mod formula;
-mod outgrowing;
+mod findings;
+mod fit;
+mod live;
+mod loosen;
 mod population;
+mod shared;
+mod tighten;
 
-pub(crate) use credentials::takes_credentials;
-pub use effect::{apply, attribute, is_outdated};
-pub use formula::with_headroom;
-pub(crate) use formula::{Fit, LEAST_SPREAD_OF_CALLERS, fence};
-pub use population::histogram;
+pub use crate::conduct::Marks;
+pub use effect::{apply, is_followed, is_outdated};
+pub use findings::score_in_words;
+pub use population::{histogram, with_headroom};
 
-use crate::demand::{Peak, varies_by_tier};
-use api::Recommendation;
-use foldhash::{HashMap, HashSet};
-use policy::{ANONYMOUS, Limit, Micros, Mode, Policy, Rule, Subject};
-use population::Population;
+use crate::{conduct::Callers, demand::Peak, profile::Day, share};
+use api::{Advice, Outgrowing, Recommendation, Recommendations, Score};
+use contest::Contest;
+use fit::{Advised, Fit};
+use policy::{Rules, Sample};
 
-/// Give it the peaks of any number of days, oldest first.
-#[derive(Debug)]
-pub struct Recommender<'p> {
-    policy: &'p Policy,
-    abusers: HashSet<Subject>,
-    /// By rule, then by tier.
-    rules: HashMap<&'p str, (&'p Rule, HashMap<Option<String>, Population>)>,
+/// How far above ordinary callers' need a tighter limit may be set, most generous first.
+const HEADROOMS: [f64; 4] = [4.0, 2.0, 1.5, 1.2];
+/// Advice that cannot be tested on later traffic has at least the third of them.
+const UNTESTED_HEADROOMS: usize = 3;
+/// More headroom is worth this share of the abusive requests.
+const TOLERANCE: f64 = 0.015;
+/// Less headroom may refuse this share more of the ordinary callers than the most does.
+const MOST_EXTRA_REFUSED: f64 = 0.001;
+
+/// What a period left on record.
+#[derive(Debug, Default)]
+pub struct Evidence<'d> {
+    /// In order.
+    pub days: Vec<&'d Day>,
+    pub holdout: Holdout<'d>,
+    /// Under the live rules, with the number of their day, in order of that.
+    pub peaks: Vec<(u64, Peak)>,
+    /// They are of fewer callers than the profiles are.
+    pub peaks_are_thinned: bool,
+    /// The rules that no request matched. Only exact counts can tell, since a sample may have missed their callers.
+    pub idle: Vec<String>,
+    pub marks: Marks,
+    pub is_first_policy: bool,
 }
 
-impl<'p> Recommender<'p> {
-    /// The demand of callers who were marked as abusive counts for nothing.
-    pub fn new(policy: &'p Policy, abusers: impl IntoIterator<Item = Subject>) -> Self {
-        let rules = policy.rules.iter().map(|rule| (rule.name.as_str(), (rule, HashMap::default()))).collect();
-        Self { policy, abusers: abusers.into_iter().collect(), rules }
-    }
+/// Where the traffic that will be replayed lies.
+#[derive(Debug, Default)]
+pub enum Holdout<'d> {
+    /// It is all that there is, or there is none.
+    #[default]
+    None,
+    /// At the end of the period, after these days.
+    Within { earlier: Vec<&'d Day> },
+    /// After the period, on these days.
+    After { later: Vec<&'d Day> },
+}
 
-    /// A peak, and any time on its day. It must have been measured with the rule's present key and window.
-    pub fn see(&mut self, day: Micros, peak: Peak) {
-        let Some((rule, tiers)) = self.rules.get_mut(peak.rule.as_str()) else { return };
-        if !peak.caller.as_ref().is_some_and(|caller| self.abusers.contains(caller)) {
-            let tier = peak.tier.clone().filter(|_| varies_by_tier(rule));
-            tiers.entry(tier).or_default().add(rule, day, peak);
-        }
+impl Holdout<'_> {
+    /// How many of so many days are held out, if they all have samples.
+    pub fn most_days(days: usize) -> usize {
+        days.div_ceil(3)
     }
+}
 
-    /// One for each rule and tier that had demand, in the policy's order. Only exact counts can
-    /// tell that a rule is idle, since a sample may have missed its callers.
-    pub fn recommendations(&self, is_idle: impl Fn(&Rule) -> bool) -> Vec<Recommendation> {
-        let (all_tiers, mut recommendations) = (self.policy.all_tiers(), Vec::new());
-        for rule in self.policy.rules.iter().filter(|rule| rule.mode != Mode::Off) {
-            let populations = &self.rules[rule.name.as_str()].1;
-            if populations.is_empty() && is_idle(rule) {
-                recommendations.extend(advice::for_idle(rule));
+/// Let it `see` the latest samples, in order of time.
+pub struct Study {
+    contest: Contest,
+    live: usize,
+    has_rules: bool,
+    /// For each headroom.
+    entries: Vec<Entry>,
+    found: Recommendations,
+    outgrowing: Vec<Outgrowing>,
+}
+
+struct Entry {
+    advised: Advised,
+    side: usize,
+    /// The side of the advice that knows nothing of the traffic to be replayed.
+    blind_side: Option<usize>,
+}
+
+impl Study {
+    /// The samples will be of one caller in `one_in`.
+    pub fn new(rules: &Rules, evidence: &Evidence, one_in: u64) -> Self {
+        let (policy, fit) = (rules.policy(), Fit::new(rules, evidence, &evidence.days));
+        let mut contest = match &evidence.holdout {
+            Holdout::After { later } => {
+                let days = [&evidence.days[..], later].concat();
+                Contest::new(&Callers::judge(&days, rules, &evidence.marks), &days, policy.ipv6_prefix(), one_in)
             }
-            let its_tiers = all_tiers.iter().filter(|tier| rule.can_apply_in(tier));
-            let by_tier = its_tiers.map(|tier| (rule.limit_for(tier), Some(tier.name.clone())));
-            let mut limits: Vec<_> = if varies_by_tier(rule) { by_tier.collect() } else { vec![(rule.limit, None)] };
-            limits.sort_by_key(|(limit, _)| *limit);
-            recommendations.extend(in_order(rule, limits, populations));
+            _ => Contest::new(&fit.callers, &evidence.days, policy.ipv6_prefix(), one_in),
+        };
+        let earlier_fit = match &evidence.holdout {
+            Holdout::Within { earlier } => Some(Fit::new(rules, evidence, earlier)),
+            _ => None,
+        };
+        let live = contest.enter(policy.clone(), rules);
+        let entries = HEADROOMS.map(|headroom| {
+            let mut enter = |advised: &Advised| contest.enter(apply(policy, &advised.items), rules);
+            let advised = fit.advise(headroom);
+            let side = enter(&advised);
+            let blind_side = earlier_fit.as_ref().map(|fit| enter(&fit.advise(headroom)));
+            Entry {
+                advised,
+                side,
+                blind_side: blind_side.or(matches!(evidence.holdout, Holdout::After { .. }).then_some(side)),
+            }
+        });
+
+        let (abusers, abuse) = findings::abusers(&fit.callers);
+        let mut notes = Vec::from_iter((!evidence.days.is_empty()).then_some(abuse));
+        notes.extend(findings::notes(&fit.callers, fit.ordinary_callers()));
+        let proxies = fit.callers.proxies.in_words().map(|whose| {
+            format!(
+                "{whose}, and not from clients. List those addresses under trusted_proxies, and see that X-Forwarded-For \
+                 reaches Tidegate and your logs. Until then a limit per address is shared by everyone behind one, so only \
+                 forms are tightened, and the other advice rests on the remaining requests."
+            )
+        });
+        let found = Recommendations { proxies, abusers, notes, ..Recommendations::default() };
+        Self {
+            contest,
+            live,
+            has_rules: !policy.rules.is_empty(),
+            entries: entries.into(),
+            found,
+            outgrowing: fit.live.outgrowing,
         }
-        recommendations
+    }
+
+    pub fn see(&mut self, sample: &Sample) {
+        self.contest.see(sample);
+    }
+
+    /// The advice, and the users who need another tier rather than a higher limit for everyone.
+    pub fn finish(mut self) -> (Recommendations, Vec<Outgrowing>) {
+        let Entry { advised: Advised { mut items, .. }, side, blind_side } = self.entries.swap_remove(self.best());
+        let (contest, mut found) = (&self.contest, self.found);
+        items.iter_mut().for_each(|item| item.replayed = contest.effect_of(&item.rule, self.live, side));
+        items.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+        found.replayed = contest.joint_effect(self.live, side);
+        found.tested = blind_side.filter(|_| contest.has_traffic()).map(|side| contest.score(side));
+        found.agents = contest.agents(self.live, side);
+        found.results = match &found.replayed {
+            Some(joint) => findings::results(joint, found.tested, self.has_rules, side != self.live),
+            None if side == self.live => Vec::new(),
+            None => vec!["The advice could not be tested: no samples are left to replay.".into()],
+        };
+        (Recommendations { items, ..found }, self.outgrowing)
+    }
+
+    /// The most generous that stops nearly as much as any, of those that spare the ordinary callers whom they have not seen.
+    fn best(&self) -> usize {
+        let blind = |entry: &Entry| {
+            entry.blind_side.filter(|_| self.contest.has_traffic()).map(|side| self.contest.score(side))
+        };
+        let refused = |score: Score| share(score.ordinary_refused, score.ordinary_callers);
+        let safe = match blind(&self.entries[0]).map(refused) {
+            Some(least) => self
+                .entries
+                .iter()
+                .take_while(|entry| blind(entry).map(refused) <= Some(least + MOST_EXTRA_REFUSED))
+                .count(),
+            None => UNTESTED_HEADROOMS,
+        };
+        // The replay may miss the abuse of earlier days, which the estimate holds.
+        let stopped = |entry: &Entry| {
+            let score = self.contest.score(entry.side);
+            [share(score.abusive_refused, score.abusive_requests), entry.advised.share_stopped]
+        };
+        let stopped: Vec<[f64; 2]> = self.entries[..safe].iter().map(stopped).collect();
+        let is_near_the_best =
+            |own: &[f64; 2]| stopped.iter().all(|other| (0..2).all(|nth| own[nth] + TOLERANCE >= other[nth]));
+        stopped.iter().position(is_near_the_best).unwrap_or(safe - 1)
     }
 }
 
-/// Advice for each of these tiers, lowest limit first, after which none has less than a lesser one.
-fn in_order(
-    rule: &Rule,
-    limits: Vec<(Limit, Option<String>)>,
-    populations: &HashMap<Option<String>, Population>,
-) -> Vec<Recommendation> {
-    // Of two with one limit the anonymous are the lesser, or signing in would cost quota.
-    let rank = |current: u64, tier: &Option<String>| (current, tier.as_deref() != Some(ANONYMOUS));
-    let rank_of = |item: &Recommendation| rank(item.current, &item.tier);
-    let floor = |advised: &[Recommendation], own| {
-        advised.iter().filter(|lesser| rank_of(lesser) < own).map(|lesser| lesser.recommended).max().unwrap_or(0)
-    };
-    let (mut advised, mut idle) = (Vec::new(), Vec::new());
-    for (limit, tier) in limits {
-        // Zero is a ban and `unlimited` a promise. Neither is a matter of demand.
-        let Limit::Count(current @ 1..) = limit else { continue };
-        let least = floor(&advised, rank(current, &tier));
-        match populations.get(&tier) {
-            Some(population) => advised.push(advice::for_demand(rule, tier, current, least, population)),
-            None => idle.push((tier, current, least)),
+/// For ranking. Half a percent of the ordinary callers weighs as much as a tenth of the abuse.
+fn weight(item: &Recommendation) -> f64 {
+    let scores = item.replayed.and_then(|replayed| replayed.before.zip(replayed.after));
+    match (item.advice, scores) {
+        (Advice::Keep, _) => -1.0,
+        (Advice::Enforce, Some((_, after))) => share(after.abusive_refused, after.abusive_requests),
+        (_, Some((before, after))) => {
+            20.0 * share(before.ordinary_refused.abs_diff(after.ordinary_refused), after.ordinary_callers)
+                + share(before.abusive_refused.abs_diff(after.abusive_refused), after.abusive_requests)
         }
+        (_, None) => 0.0,
     }
-    for (tier, current, least) in idle {
-        let better = advised.iter().filter(|better| rank_of(better) > rank(current, &tier));
-        let most = better.map(|better| better.recommended).min().unwrap_or(u64::MAX);
-        advised.extend(advice::for_idle_tier(rule, tier, current, current.min(most).max(least)));
-    }
-    advised.sort_by_key(rank_of);
-    advised
 }

@@ -1,62 +1,91 @@
-//! The callers of one rule in one tier, and the peaks that each of them reached.
+//! What the ordinary callers of one rule and tier need, and the round number that covers it.
 
-use super::formula::{LEAST_SPREAD_OF_CALLERS, fence};
-use crate::{DAY, demand::Peak};
 use api::DemandBar;
-use foldhash::HashMap;
-use policy::{
-    Micros, Rule, Subject, Window,
-    algorithm::{Period, Zone},
-};
-use std::collections::{BTreeMap, VecDeque};
+use policy::Limit;
+use std::collections::BTreeMap;
 
-/// With fewer callers than this, a percentile of them means little.
-pub(super) const ENOUGH_CALLERS: usize = 50;
+/// A caller whose peak lies further than this above the others', on under three days, sets no norm.
+const STRAY_FACTOR: u64 = 2;
+const LEAST_DAYS_FOR_A_TREND: usize = 6;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Population {
-    pub callers: HashMap<Option<Subject>, Caller>,
-}
-
-#[derive(Debug, Default)]
-pub(super) struct Caller {
-    pub peak: u64,
-    /// The days on which it went over its limit.
-    pub days_over: u64,
-    /// Its peak on each day, for as long as the callers are few.
-    pub daily: Vec<u64>,
-    /// The days and totals within a window that is longer than a day.
-    window: VecDeque<(Micros, u64)>,
+    /// Each caller's highest peak.
+    peaks: Vec<u64>,
+    /// The highest that some caller reached on three days.
+    pub usual: u64,
+    /// The most that the callers without a profile asked.
+    pub of_others: u64,
+    /// The highest of each day.
+    daily: BTreeMap<u64, u64>,
 }
 
 impl Population {
-    /// The highest peak of a caller who is no far outlier.
-    pub fn fence(&self) -> u64 {
-        fence(self.callers.values().map(|caller| caller.peak), LEAST_SPREAD_OF_CALLERS)
+    /// One caller's peak on each of its days.
+    pub fn add(&mut self, days: impl IntoIterator<Item = (u64, u64)>) {
+        let mut highest = [0; 3];
+        for (day, peak) in days.into_iter().filter(|(_, peak)| *peak > 0) {
+            highest[0] = peak.max(highest[0]);
+            highest.sort_unstable();
+            self.daily.entry(day).and_modify(|most| *most = peak.max(*most)).or_insert(peak);
+        }
+        self.peaks.extend(Some(highest[2]).filter(|peak| *peak > 0));
+        self.usual = self.usual.max(highest[0]);
     }
 
-    pub fn add(&mut self, rule: &Rule, day: Micros, peak: Peak) {
-        let are_few = self.callers.len() < ENOUGH_CALLERS;
-        let caller = self.callers.entry(peak.caller).or_default();
-        let mut demand = peak.peak;
-        // Samples do not last a long window, but the daily totals do.
-        if let Some(start) = long_window_start(rule.window, day) {
-            caller.window.retain(|(earlier, _)| *earlier >= start);
-            caller.window.push_back((day, peak.total));
-            demand = demand.max(caller.window.iter().map(|(_, total)| total).sum());
-        }
-        caller.peak = caller.peak.max(demand);
-        caller.days_over += u64::from(demand > peak.limit);
-        caller.daily.extend(are_few.then_some(demand));
+    pub fn callers(&self) -> usize {
+        self.peaks.len()
+    }
+
+    pub fn over(&self, limit: u64) -> usize {
+        self.peaks.iter().filter(|peak| **peak > limit).count()
+    }
+
+    pub fn most_within(&self, limit: u64) -> u64 {
+        self.peaks.iter().copied().filter(|peak| *peak <= limit).fold(self.of_others, u64::max)
+    }
+
+    /// The highest peak, but for at most so many strays.
+    pub fn need(&self, strays: usize) -> u64 {
+        let mut peaks = self.peaks.clone();
+        let supported = if strays < peaks.len() { *peaks.select_nth_unstable_by(strays, |a, b| b.cmp(a)).1 } else { 0 };
+        let fence = supported.max(self.usual).saturating_mul(STRAY_FACTOR);
+        peaks.into_iter().filter(|peak| *peak <= fence).fold(self.of_others, u64::max)
+    }
+
+    /// How much the heaviest callers grew from the first half of the days to the second: from 1 to 2.
+    pub fn growth(&self) -> f64 {
+        let daily: Vec<u64> = self.daily.values().copied().collect();
+        let (first, second) = daily.split_at(daily.len() / 2);
+        let growth = median(second) as f64 / median(first).max(1) as f64;
+        if daily.len() >= LEAST_DAYS_FOR_A_TREND && growth > 1.1 { growth.min(2.0) } else { 1.0 }
+    }
+
+    pub fn histogram(&self) -> Vec<DemandBar> {
+        histogram(self.peaks.iter().copied())
     }
 }
 
-fn long_window_start(window: Window, day: Micros) -> Option<Micros> {
-    let days = Micros::from(window.nominal_seconds()).div_ceil(DAY / policy::SECOND);
-    match window {
-        Window::Month => Some(Period::Month(Zone::named(None)).around(day).start),
-        Window::Seconds(_) => (days > 1).then(|| (day / DAY + 1).saturating_sub(days) * DAY),
+pub(super) fn median(values: &[u64]) -> u64 {
+    let mut values = values.to_vec();
+    values.sort_unstable();
+    values.get(values.len() / 2).copied().unwrap_or(0)
+}
+
+/// A limit for this demand: half as much again, rounded up.
+pub fn with_headroom(demand: u64) -> u64 {
+    rounded_up(demand as f64 * 1.5)
+}
+
+/// To a number that a person would pick.
+pub(super) fn rounded_up(wanted: f64) -> u64 {
+    const FRIENDLY: [u64; 16] = [10, 12, 15, 18, 20, 25, 30, 35, 40, 45, 50, 60, 70, 80, 90, 100];
+    let wanted = (wanted.ceil() as u64).min(Limit::MAX);
+    if wanted < 10 {
+        return wanted;
     }
+    let unit = 10_u64.pow(wanted.ilog10() - 1);
+    FRIENDLY.into_iter().map(|step| step * unit).find(|friendly| *friendly >= wanted).unwrap_or(wanted)
 }
 
 /// How many reached each peak, lowest first. Peaks are rounded up to two digits, so that the

@@ -9,7 +9,7 @@ use api::{Comparison, ReplayResult};
 use blind_spots::BlindSpots;
 use callers::Callers;
 use policy::{Micros, Rules, Sample, Verdict};
-use run::Run;
+pub(crate) use run::{Refuser, Run};
 
 /// A replay of one policy, perhaps beside the live one. Counters start empty in both.
 #[derive(Debug)]

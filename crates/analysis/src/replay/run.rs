@@ -6,7 +6,7 @@ use ipnet::IpNet;
 use policy::{Limit, MemoryStore, Outcome, Rules, Sample, Verdict, engine::Context, settle};
 
 #[derive(Debug)]
-pub(super) struct Run {
+pub(crate) struct Run {
     rules: Rules,
     store: MemoryStore,
     tallies: Vec<Tally>,
@@ -22,7 +22,7 @@ struct Tally {
     keys: Census<()>,
 }
 
-pub(super) struct Decided {
+pub(crate) struct Decided {
     pub verdict: Verdict,
     pub refused_by: Option<Refuser>,
     pub network: IpNet,
@@ -30,7 +30,7 @@ pub(super) struct Decided {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Refuser {
+pub(crate) enum Refuser {
     Rule(u16),
     /// A list or an override.
     Block,

@@ -3,7 +3,7 @@
 use crate::demand::Peak;
 use api::StaleException;
 use foldhash::{HashMap, HashSet};
-use policy::{Effect, Entry, Limit, ListAction, Override, Policy, Subject, review::rate_in_words};
+use policy::{Effect, Entry, Limit, List, ListAction, Override, Policy, Subject, review::rate_in_words};
 use std::{collections::BTreeSet, net::IpAddr};
 
 /// An exception is judged only once it has stood for so many days, and so many were recorded in full.
@@ -50,16 +50,26 @@ impl<'p> Exceptions<'p> {
             let (override_id, caller) = (Some(entry.id.clone()), Some(entry.subject.to_string()));
             Some(StaleException { override_id, list: None, caller, reason: self.why_stale(entry)? })
         });
-        let of_lists = self.policy.lists.iter().filter(|list| list.action == ListAction::Allow).flat_map(|list| {
+        let unused = self.settled_entries(earlier).filter(|(_, entry)| !self.was_used(entry));
+        let of_lists = unused.map(|(list, entry)| {
+            let (list, caller) = (Some(list.name.clone()), Some(entry.to_string()));
+            StaleException { override_id: None, list, caller, reason: UNUSED.into() }
+        });
+        of_overrides.chain(of_lists).collect()
+    }
+
+    /// How many [`Self::stale`] judges.
+    pub fn count(&self, earlier: &Policy) -> u64 {
+        (self.overrides.len() + self.settled_entries(earlier).count()) as u64
+    }
+
+    fn settled_entries<'a>(&'a self, earlier: &'a Policy) -> impl Iterator<Item = (&'a List, &'a Entry)> {
+        self.policy.lists.iter().filter(|list| list.action == ListAction::Allow).flat_map(|list| {
             let before =
                 earlier.lists.iter().filter(|before| (&before.name, before.action) == (&list.name, list.action));
             let settled: HashSet<&Entry> = before.flat_map(|before| &before.entries).collect();
-            list.entries.iter().filter(move |entry| settled.contains(entry) && !self.was_used(entry)).map(|entry| {
-                let (list, caller) = (Some(list.name.clone()), Some(entry.to_string()));
-                StaleException { override_id: None, list, caller, reason: UNUSED.into() }
-            })
-        });
-        of_overrides.chain(of_lists).collect()
+            list.entries.iter().filter(move |entry| settled.contains(entry)).map(move |entry| (list, entry))
+        })
     }
 
     fn why_stale(&self, entry: &Override) -> Option<String> {

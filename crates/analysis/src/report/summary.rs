@@ -7,7 +7,8 @@ pub fn summary(findings: &Findings) -> Vec<String> {
     if findings.traffic.total.requests == 0 {
         return vec!["No traffic was recorded in this period, so there is nothing to tune.".into()];
     }
-    let sentences = [Some(traffic(findings)), Some(refusals(findings)), mistakes(findings), attacks(findings)];
+    let proxies = findings.recommendations.proxies.clone();
+    let sentences = [proxies, Some(traffic(findings)), Some(refusals(findings)), mistakes(findings), attacks(findings)];
     sentences.into_iter().chain([cost(findings), Some(advice(findings)), chores(findings)]).flatten().collect()
 }
 
@@ -76,6 +77,8 @@ fn advice(findings: &Findings) -> String {
     let steps = [
         (Advice::Raise, "raise", "limit"),
         (Advice::Lower, "lower", "limit"),
+        (Advice::Add, "add", "rule"),
+        (Advice::Enforce, "enforce", "shadow rule"),
         (Advice::Remove, "remove", "unused rule"),
     ];
     let steps = steps.map(|(advice, verb, noun)| {
@@ -86,15 +89,7 @@ fn advice(findings: &Findings) -> String {
     if steps.is_empty() {
         return "No change to the limits is recommended.".into();
     }
-    let effect = findings.recommendations.replayed.as_ref().map(|joint| {
-        format!(
-            " Replayed on a day with {}, that would stop refusing {} of them and start refusing {}.",
-            count(joint.callers, "caller"),
-            number_in_words(joint.effect.newly_admitted),
-            number_in_words(joint.effect.newly_refused),
-        )
-    });
-    format!("Recommended: {}.{}", steps.join(", "), effect.unwrap_or_default())
+    format!("Recommended: {}.", steps.join(", "))
 }
 
 fn chores(findings: &Findings) -> Option<String> {

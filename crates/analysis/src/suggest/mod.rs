@@ -1,76 +1,152 @@
-//! A first policy for traffic that has none: a limit for each client, and tighter ones for the
-//! endpoints where passwords can be guessed or that a few addresses hammer.
+//! A first policy for traffic that has none: the advice for an empty policy, as commented YAML.
 
-mod endpoint;
+mod forwarding;
+mod spool;
 mod yaml;
 
-use crate::{census::Census, gauge::Gauge};
-use endpoint::Endpoint;
-use foldhash::HashMap;
-use policy::{Micros, Proxy, Rules, Sample, fold_ids, normalize_method};
+use crate::{
+    conduct::{Callers, Marks},
+    profile::{Day, Profiler},
+    recommend::{Evidence, Holdout, Study, apply},
+};
+use api::Recommendations;
+use forwarding::Forwarding;
+use policy::{Micros, Mode, Multiplier, Policy, Proxy, Rules, Sample, Tier};
+use spool::Spool;
+use std::io;
 
-/// Not limits, but the counters whose demand is measured.
-const PROBES: &str = "
-rules:
-  - {name: global, key: [], limit: 1, window: 1m}
-  - {name: client, key: [client], limit: 1, window: 1m}
-  - {name: endpoint, key: [ip, method, route], limit: 1, window: 1m}
-";
-/// Scanners ask for paths without end. Beyond this many, the less busy half is forgotten.
-const MAX_ENDPOINTS: usize = 4096;
+/// So many samples show whether a log's peers are proxies.
+const FIRST_SAMPLES: usize = 2_000;
+const MOST_TIERS: usize = 10;
+/// Fewer requests than this are not split into some to fit on and some to test on.
+const FEWEST_TO_FIT_ON: u64 = 500;
 
+/// Let it `see` samples in order of time, read with [`Suggester::rules`].
 #[derive(Debug)]
 pub struct Suggester {
-    probes: Rules,
-    gauge: Gauge,
-    requests: u64,
+    trusted_proxies: Vec<Proxy>,
+    /// Those that the log names.
+    tiers: Vec<Tier>,
+    /// Held back until there are enough to set up the forwarding.
+    first: Vec<Sample>,
+    forwarding: Option<Forwarding>,
+    profiler: Profiler,
+    days: Vec<Day>,
+    /// The last two. A log's length is known only at its end, so they come at every half as much again.
+    cuts: Vec<Cut>,
+    spool: Spool,
     span: Option<(Micros, Micros)>,
-    global_peak: u64,
-    client_peaks: Census<u64>,
-    /// By method and route.
-    endpoints: HashMap<(String, String), Endpoint>,
 }
 
-impl Default for Suggester {
-    fn default() -> Self {
-        Self {
-            probes: Rules::new(policy::read::yaml(PROBES).expect("the probes are tested")),
-            gauge: Gauge::default(),
-            requests: 0,
-            span: None,
-            global_peak: 0,
-            client_peaks: Census::default(),
-            endpoints: HashMap::default(),
-        }
-    }
+/// What was known after so many samples.
+#[derive(Debug)]
+struct Cut {
+    samples: u64,
+    whole_days: usize,
+    open_day: Day,
+}
+
+#[derive(Debug)]
+pub struct Suggestion {
+    pub policy: Policy,
+    pub advice: Recommendations,
+    /// The policy, with the evidence in comments.
+    pub yaml: String,
 }
 
 impl Suggester {
+    pub fn new(trusted_proxies: Vec<Proxy>) -> Self {
+        let (tiers, first, forwarding, days, cuts, span) = Default::default();
+        let profiler = Profiler::new(Policy::default().ipv6_prefix());
+        Self { trusted_proxies, tiers, first, forwarding, profiler, days, cuts, spool: Spool::new(), span }
+    }
+
+    /// They trust nobody, so that each sample keeps its forwarded-for field.
+    pub fn rules() -> Rules {
+        Rules::new(Policy::default())
+    }
+
     pub fn see(&mut self, sample: &Sample) {
-        self.requests += 1;
-        self.span = Some((self.span.map_or(sample.at, |(from, _)| from), sample.at));
-        let plan = policy::plan(&self.probes, &sample.request());
-        let mut levels = self.gauge.count(&plan, sample.at);
-        let (Some(global), Some(client), Some(endpoint)) = (levels.next(), levels.next(), levels.next()) else {
-            return;
+        let Some(forwarding) = &mut self.forwarding else {
+            self.first.push(sample.clone());
+            return if self.first.len() == FIRST_SAMPLES {
+                self.begin()
+            };
         };
-        self.global_peak = self.global_peak.max(global.demand);
-        if let Some(peak) = self.client_peaks.entry(client.counter, || 0) {
-            *peak = client.demand.max(*peak);
-        }
-        self.endpoints
-            .entry((normalize_method(&sample.method), fold_ids(&sample.path).into()))
-            .or_default()
-            .add(endpoint);
-        if self.endpoints.len() > MAX_ENDPOINTS {
-            let mut requests: Vec<u64> = self.endpoints.values().map(|endpoint| endpoint.requests).collect();
-            let median = *requests.select_nth_unstable(MAX_ENDPOINTS / 2).1;
-            self.endpoints.retain(|_, endpoint| endpoint.requests > median);
+        match (forwarding.client_of(sample), sample.unknown_tier().filter(|tier| self.admits(tier))) {
+            (None, None) => self.record(sample),
+            (client, tier) => {
+                let (address, tier) = (client.unwrap_or(sample.address), tier.unwrap_or(&sample.tier).into());
+                self.record(&Sample { address, tier, ..sample.clone() });
+            }
         }
     }
 
-    /// The policy as YAML, with the evidence in comments. `None` if there was no traffic.
-    pub fn finish(&self, trusted_proxies: &[Proxy]) -> Option<String> {
-        self.span.map(|span| yaml::write(self, span, trusted_proxies))
+    /// Whether the policy will have this tier.
+    fn admits(&mut self, name: &str) -> bool {
+        let is_known = self.tiers.iter().any(|tier| tier.name == name);
+        let is_added = !is_known && self.tiers.len() < MOST_TIERS;
+        self.tiers.extend(is_added.then(|| Tier { name: name.into(), multiplier: Multiplier::ONE }));
+        is_known || is_added
+    }
+
+    fn begin(&mut self) {
+        let first = std::mem::take(&mut self.first);
+        self.forwarding.get_or_insert_with(|| Forwarding::new(&self.trusted_proxies, &first));
+        first.iter().for_each(|sample| self.see(sample));
+    }
+
+    fn record(&mut self, sample: &Sample) {
+        if self.spool.len() >= self.cuts.last().map_or(FEWEST_TO_FIT_ON, |last| last.samples * 3 / 2) {
+            self.cuts.drain(..self.cuts.len().saturating_sub(1));
+            self.cuts.push(Cut {
+                samples: self.spool.len(),
+                whole_days: self.days.len(),
+                open_day: self.profiler.so_far(),
+            });
+        }
+        self.span = Some((self.span.map_or(sample.at, |(from, _)| from), sample.at));
+        self.days.extend(self.profiler.see(sample));
+        self.spool.push(sample);
+    }
+
+    /// `None` if there was no traffic. It fails only if the temporary file did.
+    pub fn finish(mut self) -> io::Result<Option<Suggestion>> {
+        self.begin();
+        let (Some(span), Some(mut forwarding)) = (self.span, self.forwarding) else { return Ok(None) };
+        self.days.push(self.profiler.take());
+        let (days, requests): (Vec<&Day>, _) = (self.days.iter().collect(), self.spool.len());
+
+        let mut base = Policy { trusted_proxies: self.trusted_proxies, tiers: self.tiers, ..Policy::default() };
+        let proxies = Callers::judge(&days, &Rules::new(base.clone()), &Marks::default()).proxies;
+        proxies.addresses.iter().filter(|_| proxies.hide_clients()).for_each(|proxy| forwarding.note(*proxy));
+        base.lists = forwarding.lists();
+        base.trusted_proxies.extend(base.lists.iter().map(|list| Proxy::List(list.name.clone())));
+
+        // A fifth of the log, at the least, is left to test on.
+        let cut = self.cuts.iter().rev().find(|cut| 5 * cut.samples <= 4 * requests);
+        let earlier = |cut| Holdout::Within { earlier: Cut::days(cut, &days) };
+        let evidence = Evidence {
+            holdout: cut.map_or(Holdout::None, earlier),
+            days: days.clone(),
+            is_first_policy: true,
+            ..Evidence::default()
+        };
+        let mut study = Study::new(&Rules::new(base.clone()), &evidence, 1);
+        self.spool.read_from(cut.map_or(0, |cut| cut.samples), |sample| study.see(sample))?;
+
+        let (advice, _) = study.finish();
+        let mut policy = apply(&base, &advice.items);
+        let is_blind =
+            forwarding.are_too_many() && policy.trusted_proxies.iter().all(|proxy| matches!(proxy, Proxy::List(_)));
+        policy.rules.iter_mut().filter(|_| is_blind).for_each(|rule| rule.mode = Mode::Shadow);
+        let log = yaml::Log { requests, span, forwarded: forwarding.requests, proxies: &proxies, is_blind };
+        Ok(Some(Suggestion { yaml: yaml::write(&policy, &advice, &log), policy, advice }))
+    }
+}
+
+impl Cut {
+    fn days<'d>(&'d self, all: &[&'d Day]) -> Vec<&'d Day> {
+        all[..self.whole_days].iter().copied().chain([&self.open_day]).collect()
     }
 }

@@ -1,102 +1,149 @@
 //! Writes the suggested policy, each rule under the evidence for it.
 
-use super::{Suggester, endpoint::Proposal};
-use crate::{
-    recommend::{Fit, LEAST_SPREAD_OF_CALLERS, fence, with_headroom},
-    time,
-};
-use foldhash::HashSet;
+use crate::{conduct::Proxies, profile::endpoint, recommend::score_in_words, time};
+use api::{DeclaredAgent, Recommendation, Recommendations};
 use policy::{
-    Micros, PathPattern, Proxy,
+    Algorithm, Match, Micros, Mode, Policy, Rule,
     review::{count_in_words, number_in_words},
 };
-use std::cmp::Reverse;
+use std::fmt::Display;
 
-const MAX_ENDPOINT_RULES: usize = 10;
-/// One page and its images can take this many, however few a typical crawler asks for.
-const LEAST_DEFAULT_LIMIT: u64 = 60;
+const WIDTH: usize = 110;
 
-pub(super) fn write(traffic: &Suggester, (from, to): (Micros, Micros), trusted_proxies: &[Proxy]) -> String {
-    let [from, to] = [from, to].map(|at| time(at).naive_utc().format("%Y-%m-%d %H:%M"));
-    let (requests, clients) =
-        (count_in_words(traffic.requests, "request"), count_in_words(traffic.client_peaks.count(), "client"));
-    let mut lines = vec![
-        format!("# Suggested from {requests} by {clients}, {from} to {to} UTC."),
-        "# See whom it would have refused: tidegate replay --policy THIS_FILE LOG...".into(),
+/// What was found of the log as a whole.
+pub(super) struct Log<'a> {
+    pub requests: u64,
+    pub span: (Micros, Micros),
+    pub forwarded: u64,
+    pub proxies: &'a Proxies,
+    /// Its proxies are not among the policy's.
+    pub is_blind: bool,
+}
+
+pub(super) fn write(policy: &Policy, advice: &Recommendations, log: &Log) -> String {
+    let [from, to] = [log.span.0, log.span.1].map(|at| time(at).naive_utc().format("%Y-%m-%d %H:%M"));
+    let source = format!("Suggested from {}, {from} to {to} UTC.", count_in_words(log.requests, "request"));
+    let abusers =
+        advice.abusers.iter().map(|one| format!("- {}: {}.", one.caller.as_deref().unwrap_or_default(), one.evidence));
+    let agents = advice.agents.iter().map(agent_in_words);
+    let about_agents =
+        "These say that they are crawlers or monitors. Anyone can say so, so none is exempt. In the replay:";
+    let paragraphs = [
+        about_proxies(log),
+        [vec![source], advice.results.clone()].concat(),
+        advice.notes.iter().take(1).cloned().chain(abusers).chain(advice.notes.iter().skip(1).cloned()).collect(),
+        advice.agents.first().map(|_| about_agents.into()).into_iter().chain(agents).collect(),
+        vec!["See whom it would have refused: tidegate replay --policy THIS_FILE LOG...".into()],
     ];
-    if trusted_proxies.is_empty() {
-        lines.push(
-            "# If the log's addresses are a CDN's or a load balancer's, run this again with --trusted-proxies:".into(),
-        );
-        lines.push("# otherwise everyone behind one of them shares a limit.".into());
-    } else {
-        lines.push(format!("trusted_proxies: {}", serde_json::json!(trusted_proxies)));
+    let paragraphs = paragraphs.iter().filter(|sentences| !sentences.is_empty());
+    let mut yaml = paragraphs.map(|sentences| comment("", sentences)).collect::<Vec<_>>().join("#\n");
+
+    if !policy.trusted_proxies.is_empty() {
+        yaml += &format!("trusted_proxies: {}\n", list(&policy.trusted_proxies));
     }
-    lines.push("rules:".into());
-    let rules: Vec<_> =
-        endpoint_rules(traffic).into_iter().chain([default_rule(traffic), global_rule(traffic)]).collect();
-    format!("{}\n{}", lines.join("\n"), rules.join("\n"))
+    yaml += if policy.tiers.is_empty() { "" } else { "tiers:\n" };
+    for tier in &policy.tiers {
+        yaml += &format!("  - {{name: {}, multiplier: {}}}\n", quoted(&tier.name), tier.multiplier);
+    }
+    yaml += if policy.lists.is_empty() { "" } else { "lists:\n" };
+    for own in &policy.lists {
+        yaml += &format!("  - name: {}\n    action: none\n    entries: {}\n", own.name, list(&own.entries));
+    }
+    let mut has_written_assets = false;
+    let rules =
+        policy.rules.iter().zip(&advice.items).map(|(rule, item)| write_rule(rule, item, &mut has_written_assets));
+    format!("{yaml}rules:\n{}", rules.collect::<Vec<_>>().join("\n"))
 }
 
-fn endpoint_rules(traffic: &Suggester) -> Vec<String> {
-    let mut endpoints: Vec<_> = traffic.endpoints.iter().filter(|((_, route), _)| is_plain(route)).collect();
-    endpoints.sort_by_key(|(name, endpoint)| (Reverse(endpoint.requests), *name));
-    let mut taken = HashSet::from_iter(["default".to_owned(), "global".to_owned()]);
-    let rules = endpoints.into_iter().filter_map(|((method, route), endpoint)| {
-        let is_method = method.len() <= 16 && method.bytes().all(|b| b.is_ascii_uppercase());
-        let Proposal { limit, evidence } =
-            endpoint.proposal(method, route).filter(|_| is_method && !method.is_empty())?;
-        let name = name_for(route, &mut taken);
-        let fields = format!("name: \"{name}\", match: {{methods: [\"{method}\"], paths: [\"{route}\"]}}, key: [ip]");
-        Some(rule(&evidence, &fields, limit))
-    });
-    rules.take(MAX_ENDPOINT_RULES).collect()
-}
-
-fn default_rule(traffic: &Suggester) -> String {
-    let peaks = traffic.client_peaks.members().copied();
-    let fence = fence(peaks.clone(), LEAST_SPREAD_OF_CALLERS);
-    let fit = Fit::of(peaks.clone(), fence);
-    let limit = fit.limit().max(LEAST_DEFAULT_LIMIT);
-    let over = peaks.filter(|peak| *peak > limit).count() as u64 * traffic.client_peaks.weight();
-    let [p99, fence, over] = [fit.p99, fence, over].map(number_in_words);
-    let evidence = [
-        format!("All requests. Leaving out peaks above {fence}, 99% of clients stayed within {p99} a minute."),
+fn about_proxies(log: &Log) -> Vec<String> {
+    let hidden = log.proxies.in_words().map(|whose| {
         format!(
-            "The limit is half as much again, and at least {LEAST_DEFAULT_LIMIT}. Clients who went over it: {over}."
-        ),
-    ];
-    rule(&evidence, "name: default, key: [client]", limit)
+            "WARNING: {whose}, and the log does not say which clients were behind them. Add X-Forwarded-For to it \
+             (nginx: \"$http_x_forwarded_for\"; Apache: \"%{{X-Forwarded-For}}i\") and run this again. The policy below \
+             trusts those proxies, so a limiter will count their clients. But its figures are not about those clients: \
+             the rules on forms were fitted and replayed per proxy address, and the default on the remaining requests."
+        )
+    });
+    let forwarded = count_in_words(log.forwarded, "request");
+    let found = match (log.is_blind, log.forwarded) {
+        (true, _) => Some(format!(
+            "WARNING: {forwarded} came through more proxies than can be listed here, probably a CDN's. The limits fit \
+             the clients in the forwarded-for field, but a limiter would count the proxies, so every rule is in shadow \
+             mode. Run this again with --trusted-proxies and the CDN's published ranges."
+        )),
+        (_, 0) => None,
+        _ => Some(format!(
+            "{forwarded} came through proxies, so their clients were taken from the forwarded-for field. The policy \
+             trusts those proxies: check that they are all yours."
+        )),
+    };
+    hidden.into_iter().chain(found).collect()
 }
 
-fn global_rule(traffic: &Suggester) -> String {
+fn agent_in_words(agent: &DeclaredAgent) -> String {
+    let refused = if agent.refused_after == 0 { "none".into() } else { number_in_words(agent.refused_after) };
+    let kind = if agent.is_monitor { "monitor" } else { "crawler" };
+    format!("- {} ({kind}): {refused} of {} refused.", agent.name, count_in_words(agent.requests, "request"))
+}
+
+fn write_rule(rule: &Rule, item: &Recommendation, has_written_assets: &mut bool) -> String {
+    let replayed = item.replayed.filter(|_| rule.mode == Mode::Enforce).and_then(|replayed| replayed.after);
+    let replayed = replayed.filter(|score| score.ordinary_refused + score.abusive_refused > 0);
     let evidence = [
-        format!("A ceiling on all traffic, whose busiest minute had {}.", number_in_words(traffic.global_peak)),
-        "A log cannot tell what your servers can take, so it starts in shadow mode and refuses nobody.".into(),
+        Some(item.reason.clone()),
+        replayed.map(|score| format!("In the replay it refuses {}.", score_in_words(score))),
     ];
-    rule(
-        &evidence,
-        "name: global, mode: shadow, key: []",
-        with_headroom(2 * traffic.global_peak.max(LEAST_DEFAULT_LIMIT)),
-    )
+    let mut fields = vec![format!("name: {}", rule.name)];
+    fields.extend(rule.description.iter().map(|text| format!("description: {}", quoted(text))));
+    fields.extend((rule.mode != Mode::Enforce).then(|| format!("mode: {}", rule.mode)));
+    fields.extend((rule.matches != Match::default()).then(|| format!("match: {}", conditions(&rule.matches))));
+    let exceptions = rule.except.iter().map(|left_out| match *left_out == endpoint::assets() {
+        true if std::mem::replace(has_written_assets, true) => "\n      - *assets".into(),
+        true => format!("\n      - &assets {}", conditions(left_out)),
+        false => format!("\n      - {}", conditions(left_out)),
+    });
+    fields.extend((!rule.except.is_empty()).then(|| format!("except:{}", exceptions.collect::<String>())));
+    fields.extend([
+        format!("key: [{}]", rule.key[0]),
+        format!("limit: {}", rule.limit),
+        format!("window: {}", rule.window),
+    ]);
+    fields.extend((rule.algorithm != Algorithm::default()).then(|| format!("algorithm: {}", rule.algorithm)));
+    let by_tier: Vec<String> =
+        rule.tier_limits.iter().map(|(tier, limit)| format!("{}: {limit}", quoted(tier))).collect();
+    fields.extend((!by_tier.is_empty()).then(|| format!("tier_limits: {{{}}}", by_tier.join(", "))));
+    format!("{}  - {}\n", comment("  ", &Vec::from_iter(evidence.into_iter().flatten())), fields.join("\n    "))
 }
 
-fn rule(evidence: &[String], fields: &str, limit: u64) -> String {
-    let comments: String = evidence.iter().map(|line| format!("  # {line}\n")).collect();
-    format!("{comments}  - {{{fields}, limit: {limit}, window: 1m}}\n")
+fn conditions(Match { methods, paths, lists, .. }: &Match) -> String {
+    let fields = [("methods", list(methods)), ("paths", list(paths)), ("lists", list(lists))];
+    let given = fields.iter().filter(|(_, values)| values != "[]").map(|(name, values)| format!("{name}: {values}"));
+    format!("{{{}}}", given.collect::<Vec<_>>().join(", "))
 }
 
-/// Callers choose their paths. One is written into a policy only if it cannot mean anything else there.
-fn is_plain(route: &str) -> bool {
-    let harmless = |b: u8| b.is_ascii_alphanumeric() || b"/-_.".contains(&b);
-    route.replace("/{id}", "/").bytes().all(harmless) && route.parse::<PathPattern>().is_ok()
+/// Runs over several lines if it must.
+fn list(values: &[impl Display]) -> String {
+    let values: Vec<String> = values.iter().map(quoted).collect();
+    format!("[{}]", wrapped(&values.join(", "), WIDTH - 24).join("\n        "))
 }
 
-/// The route's last fixed segment without its extension, made unique.
-fn name_for(route: &str, taken: &mut HashSet<String>) -> String {
-    let stems = route.rsplit('/').filter_map(|segment| segment.split('.').next());
-    let stem = stems.filter_map(|stem| policy::checked_name(&stem[..stem.len().min(40)]).ok()).next();
-    let stem = stem.unwrap_or_else(|| "home".into());
-    let mut names = std::iter::once(stem.clone()).chain((2..).map(|nth| format!("{stem}-{nth}")));
-    names.find(|name| taken.insert(name.clone())).expect("the names do not end")
+fn quoted(text: impl Display) -> String {
+    serde_json::json!(text.to_string()).to_string()
+}
+
+/// Users' names are in these sentences, and nothing in them may end the comment.
+fn comment(indent: &str, sentences: &[String]) -> String {
+    let lines = sentences.iter().flat_map(|sentence| wrapped(&sentence.replace(char::is_control, " "), WIDTH));
+    lines.map(|line| format!("{indent}# {line}\n")).collect()
+}
+
+fn wrapped(text: &str, width: usize) -> Vec<String> {
+    let mut lines: Vec<String> = Vec::new();
+    for word in text.split_whitespace() {
+        match lines.last_mut().filter(|line| line.len() + word.len() < width) {
+            Some(line) => line.extend([" ", word]),
+            None => lines.push(word.into()),
+        }
+    }
+    lines
 }

@@ -1,4 +1,5 @@
 mod anomaly;
+mod conduct;
 mod demand;
 mod lists;
 mod logs;
@@ -8,6 +9,7 @@ mod report;
 mod simulate;
 mod suggest;
 mod suspect;
+mod traffic;
 
 use policy::{MemoryStore, Micros, Rules, SECOND, Sample};
 use tidegate_analysis::{

@@ -1,61 +1,119 @@
-use crate::{START, call, rules, samples};
-use policy::review::{lint, sentence};
-use tidegate_analysis::{
-    DAY,
-    simulate::{Call, Scenario, Simulation},
-    suggest::Suggester,
-};
+use crate::traffic::*;
+use policy::{Mode, Policy, review::rate_in_words};
+use std::net::IpAddr;
 
-/// Whatever the traffic, the policy must draw no warning.
-fn suggest<'a>(calls: impl IntoIterator<Item = Call<'a>>) -> String {
-    let mut suggester = Suggester::default();
-    samples(&rules("{}"), calls).iter().for_each(|sample| suggester.see(sample));
-    let yaml = suggester.finish(&["192.0.2.0/24".parse().unwrap()]).unwrap();
-    assert_eq!(lint(rules(&yaml).policy()), [], "{yaml}");
-    yaml
-}
-
-/// Forty visitors ask once each, and one address asks three times a second.
-fn hammered(method: &'static str, path: &'static str) -> impl Iterator<Item = Call<'static>> {
-    let visitors = (0..40).map(|host| Call { address: [203, 0, 113, host].into(), ..call(host.into()) });
-    visitors.chain((0..180).map(|nth| call(nth / 3))).map(move |call| Call { method, path: path.into(), ..call })
-}
-
-fn sentences(yaml: &str) -> Vec<String> {
-    rules(yaml).policy().rules.iter().map(|rule| format!("{}: {}", rule.name, sentence(rule))).collect()
+fn limits(policy: &Policy) -> Vec<String> {
+    policy.rules.iter().map(|rule| format!("{}: {}", rule.name, rate_in_words(rule.limit, rule.window))).collect()
 }
 
 #[test]
-fn guessing_and_hammering_get_rules_of_their_own() {
-    let yaml = suggest(hammered("POST", "//xmlrpc.php").chain(hammered("GET", "/default/17")));
-    let expected = [
-        "default-2: 10 a minute per IP, for GET /default/{id}",
-        "xmlrpc: 5 a minute per IP, for POST /xmlrpc.php",
-        "default: 60 a minute per client, for all requests",
-        "global: 1,500 a minute in total, for all requests",
-    ];
-    assert_eq!(sentences(&yaml), expected);
-    assert!(yaml.contains("a password-guessing attack: 1 of the addresses made 82% of the requests"), "{yaml}");
-    assert_eq!(rules(&yaml).policy().trusted_proxies.len(), 1);
+fn without_abuse_there_is_a_generous_default_and_a_guard_on_sign_in() {
+    let mut traffic = Traffic::of_readers(2);
+    traffic.extend((0..20).map(|nth| run(0, "POST /login", 1, 0).by(nth)));
+    assert_eq!(limits(&traffic.suggestion().policy), ["login-per-minute: 20 a minute", "default: 300 a minute"]);
+}
+
+#[test]
+fn the_stated_result_is_what_a_replay_of_the_printed_policy_gives() {
+    let mut traffic = Traffic::of_readers(3);
+    traffic.extend(
+        (0..3).flat_map(|day| {
+            [run(1, "GET /articles/#", 2_800, 30).on(day), run(2, "POST //xmlrpc.php", 300, 99).on(day)]
+        }),
+    );
+    let suggestion = traffic.suggestion();
+    assert_eq!(limits(&suggestion.policy), ["pages-daily: 150 a day", "xmlrpc-daily: 10 a day"]);
+
+    let (stated, rules) = (suggestion.advice.replayed.unwrap(), crate::rules(&suggestion.yaml));
+    let (samples, mut replay) = (traffic.samples(&rules), tidegate_analysis::replay::Replay::new(&rules, None, 1));
+    samples[samples.len() - stated.requests as usize..].iter().for_each(|sample| _ = replay.see(sample));
+    let (replayed, score) = (replay.finish(), stated.effect.after.unwrap());
+    assert_eq!((replayed.refused, replayed.refused_callers.callers), (score.abusive_refused, 2));
+    assert!(
+        suggestion.yaml.contains("203.0.113.2: 300 attempts to sign in at POST /xmlrpc.php"),
+        "{}",
+        suggestion.yaml
+    );
 }
 
 #[test]
 fn a_path_that_a_caller_made_up_cannot_write_the_policy() {
-    let made_up = ["/login%22]}", "/login/*", "/login/{x}", "/:login"];
-    let yaml = suggest(made_up.into_iter().flat_map(|path| hammered("POST", path)).chain(hammered("GET\"", "/a")));
-    assert_eq!(sentences(&yaml).len(), 2, "{yaml}");
+    let mut traffic = Traffic::of_readers(1);
+    let made_up =
+        ["POST /login%22]}", "POST /login/*", "POST /login/{x}", "POST /:login", "POST\" /login", "POST /null/login"];
+    traffic.extend((1..).zip(made_up).map(|(host, request)| run(host, request, 200, 1).status(401)));
+    let policy = traffic.suggestion().policy;
+    let paths = policy.rules.iter().flat_map(|rule| &rule.matches.paths).map(|path| path.as_str());
+    assert_eq!(std::collections::BTreeSet::from_iter(paths), ["/login/{id}", "/null/login"].into());
 }
 
 #[test]
-fn the_simulated_shop_gets_a_rule_for_its_sign_in() {
-    let simulation = Simulation::new(&Scenario { eventful: true, ..Scenario::demo(START..START) });
-    let rules = sentences(&suggest(simulation.calls(START..START + DAY)));
-    assert!(rules.iter().any(|rule| rule.ends_with("for POST /auth/login")), "{rules:?}");
+fn a_scanner_does_not_push_out_the_form_that_it_also_attacks() {
+    let mut traffic = Traffic::of_readers(1);
+    traffic.extend([run(1, "POST /login", 90, 1).status(401), run(1, "GET /a#", 10, 1), run(1, "GET /b#", 10, 1)]);
+    traffic.extend(["GET /c#", "GET /d#", "GET /e#", "GET /f#"].map(|request| run(1, request, 10, 9)));
+    assert_eq!(limits(&traffic.suggestion().policy)[0], "login-daily: 10 a day");
+}
+
+fn behind(proxy: impl Fn(usize) -> IpAddr, is_forwarded: bool) -> Traffic {
+    let mut traffic = Traffic::of_readers(2);
+    traffic.extend((0..2).map(|day| run(1, "GET /articles/#", 2_800, 30).on(day)));
+    for (nth, run) in traffic.0.iter_mut().enumerate() {
+        (run.address, run.forwarded_for) = (proxy(nth), is_forwarded.then_some(run.address));
+    }
+    traffic
 }
 
 #[test]
-fn a_scanner_does_not_push_out_a_busy_endpoint() {
-    let word = |nth: u64| nth.to_string().bytes().map(|digit| char::from(digit - b'0' + b'a')).collect::<String>();
-    let scan = (0..9000).map(|nth| Call { path: format!("/{}", word(nth)).into(), ..call(nth / 100) });
-    assert!(sentences(&suggest(scan.chain(hammered("POST", "/login"))))[0].starts_with("login: 5 a minute"));
+fn forwarded_addresses_are_used_and_their_proxies_trusted() {
+    for (proxy, list, first_entry) in [
+        ([162, 158, 0, 1], "cloudflare", "173.245.48.0/20"),
+        ([10, 1, 2, 3], "load-balancers", "10.1.2.0/24"),
+        ([192, 0, 2, 9], "load-balancers", "192.0.2.9"),
+    ] {
+        let suggestion = behind(|_| proxy.into(), true).suggestion();
+        let found = &suggestion.policy.lists[0];
+        assert_eq!((found.name.as_str(), found.entries[0].to_string()), (list, first_entry.into()));
+        assert_eq!(suggestion.advice.abusers[0].caller.as_deref(), Some("203.0.113.1"));
+    }
+}
+
+#[test]
+fn behind_an_unknown_cdn_nothing_is_enforced() {
+    let suggestion = behind(|nth| [192, 0, 2, nth as u8].into(), true).suggestion();
+    assert!(
+        suggestion.yaml.starts_with("# WARNING")
+            && suggestion.policy.rules.iter().all(|rule| rule.mode == Mode::Shadow)
+    );
+}
+
+#[test]
+fn proxies_that_hide_their_clients_are_named_first_and_not_limited_as_clients() {
+    for (proxy, name) in [
+        ([162, 158, 0, 1], "Cloudflare (1 address)"),
+        ([10, 1, 2, 3], "a load balancer or the server itself (10.1.2.3)"),
+    ] {
+        let suggestion = behind(|_| proxy.into(), false).suggestion();
+        assert!(
+            suggestion.yaml.starts_with(&format!("# WARNING: 100% of the requests come from {name}")),
+            "{}",
+            suggestion.yaml
+        );
+        assert_eq!(limits(&suggestion.policy), ["default: 300 a minute"]);
+        assert_eq!(suggestion.policy.rules[0].except[1].lists, [suggestion.policy.lists[0].name.clone()]);
+    }
+}
+
+#[test]
+fn the_tiers_that_a_log_names_get_limits_of_their_own() {
+    let user = |nth: u64| {
+        if nth < 200 { run(0, "GET /", 10, 9).tier("Free") } else { run(0, "GET /", 400, 9).tier("pro") }
+            .user(nth)
+            .by(nth)
+    };
+    let mut traffic = Traffic((0..230).map(user).collect());
+    traffic.add(run(1, "GET /items/#", 8_000, 10).user(999).tier("free"));
+    let policy = traffic.suggestion().policy;
+    let limits = ["free", "pro"].map(|tier| policy.limit_in(&policy.rules[0], Some(tier)).count().unwrap());
+    assert!(limits[0] == 150 && limits[1] >= 480, "{policy:?}");
 }

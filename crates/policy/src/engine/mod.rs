@@ -1,7 +1,9 @@
 //! The one decision: [`plan`], then a store, then [`settle`].
 
 mod address;
+mod agent;
 mod caller_set;
+mod cdn;
 mod explain;
 mod masking;
 mod matching;
@@ -15,7 +17,9 @@ mod sample;
 mod settle;
 mod variants;
 
+pub use agent::Agent;
 pub use caller_set::{CallerSet, Imports, Members, has_private_between};
+pub use cdn::Cdn;
 pub use explain::{Counter, RuleTrace, counters, explain};
 pub use masking::Doubt;
 pub use matching::Caller;

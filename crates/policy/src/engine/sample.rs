@@ -1,6 +1,6 @@
 //! What is kept of a request: enough to plan it again, and nothing secret.
 
-use super::{Caller, Request, Rules, matching::Seen};
+use super::{Agent, Caller, Request, Rules, matching::Seen};
 use crate::*;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
@@ -10,6 +10,10 @@ use std::{borrow::Cow, collections::BTreeSet, net::IpAddr};
 const MAX_TEXT_BYTES: usize = Subject::MAX_USER_BYTES;
 /// What is only sometimes known is kept among the attributes, where the colon hides it from rules.
 const STATUS: &str = ":status";
+const CRAWLER: &str = ":crawler";
+const MONITOR: &str = ":monitor";
+const UNKNOWN_TIER: &str = ":tier";
+const FORWARDED: &str = ":forwarded";
 
 /// A recorded or logged request. Its fields' order is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -55,6 +59,28 @@ impl Sample {
         self.attributes.push((STATUS.into(), status.to_string().into()));
     }
 
+    /// The crawler or monitor that its user agent named.
+    pub fn agent(&self) -> Option<Agent<'_>> {
+        self.attributes.iter().find_map(|(note, name)| {
+            (note == CRAWLER || note == MONITOR).then(|| Agent { name, is_monitor: note == MONITOR })
+        })
+    }
+
+    /// A tier that a log named, and the policy did not have.
+    pub fn unknown_tier(&self) -> Option<&str> {
+        self.note(UNKNOWN_TIER)
+    }
+
+    /// A logged forwarded-for field that was not believed.
+    pub fn forwarded(&self) -> Option<&str> {
+        self.note(FORWARDED)
+    }
+
+    /// That field names other people, whom erasure would not find in a stored sample.
+    pub fn forget_forwarded(&mut self) {
+        self.attributes.retain(|(note, _)| note != FORWARDED);
+    }
+
     fn note(&self, name: &str) -> Option<&str> {
         self.attributes.iter().find(|(own, _)| own == name).map(|(_, value)| &**value)
     }
@@ -91,10 +117,20 @@ impl Rules {
     /// The sample of a request that no limiter saw, such as one from a log. It counts as allowed.
     pub fn sample_undecided(&self, request: &Request) -> Sample {
         let seen = Seen::new(self, request);
-        self.sample(request, &seen.caller, &seen.paths.plain, &Verdict::default())
+        let mut sample = self.sample(request, &seen.caller, &seen.paths.plain, &Verdict::default());
+        let unbelieved = request.header(self.policy.client_ip_header()).filter(|_| !self.trusts(request.peer));
+        sample.attributes.extend(unbelieved.map(|hops| (FORWARDED.into(), hops.to_owned().into())));
+        let unknown =
+            request.tier.filter(|tier| self.tier_index(tier).is_none()).and_then(|tier| checked_name(tier).ok());
+        sample.attributes.extend(unknown.map(|tier| (UNKNOWN_TIER.into(), tier.to_lowercase().into())));
+        sample
     }
 
     pub fn sample(&self, request: &Request, caller: &Caller, normal_path: &str, verdict: &Verdict) -> Sample {
+        let mut attributes = self.masked_attributes(request);
+        if let Some(Agent { name, is_monitor }) = request.header("user-agent").and_then(Agent::named_in) {
+            attributes.push((if is_monitor { MONITOR } else { CRAWLER }.into(), name.to_owned().into()));
+        }
         let limited = verdict.quota.filter(|_| verdict.outcome == Outcome::Limited);
         Sample {
             at: verdict.quota.map_or(request.now, |quota| quota.now),
@@ -105,7 +141,7 @@ impl Rules {
             user: caller.user.map(|user| self.bounded(user).into()),
             tier: self.tier_name(caller.tier).into(),
             headers: self.masked_headers(request),
-            attributes: self.masked_attributes(request),
+            attributes,
             cost: request.cost,
             outcome: verdict.outcome,
             refused_by: limited.map(|quota| self.rule(quota.rule).name.clone()),

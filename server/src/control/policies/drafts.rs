@@ -102,6 +102,24 @@ pub async fn of_draft(db: &mut PgConnection, tenant: i64, id: i64) -> Result<Pol
     Ok(Stored::find(db, tenant, id).await?.policy)
 }
 
+/// Saves what `revise` makes of the draft's base and the draft, if that differs.
+pub async fn revise_draft(
+    control: &Control,
+    change: &mut Change<'_>,
+    id: i64,
+    revise: impl FnOnce(&Policy, &Policy) -> Policy,
+) -> Result<Draft> {
+    let tenant = change.tenant().id;
+    let stored = Stored::find(&mut change.tx, tenant, id).await?;
+    let (title, base) = (stored.summary.title.clone(), stored.summary.base_version);
+    let revised = revise(&of_version(&mut change.tx, tenant, base).await?, &stored.policy);
+    if revised == stored.policy {
+        return stored.describe(&mut change.tx, tenant).await;
+    }
+    let policy = still_valid(control, change, &revised, "The draft").await?;
+    stored.save(change, "draft.save", &title, &policy, base).await
+}
+
 fn checked_title(title: Option<&str>, otherwise: &str) -> Result<String> {
     let mut checks = Checks::default();
     let title = checks.name("/title", title.filter(|title| !title.trim().is_empty()).unwrap_or(otherwise));
@@ -241,8 +259,10 @@ async fn publish_draft(control: Data<Control>, access: Access<Editor>, Id(id): I
             )));
         }
         let policy = still_valid(&control, change, &stored.policy, "The draft").await?;
-        stored.remove(change).await?;
-        publish(change, policy, comment, access.actor.source()).await
+        let published = publish(change, policy, comment, access.actor.source()).await?;
+        let of_report = sqlx::query("UPDATE reports SET published_version = $2 WHERE draft = $1");
+        of_report.bind(id).bind(published.version).execute(&mut *change.tx).await?;
+        stored.remove(change).await.map(|()| published)
     });
     published.await.map(tagged)
 }

@@ -7,7 +7,7 @@ mod parts;
 mod rollout;
 mod versions;
 
-pub(super) use drafts::{of_draft, start_draft};
+pub(super) use drafts::{of_draft, revise_draft, start_draft};
 
 use super::{
     Control,

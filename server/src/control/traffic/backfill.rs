@@ -3,7 +3,7 @@
 use super::{
     counts,
     ingest::Stored,
-    peaks::{self, DayOfPeaks, MAX_PEAKS_A_DAY},
+    peaks::{self, DayOfPeaks, Distiller},
     range::{DAY, GRAINS, KEPT},
     samples::{self, SLOT_SECONDS},
 };
@@ -12,7 +12,7 @@ use crate::{
     http::Result,
 };
 use actix_web::web::block;
-use analysis::{demand::Demand, for_samples};
+use analysis::for_samples;
 use chrono::{NaiveDate, Utc};
 use limiter::traffic::{Counts, Decided, RefusedCallers, Samples, Tally};
 use policy::{MemoryStore, Micros, Outcome, Request, Rules, SECOND, Sample, settle};
@@ -37,7 +37,7 @@ pub struct Recorder<'r> {
     slot: (Micros, Samples),
     /// Days whose samples are kept get distilled from those, like any others.
     first_sampled_day: NaiveDate,
-    demand: Demand,
+    distiller: Distiller,
     day_in_demand: Option<NaiveDate>,
     servers: usize,
     batch: Batch,
@@ -91,7 +91,7 @@ impl<'r> Recorder<'r> {
             tally: None,
             slot: Default::default(),
             first_sampled_day: peaks::first_sampled_day(),
-            demand: Demand::keeping(rules, MAX_PEAKS_A_DAY),
+            distiller: Distiller::new(rules),
             day_in_demand: None,
             servers: 1,
             batch: Batch::default(),
@@ -108,7 +108,8 @@ impl<'r> Recorder<'r> {
     /// Takes an undecided sample, such as [`Rules::sample_undecided`] gives.
     pub fn record(&mut self, sample: &Sample) {
         let (outcome, refused_by) = self.count(sample);
-        let (day, sample) = (time(sample.at).date_naive(), Sample { outcome, refused_by, ..sample.clone() });
+        let (day, mut sample) = (time(sample.at).date_naive(), Sample { outcome, refused_by, ..sample.clone() });
+        sample.forget_forwarded();
         if self.day_in_demand.is_some_and(|open| open != day) {
             self.close_day();
         }
@@ -116,7 +117,7 @@ impl<'r> Recorder<'r> {
             self.keep(sample);
         } else {
             self.day_in_demand = Some(day);
-            self.demand.see(&sample);
+            self.distiller.see(&sample);
         }
         if self.batch.size >= BATCH_SIZE {
             self.send();
@@ -178,7 +179,7 @@ impl<'r> Recorder<'r> {
 
     fn close_day(&mut self) {
         let Some(day) = self.day_in_demand.take() else { return };
-        let mut peaks = DayOfPeaks::take(day, &mut self.demand, self.rules, 0);
+        let mut peaks = DayOfPeaks::take(day, &mut self.distiller, self.rules, 0);
         peaks.servers = std::mem::replace(&mut self.servers, 1);
         self.batch.size += peaks.len();
         self.batch.peaks.push(peaks);

@@ -1,18 +1,15 @@
-//! Turns samples into daily peaks. A day is done again whenever its samples or the policy have
+//! Turns samples into daily peaks and profiles. A day is done again whenever its samples or the policy have
 //! changed, for as long as its samples last, so a new rule has two weeks of demand at once.
 
 use super::{
-    peaks::{DayOfPeaks, MAX_PEAKS_A_DAY, first_sampled_day},
+    peaks::{DayOfPeaks, Distiller, first_sampled_day},
     recording::Recording,
 };
 use crate::{
     control::{Control, take_turn},
     http::{Result, TenantRef},
 };
-use analysis::{
-    demand::{Demand, Peak},
-    report::Period,
-};
+use analysis::{demand::Peak, report::Period};
 use chrono::{NaiveDate, TimeDelta};
 use policy::{Limit, Policy, Rules};
 use sqlx::PgPool;
@@ -64,12 +61,12 @@ pub async fn distil(control: &Control, tenant: &TenantRef, mut budget: i64) -> R
 async fn peaks_of(db: &PgPool, tenant: i64, rules: &Rules, day: NaiveDate) -> Result<DayOfPeaks> {
     let period = Period { first_day: day, last_day: day };
     let lead_in = Recording::of(db, tenant, period.start() - LEAD_IN..period.start()).await?;
-    let mut demand = lead_in.fold(db, rules, Demand::keeping(rules, MAX_PEAKS_A_DAY), Demand::see).await?;
-    drop((demand.take(), demand.take_excepted()));
+    let mut distiller = lead_in.fold(db, rules, Distiller::new(rules), Distiller::see).await?;
+    drop(DayOfPeaks::take(day, &mut distiller, rules, 0));
 
     let recording = Recording::of(db, tenant, period.start()..period.end()).await?;
-    let mut demand = recording.fold(db, rules, demand, Demand::see).await?;
-    let mut peaks = DayOfPeaks::take(day, &mut demand, rules, recording.level());
+    let mut distiller = recording.fold(db, rules, distiller, Distiller::see).await?;
+    let mut peaks = DayOfPeaks::take(day, &mut distiller, rules, recording.level());
     if recording.level() > 0 {
         peaks.extend(rules.policy(), shared_peaks(db, tenant, rules.policy(), period).await?);
     }

@@ -31,6 +31,7 @@ pub(super) async fn erase_caller(control: Data<Control>, access: Access<Admin>, 
         let delete = sqlx::query(
             "WITH refusals AS (DELETE FROM refusals WHERE tenant_id = $1 AND is_within(subject, $2)),
              peaks AS (DELETE FROM peaks WHERE tenant_id = $1 AND is_within(subject, $2)),
+             profiles AS (DELETE FROM profiles WHERE tenant_id = $1 AND (is_within(subject, $2) OR is_within(address, $2))),
              overrides AS (DELETE FROM overrides WHERE tenant_id = $1 AND is_within(subject, $2) AND expires_at <= now())
              DELETE FROM subjects WHERE tenant_id = $1 AND is_within(name, $2)",
         );

@@ -12,6 +12,7 @@ pub mod ingest;
 mod live_minutes;
 mod overview;
 pub mod peaks;
+pub mod profiles;
 pub mod range;
 mod recording;
 mod refusals;

@@ -3,16 +3,17 @@
 use crate::{control::time, http::Result};
 use analysis::{
     demand::{Demand, Peak},
+    profile::{Day, Profiler},
     report::Period,
     suspect::History,
 };
 use chrono::{Days, NaiveDate, Utc};
-use policy::{Micros, Policy, Rule, Rules, Subject};
+use policy::{Micros, Policy, Rule, Rules, Sample, Subject};
 use sqlx::{PgConnection, PgPool};
 use std::collections::HashMap;
 
 /// A busier day keeps whole callers, chosen as samples are, so that a quarter stays quick to read.
-pub(super) const MAX_PEAKS_A_DAY: usize = 10_000;
+const MAX_PEAKS_A_DAY: usize = 10_000;
 /// These rows name people, so they go sooner than counts. A year's report is still possible.
 pub const KEPT_DAYS: u64 = 400;
 
@@ -43,11 +44,29 @@ pub(super) struct DayOfPeaks {
     /// The most logs that cover one moment of the day, this one included.
     pub servers: usize,
     rows: Vec<Row>,
+    profiles: Day,
+}
+
+/// Gathers what outlives a day's samples.
+pub(super) struct Distiller {
+    demand: Demand,
+    profiler: Profiler,
+}
+
+impl Distiller {
+    pub fn new(rules: &Rules) -> Self {
+        Self { demand: Demand::keeping(rules, MAX_PEAKS_A_DAY), profiler: Profiler::new(rules.policy().ipv6_prefix()) }
+    }
+
+    pub fn see(&mut self, sample: &Sample) {
+        self.demand.see(sample);
+        self.profiler.see(sample);
+    }
 }
 
 impl DayOfPeaks {
-    /// What `demand` has gathered, from the requests of one client in 2^`level`.
-    pub fn take(day: NaiveDate, demand: &mut Demand, rules: &Rules, level: u8) -> Self {
+    /// What has been gathered since the last take, from the requests of one client in 2^`level`.
+    pub fn take(day: NaiveDate, Distiller { demand, profiler }: &mut Distiller, rules: &Rules, level: u8) -> Self {
         let (mut peaks, kept_level) = demand.take_sampled(level);
         // A sample understates a shared counter.
         peaks.retain(|peak| level == 0 || peak.caller.is_some());
@@ -56,7 +75,7 @@ impl DayOfPeaks {
         let level = level.max((excepted.len() > MAX_PEAKS_A_DAY).into());
         excepted.truncate(MAX_PEAKS_A_DAY);
         let rows = excepted.iter().map(|caller| Row { subject: caller.to_string(), ..Row::default() }).collect();
-        let mut day = Self { day, level, kept_level, servers: 1, rows };
+        let mut day = Self { day, level, kept_level, servers: 1, rows, profiles: profiler.take() };
         day.extend(rules.policy(), peaks);
         day
     }
@@ -75,7 +94,7 @@ impl DayOfPeaks {
     }
 
     pub fn len(&self) -> usize {
-        self.rows.len()
+        self.rows.len() + self.profiles.callers.len()
     }
 
     /// Adds to what the day already has. A caller's peaks on servers that ran side by side are summed,
@@ -98,6 +117,7 @@ impl DayOfPeaks {
         let insert = insert.bind(texts(|row| &row.counted_as)).bind(numbers(|row| row.peak));
         let insert = insert.bind(numbers(|row| row.total)).bind(numbers(|row| row.allowed));
         insert.bind(self.servers as i64).execute(&mut *db).await?;
+        super::profiles::add(db, tenant, self.day, &self.profiles).await?;
         super::closeness::sum_up(db, tenant, self.day).await
     }
 }
@@ -117,6 +137,8 @@ pub struct Coverage {
     pub complete_days: u64,
     /// The thinnest day has the peaks of one caller in so many.
     pub one_in: u64,
+    /// Some day has the peaks of fewer callers than were sampled.
+    pub is_thinned: bool,
 }
 
 /// Shows the period's peaks day by day, but for those of rules that the policy lacks or that count otherwise now.
@@ -152,6 +174,7 @@ pub async fn read(
         days: days.len() as u64,
         complete_days: days.iter().filter(|(_, level, _)| *level == 0).count() as u64,
         one_in: 1 << days.iter().map(|(.., kept_level)| *kept_level).max().unwrap_or(0),
+        is_thinned: days.iter().any(|(_, level, kept_level)| kept_level > level),
     })
 }
 

@@ -2,7 +2,7 @@
 
 use crate::{control::traffic::samples, http::Result};
 use actix_web::web::block;
-use analysis::{replay::Replay, report::Period};
+use analysis::{recommend::Marks, replay::Replay, report::Period};
 use api::{RefusedAgain, RuleFalsePositives};
 use policy::{Rules, Subject};
 use sqlx::{PgConnection, PgPool};
@@ -35,12 +35,16 @@ pub(super) async fn refused_again(db: &PgPool, tenant: i64, draft: &Rules, live:
     block(move || cases.into_iter().map(replay).filter_map(Result::transpose).collect()).await?
 }
 
-pub(super) async fn abusers(db: &PgPool, tenant: i64) -> Result<Vec<Subject>> {
-    let query = sqlx::query_scalar(
-        "SELECT name FROM cases JOIN subjects ON subjects.id = subject_id WHERE cases.tenant_id = $1 AND abusive",
+pub(super) async fn marks(db: &PgPool, tenant: i64) -> Result<Marks> {
+    let query = sqlx::query_as(
+        "SELECT name, abusive FROM cases JOIN subjects ON subjects.id = subject_id
+         WHERE cases.tenant_id = $1 AND (abusive OR state = 'confirmed')",
     );
-    let names: Vec<String> = query.bind(tenant).fetch_all(db).await?;
-    Ok(names.iter().filter_map(|name| name.parse().ok()).collect())
+    let (marked, mut marks): (Vec<(String, bool)>, _) = (query.bind(tenant).fetch_all(db).await?, Marks::default());
+    for (name, is_abusive) in marked {
+        if is_abusive { &mut marks.abusive } else { &mut marks.innocent }.extend(name.parse::<Subject>());
+    }
+    Ok(marks)
 }
 
 /// Those confirmed, and those whom Tidegate itself suspects. Anyone can file a report, so that is not enough.

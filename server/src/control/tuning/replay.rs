@@ -88,7 +88,7 @@ pub(super) async fn recording(
     Ok(Recording::of(db, tenant, from.map_or(to - TimeDelta::days(1), bounded)..to).await?.thinned_to(MAX_REQUESTS))
 }
 
-pub(super) async fn compare(db: &PgPool, recording: &Recording, draft: &Rules, live: &Rules) -> Result<ReplayResult> {
+async fn compare(db: &PgPool, recording: &Recording, draft: &Rules, live: &Rules) -> Result<ReplayResult> {
     let replay = Replay::new(draft, Some(live), 1 << recording.level());
     Ok(recording.fold(db, live, replay, |replay, sample| _ = replay.see(sample)).await?.finish())
 }

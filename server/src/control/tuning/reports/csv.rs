@@ -6,10 +6,10 @@ use crate::{
     http::{Access, Id, Result, Viewer, csv_download},
 };
 use actix_web::{HttpResponse, get, web::Data};
-use api::{Counts, Findings, Report, ReportSummary};
+use api::{Advice, Counts, Findings, Report, ReportSummary};
 use serde_json::{Value, json};
 
-const COLUMNS: [&str; 12] = [
+const COLUMNS: [&str; 14] = [
     "section",
     "name",
     "rule",
@@ -22,6 +22,8 @@ const COLUMNS: [&str; 12] = [
     "review",
     "comment",
     "detail",
+    "reviewer",
+    "reviewed_at",
 ];
 
 /// Export a report as CSV
@@ -29,15 +31,12 @@ const COLUMNS: [&str; 12] = [
 #[get("/tenants/{tenant}/reports/{id}/csv")]
 pub(super) async fn export_report(control: Data<Control>, access: Access<Viewer>, Id(id): Id) -> Result<HttpResponse> {
     let report = store::find(&mut *control.db.acquire().await?, access.tenant.id, id).await?;
-    let ReportSummary { tenant, first_day, last_day, title, signed_off_by, sign_off_comment, .. } = &report.about;
-    let about = json!({
-        "section": "report", "name": title, "detail": format!("{first_day} to {last_day}"),
-        "review": signed_off_by.as_ref().map(|signer| format!("signed off by {signer}")), "comment": sign_off_comment,
-    });
+    let ReportSummary { tenant, first_day, last_day, .. } = &report.about;
     let rows = [
-        vec![about],
+        about(&report.about),
         traffic(&report.findings),
         recommendations(&report),
+        evidence(&report.findings),
         callers(&report.findings),
         changes(&report.findings),
     ];
@@ -50,6 +49,22 @@ pub(super) async fn export_report(control: Data<Control>, access: Access<Viewer>
     };
     let table = std::iter::once(COLUMNS.map(String::from)).chain(rows.into_iter().flatten().map(cells));
     csv_download(&format!("tuning-{tenant}-{first_day}-{last_day}.csv"), table)
+}
+
+fn about(about: &ReportSummary) -> Vec<Value> {
+    let ReportSummary { title, first_day, last_day, signed_off_by, signed_off_at, sign_off_comment, .. } = about;
+    let report = json!({
+        "section": "report", "name": title, "detail": format!("{first_day} to {last_day}"),
+        "review": signed_off_by.as_ref().map(|signer| format!("signed off by {signer}")), "comment": sign_off_comment,
+    });
+    let sign_off = json!({
+        "section": "sign-off", "review": if signed_off_by.is_some() { "signed off" } else { "not signed off" },
+        "reviewer": signed_off_by, "reviewed_at": signed_off_at, "comment": sign_off_comment,
+    });
+    let published = about
+        .published_version
+        .map(|version| json!({"section": "draft", "detail": format!("Published as version {version}.")}));
+    [report, sign_off].into_iter().chain(published).collect()
 }
 
 fn traffic(findings: &Findings) -> Vec<Value> {
@@ -73,15 +88,37 @@ fn traffic(findings: &Findings) -> Vec<Value> {
 }
 
 fn recommendations(Report { findings, reviews, .. }: &Report) -> Vec<Value> {
-    let items = (1..).zip(&findings.recommendations.items).map(|(number, item)| {
+    let items = (1..).zip(&findings.recommendations.items).flat_map(|(number, item)| {
         let review = reviews.iter().find(|review| review.number == number);
-        json!({
-            "section": "recommendation", "name": number, "rule": item.rule, "tier": item.tier, "limit": item.current,
-            "recommended": item.recommended, "advice": item.advice, "detail": item.reason,
-            "review": review.map(|review| review.ruling), "comment": review.map(|review| &review.comment),
+        item.all_tiers().into_iter().map(move |tier| {
+            json!({
+                "section": "recommendation", "name": number, "rule": item.rule, "tier": tier.tier,
+                "limit": (item.advice != Advice::Add).then_some(tier.current), "recommended": tier.recommended,
+                "advice": item.advice, "detail": item.reason,
+                "review": review.map(|review| review.ruling), "comment": review.map(|review| &review.comment),
+                "reviewer": review.map(|review| &review.reviewer), "reviewed_at": review.map(|review| review.at),
+            })
         })
     });
     items.chain(findings.recommendations.notes.iter().map(|note| json!({"section": "note", "detail": note}))).collect()
+}
+
+fn evidence(Findings { recommendations, follow_up, .. }: &Findings) -> Vec<Value> {
+    let results = recommendations.results.iter().map(|result| json!({"section": "replay", "detail": result}));
+    let abusers = recommendations.abusers.iter().map(|one| {
+        json!({"section": "abusive caller", "name": one.caller, "requests": one.requests, "detail": one.evidence})
+    });
+    let agents = recommendations.agents.iter().map(|agent| {
+        let section = if agent.is_monitor { "declared monitor" } else { "declared crawler" };
+        let detail = format!("In the replay, with the advice followed. The live policy refuses {}.", agent.refused_before);
+        json!({"section": section, "name": agent.name, "requests": agent.requests, "refused": agent.refused_after, "detail": detail})
+    });
+    let followed = follow_up.iter().flat_map(|earlier| {
+        earlier.changes.iter().map(|change| {
+            json!({"section": "follow-up", "name": earlier.title, "rule": change.rule, "advice": change.advice, "detail": change.finding})
+        })
+    });
+    results.chain(abusers).chain(agents).chain(followed).collect()
 }
 
 fn callers(findings: &Findings) -> Vec<Value> {

@@ -1,6 +1,7 @@
 //! Gathers a report's figures: from the exact counts and the daily peaks, which cover the whole
 //! period however long ago its samples expired.
 
+use super::store;
 use crate::{
     control::{
         Control, overrides, policies,
@@ -31,17 +32,18 @@ pub(super) async fn gather(control: &Control, tenant: &TenantRef, period: Period
         Seen::Peak(_, peak) => exceptions.see(peak),
         Seen::Excepted(caller) => exceptions.see_excepted(caller.clone()),
     };
-    let mut study = recommendations::study(control, tenant, &live, period, see).await?;
+    let mut advised = recommendations::advise(control, tenant, &live, period, see).await?;
 
     let db = &mut *control.db.acquire().await?;
-    let mut stale = Vec::new();
-    if study.coverage.complete_days >= SETTLING_DAYS {
-        stale = exceptions.stale(&policies::as_of(db, tenant.id, settled_at).await?);
+    let (mut stale, mut exceptions_judged) = (Vec::new(), None);
+    if advised.coverage.complete_days >= SETTLING_DAYS {
+        let earlier = policies::as_of(db, tenant.id, settled_at).await?;
+        (stale, exceptions_judged) = (exceptions.stale(&earlier), Some(exceptions.count(&earlier)));
     } else {
         let note = format!(
             "Overrides and allowlists were not judged: that takes {SETTLING_DAYS} days on which every request was recorded."
         );
-        study.recommendations.notes.push(note);
+        advised.recommendations.notes.push(note);
     }
     let query = span_of(period);
     let selection = Selection::asked(tenant.id, &query)?;
@@ -50,6 +52,7 @@ pub(super) async fn gather(control: &Control, tenant: &TenantRef, period: Period
     let traffic = traffic(db, selection, period, &daily).await?;
     let days = daily.iter().filter(|(day, _)| *day >= period.first_day).count();
     let price = price::of(&mut *db, tenant.id).await?;
+    let earlier = store::last_accepted(db, tenant.id, period).await?;
     let mut findings = Findings {
         summary: Vec::new(),
         by_rule: selection.groups(db, Dimension::Rule).await?,
@@ -58,9 +61,11 @@ pub(super) async fn gather(control: &Control, tenant: &TenantRef, period: Period
         by_endpoint: endpoints.into_iter().take(MAX_ENDPOINTS).collect(),
         false_positives: cases::by_rule(db, tenant.id, period).await?,
         attacks: attacks(db, tenant.id, period, days).await?,
-        recommendations: study.recommendations,
-        outgrowing: study.outgrowing,
+        follow_up: earlier.map(|earlier| report::follow_up(&earlier, &advised.recommendations, &live.1)),
+        recommendations: advised.recommendations,
+        outgrowing: advised.outgrowing,
         stale,
+        exceptions_judged,
         changes: changes(db, tenant.id, period).await?,
         cost_avoided: price
             .map(|price| CostAvoided { amount: traffic.total.refused as f64 * price.per_request, price }),

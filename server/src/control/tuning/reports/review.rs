@@ -11,7 +11,10 @@ use actix_web::{
 };
 use analysis::recommend::{apply, is_outdated};
 use api::{Advice, Draft, NewDraft, NewReview, NewSignOff, Report, Ruling};
-use policy::review::count_in_words;
+use policy::{
+    Policy,
+    review::{count_in_words, merge},
+};
 use serde_json::json;
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -31,7 +34,7 @@ pub(super) async fn still_open(change: &mut Change<'_>, id: i64) -> Result<Repor
 
 /// Accept or reject a recommendation
 ///
-/// `number` is its place in the report, from 1. A later review replaces an earlier one.
+/// `number` is its place in the report, from 1. A later review replaces an earlier one, also in the report's draft.
 #[utoipa::path(tag = "Reports", request_body = NewReview, responses((status = 200, body = Report)))]
 #[put("/tenants/{tenant}/reports/{id}/reviews/{number}")]
 async fn review_recommendation(
@@ -45,7 +48,8 @@ async fn review_recommendation(
     let NewReview { ruling, comment } = body.json().await?;
     let comment = policies::checked_comment(comment.as_deref())?;
     let reviewed = control.change(&access, async |change| {
-        let Report { about, findings, .. } = still_open(change, id).await?;
+        let before = still_open(change, id).await?;
+        let Report { about, findings, .. } = &before;
         let mut numbered = (1..).zip(&findings.recommendations.items);
         let (_, item) = numbered.find(|(own, _)| *own == number).ok_or(Error::not_found("such recommendation"))?;
         if item.advice == Advice::Keep {
@@ -66,32 +70,47 @@ async fn review_recommendation(
         let verb = if ruling == Ruling::Accepted { "Accepted" } else { "Rejected" };
         let summary = format!("{verb} recommendation {number}, for rule {}, in \"{}\"", item.rule, about.title);
         change.record("report.review", &about.title, summary).after(json!({"ruling": ruling, "comment": comment}));
-        store::find(&mut change.tx, access.tenant.id, id).await
+        let after = store::find(&mut change.tx, access.tenant.id, id).await?;
+        if let Some(draft) = about.draft {
+            let judged =
+                policies::of_version(&mut change.tx, access.tenant.id, findings.recommendations.version).await?;
+            // Merged, so that what people have edited in the draft stays.
+            let revise = |base: &Policy, draft: &Policy| {
+                merge(&followed(&before, &judged, base), &followed(&after, &judged, base), draft).policy
+            };
+            policies::revise_draft(&control, change, draft, revise).await?;
+        }
+        Ok(after)
     });
     reviewed.await.map(Json)
+}
+
+/// The policy with the accepted changes, but for those whose rules are no longer as they were `judged`.
+fn followed(report: &Report, judged: &Policy, policy: &Policy) -> Policy {
+    apply(policy, report.accepted().filter(|item| !is_outdated(item, judged, policy)))
 }
 
 /// Turn the accepted recommendations into a draft
 ///
 /// They are applied to the policy that is live now, and nothing is published. One whose rule has changed is a 409
-/// or, once the report is signed off and it can no longer be rejected, left out.
+/// or, once the report is signed off and it can no longer be rejected, left out. A report has one draft at a time,
+/// so asking again gives the same one.
 #[utoipa::path(tag = "Reports", responses((status = 201, body = Draft)))]
 #[post("/tenants/{tenant}/reports/{id}/draft")]
 async fn draft_from_report(control: Data<Control>, access: Access<Editor>, Id(id): Id) -> Result<HttpResponse> {
     let draft = control.change(&access, async |change| {
-        let Report { about, findings, reviews } = store::find(&mut change.tx, access.tenant.id, id).await?;
-        let accepted = reviews.iter().filter(|review| review.ruling == Ruling::Accepted);
-        let accepted = accepted.map(|review| &findings.recommendations.items[review.number as usize - 1]);
+        let report = store::find(&mut change.tx, access.tenant.id, id).await?;
+        let Report { about, findings, .. } = &report;
         let (_, live) = policies::live(&mut change.tx, access.tenant.id).await?;
         let judged = policies::of_version(&mut change.tx, access.tenant.id, findings.recommendations.version).await?;
-        let (outdated, current): (Vec<_>, Vec<_>) = accepted.partition(|item| is_outdated(item, &judged, &live));
+        let outdated: Vec<_> = report.accepted().filter(|item| is_outdated(item, &judged, &live)).collect();
         if let Some(item) = outdated.first().filter(|_| about.signed_off_at.is_none()) {
             return Err(Error::conflict(format!(
                 "The rule {} has changed since this report, so its recommendation no longer holds. Reject it, or make a new report.",
                 item.rule
             )));
         }
-        let tuned = apply(&live, current.into_iter());
+        let tuned = followed(&report, &judged, &live);
         if tuned == live {
             let why = if about.accepted == 0 {
                 "Accept a recommendation first."
@@ -100,8 +119,11 @@ async fn draft_from_report(control: Data<Control>, access: Access<Editor>, Id(id
             };
             return Err(Error::conflict(why));
         }
+        if let Some(draft) = about.draft {
+            return policies::revise_draft(&control, change, draft, |_, draft| draft.clone()).await;
+        }
         let title = match outdated.len() as u64 {
-            0 => about.title,
+            0 => about.title.clone(),
             count => format!("{:.60}, without {}", about.title, count_in_words(count, "outdated change")),
         };
         let new = NewDraft { title: Some(title), policy: Some(json!(tuned)), base_version: None };

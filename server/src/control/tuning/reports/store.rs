@@ -14,7 +14,8 @@ const MAX_ON_DEMAND: i64 = 200;
 fn callers(findings: &mut Findings) -> impl Iterator<Item = &mut Option<String>> {
     let attackers = findings.attacks.iter_mut().map(|attack| &mut attack.caller);
     let customers = findings.outgrowing.iter_mut().map(|customer| &mut customer.caller);
-    attackers.chain(customers).chain(findings.stale.iter_mut().map(|exception| &mut exception.caller))
+    let abusers = findings.recommendations.abusers.iter_mut().map(|abuser| &mut abuser.caller);
+    attackers.chain(customers).chain(abusers).chain(findings.stale.iter_mut().map(|exception| &mut exception.caller))
 }
 
 /// Replaces each caller by what `query` pairs it with, or by nothing.
@@ -63,7 +64,7 @@ pub(super) async fn summaries(
 ) -> Result<Vec<ReportSummary>> {
     let query = sqlx::query_as(
         "SELECT reports.id, slug AS tenant, title, quarter, first_day, last_day, created_by, reports.created_at, proposed,
-            accepted, rejected, draft, signed_off_by, signed_off_at, sign_off_comment
+            accepted, rejected, draft, published_version, signed_off_by, signed_off_at, sign_off_comment
          FROM reports JOIN tenants ON tenants.id = tenant_id, LATERAL (
             SELECT count(*) FILTER (WHERE ruling = 'accepted') AS accepted, count(*) FILTER (WHERE ruling = 'rejected') AS rejected
             FROM reviews WHERE report_id = reports.id) AS rulings
@@ -83,4 +84,15 @@ pub(super) async fn find(db: &mut PgConnection, tenant: i64, id: i64) -> Result<
     let reviews =
         sqlx::query_as("SELECT * FROM reviews WHERE report_id = $1 ORDER BY number").bind(id).fetch_all(db).await?;
     Ok(Report { about, findings, reviews })
+}
+
+/// The latest that ended no later than this period, and had a change accepted.
+pub(super) async fn last_accepted(db: &mut PgConnection, tenant: i64, period: Period) -> Result<Option<Report>> {
+    let query = sqlx::query_scalar(
+        "SELECT id FROM reports WHERE tenant_id = $1 AND last_day <= $2
+            AND EXISTS (SELECT FROM reviews WHERE report_id = id AND ruling = 'accepted')
+         ORDER BY last_day DESC, id DESC LIMIT 1",
+    );
+    let Some(id) = query.bind(tenant).bind(period.last_day).fetch_optional(&mut *db).await? else { return Ok(None) };
+    find(db, tenant, id).await.map(Some)
 }

@@ -1,13 +1,17 @@
 //! The report's figures and tables.
 
-use api::{Findings, Group};
+use api::{Findings, FollowUp, FollowedChange, Group};
 use leptos::prelude::*;
 use policy::{Limit, review};
 
 use crate::{
     charts::{Chart, Shape, Unit},
     format::{self, count},
-    pages::traffic::{TimeAxis, outcomes},
+    pages::{
+        traffic::{TimeAxis, outcomes},
+        tuning::advice::badge,
+    },
+    shell::Tenant,
     ui::*,
 };
 
@@ -51,6 +55,43 @@ fn groups(title: &'static str, none: &'static str, heading: &'static str, groups
         vec![name.clone(), count(counts.requests), count(counts.refused), share]
     };
     finding(title, none, &[heading, "#Requests", "#Refused", "#Share refused"], groups.iter().map(row))
+}
+
+pub fn follow_up(tenant: Tenant, earlier: &FollowUp) -> AnyView {
+    let row = |change: &FollowedChange| {
+        let verdict = change.as_predicted.map(|as_predicted| match as_predicted {
+            true => Tone::Good.badge("As predicted"),
+            false => Tone::Bad.badge("Worse than predicted"),
+        });
+        let (rule, advice, finding) = (change.rule.clone(), badge(change.advice), change.finding.clone());
+        view! {
+            <tr>
+                <th scope="row">{rule}</th>
+                <td>{advice}</td>
+                <td class="prose">{verdict} " " {finding}</td>
+            </tr>
+        }
+        .into_any()
+    };
+    let published = earlier.published_version.map(|version| format!(" Its draft was published as version {version}."));
+    let about = format!("From \"{}\".{}", earlier.title, published.unwrap_or_default());
+    let href = tenant.link(&format!("/reports/{}", earlier.report));
+    let rows = table(
+        "Changes accepted last time",
+        &["Rule", "Advice", "What came of it"],
+        earlier.changes.iter().map(row).collect(),
+    );
+    view! {
+        <Card
+            title="Changes accepted last time"
+            about
+            flush=true
+            actions=move || view! { <LinkButton label="Open that report" href=href.clone() /> }
+        >
+            {rows}
+        </Card>
+    }
+    .into_any()
 }
 
 pub fn traffic(findings: &Findings) -> AnyView {
@@ -156,19 +197,23 @@ pub fn loose_ends(findings: &Findings) -> AnyView {
     vec![
         groups(
             "Busy endpoints with no rule of their own",
-            "Every busy endpoint has one.",
+            if findings.by_endpoint.is_empty() { "There was no traffic." } else { "Every busy endpoint has one." },
             "Endpoint",
             &findings.unguarded_endpoints,
         ),
         finding(
             "Customers outgrowing their tier",
-            "Nobody is.",
+            "None was found.",
             &["Caller", "Rule", "#Limit", "#Peak", "#Days over", "Tier that would fit"],
             outgrowing,
         ),
         finding(
             "Stale overrides and allowlist entries",
-            "All of them are still in use.",
+            match findings.exceptions_judged {
+                None => "None is listed. They are judged only once 14 days are on record in full.",
+                Some(0) => "None is old enough to be judged: that takes 14 days.",
+                Some(_) => "All that are 14 days old or more are still in use.",
+            },
             &["Caller", "Where", "Why"],
             stale,
         ),

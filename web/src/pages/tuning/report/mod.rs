@@ -1,12 +1,15 @@
-//! One tuning report, laid out to be read from top to bottom, on screen or on paper.
+//! One tuning report, with the decisions at the top and the rest on demand.
 
 mod findings;
 mod review;
 
-use api::{Findings, Report, Role};
+use api::{Report, Role};
 use leptos::prelude::*;
 
-use super::{recommendations::recommendation_cards, reports::period};
+use super::{
+    advice::{self, bullets, folded},
+    reports::period,
+};
 use crate::{
     browser,
     client::{self, Remote},
@@ -60,23 +63,20 @@ fn document(reviewing: Reviewing, Report { about: summary, findings, .. }: Repor
             <Button label="Print or save as PDF" on_click=|| drop(window().print()) />
         }
     };
-    let Findings { summary: sentences, recommendations, .. } = findings.clone();
-    let sentences = sentences.into_iter().map(|sentence| view! { <li>{sentence}</li> }).collect_view();
+    let (sentences, all) = (bullets(findings.summary.clone()), &findings.recommendations);
+    let chapters = (
+        advice::decisions(all, Some(&move |number, item| reviewing.ruling(number, item))),
+        reviewing.conclusion(),
+        findings.follow_up.as_ref().map(|earlier| findings::follow_up(tenant, earlier)),
+        advice::grounds(all),
+        folded("Traffic", findings::traffic(&findings)),
+        folded("Who was refused", findings::refusals(&findings)),
+        folded("Also worth a look", findings::loose_ends(&findings)),
+    );
     view! {
         <Page title=summary.title about=move || about.clone() actions>
-            <Card title="Summary">
-                <ul class="bullets">{sentences}</ul>
-            </Card>
-            <h2 class="chapter">"Traffic"</h2>
-            {findings::traffic(&findings)}
-            <h2 class="chapter">"Who was refused"</h2>
-            {findings::refusals(&findings)}
-            <h2 class="chapter">"Recommendations"</h2>
-            {recommendation_cards(recommendations, move |number, item| reviewing.ruling(number, item))}
-            <h2 class="chapter">"Also worth a look"</h2>
-            {findings::loose_ends(&findings)}
-            <h2 class="chapter">"Review"</h2>
-            {reviewing.conclusion()}
+            <Card title="Summary">{sentences}</Card>
+            {chapters}
         </Page>
     }
     .into_any()

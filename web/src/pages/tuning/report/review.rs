@@ -1,6 +1,6 @@
 //! What reviewers do with a report: rule on each recommendation, make a draft, and sign off.
 
-use api::{Advice, Draft, Recommendation, Report, ReportSummary, Role, Ruling};
+use api::{Draft, Recommendation, Report, ReportSummary, Role, Ruling};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -8,7 +8,7 @@ use crate::{
     browser,
     client::{Call, Remote},
     format,
-    pages::tuning::recommendations::subject,
+    pages::tuning::advice::subject,
     shell::Tenant,
     ui::*,
 };
@@ -36,9 +36,6 @@ impl Reviewing {
 
     /// The ruling on one recommendation, and the buttons that make it.
     pub fn ruling(self, number: i32, item: &Recommendation) -> AnyView {
-        if item.advice == Advice::Keep {
-            return ().into_any();
-        }
         let review = move || {
             let report = self.report.data.read();
             report.as_ref()?.reviews.iter().find(|review| review.number == number).cloned()
@@ -71,12 +68,10 @@ impl Reviewing {
             view! { <DialogButton label>{dialog()}</DialogButton> }
         };
         view! {
-            <div class="row ruling">
-                <p class="grow muted">{verdict}</p>
-                <Show when=move || {
-                    self.is_open()
-                }>{button("Reject", Ruling::Rejected)} {button("Accept", Ruling::Accepted)}</Show>
-            </div>
+            <p class="muted small">{verdict}</p>
+            <Show when=move || self.is_open()>
+                <div class="row">{button("Accept", Ruling::Accepted)} {button("Reject", Ruling::Rejected)}</div>
+            </Show>
         }
         .into_any()
     }
@@ -109,16 +104,17 @@ impl Reviewing {
         let unreviewed = Signal::derive(move || {
             count(|summary| summary.proposed - summary.accepted - summary.rejected).is_positive()
         });
+        let needs_a_draft = move || {
+            tenant.may(Role::Editor) && self.summary().is_some_and(|own| own.accepted > 0 && own.draft.is_none())
+        };
         view! {
             <Card>
                 {move || self.summary().map(progress)} <div class="row">
-                    <Show when=move || tenant.may(Role::Editor) && count(|summary| summary.accepted).is_positive()>
+                    <Show when=needs_a_draft>
                         <InlineForm form=make_draft action="Make a draft of the accepted" />
                     </Show>
                     {move || {
-                        self.summary()?
-                            .draft
-                            .map(|id| view! { <LinkButton label="Open the last draft" href=draft_page(id) /> })
+                        self.summary()?.draft.map(|id| view! { <LinkButton label="Open the draft" href=draft_page(id) /> })
                     }}
                     <Show when=move || self.is_open()>
                         <DialogButton label="Sign off" disabled=unreviewed>
@@ -144,5 +140,13 @@ fn progress(summary: ReportSummary) -> AnyView {
         None if summary.accepted + summary.rejected == summary.proposed => "It is ready to be signed off.".into(),
         None => "Not signed off yet. That needs a ruling on each.".into(),
     };
-    view! { <p>{tally} " " <strong>{state}</strong> " " {summary.sign_off_comment}</p> }.into_any()
+    let draft = match (summary.draft, summary.published_version) {
+        (Some(_), _) => Some("Its draft follows these rulings, and is not published yet.".into()),
+        (None, version) => version.map(|version| format!("Its draft was published as version {version}.")),
+    };
+    view! {
+        <p>{tally} " " <strong>{state}</strong> " " {summary.sign_off_comment}</p>
+        {draft.map(|draft| view! { <p>{draft}</p> })}
+    }
+    .into_any()
 }

@@ -1,0 +1,187 @@
+//! Who is abusive, on what evidence, and who is only heavy. `docs/tuning.md` publishes the
+//! thresholds of [`signs`] and [`excuses`]; change them together.
+
+mod crowd;
+mod excuses;
+mod proxies;
+mod signs;
+
+pub(crate) use excuses::Excuse;
+pub(crate) use proxies::Proxies;
+pub(crate) use signs::{Rhythm, Sign, could_be_abusive};
+
+use crate::{
+    DAY,
+    profile::{CallerId, Day, Profile},
+};
+use foldhash::{HashMap, HashSet};
+use policy::{Effect, Request, Rules, Subject};
+use std::net::IpAddr;
+
+/// What staff have said of callers, in closing their cases.
+#[derive(Clone, Debug, Default)]
+pub struct Marks {
+    pub abusive: Vec<Subject>,
+    pub innocent: Vec<Subject>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Ordinary,
+    Abusive,
+    /// Says that it is a crawler or a monitor.
+    Declared,
+    /// An address that stands for callers unknown.
+    Proxy,
+}
+
+#[derive(Debug)]
+pub(crate) struct Caller<'d> {
+    pub subject: &'d Subject,
+    pub kind: Kind,
+    /// Oldest first, and at least one.
+    pub visits: Vec<Visit<'d>>,
+}
+
+/// One caller's day.
+#[derive(Debug)]
+pub(crate) struct Visit<'d> {
+    pub day: u64,
+    pub address: IpAddr,
+    pub profile: &'d Profile,
+    pub sign: Option<Sign<'d>>,
+    pub excuse: Option<Excuse>,
+    /// Staff have vouched for the caller, by a case or an override.
+    is_cleared: bool,
+}
+
+/// Every caller who has a profile on some of the days.
+#[derive(Debug)]
+pub(crate) struct Callers<'d> {
+    pub all: Vec<Caller<'d>>,
+    places: HashMap<CallerId, usize>,
+    /// The clock hours in which there was any traffic.
+    pub hours: u64,
+    /// With those who have none. They cannot be told apart from day to day, so there may be more.
+    pub population: usize,
+    pub forms: HashSet<&'d str>,
+    pub proxies: Proxies,
+}
+
+impl<'d> Callers<'d> {
+    /// The days must be in order.
+    pub fn judge(days: &[&'d Day], rules: &Rules, marks: &Marks) -> Self {
+        let (forms, mut places) = (crowd::forms(days), HashMap::default());
+        let [abusive, innocent] = [&marks.abusive, &marks.innocent].map(HashSet::from_iter);
+        let mut all: Vec<Caller> = Vec::new();
+        for day in days {
+            for crate::profile::Caller { subject, address, profile } in &day.callers {
+                let Some(has_an_override) = standing(subject, *address, day.number, rules) else { continue };
+                let place = *places.entry(CallerId::of(subject)).or_insert_with(|| {
+                    all.push(Caller { subject, kind: Kind::Ordinary, visits: Vec::new() });
+                    all.len() - 1
+                });
+                let is_cleared = has_an_override || innocent.contains(subject);
+                let sign = match abusive.contains(subject) {
+                    true => Some(Sign::Marked),
+                    false => Sign::of(profile, matches!(subject, Subject::Network(_)), &forms).filter(|_| !is_cleared),
+                };
+                all[place].visits.push(Visit {
+                    day: day.number,
+                    address: *address,
+                    profile,
+                    sign,
+                    excuse: None,
+                    is_cleared,
+                });
+            }
+        }
+        let proxies = Proxies::among(&mut all, days, rules);
+        all.iter_mut().for_each(Caller::hear);
+        let population = all.len() + days.iter().map(|day| day.others.callers).max().unwrap_or(0) as usize;
+        excuses::weigh(&mut all, rules.policy(), days.len(), population);
+        all.iter_mut().for_each(Caller::sentence);
+        let is_busy = |day: &Day, hour: usize| day.callers.iter().any(|caller| caller.profile.hours[hour] > 0);
+        let hours = days.iter().map(|day| (0..24).filter(|hour| is_busy(day, *hour)).count() as u64).sum();
+        Self { all, places, hours, population, forms, proxies }
+    }
+
+    /// The caller's place among them all.
+    pub fn place(&self, id: CallerId) -> Option<usize> {
+        self.places.get(&id).copied()
+    }
+
+    pub fn abusive_visits(&self) -> impl Iterator<Item = (usize, &Caller<'d>, &Visit<'d>)> {
+        let visits = self
+            .all
+            .iter()
+            .enumerate()
+            .flat_map(|(place, caller)| caller.visits.iter().map(move |visit| (place, caller, visit)));
+        visits.filter(|(_, caller, visit)| caller.kind_on(visit) == Kind::Abusive)
+    }
+}
+
+/// Whether an override gives the caller a limit of its own. `None` if no rule has a say: a list or an override decides.
+pub(crate) fn standing(subject: &Subject, address: IpAddr, day: u64, rules: &Rules) -> Option<bool> {
+    let user = if let Subject::User(user) = subject { Some(user.as_str()) } else { None };
+    let overrides = rules.context().overrides.of(user, address, day * DAY);
+    let is_exempt = overrides.iter().any(|entry| entry.effect == Effect::Exempt && entry.rule.is_none());
+    let request = Request { user, ..Request::new("GET", "/", address, day * DAY) };
+    let is_gated =
+        !(rules.policy().lists.is_empty() && overrides.is_empty()) && policy::plan(rules, &request).gate.is_some();
+    (!is_exempt && !is_gated)
+        .then(|| overrides.iter().any(|entry| matches!(entry.effect, Effect::Limit(_) | Effect::Exempt)))
+}
+
+impl<'d> Caller<'d> {
+    pub fn kind_on(&self, visit: &Visit) -> Kind {
+        if visit.is_abusive() { Kind::Abusive } else { self.kind }
+    }
+
+    /// Crawling is a crawler's job, and a proxy's sums say nothing. Only guessing and spam tell against them.
+    fn hear(&mut self) {
+        if self.kind == Kind::Ordinary && self.mostly(|visit| visit.profile.agent.is_some()) {
+            self.kind = Kind::Declared;
+        }
+        if self.kind != Kind::Ordinary {
+            self.visits.iter_mut().for_each(|visit| _ = visit.sign.take_if(|sign| !sign.is_damning()));
+        }
+    }
+
+    /// One odd day does not make an abuser, and an abuser's quiet day sets no norm.
+    fn sentence(&mut self) {
+        if self.kind != Kind::Proxy && self.mostly(Visit::is_abusive) {
+            self.kind = Kind::Abusive;
+        } else {
+            self.visits.iter_mut().filter(|visit| visit.is_doubtful()).for_each(|visit| visit.sign = None);
+        }
+    }
+
+    fn mostly(&self, holds: impl Fn(&Visit<'d>) -> bool) -> bool {
+        let requests = |visit: &Visit| visit.profile.requests().max(1);
+        let of_those: u64 = self.visits.iter().filter(|visit| holds(visit)).map(requests).sum();
+        2 * of_those > self.visits.iter().map(requests).sum()
+    }
+
+    /// Day after day, or week after week, as far as so many days on record can show.
+    fn returns(&self, days: usize) -> bool {
+        let (first, last) = (self.visits[0].day, self.visits[self.visits.len() - 1].day);
+        let is_daily = self.visits.len() >= days.clamp(2, 3) && 5 * self.visits.len() as u64 >= 2 * (last - first + 1);
+        is_daily || (last > first && self.visits.iter().all(|visit| (visit.day - first) % 7 == 0))
+    }
+}
+
+impl<'d> Visit<'d> {
+    pub fn is_abusive(&self) -> bool {
+        self.sign.is_some() && self.excuse.is_none()
+    }
+
+    /// It shows a sign that could yet be excused.
+    fn is_doubtful(&self) -> bool {
+        self.is_abusive() && !self.sign.is_some_and(Sign::is_damning)
+    }
+
+    pub fn main_endpoint(&self) -> &'d str {
+        self.profile.endpoints.first().map_or("", |main| &main.name)
+    }
+}

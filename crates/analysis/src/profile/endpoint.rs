@@ -1,0 +1,148 @@
+//! Sorts requests into static assets and endpoints, and tells by its name what an endpoint is for.
+
+use crate::logs::UNKNOWN_METHOD;
+use policy::{Match, Rule};
+
+/// One page brings dozens of these, so they say nothing of how much a caller asks.
+const ASSET_EXTENSIONS: [&str; 21] = [
+    "css", "js", "mjs", "map", "png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "ico", "woff", "woff2", "ttf",
+    "eot", "mp3", "mp4", "webm", "m4s", "ts",
+];
+/// Resized pictures often have no extension.
+const ASSET_FOLDERS: [&str; 8] = ["_next", "assets", "image", "images", "img", "media", "static", "thumbs"];
+const MAX_SEGMENTS: usize = 8;
+const MAX_WORD_BYTES: usize = 24;
+
+const CREDENTIAL_WORDS: &str =
+    "2fa auth mfa oauth oauth2 otp password recover register reset session sessions totp verify xmlrpc";
+/// These tell even inside a word, as in `userLogin` or `tokens`.
+const CREDENTIAL_STEMS: [&str; 8] = ["authenticat", "authoriz", "login", "logon", "passw", "signin", "signup", "token"];
+const FORM_STEMS: [&str; 9] =
+    ["comment", "contact", "enquir", "feedback", "guestbook", "inquir", "newsletter", "subscribe", "trackback"];
+
+fn reads(method: &str) -> bool {
+    method.eq_ignore_ascii_case("GET") || method.eq_ignore_ascii_case("HEAD")
+}
+
+pub(crate) fn is_asset(method: &str, normal_path: &str) -> bool {
+    let end = &normal_path.as_bytes()[normal_path.len().saturating_sub(".woff2".len())..];
+    let extension = end.iter().rposition(|byte| *byte == b'.').map(|dot| &end[dot + 1..]);
+    let folder = normal_path.as_bytes().split(|byte| *byte == b'/').nth(1);
+    let is_among =
+        |names: &[&str], own: Option<&[u8]>| own.is_some_and(|own| names.iter().any(|name| name.as_bytes() == own));
+    reads(method) && (is_among(&ASSET_EXTENSIONS, extension) || is_among(&ASSET_FOLDERS, folder))
+}
+
+/// The requests that [`is_asset`] holds for.
+pub(crate) fn assets() -> Match {
+    let by_extension = ASSET_EXTENSIONS.iter().map(|extension| format!("/**/*.{extension}"));
+    let patterns = by_extension.chain(ASSET_FOLDERS.iter().map(|folder| format!("/{folder}/*")));
+    let paths = patterns.map(|pattern| pattern.parse().expect("the names are plain")).collect();
+    Match { methods: vec!["GET".into()], paths, ..Match::default() }
+}
+
+/// Writes a request's endpoint, such as `GET /products/{id}`. Callers choose their paths, so only
+/// plain words are kept, and a name is safe to put into a policy.
+pub(crate) fn write_name(method: &str, normal_path: &str, name: &mut String) {
+    let is_method = (1..=16).contains(&method.len()) && method.bytes().all(|b| b.is_ascii_uppercase());
+    name.clear();
+    name.extend([
+        if reads(method) {
+            "GET"
+        } else if is_method {
+            method
+        } else {
+            UNKNOWN_METHOD
+        },
+        " ",
+    ]);
+    let (mut segments, mut start) = (normal_path.as_bytes().split(|byte| *byte == b'/').skip(1), 1);
+    for segment in segments.by_ref().take(MAX_SEGMENTS) {
+        name.push('/');
+        name.push_str(normal_path.get(start..start + segment.len()).filter(|_| is_word(segment)).unwrap_or("{id}"));
+        start += segment.len() + 1;
+    }
+    name.extend(segments.next().map(|_| "/*"));
+}
+
+/// Not an id, a date or an article's title.
+fn is_word(segment: &[u8]) -> bool {
+    let (mut digits, mut hyphens) = (0, 0);
+    for byte in segment {
+        match byte {
+            b'0'..=b'9' => digits += 1,
+            b'-' => hyphens += 1,
+            b'a'..=b'z' | b'_' | b'.' => {}
+            _ => return false,
+        }
+    }
+    segment.len() <= MAX_WORD_BYTES && hyphens <= 2 && (digits == 0 || (digits == 1 && segment.len() > 1))
+}
+
+/// An endpoint's method and path.
+pub(crate) fn parts(endpoint: &str) -> (&str, &str) {
+    let space = endpoint.bytes().position(|byte| byte == b' ');
+    space.map_or((UNKNOWN_METHOD, endpoint), |space| (&endpoint[..space], &endpoint[space + 1..]))
+}
+
+/// The requests of an endpoint. `None` if it has no word to be known by.
+pub(crate) fn matching(endpoint: &str) -> Option<Match> {
+    let (method, path) = parts(endpoint);
+    let has_a_word = path.split('/').skip(1).any(|segment| !matches!(segment, "{id}" | "*"));
+    let methods = Vec::from_iter((method != UNKNOWN_METHOD).then(|| method.to_owned()));
+    Some(Match { methods, paths: vec![path.parse().ok().filter(|_| has_a_word)?], ..Match::default() })
+}
+
+pub(crate) fn is_post(endpoint: &str) -> bool {
+    endpoint.starts_with("POST ")
+}
+
+pub(crate) fn is_sign_in(endpoint: &str) -> bool {
+    is_post(endpoint) && takes_credentials(endpoint)
+}
+
+pub(crate) fn is_named_like_a_form(endpoint: &str) -> bool {
+    is_post(endpoint) && FORM_STEMS.iter().any(|stem| endpoint.contains(stem))
+}
+
+/// There, heavy demand is a reason for a limit and not against it.
+pub(crate) fn guards_credentials(rule: &Rule) -> bool {
+    takes_credentials(&rule.name) || rule.matches.paths.iter().any(|pattern| takes_credentials(pattern.as_str()))
+}
+
+/// Whether a path or name holds one of the stems or words, or two that make one, as `sign-in` does.
+fn takes_credentials(text: &str) -> bool {
+    let text = text.to_ascii_lowercase();
+    let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric()).collect();
+    let is_known = |word: &str| CREDENTIAL_WORDS.split(' ').chain(CREDENTIAL_STEMS).any(|known| known == word);
+    // A stem must not arise inside a pair, as `login` does in `blog/index`.
+    words.iter().any(|word| is_known(word) || CREDENTIAL_STEMS.iter().any(|stem| word.contains(stem)))
+        || words.windows(2).any(|pair| is_known(&pair.concat()))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn sign_in_is_recognised_however_it_is_spelled() {
+        let paths = ["/authentication", "logins", "/v1/userLogin", "/v1/tokens", "/sign-in", "/auth"];
+        assert!(paths.into_iter().all(takes_credentials));
+        assert!(!["/authors", "/catalog/items", "/presets", "/blog/index"].into_iter().any(takes_credentials));
+    }
+
+    #[test]
+    fn an_endpoint_keeps_only_plain_words() {
+        for (method, path, expected) in [
+            ("HEAD", "/", "GET /"),
+            ("GET", "/v1/items/7/reviews", "GET /v1/items/{id}/reviews"),
+            ("GET", "/blog/how-to-tune-a-limit", "GET /blog/{id}"),
+            ("POST\"", "/login\"]}/*", "- /{id}/{id}"),
+            ("GET", "/a/b/c/d/e/f/g/h/i", "GET /a/b/c/d/e/f/g/h/*"),
+        ] {
+            let mut name = String::new();
+            write_name(method, path, &mut name);
+            assert_eq!(name, expected);
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Folds samples into profiles, in memory that follows the callers.
+
+use super::{Caller, CallerId, Day, Others, Profile, Usage, endpoint, network_around};
+use crate::{DAY, HOUR, MINUTE, census::Census, conduct::could_be_abusive, fixed_hash, gauge::Gauge};
+use foldhash::HashMap;
+use policy::{ANONYMOUS, Micros, Sample, Subject};
+use std::cmp::Reverse;
+
+/// Of a day's callers, so many of those who may be abusive keep a profile, and so many of the rest.
+const KEPT: Quota = Quota { suspects: 6_000, others: 2_000 };
+/// Beyond this many in a day, the lightest lose theirs early.
+const MAX_OPEN: usize = 200_000;
+const KEPT_OPEN: Quota = Quota { suspects: MAX_OPEN / 4, others: MAX_OPEN / 4 };
+const KEPT_ENDPOINTS: usize = 12;
+const EXACT_PATHS: usize = 112;
+
+#[derive(Clone, Copy)]
+struct Quota {
+    suspects: usize,
+    others: usize,
+}
+
+#[derive(Debug)]
+pub struct Profiler {
+    ipv6_prefix: u8,
+    gauge: Gauge,
+    day: u64,
+    open: HashMap<CallerId, Box<Open>>,
+    /// By address.
+    by_users: HashMap<CallerId, u64>,
+    others: Others,
+    /// The present request's.
+    endpoint: String,
+}
+
+#[derive(Debug)]
+struct Open {
+    caller: Caller,
+    paths: Census<(), EXACT_PATHS>,
+    last_minute: Micros,
+    /// The requests that named its agent, less those that named none.
+    agent_lead: i64,
+}
+
+impl Profiler {
+    pub fn new(ipv6_prefix: u8) -> Self {
+        let (gauge, open, by_users, others, endpoint) = Default::default();
+        Self { ipv6_prefix, gauge, day: 0, open, by_users, others, endpoint }
+    }
+
+    /// Takes samples in order of time. The first of a day ends the day before, which is returned.
+    pub fn see(&mut self, sample: &Sample) -> Option<Day> {
+        let ended = (sample.at / DAY > self.day).then(|| self.take()).filter(|day| !day.callers.is_empty());
+        self.day = self.day.max(sample.at / DAY);
+        if self.open.len() > MAX_OPEN {
+            for id in self.beyond(KEPT_OPEN) {
+                self.others.add(&self.open.remove(&id).expect("it was just found").caller.profile);
+            }
+            self.by_users.retain(|address, _| self.open.contains_key(address));
+        }
+
+        let address = CallerId::around(sample.address, self.ipv6_prefix);
+        let user = Self::user_behind(sample, &mut self.endpoint);
+        if user.is_some() && (self.by_users.len() < MAX_OPEN || self.open.contains_key(&address)) {
+            *self.by_users.entry(address).or_default() += 1;
+        }
+        let id = user.map_or(address, CallerId::user);
+        let open = self.open.entry(id).or_insert_with(|| Open::new(user, sample, self.ipv6_prefix));
+        open.introduce(sample, user.is_some() || sample.user.is_none());
+        if self.endpoint.is_empty() {
+            open.caller.profile.assets += 1;
+        } else {
+            let counters = [fixed_hash(id), fixed_hash((id, &self.endpoint))];
+            open.count(sample, &self.endpoint, counters.map(|counter| self.gauge.usage(counter, sample)));
+        }
+        ended
+    }
+
+    /// Who is held to account for a request, if not its address. Writes its endpoint, or nothing for an asset.
+    pub(crate) fn user_behind<'s>(sample: &'s Sample, name: &mut String) -> Option<&'s str> {
+        name.clear();
+        if !endpoint::is_asset(&sample.method, &sample.path) {
+            endpoint::write_name(&sample.method, &sample.path, name);
+        }
+        // Whoever signs in may give any name.
+        sample.user.as_deref().filter(|_| !endpoint::is_sign_in(name))
+    }
+
+    /// The day so far. Windows stay open.
+    pub fn take(&mut self) -> Day {
+        let day = self.so_far();
+        (self.open, self.by_users, self.others) = Default::default();
+        day
+    }
+
+    pub fn so_far(&self) -> Day {
+        let (mut others, dropped) = (self.others.clone(), self.beyond(KEPT));
+        dropped.iter().for_each(|id| others.add(&self.open[id].caller.profile));
+        let mut kept: Vec<_> = self.open.iter().filter(|(id, _)| dropped.binary_search(id).is_err()).collect();
+        kept.sort_unstable_by_key(|(id, _)| **id);
+        let closed = |(id, open): (&CallerId, &Box<Open>)| open.closed(self.by_users.get(id).copied().unwrap_or(0));
+        Day { number: self.day, callers: kept.into_iter().map(closed).collect(), others }
+    }
+
+    /// The callers who do not fit the quota, in order of their ids.
+    fn beyond(&self, quota: Quota) -> Vec<CallerId> {
+        let (mut suspects, mut others) = (Vec::new(), Vec::new());
+        for (id, open) in &self.open {
+            let profile = &open.caller.profile;
+            let is_suspect = could_be_abusive(profile, open.paths.count());
+            if is_suspect { &mut suspects } else { &mut others }.push((Reverse(profile.pages.day), *id));
+        }
+        let mut beyond = Vec::new();
+        for (mut callers, kept) in [(suspects, quota.suspects), (others, quota.others)] {
+            if callers.len() > kept {
+                callers.select_nth_unstable(kept);
+                beyond.extend(callers[kept..].iter().map(|(_, id)| *id));
+            }
+        }
+        beyond.sort_unstable();
+        beyond
+    }
+}
+
+impl Open {
+    fn new(user: Option<&str>, sample: &Sample, ipv6_prefix: u8) -> Box<Self> {
+        let address = || Subject::Network(network_around(sample.address, ipv6_prefix));
+        let subject = user.map_or_else(address, |user| Subject::User(user.into()));
+        let profile = Profile { tier: ANONYMOUS.into(), ..Profile::default() };
+        let caller = Caller { subject, address: sample.address, profile };
+        Box::new(Self { caller, paths: Census::default(), last_minute: Micros::MAX, agent_lead: 0 })
+    }
+
+    /// Notes who the caller says that it is.
+    fn introduce(&mut self, sample: &Sample, has_its_tier: bool) {
+        let (Caller { address, profile, .. }, agent) = (&mut self.caller, sample.agent());
+        *address = sample.address;
+        if has_its_tier && profile.tier != sample.tier {
+            profile.tier.clone_from(&sample.tier);
+        }
+        self.agent_lead += if agent.is_some() { 1 } else { -1 };
+        if profile.agent.is_none() {
+            profile.agent = agent.map(|agent| (agent.name.into(), agent.is_monitor));
+        }
+    }
+
+    /// With the demand in the last minute and hour: on all pages, and on this endpoint.
+    fn count(&mut self, sample: &Sample, name: &str, [on_pages, on_endpoint]: [[u64; 2]; 2]) {
+        let (profile, status) = (&mut self.caller.profile, sample.status());
+        // A 429 is a limit's doing, and a 499 means that the caller did not wait.
+        let failed = u64::from(status.is_some_and(|status| matches!(status, 400..=428 | 430..=498)));
+        let add = |usage: &mut Usage, [minute, hour]: [u64; 2]| {
+            *usage = usage.join(Usage { minute, hour, day: usage.day.saturating_add(sample.cost) }, u64::max);
+        };
+        profile.hours[(sample.at % DAY / HOUR) as usize] += 1;
+        profile.minutes +=
+            u32::from(std::mem::replace(&mut self.last_minute, sample.at / MINUTE) != sample.at / MINUTE);
+        profile.answered += u64::from(status.is_some());
+        profile.failed += failed;
+        profile.partial += u64::from(status == Some(206));
+        add(&mut profile.pages, on_pages);
+        self.paths.add(&sample.path);
+
+        if profile.endpoints.len() > 3 * KEPT_ENDPOINTS {
+            profile.keep_endpoints(2 * KEPT_ENDPOINTS);
+        }
+        let endpoint = profile.endpoint(name);
+        endpoint.requests += 1;
+        endpoint.failed += failed;
+        add(&mut endpoint.usage, on_endpoint);
+    }
+
+    fn closed(&self, by_users: u64) -> Caller {
+        let mut caller = self.caller.clone();
+        let profile = &mut caller.profile;
+        profile.agent.take_if(|_| self.agent_lead <= 0);
+        (profile.paths, profile.by_users) = (self.paths.count().min(profile.requests()), by_users);
+        profile.keep_endpoints(KEPT_ENDPOINTS);
+        caller
+    }
+}

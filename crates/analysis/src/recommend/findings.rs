@@ -1,0 +1,118 @@
+//! The evidence and the results, in words.
+
+use super::candidate::{ENOUGH_CALLERS, FEWEST_CALLERS, LEAST_HOURS};
+use crate::{
+    conduct::{Caller, Callers, Excuse, Kind},
+    share,
+};
+use api::{Abuser, JointEffect, Score};
+use policy::review::{count_in_words, number_in_words};
+use std::{cmp::Reverse, collections::BTreeMap};
+
+const MOST_ABUSERS: usize = 10;
+
+/// What the caller did on its worst day.
+pub(super) fn evidence_against(caller: &Caller) -> Option<String> {
+    let worst = caller.visits.iter().filter(|visit| visit.is_abusive()).max_by_key(|visit| visit.profile.requests())?;
+    Some(worst.sign?.in_words(worst.profile))
+}
+
+/// The heaviest, and a sentence on them all.
+pub(super) fn abusers(callers: &Callers) -> (Vec<Abuser>, String) {
+    let mut requests: BTreeMap<usize, u64> = BTreeMap::new();
+    for (place, _, visit) in callers.abusive_visits() {
+        *requests.entry(place).or_default() += visit.profile.requests() + visit.profile.assets;
+    }
+    let all = match requests.len() as u64 {
+        0 => "No caller showed a sign of abuse, so no limit is tightened against any.".into(),
+        count => format!(
+            "{} showed signs of abuse, in {}.",
+            count_in_words(count, "caller"),
+            count_in_words(requests.values().sum(), "request")
+        ),
+    };
+    let mut heaviest = Vec::from_iter(requests);
+    heaviest.sort_by_key(|(_, requests)| Reverse(*requests));
+    let abuser = |(place, requests): (usize, u64)| {
+        let caller = &callers.all[place];
+        let through = if caller.kind == Kind::Proxy { ", by someone behind this proxy" } else { "" };
+        let evidence = evidence_against(caller).unwrap_or_default() + through;
+        Abuser { caller: Some(caller.subject.to_string()), requests, evidence }
+    };
+    (heaviest.into_iter().take(MOST_ABUSERS).map(abuser).collect(), all)
+}
+
+/// Who was taken for a customer, and where the evidence is thin.
+pub(super) fn notes(callers: &Callers, ordinary_callers: usize) -> Vec<String> {
+    let mut excused: BTreeMap<Excuse, u64> = BTreeMap::new();
+    for caller in callers.all.iter().filter(|caller| caller.kind == Kind::Ordinary) {
+        if let Some(excuse) = caller.visits.iter().filter_map(|visit| visit.excuse).min() {
+            *excused.entry(excuse).or_default() += 1;
+        }
+    }
+    let customers = |(excuse, count): (Excuse, u64)| {
+        format!("Heavy callers taken for customers, since they {}: {}.", excuse.in_words(), number_in_words(count))
+    };
+    let mut notes: Vec<String> = excused.into_iter().map(customers).collect();
+
+    let profiles = || callers.all.iter().flat_map(|caller| &caller.visits).map(|visit| visit.profile);
+    let answered =
+        share(profiles().map(|profile| profile.answered).sum(), profiles().map(|profile| profile.requests()).sum());
+    if answered < 0.5 && !callers.all.is_empty() {
+        notes.push("Most requests have no status on record, so failed sign-ins and other 4xx answers could not be seen. An access log has it; a limiter does not.".into());
+    }
+    let few = count_in_words(ordinary_callers as u64, "ordinary caller");
+    notes.extend(match ordinary_callers {
+        _ if callers.all.is_empty() => None,
+        _ if callers.hours < LEAST_HOURS => Some(
+            "The evidence is thin: with under two hours or so of traffic, only forms are tightened against abuse."
+                .into(),
+        ),
+        ..FEWEST_CALLERS => Some(format!("The evidence is thin: with {few}, only forms are tightened against abuse.")),
+        FEWEST_CALLERS..ENOUGH_CALLERS => {
+            Some(format!("The evidence is thin: with {few}, limits leave at least twice the room that they needed."))
+        }
+        _ => None,
+    });
+    notes
+}
+
+/// "2 of 24,000 ordinary callers, and 93% of 46,000 abusive requests".
+pub fn score_in_words(score: Score) -> String {
+    let callers = format!(
+        "{} of {}",
+        number_in_words(score.ordinary_refused),
+        count_in_words(score.ordinary_callers, "ordinary caller")
+    );
+    match score.abusive_requests {
+        0 => format!("{callers}; there was no abuse to stop"),
+        requests => format!(
+            "{callers}, and {}% of {}",
+            100 * score.abusive_refused / requests,
+            count_in_words(requests, "abusive request")
+        ),
+    }
+}
+
+pub(super) fn results(joint: &JointEffect, tested: Option<Score>, has_rules: bool, changes: bool) -> Vec<String> {
+    let [from, to] = [joint.from, joint.to].map(|at| at.naive_utc().format("%Y-%m-%d %H:%M"));
+    let sample = if joint.one_in > 1 { format!(", of one caller in {}", joint.one_in) } else { String::new() };
+    let traffic = format!("the traffic from {from} to {to} UTC{sample}");
+    let [before, after] =
+        [joint.effect.before, joint.effect.after].map(|score| score_in_words(score.unwrap_or_default()));
+    let mut results = match tested.filter(|_| changes).map(score_in_words) {
+        None if !changes => return vec![format!("On {traffic}, the live policy refuses {before}.")],
+        None => vec![format!(
+            "On {traffic}, the advice refuses {after}. It was fitted on that same traffic, as there is too little to test it on other."
+        )],
+        Some(tested) if tested == after => {
+            vec![format!("Fitted on earlier traffic and tested on {traffic}, the advice would have refused {tested}.")]
+        }
+        Some(tested) => vec![
+            format!("Fitted on earlier traffic and tested on {traffic}, the advice would have refused {tested}."),
+            format!("As given here it has learnt from that traffic too, and refuses {after}."),
+        ],
+    };
+    results.extend(has_rules.then(|| format!("On the same traffic, the live policy refuses {before}.")));
+    results
+}

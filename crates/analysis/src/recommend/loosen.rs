@@ -1,0 +1,95 @@
+//! What a live rule does to ordinary callers: whether it must be raised, or is ready to be enforced.
+
+use super::{
+    candidate::{CALLERS_PER_STRAY, Candidate, FEWEST_CALLERS, least_headroom},
+    population::rounded_up,
+};
+use crate::profile::endpoint::guards_credentials;
+use api::{Advice, Recommendation};
+use policy::{
+    ANONYMOUS, Algorithm, Limit, Rule,
+    review::{count_in_words, number_in_words},
+};
+
+/// One caller alone could be an abuser who left no sign, and so could both of two.
+const FEWEST_TO_RAISE: usize = 3;
+const HEADROOM: f64 = 1.5;
+/// Fewer days do not show a week's habits.
+const FEWEST_DAYS_TO_ENFORCE: usize = 7;
+
+pub(super) fn for_enforcing(candidate: &Candidate) -> Recommendation {
+    let (rule, present) = (&candidate.rule, candidate.present_limits());
+    let ceiling = if rule.algorithm == Algorithm::SlidingLog { Rule::MAX_LOG_LIMIT } else { Limit::MAX };
+    let best_limit = present.iter().copied().max().unwrap_or(0);
+    let mut is_too_low = false;
+    let raised = candidate.in_order(|_, tier, floor| {
+        let (callers, over) = (tier.ordinary.callers(), tier.ordinary.over(tier.limit));
+        // One regular who is over it is a case for a better tier, where there is one.
+        let can_move_up = tier.limit < best_limit && tier.name.as_deref() != Some(ANONYMOUS);
+        let refuses_many = over >= FEWEST_TO_RAISE.max(callers / CALLERS_PER_STRAY + 1);
+        if !refuses_many && (tier.ordinary.usual <= tier.limit || can_move_up) {
+            return tier.limit.max(floor);
+        }
+        is_too_low = true;
+        let need = tier.ordinary.need((FEWEST_TO_RAISE - 1).max(callers / CALLERS_PER_STRAY));
+        let headroom = HEADROOM.max(least_headroom(candidate.callers())) * tier.ordinary.growth();
+        rounded_up(need as f64 * headroom).min(ceiling).max(tier.limit).max(floor)
+    });
+
+    let found = refusals_in_words(candidate);
+    let keep = |why: &str| candidate.recommend(Advice::Keep, &present, format!("{found} {why}"));
+    if !is_too_low {
+        keep(match over(candidate, &present) {
+            0 => "A lower limit would stop no more abuse worth the name.",
+            _ => "That is too few to raise it for everyone: give them an override or a better tier.",
+        })
+    } else if guards_credentials(rule) {
+        keep("A rule that guards sign-in is never loosened on advice: look at them under Refused callers.")
+    } else if raised == present {
+        keep("A sliding log can hold no more: choose another algorithm.")
+    } else {
+        let left = match over(candidate, &raised) {
+            0 => "The new limit fits them all.".into(),
+            strays => format!("The new limit fits all but {strays}, far above the rest on a day or two."),
+        };
+        candidate.recommend(Advice::Raise, &raised, format!("{found} {left}"))
+    }
+}
+
+pub(super) fn for_shadow(candidate: &Candidate, days: usize) -> Recommendation {
+    let (present, callers, found) = (candidate.present_limits(), candidate.callers(), refusals_in_words(candidate));
+    let (advice, conclusion) = if over(candidate, &present) > callers / CALLERS_PER_STRAY {
+        let need = candidate.tiers.iter().filter(|tier| tier.ordinary.over(tier.limit) > 0);
+        let need = need.map(|tier| tier.ordinary.need(callers / CALLERS_PER_STRAY)).max().unwrap_or(0);
+        (Advice::Keep, format!("It is not ready to enforce: they need up to {}.", number_in_words(need)))
+    } else if days < FEWEST_DAYS_TO_ENFORCE || callers < FEWEST_CALLERS {
+        let wanted = format!("{FEWEST_DAYS_TO_ENFORCE} days and {FEWEST_CALLERS} callers");
+        (Advice::Keep, format!("It is not ready to enforce: that takes {wanted} on record."))
+    } else {
+        (Advice::Enforce, "It is ready to enforce.".into())
+    };
+    candidate.recommend(advice, &present, format!("{found} {conclusion}"))
+}
+
+/// A guard on sign-in is worth keeping even if nobody has run into it.
+pub(super) fn for_idle(candidate: &Candidate) -> Recommendation {
+    let (advice, reason) = if guards_credentials(&candidate.rule) {
+        (Advice::Keep, "No request matched this rule. It guards sign-in, so check that its paths are still right.")
+    } else {
+        (Advice::Remove, "No request matched this rule.")
+    };
+    candidate.recommend(advice, &candidate.present_limits(), reason.into())
+}
+
+fn over(candidate: &Candidate, limits: &[u64]) -> usize {
+    candidate.tiers.iter().zip(limits).map(|(tier, limit)| tier.ordinary.over(*limit)).sum()
+}
+
+fn refusals_in_words(candidate: &Candidate) -> String {
+    let callers = count_in_words(candidate.callers() as u64, "ordinary caller");
+    match (candidate.callers(), over(candidate, &candidate.present_limits())) {
+        (0, _) => "No ordinary caller used it.".into(),
+        (_, 0) => format!("Of {callers}, none went over it."),
+        (_, over) => format!("Of {callers}, {} went over it.", number_in_words(over as u64)),
+    }
+}

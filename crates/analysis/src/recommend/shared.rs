@@ -1,0 +1,88 @@
+//! Limits that callers share. Such a limit stands for capacity, which traffic cannot show, so it is never lowered.
+
+use super::{
+    candidate::Candidate,
+    population::{median, rounded_up, with_headroom},
+};
+use crate::profile::Day;
+use api::{Advice, Confidence, Recommendation};
+use policy::{
+    Match, Mode, Policy, Rule,
+    review::{count_in_words, number_in_words},
+};
+
+const TWO_QUARTERS_DAYS: f64 = 182.0;
+const FEWEST_DAYS_FOR_GROWTH: usize = 14;
+const MOST_GROWTH: f64 = 10.0;
+const RECENT_DAYS: usize = 28;
+/// A day whose peak is further above the median day's had an attack.
+const ATTACK_FACTOR: u64 = 3;
+/// Fewer callers than this must not be able to fill it.
+const MANY_CALLERS: u64 = 10;
+
+/// By how much traffic will have grown in two quarters, if it goes on as it has. At least 1.
+pub(super) fn growth(days: &[&Day]) -> f64 {
+    if days.len() < FEWEST_DAYS_FOR_GROWTH {
+        return 1.0;
+    }
+    // Whole weeks, so that both ends have as many weekends.
+    let span = days.len() / 2 / 7 * 7;
+    let (first, last) = (&days[..span], &days[days.len() - span..]);
+    let typical = |days: &[&Day]| median(&days.iter().map(|day| day.requests()).collect::<Vec<_>>()).max(1) as f64;
+    let between = (last[span / 2].number - first[span / 2].number) as f64;
+    (typical(last) / typical(first)).powf(TWO_QUARTERS_DAYS / between).clamp(1.0, MOST_GROWTH)
+}
+
+/// `advised` is the policy with the advice on the other rules followed.
+pub(super) fn advise(candidate: &Candidate, daily: &[u64], growth: f64, advised: &Policy) -> Recommendation {
+    let (rule, present) = (&candidate.rule, candidate.present_limits());
+    let recent = &daily[daily.len().saturating_sub(RECENT_DAYS)..];
+    let peak = recent.iter().copied().filter(|peak| *peak <= ATTACK_FACTOR * median(recent)).max().unwrap_or(0);
+    let (expected, limit) = ((peak as f64 * growth).ceil() as u64, present[0]);
+    let one_caller = most_of_one_caller(rule, advised);
+
+    let mut findings =
+        vec![format!("Days without an attack peaked at {} {}", number_in_words(peak), rule.window.in_words())];
+    findings.extend(
+        (growth > 1.05).then(|| format!("which growth would take to {} in two quarters", number_in_words(expected))),
+    );
+    let mut reason = findings.join(", ") + ".";
+    let mut wanted = if expected >= limit { with_headroom(expected) } else { limit };
+    if let Some(most) = one_caller.filter(|most| most.saturating_mul(MANY_CALLERS) > wanted) {
+        let fill = count_in_words(limit.div_ceil(most), "caller");
+        reason += &format!(" With the advice followed, {fill} could fill it within their own limits.");
+        wanted = rounded_up(most as f64 * MANY_CALLERS as f64);
+    }
+    let (advice, conclusion) = match (rule.mode, wanted > limit) {
+        (Mode::Shadow, true) => (Advice::Keep, "It is not ready to enforce."),
+        (Mode::Shadow, false) if daily.len() < FEWEST_DAYS_FOR_GROWTH => {
+            (Advice::Keep, "It is not ready to enforce: that takes 14 days on record.")
+        }
+        (Mode::Shadow, false) => (Advice::Enforce, "It is ready to enforce, if it is what your servers can take."),
+        (_, true) => (Advice::Raise, "Check that your servers can take the new limit."),
+        (_, false) => (Advice::Keep, "It stands for what your servers can take, so it is never lowered on advice."),
+    };
+    let limits: Vec<u64> =
+        present.iter().map(|own| if advice == Advice::Raise { wanted.max(*own) } else { *own }).collect();
+    Recommendation {
+        confidence: Confidence::Low,
+        ..candidate.recommend(advice, &limits, format!("{reason} {conclusion}"))
+    }
+}
+
+/// The most that a caller in the least tier can put into one of its windows, if some rule bounds that.
+fn most_of_one_caller(shared: &Rule, policy: &Policy) -> Option<u64> {
+    let bounds = |rule: &&Rule| {
+        let is_wide = rule.matches == Match::default() || rule.matches == shared.matches;
+        is_wide
+            && rule.mode == Mode::Enforce
+            && !rule.key.is_empty()
+            && rule.key.iter().all(|part| part.names_a_caller())
+    };
+    let most = |rule: &Rule| {
+        let windows = shared.window.nominal_seconds().div_ceil(rule.window.nominal_seconds());
+        Some(policy.limit_in(rule, Some(policy::ANONYMOUS)).count()?.saturating_mul(windows.into()))
+    };
+    // A key such as the route gives a rule many counters, none of which shuts out everyone.
+    policy.rules.iter().filter(bounds).filter_map(most).min().filter(|most| *most > 0 && shared.key.is_empty())
+}

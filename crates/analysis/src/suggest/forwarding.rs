@@ -1,0 +1,89 @@
+//! Finds the clients behind a log's proxies, and the proxies that a policy must trust to do the same.
+
+use ipnet::IpNet;
+use policy::{
+    Entry, List, ListAction, Policy, Proxy, Request, Rules, Sample, Subject,
+    engine::{Cdn, has_private_between},
+    parse_address,
+};
+use std::{collections::BTreeSet, net::IpAddr};
+
+const PRIVATE: [&str; 7] =
+    ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "127.0.0.0/8", "::1", "fc00::/7"];
+/// More are a CDN's, whose published ranges the user must look up.
+const MOST_LISTED: usize = 32;
+
+#[derive(Debug)]
+pub(super) struct Forwarding {
+    /// They trust the proxies that the user named, the known CDNs and private networks.
+    rules: Rules,
+    /// Nearly every request was forwarded, so the peers are proxies whoever they are.
+    trusts_any_peer: bool,
+    /// The requests whose client was taken from the forwarded-for field.
+    pub requests: u64,
+    cdns: BTreeSet<&'static str>,
+    own: BTreeSet<IpNet>,
+}
+
+impl Forwarding {
+    /// Goes by the log's first samples.
+    pub fn new(given: &[Proxy], first: &[Sample]) -> Self {
+        let known = Cdn::all().iter().flat_map(|cdn| cdn.entries.iter().cloned().map(Proxy::Addresses));
+        let private = PRIVATE.iter().map(|network| network.parse().expect("the networks are written correctly"));
+        let trusted_proxies = given.iter().cloned().chain(known).chain(private).collect();
+        let forwarded = first.iter().filter(|sample| sample.forwarded().is_some()).count();
+        Self {
+            rules: Rules::new(Policy { trusted_proxies, ..Policy::default() }),
+            trusts_any_peer: given.is_empty() && 10 * forwarded >= 9 * first.len(),
+            requests: 0,
+            cdns: BTreeSet::new(),
+            own: BTreeSet::new(),
+        }
+    }
+
+    /// The client's address, if the sample was forwarded by proxies that can be believed.
+    pub fn client_of(&mut self, sample: &Sample) -> Option<IpAddr> {
+        let hops = sample.forwarded()?;
+        let peer = if self.trusts_any_peer { [127, 0, 0, 1].into() } else { sample.address };
+        let headers = [(self.rules.policy().client_ip_header().into(), hops.into())];
+        let client =
+            self.rules.plan_with_caller(&Request { headers: &headers, ..Request::new("GET", "/", peer, 0) }).1.address;
+        if client == peer || client == sample.address {
+            return None;
+        }
+        self.requests += 1;
+        let between =
+            hops.rsplit(',').filter(|_| hops.contains(',')).map_while(parse_address).take_while(|hop| *hop != client);
+        for proxy in between.chain([sample.address]) {
+            self.note(proxy);
+        }
+        Some(client)
+    }
+
+    /// A load balancer's address changes within its private network.
+    pub fn note(&mut self, proxy: IpAddr) {
+        if let Some(cdn) = Cdn::of(proxy) {
+            self.cdns.insert(cdn.name);
+        } else if self.own.len() <= MOST_LISTED {
+            let spreads = has_private_between(proxy, proxy) && !proxy.is_loopback();
+            let prefix = if proxy.is_ipv4() { 24 } else { 64 };
+            self.own.insert(if spreads { IpNet::new_assert(proxy, prefix).trunc() } else { proxy.into() });
+        }
+    }
+
+    /// Some of the proxies are missing from the lists.
+    pub fn are_too_many(&self) -> bool {
+        self.own.len() > MOST_LISTED
+    }
+
+    pub fn lists(&self) -> Vec<List> {
+        let list =
+            |name: &str, entries| List { name: name.into(), action: ListAction::None, entries, ..List::default() };
+        let cdns = Cdn::all().iter().filter(|cdn| self.cdns.contains(cdn.name));
+        let mut lists: Vec<List> =
+            cdns.map(|cdn| list(&cdn.name.to_lowercase().replace(' ', "-"), cdn.entries.clone())).collect();
+        let own: Vec<Entry> = self.own.iter().map(|network| Entry::Subject(Subject::Network(*network))).collect();
+        lists.extend((!own.is_empty() && !self.are_too_many()).then(|| list("load-balancers", own)));
+        lists
+    }
+}
