@@ -313,5 +313,7 @@ async fn a_file_that_has_lost_its_line_breaks_replaces_neither_a_list_nor_the_po
         assert!(refusal["detail"].as_str().unwrap().contains("--data-binary"), "{refusal}");
         curl.call("PUT", path).body(file).await.expect(200);
     }
+    let compact = json!({"note": "x".repeat(300), "prefixes": ["203.0.113.0/24"]});
+    curl.call("PUT", "/lists/feed/import").body(compact.to_string()).await.expect(200);
     curl.call("PUT", "/lists/other").body("{action: block, description: 'Ticket #4'}").await.expect(200);
 }

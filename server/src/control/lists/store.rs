@@ -82,9 +82,7 @@ impl Target {
     }
 
     pub async fn upload(&self, control: &Control, actor: &Actor, file: Bytes) -> Result<ListStatus> {
-        // A comment after the first entry then takes in all the others.
-        let is_run_together =
-            file.len() > MAX_LONE_ENTRY_BYTES && str::from_utf8(&file).is_ok_and(|text| !text.contains(['\n', '\r']));
+        let is_run_together = is_one_long_line(&file);
         let stored = match Parsed::of(file).await? {
             Ok(parsed) if is_run_together && parsed.contents.entries == 1 => Err(LOST_LINE_BREAKS.into()),
             Ok(parsed) => self.store(control, actor, parsed, None).await?,
@@ -142,6 +140,13 @@ impl Target {
         }
         Ok(stored)
     }
+}
+
+/// In a list that has lost its line breaks, a comment after the first entry takes in all the others.
+fn is_one_long_line(file: &[u8]) -> bool {
+    let needs_lines = |text: &str| !text.trim_start_matches(['\u{feff}', ' ']).starts_with(['{', '[']);
+    file.len() > MAX_LONE_ENTRY_BYTES
+        && str::from_utf8(file).is_ok_and(|text| needs_lines(text) && !text.contains(['\n', '\r']))
 }
 
 async fn entries_of_others(db: &mut PgConnection, tenant: i64, list: i64) -> Result<u64> {
