@@ -17,6 +17,7 @@ async fn it_finds_the_stores_and_nothing_wrong_until_a_secret_or_a_release_diffe
     eventually("all is well", async || doctor().arg("--strict").output().unwrap().status.success()).await;
     let report = testkit::run(doctor().env("TIDEGATE_SECRET", "x".repeat(32)));
     assert!(report.contains("noeviction") && report.contains("WARNING   The secret given to this command"), "{report}");
+    assert!(installation.health()["redis"][0]["max_bytes"].is_u64(), "the private Redis has a limit");
 
     let mut db = PgConnection::connect(&installation.database_url()).await.unwrap();
     sqlx::query("UPDATE control_planes SET release = '0.0.1'").execute(&mut db).await.unwrap();

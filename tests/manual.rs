@@ -51,6 +51,13 @@ fn every_link_leads_to_a_file_and_a_heading() {
     }
 }
 
+#[test]
+fn the_least_acl_is_the_one_that_the_tests_run_under() {
+    let [page, acl] =
+        ["docs/redis.md", "deploy/redis/tidegate.acl"].map(|path| fs::read_to_string(repository(path)).unwrap());
+    assert_eq!(blocks(&page, "text"), [acl, format!("{}\n", testkit::Redis::SENTINEL_ACL)]);
+}
+
 /// The files that the commands name.
 fn working_folder() -> Scratch {
     let folder = Scratch::default();

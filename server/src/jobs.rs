@@ -54,6 +54,7 @@ pub fn start(control: &Data<Control>) -> Jobs {
         every(SECOND, BRIEF, "watching logins", control, alerts::watch_logins);
         every(2 * SECOND, LENGTHY, "watching traffic", control, alerts::watch_traffic);
         every(2 * SECOND, BRIEF, "watching lists", control, alerts::watch_lists);
+        every(SECOND, BRIEF, "watching budgets", control, alerts::watch_crowding);
         every(SECOND, BRIEF, "sending webhooks", control, alerts::deliver_due);
         every(HOUR, LENGTHY, "expiring alerts", control, alerts::expire);
         every(10 * SECOND, BRIEF, "tidying lists", control, lists::tidy);

@@ -11,6 +11,7 @@ mod control_plane;
 mod failover;
 mod floods;
 mod hanging_postgres;
+mod hosted;
 mod pgbouncer;
 mod private_servers;
 mod redis_faults;

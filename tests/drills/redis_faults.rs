@@ -123,7 +123,7 @@ async fn notices_are_lost_and_a_snapshot_is_corrupted() {
         recover(what, since, async || limit_at(&limiter, &tenant).await == limit).await;
     };
 
-    redis.run::<()>(("ACL", "SETUSER", "default", "-subscribe"));
+    redis.run::<()>(("ACL", "SETUSER", Redis::USER, "-subscribe"));
     redis.run::<()>(("CLIENT", "KILL", "TYPE", "pubsub"));
     converge("an edit arrives without its notice", 2_000_000).await;
     assert_eq!(redis.info("pubsub_channels"), "0");

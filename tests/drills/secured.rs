@@ -3,14 +3,14 @@
 use super::site::*;
 use crate::support::*;
 use std::time::Duration;
-use testkit::{Certificates, Cluster, Flavour, Postgres, Sentinels};
+use testkit::{Certificates, Cluster, Flavour, Postgres, Redis, Sentinels};
 
 const PATIENT: Duration = Duration::from_secs(60);
 const ONE_OF_EACH: &str =
     "rules: [{name: api, key: [ip], limit: 1, window: 1h}]\nlogins: [{name: password, lock_after: 1}]";
 
 /// Publishing, deciding, counting and locking all work.
-async fn expect_to_work(site: &Site, topology: &str, server: &str) {
+pub async fn expect_to_work(site: &Site, topology: &str, server: &str) -> (Member, Member) {
     let (control, limiter) = site.start();
     let tenant = new_tenant(&control, &limiter, ONE_OF_EACH).await;
     tenant.check(json!({})).await.expect(200);
@@ -28,6 +28,7 @@ async fn expect_to_work(site: &Site, topology: &str, server: &str) {
     .await;
     let said = control.process.output() + &limiter.process.output() + &site.health().to_string();
     assert!(!said.contains("-hunter2"), "{said}");
+    (control, limiter)
 }
 
 #[tokio::test]
@@ -67,6 +68,8 @@ async fn valkey_works_as_a_cluster_with_tls() {
     let site = Site::new(&cluster.url);
     expect_to_work(&site, "cluster", "Valkey").await;
     cluster.primaries[0].run::<()>(("CONFIG", "SET", "cluster-require-full-coverage", "yes"));
+    // Not in the least ACL, since it also shows Redis's passwords.
+    cluster.primaries[0].run::<()>(("ACL", "SETUSER", Redis::USER, "+config|get"));
     site.expect_finding("full_coverage", "").await;
     site.expect_finding("no_limiter", "").await;
 }

@@ -5,7 +5,7 @@
 //! | `GET T/alerts?state=&kind=` | viewer | | page of [`Alert`], newest first |
 //! | `GET T/alerts/{id}` | viewer | | [`AlertDetail`] |
 //! | `POST T/alerts/{id}/acknowledge` | support | [`AlertNote`] | [`AlertDetail`] |
-//! | `POST T/alerts/{id}/accept` | editor | [`AlertNote`] | [`AlertDetail`]; 409 if resolved, or about a list |
+//! | `POST T/alerts/{id}/accept` | editor | [`AlertNote`] | [`AlertDetail`]; 409 if resolved, or about a list or the budget |
 //! | `GET T/webhooks` | viewer | | page of [`Webhook`] |
 //! | `PUT T/webhooks/{name}` | admin | [`WebhookRequest`] | [`Webhook`], with `secret` if that is new |
 //! | `DELETE T/webhooks/{name}` | admin | | 204 |
@@ -28,6 +28,8 @@ words! {
         VolumeDrop,
         /// Its subject is the list.
         ListRefresh,
+        /// Its subject is the source that floods, or empty for the tenant as a whole.
+        CounterBudget,
     }
 
     pub enum AlertState {
@@ -67,6 +69,13 @@ words! {
     }
 }
 
+impl AlertKind {
+    /// Whether it compares with a baseline, which can learn that a level is normal.
+    pub fn has_baseline(self) -> bool {
+        !matches!(self, Self::ListRefresh | Self::CounterBudget)
+    }
+}
+
 rows! {
     pub struct Alert {
         pub id: i64,
@@ -77,7 +86,7 @@ rows! {
         pub title: String,
         /// What was seen at its worst, in plain words.
         pub summary: String,
-        /// Of `usual`, `worst` and `latest`. All four are absent in an alert about a list.
+        /// Of `usual`, `worst` and `latest`. All four are absent in an alert about a list or the budget.
         pub unit: Option<AlertUnit>,
         /// The baseline when it was at its worst.
         pub usual: Option<f64>,

@@ -23,6 +23,7 @@ words! {
         NoControlPlane,
         NoLimiter,
         RedisDown,
+        RedisForbids,
         RedisFull,
         RedisEvicts,
         NoReplica,
@@ -35,6 +36,7 @@ words! {
         SecretRotating,
         RulesUnpublished,
         LimiterBehind,
+        CountsUnsent,
         CountsWaiting,
         CountsDropped,
         DecisionsFailing,
@@ -96,7 +98,7 @@ types! {
         pub size_bytes: u64,
     }
 
-    /// A primary. One that does not answer has only its address and `error`.
+    /// A primary. One that does not answer has only its address and `error`, and a hosted one may withhold the rest.
     pub struct RedisHealth {
         pub address: String,
         pub error: Option<String>,

@@ -9,6 +9,8 @@
 //! | `DELETE T` | operator | | 204 |
 //! | `PUT T/shadow-mode` | editor | [`ShadowRequest`] | [`Tenant`] |
 //! | `DELETE T/shadow-mode` | editor | | 204 |
+//! | `GET T/counters` | viewer | | [`CounterUsage`] |
+//! | `POST T/counters/prune` | admin | [`PruneRequest`] | [`PrunedCounters`] |
 //! | `GET /templates` | any | | page of [`Template`] |
 
 use crate::Role;
@@ -17,6 +19,8 @@ use policy::Policy;
 
 /// The longest that a tenant can be put in shadow mode at a time.
 pub const MAX_SHADOW_HOURS: i64 = 72;
+/// The highest `used_at_most` of a [`PruneRequest`].
+pub const MAX_PRUNED_USE: u16 = 1_000;
 
 rows! {
     pub struct Tenant {
@@ -26,7 +30,7 @@ rows! {
         pub role: Role,
         /// The live policy's. A new tenant's empty policy is version 0.
         pub version: i64,
-        /// How much of Redis its counters may take, in MiB.
+        /// How much of Redis its counters may take, in MiB, if Redis has that much to spare.
         pub counter_budget_mib: i32,
         /// While this is set, the tenant refuses nobody.
         pub shadow_until: Option<DateTime<Utc>>,
@@ -61,6 +65,31 @@ types! {
         pub reason: String,
         /// An hour from now unless given, and at most 72.
         pub expires_at: Option<DateTime<Utc>>,
+    }
+
+    pub struct CounterUsage {
+        pub used_bytes: u64,
+        /// From here on, each source has only a share of the rest.
+        pub crowded_from_bytes: u64,
+        /// The tenant's budget, or less if its Redis is small or nearly full.
+        pub budget_bytes: u64,
+    }
+
+    #[derive(Default)]
+    #[serde(default, deny_unknown_fields)]
+    pub struct PruneRequest {
+        /// Counters that hold at most this much are deleted. 1 unless given.
+        #[cfg_attr(feature = "openapi", schema(minimum = 1, maximum = 1000))]
+        pub used_at_most: Option<u16>,
+        /// Only count them.
+        pub dry_run: bool,
+    }
+
+    pub struct PrunedCounters {
+        pub counters: u64,
+        pub bytes: u64,
+        /// Afterwards.
+        pub usage: CounterUsage,
     }
 
     pub struct Template {

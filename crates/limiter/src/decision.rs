@@ -11,6 +11,8 @@ pub struct Decision {
     pub tenant: Arc<Tenant>,
     pub verdict: Verdict,
     pub cost: u64,
+    /// It was refused since its counters found no room, not since they had run out.
+    pub no_room: bool,
     /// For a request that was limited or blocked: its [`Refusal`], sealed.
     pub id: Option<String>,
     /// For a request that was challenged.

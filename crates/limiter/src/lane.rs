@@ -2,29 +2,32 @@
 
 use crate::{
     Decision, Limiter, Refusal, Tenant,
+    budget::{self, Shortage},
     challenge::Unsolved,
     desks::Desks,
     store::{Batcher, Link, StoreError},
     traffic::Decided,
 };
+use ipnet::IpNet;
 use policy::{
     Micros, OnStoreFailure, Outcome, Plan, Request, Verdict,
-    algorithm::{Charge, Op, Readings},
+    algorithm::{Charge, Readings},
     engine::Gate,
+    read::MAX_RULES_AT_ONCE,
     settle,
 };
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::sync::Arc;
 
-/// Beyond this many local counters, `on_store_failure: local` denies.
-pub(crate) const MAX_FALLBACK_COUNTERS: usize = 1_000_000;
+/// A verdict, and whether it is for want of room.
+type Judged = (Verdict, bool);
 
 /// Makes decisions. It may be shared between threads, but is fastest with one runtime to itself.
 #[derive(Clone)]
 pub struct Lane {
     limiter: Limiter,
-    batcher: Arc<Batcher>,
+    pub(crate) batcher: Arc<Batcher>,
     desks: Arc<Desks>,
-    /// For logins and solutions. It connects only once there are any.
+    /// For all but decisions. It connects only once it is used.
     pub(crate) link: Arc<Link>,
 }
 
@@ -58,12 +61,12 @@ impl Lane {
             }
         }
         let request = &*request;
-        let verdict = match self.readings(&tenant, &plan, request.now).await {
+        let (verdict, no_room) = match self.readings(&tenant, &plan, request.now).await {
             _ if matches!(clearance, Err(Unsolved::CannotTell)) && !plan.all_shadow => {
-                Verdict { outcome: Outcome::Unavailable, ..Verdict::default() }
+                (Verdict { outcome: Outcome::Unavailable, ..Verdict::default() }, false)
             }
-            Ok(readings) => settle(&plan, Some(&readings)),
-            Err(error) => self.without_store(&tenant, &plan, request.now, error),
+            Ok(readings) => (settle(&plan, Some(&readings)), false),
+            Err(error) => Box::pin(self.after_failure(&tenant, &plan, caller.network, request.now, error)).await,
         };
 
         // A peek is a question, not traffic.
@@ -75,7 +78,7 @@ impl Lane {
         let refusal = Refusal::of(&tenant, &caller, &verdict, request.now).filter(|_| !tenant.is_built_in());
         let id = refusal.map(|refusal| refusal.seal(&config.keyring, &tenant.id()));
         let challenge = (verdict.outcome == Outcome::Challenge).then(|| self.challenge(&tenant, &caller));
-        Decision { tenant, verdict, cost: request.cost, id, challenge, clearance: clearance.ok().flatten() }
+        Decision { tenant, verdict, cost: request.cost, no_room, id, challenge, clearance: clearance.ok().flatten() }
     }
 
     /// Reads counters from Redis itself, and spends nothing.
@@ -83,19 +86,17 @@ impl Lane {
         if charge.ops.is_empty() {
             return Ok(Readings { now: self.limiter.clock().now(), each: Default::default() });
         }
-        self.batcher.run(tenant, Charge { ops: charge.ops.clone(), peek: true }).await
-    }
-
-    /// Forgets these operations' counters and penalties. Limiters may repeat a refusal for a second more, unless a snapshot follows.
-    pub async fn reset(&self, tenant: &Tenant, counters: &[Op]) -> Result<(), StoreError> {
-        self.batcher.reset(tenant, counters).await
+        self.batcher.run(tenant, Charge { ops: charge.ops.clone(), peek: true }, None).await
     }
 
     async fn readings(&self, tenant: &Arc<Tenant>, plan: &Plan, now: Micros) -> Result<Readings, StoreError> {
         if let Some(readings) = plan.foregone(now).or_else(|| self.desks.recall(tenant, &plan.charge, now)) {
             return Ok(readings);
         }
-        let readings = self.batcher.run(tenant, plan.charge.clone()).await?;
+        if plan.charge.ops.len() > MAX_RULES_AT_ONCE && !self.affords(tenant, &plan.charge, now) {
+            return Err(StoreError::TooCostly);
+        }
+        let readings = self.batcher.run(tenant, plan.charge.clone(), None).await?;
         if let Some(span) = plan.refused_for(&readings).filter(|span| *span > 0) {
             self.desks.remember(tenant, &plan.charge, &readings, span);
         }
@@ -112,15 +113,37 @@ impl Lane {
         self.limiter.0.failure.lock().get_or_insert_with(|| (tenant.slug.clone(), error.clone()));
     }
 
-    fn without_store(&self, tenant: &Tenant, plan: &Plan, now: Micros, error: StoreError) -> Verdict {
-        let shared = &self.limiter.0;
+    /// What a caller can bring about is refused whatever `on_store_failure` says, or a flood would switch limits off.
+    async fn after_failure(
+        &self,
+        tenant: &Arc<Tenant>,
+        plan: &Plan,
+        source: IpNet,
+        now: Micros,
+        error: StoreError,
+    ) -> Judged {
+        let error = match error {
+            StoreError::Crowded(growth) => match self.run_crowded(tenant, plan, source, &growth).await {
+                Ok(counted) => return judge(plan, counted, now),
+                Err(error) => error,
+            },
+            error => error,
+        };
         self.note_failure(tenant, &error);
-        let mut store = shared.fallback.lock();
-        match plan.without_store(shared.follower.limiters.load(Relaxed)) {
-            Some(local) if local.charge.ops.is_empty() || store.counters() < MAX_FALLBACK_COUNTERS => {
-                settle(&local, Some(&store.run(&local.charge, now)))
+        let shared = &self.limiter.0;
+        match plan.without_store(shared.limiters()).filter(|_| !matches!(error, StoreError::TooCostly)) {
+            Some(local) => {
+                let claimant = |growth: &[u64]| budget::claimant(&tenant.rules, &local, growth);
+                judge(&local, shared.fallback.lock().run(tenant, &local.charge, source, claimant, now), now)
             }
-            _ => settle(plan, None),
+            None => (settle(plan, None), false),
         }
+    }
+}
+
+fn judge(plan: &Plan, counted: Result<Readings, Shortage>, now: Micros) -> Judged {
+    match counted {
+        Ok(readings) => (settle(plan, Some(&readings)), false),
+        Err(shortage) => (settle(plan, shortage.readings(&plan.charge, now).as_ref()), true),
     }
 }

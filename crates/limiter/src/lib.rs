@@ -13,6 +13,7 @@
 //! Decisions are exact for as long as Redis keeps its data: any number of limiters admit just
 //! what one would.
 
+mod budget;
 pub mod challenge;
 mod clock;
 mod config;

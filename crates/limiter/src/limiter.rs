@@ -2,6 +2,7 @@
 
 use crate::{
     Clock, Config, Lane, Metrics, Tenant,
+    budget::{Fallback, Shares},
     desks::Desks,
     snapshot::{Follower, Heartbeat, keep_listening},
     store::StoreError,
@@ -19,6 +20,10 @@ const ROUND: Duration = Duration::from_secs(1);
 const FIRST_LOAD: Duration = Duration::from_secs(2);
 /// Long enough to outlast a brief failover.
 const LAST_REPORT: Duration = Duration::from_secs(5);
+/// So many rounds in a row must fail to report before that is news. One slow round loses nothing.
+const TELL_AFTER: u64 = 3;
+/// For all tenants together. One tenant's new callers may take half.
+const MAX_FALLBACK_COUNTERS: usize = 2_000_000;
 
 /// Why a call to the limiter is not taken up.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -39,7 +44,10 @@ pub(crate) struct Shared {
     pub shipper: Shipper,
     pub metrics: Metrics,
     /// For rules that go on locally when Redis fails.
-    pub fallback: Mutex<MemoryStore>,
+    pub fallback: Mutex<Fallback>,
+    pub shares: Shares,
+    /// Each tenant's operations in requests that meet too many rules.
+    pub excess: Mutex<MemoryStore>,
     pub lanes: Mutex<Vec<Arc<Desks>>>,
     /// The latest reason why a decision went without Redis, to be logged once a round.
     pub failure: Mutex<Option<(String, StoreError)>>,
@@ -70,6 +78,7 @@ impl Limiter {
             enforces.then_some(heartbeat),
         );
         let mut tasks = JoinSet::new();
+        tasks.spawn(redis.fork().keep_reading_memory());
         if *enforces {
             tasks.spawn(follower.clone().keep_polling());
             tasks.spawn(follower.clone().keep_reminding());
@@ -80,7 +89,9 @@ impl Limiter {
             follower,
             shipper,
             metrics,
-            fallback: Mutex::default(),
+            fallback: Fallback::new(MAX_FALLBACK_COUNTERS).into(),
+            shares: Shares::default(),
+            excess: Mutex::default(),
             lanes: Mutex::default(),
             failure: Mutex::default(),
             tasks: tasks.into(),
@@ -162,7 +173,7 @@ impl Limiter {
 async fn keep_reporting(shared: Weak<Shared>) {
     let mut rounds = tokio::time::interval(ROUND);
     rounds.set_missed_tick_behavior(MissedTickBehavior::Delay);
-    let mut denied_before = 0;
+    let (mut denied_before, mut failed_rounds) = (0, 0);
     loop {
         rounds.tick().await;
         let Some(shared) = shared.upgrade() else { return };
@@ -170,18 +181,36 @@ async fn keep_reporting(shared: Weak<Shared>) {
         if let Some((tenant, error)) = &failure {
             tracing::warn!(tenant, %error, "deciding without Redis, as each rule's on_store_failure says");
         }
+        let crowding = shared.shares.sweep(shared.config.clock.now());
         shared.follower.amend_heartbeat(|heartbeat| {
+            heartbeat.crowding = crowding;
             heartbeat.note(failure, shared.config.clock.now());
             let denied = shared.metrics.denied.get();
             heartbeat.denied = denied - std::mem::replace(&mut denied_before, denied);
         });
         shared.fallback.lock().sweep(shared.config.clock.now());
-        // What is not sent waits for the next round, and polling reports a Redis that is down.
-        let _ = tokio::time::timeout(ROUND, shared.report()).await;
+
+        // What is not sent waits for the next round.
+        let error = tokio::time::timeout(ROUND, shared.report()).await.unwrap_or(Err(StoreError::Timeout)).err();
+        shared.metrics.failed_reports.inc_by(error.is_some().into());
+        let failed_before = failed_rounds;
+        failed_rounds = if error.is_some() { failed_rounds + 1 } else { 0 };
+        match &error {
+            Some(error) if failed_rounds == TELL_AFTER => tracing::warn!(%error, "cannot report traffic; holding it"),
+            None if failed_before >= TELL_AFTER => tracing::info!("traffic is reported again"),
+            _ => {}
+        }
+        let lasting = error.filter(|_| failed_rounds >= TELL_AFTER).map(|error| error.to_string());
+        shared.follower.amend_heartbeat(|heartbeat| heartbeat.cannot_report = lasting);
     }
 }
 
 impl Shared {
+    /// How many are alive, this one included.
+    pub fn limiters(&self) -> u64 {
+        self.follower.limiters.load(Relaxed).max(1)
+    }
+
     async fn report(&self) -> Result<(), StoreError> {
         let (now, mut tallies) = (self.config.clock.now(), Vec::new());
         self.lanes.lock().retain(|desks| {
@@ -190,7 +219,7 @@ impl Shared {
             desks.clear(now, &mut tallies);
             in_use
         });
-        self.shipper.pack(tallies, now, self.follower.limiters.load(Relaxed)).await;
+        self.shipper.pack(tallies, now, self.limiters()).await;
         self.shipper.send().await
     }
 }

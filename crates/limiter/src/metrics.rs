@@ -19,6 +19,7 @@ pub struct Metrics {
     pub(crate) batch_seconds: Histogram,
     pub(crate) failed_batches: Counter,
     pub(crate) dropped_reports: Counter,
+    pub(crate) failed_reports: Counter,
     pub(crate) denied: Counter,
     pub(crate) tenants: Gauge,
     pub(crate) in_touch: Gauge,
@@ -32,6 +33,7 @@ impl Default for Metrics {
             batch_seconds: Histogram::new(exponential_buckets(0.000_125, 2.0, 12)),
             failed_batches: Counter::default(),
             dropped_reports: Counter::default(),
+            failed_reports: Counter::default(),
             denied: Counter::default(),
             tenants: Gauge::default(),
             in_touch: Gauge::default(),
@@ -57,6 +59,11 @@ impl Metrics {
             "dropped_traffic_batches",
             "Batches of traffic data that were dropped while Redis took none",
             self.dropped_reports.clone(),
+        );
+        registry.register(
+            "failed_traffic_reports",
+            "Seconds in which Redis did not take all traffic data",
+            self.failed_reports.clone(),
         );
         registry.register("denied_calls", "Calls that named no known tenant and key", self.denied.clone());
         registry.register(

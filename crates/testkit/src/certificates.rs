@@ -1,4 +1,4 @@
-//! A certificate authority of the test's own, and one certificate from it for 127.0.0.1.
+//! A certificate authority of the test's own, and one certificate from it, by default for 127.0.0.1.
 
 use crate::{Scratch, run};
 use std::process::Command;
@@ -13,8 +13,15 @@ pub struct Certificates {
 
 impl Default for Certificates {
     fn default() -> Self {
+        Self::covering("IP:127.0.0.1")
+    }
+}
+
+impl Certificates {
+    /// `names` are as OpenSSL writes them, such as `DNS:localhost`.
+    pub fn covering(names: &str) -> Self {
         let scratch = Scratch::default();
-        scratch.write("extensions", "subjectAltName = IP:127.0.0.1\nbasicConstraints = CA:FALSE\n");
+        scratch.write("extensions", format!("subjectAltName = {names}\nbasicConstraints = CA:FALSE\n"));
         for arguments in [
             "req -x509 -newkey rsa:2048 -nodes -subj /CN=authority -keyout authority.key -out authority.pem",
             "req -newkey rsa:2048 -nodes -subj /CN=loopback -keyout key.pem -out request.pem",

@@ -31,7 +31,11 @@ impl Sentinels {
         sentinels.iter().for_each(|sentinel| sentinel.run::<()>(("SENTINEL", "DEBUG", "TILT-TRIGGER", 600_000)));
         let knows_all = |sentinel: &Redis| sentinel.info("master0").ends_with("slaves=2,sentinels=3");
         block_until("the sentinels know all servers", || sentinels.iter().all(knows_all));
-        let url = flavour.url("+sentinel", &sentinels, &format!("/{name}?sentinel_password={password}&"));
+        let url = flavour.url(
+            "+sentinel",
+            &sentinels,
+            &format!("/{name}?sentinel_username={}&sentinel_password={password}&", Redis::USER),
+        );
         Self { url, sentinels, servers: [primary, second, third] }
     }
 }

@@ -4,10 +4,14 @@ use crate::{Certificates, Port, Process, Scratch, Signal, block_until};
 use redis::{Client, FromRedisValue, InfoDict, RedisResult, ToRedisArgs};
 use std::{path::PathBuf, process::Command};
 
+const LEAST_ACL: &str = include_str!("../../../deploy/redis/tidegate.acl");
+
+/// Every URL given out is for [`Self::USER`], who has the least ACL. The test's own commands may do anything.
 pub struct Redis {
     pub process: Process,
     /// Of its Unix socket.
     pub url: String,
+    pub socket: String,
     port: Option<Port>,
     command: Command,
     scratch: Scratch,
@@ -31,7 +35,7 @@ impl Flavour<'_> {
             format!("sslrootcert={}&sslcert={}&sslkey={}", tls.authority, tls.certificate, tls.key)
         };
         let (scheme, options) = self.tls.map_or(("redis", String::new()), |tls| ("rediss", files(tls)));
-        format!("{scheme}{kind}://:{}@{}{tail}{options}", Self::PASSWORD, hosts.join(","))
+        format!("{scheme}{kind}://{}:{}@{}{tail}{options}", Redis::USER, Self::PASSWORD, hosts.join(","))
     }
 
     pub fn url_of(&self, redis: &Redis) -> String {
@@ -59,7 +63,11 @@ impl Flavour<'_> {
 }
 
 impl Redis {
-    /// Without a port or a password.
+    pub const USER: &str = "tidegate";
+    pub const SENTINEL_ACL: &str =
+        "user tidegate on >PASSWORD -@all +ping +sentinel|master +sentinel|get-master-addr-by-name";
+
+    /// Without a port.
     pub fn start() -> Self {
         Self::launch(program(false), "port 0", &[], None)
     }
@@ -67,12 +75,13 @@ impl Redis {
     fn launch(program: PathBuf, settings: &str, flags: &[&str], port: Option<Port>) -> Self {
         let scratch = Scratch::default();
         let socket = scratch.path().join("redis.sock").display().to_string();
-        let settings = format!("unixsocket {socket}\nsave \"\"\nrepl-diskless-sync-delay 0\n{settings}\n");
+        let acl = if flags.contains(&"--sentinel") { Self::SENTINEL_ACL } else { LEAST_ACL };
+        let acl = acl.replace("PASSWORD", Flavour::PASSWORD);
+        let settings = format!("unixsocket {socket}\nsave \"\"\nrepl-diskless-sync-delay 0\n{acl}\n{settings}\n");
         let mut command = Command::new(program);
         command.current_dir(scratch.path()).arg(scratch.write("redis.conf", settings)).args(flags);
-        let password = if port.is_some() { format!("?pass={}", Flavour::PASSWORD) } else { String::new() };
-        let (process, url) = (Process::start(&scratch, &mut command), format!("redis+unix://{socket}{password}"));
-        let redis = Self { process, url, port, command, scratch };
+        let url = format!("redis+unix://{socket}?user={}&pass={}", Self::USER, Flavour::PASSWORD);
+        let redis = Self { process: Process::start(&scratch, &mut command), url, socket, port, command, scratch };
         redis.wait_until_up();
         redis
     }
@@ -99,7 +108,9 @@ impl Redis {
     }
 
     pub fn attempt<T: FromRedisValue>(&self, words: impl ToRedisArgs) -> RedisResult<T> {
-        redis::Cmd::new().arg(words).query(&mut Client::open(&*self.url)?.get_connection()?)
+        let password = if self.port.is_some() { format!("?pass={}", Flavour::PASSWORD) } else { String::new() };
+        let client = Client::open(format!("redis+unix://{}{password}", self.socket))?;
+        redis::Cmd::new().arg(words).query(&mut client.get_connection()?)
     }
 
     /// One field of `INFO`, or nothing.

@@ -73,12 +73,18 @@ impl fmt::Display for Text<'_> {
 }
 
 fn describe_primary(primary: &RedisHealth) -> String {
-    let RedisHealth { address, version: Some(version), used_bytes: Some(used), .. } = primary else {
+    let RedisHealth { address, error: None, version, used_bytes, max_bytes, eviction_policy, replicas } = primary
+    else {
         return format!("{}: down", primary.address);
     };
-    let limit = primary.max_bytes.map(|max| format!(" of {}", HumanBytes(max))).unwrap_or_default();
-    let (policy, replicas) = (primary.eviction_policy.as_deref().unwrap_or_default(), primary.replicas.unwrap_or(0));
-    format!("{address}: {version}, {}{limit}, {policy}, replicas: {replicas}", HumanBytes(*used))
+    let limit = max_bytes.map(|max| format!(" of {}", HumanBytes(max))).unwrap_or_default();
+    let known = [
+        Some(version.clone().unwrap_or("up".into())),
+        used_bytes.map(|used| format!("{}{limit}", HumanBytes(used))),
+        eviction_policy.clone(),
+        replicas.map(|replicas| format!("replicas: {replicas}")),
+    ];
+    format!("{address}: {}", Vec::from_iter(known.into_iter().flatten()).join(", "))
 }
 
 fn describe_process(ProcessHealth { id, host, release, secrets, .. }: &ProcessHealth) -> String {

@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     control::{self, Settings, demo::Demo, people},
-    embedded::{DataDir, Process, disk::spare_redis_a_full_disk, start_postgres, start_redis},
+    embedded::{DataDir, Process, disk::spare_redis_a_full_disk, start_postgres, start_redis, url_of_redis},
     gateway, jobs,
 };
 use actix_web::{dev::Server, web::Data};
@@ -91,7 +91,7 @@ impl Up {
         if self.common.stores.redis_url.is_none() {
             let (process, url) = start_redis(dir).await?;
             running.children.push(process);
-            let (folder, redis_url) = (dir.path.clone(), url.clone());
+            let (folder, redis_url) = (dir.path.clone(), url_of_redis(&dir.sockets)?);
             actix_web::rt::spawn(async move { spare_redis_a_full_disk(&folder, &redis_url).await });
             self.common.stores.redis_url = Some(url);
         }

@@ -6,6 +6,7 @@ mod audit;
 mod callers;
 pub mod cases;
 mod change;
+mod counters;
 pub mod demo;
 pub mod health;
 pub mod housekeeping;

@@ -1,8 +1,8 @@
 //! The control plane's port: the REST API, its specification, and the dashboard.
 
 use super::{
-    BRIEF, Control, LENGTHY, alerts, audit, callers, cases, health, keys, lists, logins, overrides, people, policies,
-    secrets, tenants, traffic, tuning,
+    BRIEF, Control, LENGTHY, alerts, audit, callers, cases, counters, health, keys, lists, logins, overrides, people,
+    policies, secrets, tenants, traffic, tuning,
 };
 use crate::http::{self, Connections, Error, Operator, Result};
 use actix_web::{
@@ -28,6 +28,7 @@ fn routes(config: &mut ServiceConfig) {
         policies::routes,
         lists::routes,
         callers::routes,
+        counters::routes,
         overrides::routes,
         logins::routes,
         traffic::routes,

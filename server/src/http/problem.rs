@@ -143,6 +143,9 @@ impl From<sqlx::Error> for Error {
 impl From<StoreError> for Error {
     #[track_caller]
     fn from(error: StoreError) -> Self {
+        if error.is_forbidden() {
+            return Self::unavailable("Redis's ACL forbids a command that this call needs.").because(error);
+        }
         Self::unavailable("Redis is unavailable, and this call cannot do without it.").because(error)
     }
 }

@@ -95,3 +95,21 @@ test("an alert of each kind leads to the page and the hours that explain it", as
     await expect(alert(page)).toHaveCount(0);
   }
 });
+
+test("a flood's alert names its source, and leads to where its counters are pruned", async ({ tenant, user }) => {
+  const rules = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10].map((n) => ({ name: `r${n}`, key: ["user"], limit: 9, window: `${n}d` }));
+  await tenant.call("PUT", "/policy", { rules });
+  await tenant.call("PATCH", "", { counter_budget_mib: 1 });
+  await tenant.flood();
+  const { page } = await user("admin");
+  await page.goto(tenant.page("/alerts"));
+  await row(page, "A source is flooding").getByRole("link").click();
+  await expect(page.getByText("198.51.100.7 has used up its share").first()).toBeVisible();
+  await expect(button(page, "Accept as normal")).toBeHidden();
+
+  await link(page, "See the counters").click();
+  await expect(page.getByText("They take 0.8 MiB of the 1.0 MiB")).toBeVisible();
+  await button(page, "Prune").click();
+  await submit(page, "Delete them");
+  await expect(page.getByText("They take 0.0 MiB of the 1.0 MiB")).toBeVisible();
+});

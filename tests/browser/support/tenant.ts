@@ -96,6 +96,15 @@ export class Tenant {
     return { ...((await answer.json()) as Decision), status: answer.status };
   }
 
+  /** Asks as ever new users, until one is refused. */
+  async flood(): Promise<void> {
+    const key = await this.ready();
+    for (let status = 200; status === 200; ) {
+      const some = Array.from({ length: 20 }, () => this.ask({ user: crypto.randomUUID() }, key));
+      status = Math.max(...(await Promise.all(some)).map((decision) => decision.status));
+    }
+  }
+
   /** The limiter's status for an attempt at the login `password`. */
   async attempt(account: string): Promise<number> {
     return (await this.tellLimiter("/logins/password/check", { account }, await this.ready())).status;

@@ -30,6 +30,7 @@ mod changes {
     pub mod rollout;
 }
 mod connect;
+mod counters;
 mod lists;
 mod logins;
 mod operator {

@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use policy::Problem;
 use serde_json::json;
 
-use super::tuning::price::PriceCard;
+use super::{counters::CountersCard, tuning::price::PriceCard};
 use crate::{
     browser,
     client::Call,
@@ -21,7 +21,7 @@ pub fn TenantSettingsPage() -> impl IntoView {
             facts(vec![
                 ("Name", details.name),
                 ("Slug", details.slug),
-                ("Counters may use", format!("{} MiB of Redis", details.counter_budget_mib)),
+                ("Counter budget", format!("{} MiB", details.counter_budget_mib)),
             ])
         })
     };
@@ -62,6 +62,7 @@ pub fn TenantSettingsPage() -> impl IntoView {
                     "For incidents. Every rule goes on counting, but nobody is refused. It ends by itself, and is recorded in the audit log."
                 </p>
             </Card>
+            <CountersCard tenant />
             <PriceCard tenant />
             {tenant.may(Role::Admin).then(|| view! { <EraseCard tenant /> })}
             {operator
@@ -113,7 +114,7 @@ fn GeneralDialog(tenant: Tenant, operator: bool) -> impl IntoView {
     let form = Form::new(initial.unwrap_or_default(), move |body| async move {
         Call::patch(tenant.api(""), &body).json().await.map(|details| tenant.remote.set(details))
     });
-    let hint = "How much of Redis its counters may take, so that it cannot crowd out the others.";
+    let hint = "How much of Redis its counters may take, so that it cannot crowd out the others. It never gets over half of Redis.";
     view! {
         <FormDialog form title="Edit tenant" action="Save">
             <TextField at="/name" label="Name" required=true autofocus=true />

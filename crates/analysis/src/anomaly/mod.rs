@@ -63,7 +63,7 @@ pub struct Finding {
 /// For how long a signal must be normal before its alert resolves.
 pub fn calm_period(kind: AlertKind) -> Micros {
     match kind {
-        AlertKind::LoginFailures => 5 * MINUTE,
+        AlertKind::LoginFailures | AlertKind::CounterBudget => 5 * MINUTE,
         AlertKind::ListRefresh => 0,
         _ => 15 * MINUTE,
     }

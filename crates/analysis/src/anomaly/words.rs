@@ -13,6 +13,9 @@ pub fn title(kind: AlertKind, subject: &str) -> String {
         AlertKind::VolumeSpike => "Traffic is far above its usual volume".into(),
         AlertKind::VolumeDrop => "Traffic is far below its usual volume".into(),
         AlertKind::ListRefresh => format!("List {subject} cannot be refreshed"),
+        AlertKind::CounterBudget if subject.is_empty() => "Counters are short of room".into(),
+        // Titles reach the audit log, from which no address can be erased.
+        AlertKind::CounterBudget => "A source is flooding the counters".into(),
     }
 }
 

@@ -1,5 +1,6 @@
 -- Decides an attempt, and reserves it if it may go ahead. Follows records.lua.
--- Returns {'allowed', 0}, {'locked', wait}, {'challenge', failures past the threshold} or {'full', 0}.
+-- Returns {'allowed', 1 if it took room that is short}, {'locked', wait}, {'challenge', failures past the
+-- threshold}, {'full', 0} or {'past share', 0}.
 
 -- How long an attempt waits for its result, and an unsolved challenge is remembered.
 local RESERVED_FOR = 30000
@@ -28,8 +29,10 @@ if is_familiar then
 else
   for role in pairs(call.trackers) do failures = math.max(failures, #trackers[role].marks) end
 end
-local is_doubted = call.listed or failures >= threshold or (not is_familiar and (call.under_attack or used >= CROWDED))
+local is_crowded = used >= CROWDED and not is_familiar
+local is_doubted = call.listed or failures >= threshold or is_crowded or (call.under_attack and not is_familiar)
 
+if is_crowded and call.past_share then return { 'past share', 0 } end
 local is_full = used >= 1 and not is_familiar
 if is_full and (key.solution or call.trusted) then return { 'full', 0 } end
 if is_doubted and not call.trusted and not (key.solution and claim_solution()) then
@@ -47,4 +50,4 @@ for role, tracker in pairs(trackers) do
   if call.trackers[role] then table.insert(tracker.marks, { now + RESERVED_FOR, call.id, call.pair, true }) end
   save_tracker(role, tracker)
 end
-return { 'allowed', 0 }
+return { 'allowed', is_crowded and 1 or 0 }

@@ -7,8 +7,8 @@ use super::{
 };
 use crate::{
     Lane, Tenant,
+    budget::{Claim, Claimant},
     challenge::{Challenger, Solution, Unsolved},
-    lane::MAX_FALLBACK_COUNTERS,
     store::StoreError,
     traffic::LoginEvent,
 };
@@ -17,7 +17,10 @@ use policy::{
     algorithm::{Charge, Meter, Op, Role},
     engine::{Caller, Gate},
 };
-use std::sync::{Arc, atomic::Ordering::Relaxed};
+use std::sync::Arc;
+
+/// About what an attempt at a new name takes, with its solution.
+const ATTEMPT_BYTES: u64 = 600;
 
 /// What the records say of an attempt.
 enum Standing {
@@ -141,9 +144,23 @@ impl<'a> Guard<'a> {
     async fn standing(&self, solution: Option<&Solution>) -> Result<Standing, StoreError> {
         let call = self.trail.declare(self.call()).solution(solution).with("trusted", self.is_trusted());
         let call = call.with("listed", self.is_listed()).with("under_attack", self.is_under_attack());
-        let (word, number): (String, u64) = call.run(&CHECK).await?;
+        let (shared, window) = (&self.lane.limiter().0, span(self.trail.login.window));
+        // The half of the budget in which strangers are challenged is shared out like the counters' reserve.
+        let reserve = self.lane.login_budget(self.tenant) / 2 / shared.limiters();
+        let mut claim = Claim::for_login(self.caller.network, ATTEMPT_BYTES, window, self.now);
+        let culprit = shared.shares.culprit(self.tenant, &claim, reserve, self.now);
+        let (word, number): (String, u64) = call.with("past_share", culprit.is_some()).run(&CHECK).await?;
         match &*word {
-            "allowed" => Ok(Standing::Allowed),
+            "allowed" => {
+                if number > 0 {
+                    let _ = shared.shares.take(self.tenant, &mut claim, u64::MAX, self.now);
+                }
+                Ok(Standing::Allowed)
+            }
+            "past share" => {
+                shared.shares.note(self.tenant, culprit, 1, self.now);
+                Ok(Standing::Unknown)
+            }
             "locked" => Ok(Standing::Locked(number * MILLISECOND)),
             "challenge" => Ok(Standing::Doubted(number)),
             // Whatever `on_store_failure` says, or a flood of names would switch the lockout off.
@@ -174,17 +191,19 @@ impl<'a> Guard<'a> {
     /// This limiter's share of the account's budget. Every attempt counts, as its result may go to another.
     fn count_locally(&self, account: &Account) -> Standing {
         let (shared, login) = (&self.lane.limiter().0, self.trail.login);
-        let limit = u64::from(login.lock_after).div_ceil(shared.follower.limiters.load(Relaxed).max(1));
+        let limit = u64::from(login.lock_after).div_ceil(shared.limiters());
         let name = self.trail.names.account(account);
         let counter = name.bytes().fold(0, |id, byte| id << 8 | u128::from(byte));
         let meter = Meter::Sliding { limit, window: span(login.window), slice: 1 };
         let op = Op { counter, meter, cost: 1, role: Role::Enforce, sentence: None };
-        let mut store = shared.fallback.lock();
-        if store.counters() >= MAX_FALLBACK_COUNTERS {
-            return Standing::Unknown;
+        let charge = Charge { ops: [op].into_iter().collect(), peek: false };
+        let counted =
+            shared.fallback.lock().run(self.tenant, &charge, self.caller.network, |_| Claimant::Login, self.now);
+        match counted.map(|readings| readings.each[0]) {
+            Ok(reading) if reading.left > 0 => Standing::Allowed,
+            Ok(reading) => Standing::Locked(reading.after),
+            Err(_) => Standing::Unknown,
         }
-        let reading = store.run(&Charge { ops: [op].into_iter().collect(), peek: false }, self.now).each[0];
-        if reading.left > 0 { Standing::Allowed } else { Standing::Locked(reading.after) }
     }
 
     async fn report(&self, success: bool) -> Result<(), StoreError> {

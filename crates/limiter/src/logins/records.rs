@@ -43,8 +43,7 @@ impl<'a> Call<'a> {
             .with("id", format!("{:x}", rand::random::<u64>()))
             .with("injected", clock.injected().map(|now| now / MILLISECOND))
             .with("linger", clock.linger_ms())
-            // For each of the two ledgers.
-            .with("budget", tenant.counter_budget / 2)
+            .with("budget", lane.login_budget(tenant))
     }
 
     /// An argument that is `None` is left out, since Lua takes JSON's null for true.
@@ -78,6 +77,12 @@ impl<'a> Call<'a> {
 }
 
 impl Lane {
+    /// For each of the two ledgers. Like the counters', it is fitted to Redis, unless that is full and refuses by itself.
+    pub(super) fn login_budget(&self, tenant: &Tenant) -> u64 {
+        let memory = self.memory(tenant).filter(|memory| !memory.is_full());
+        memory.map_or(tenant.counter_budget, |memory| tenant.counter_budget.min(memory.total / 2).min(memory.free)) / 2
+    }
+
     /// Whether nobody has used the solution before, at any limiter.
     pub(crate) async fn claim(&self, tenant: &Tenant, solution: &Solution) -> Result<bool, StoreError> {
         let claimed: i8 = Call::new(self, tenant).ledgers().solution(Some(solution)).run(&CLAIM).await?;

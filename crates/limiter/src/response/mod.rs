@@ -143,7 +143,11 @@ impl Decision {
             reset: reset_at(quota),
         });
         let problem = (outcome != Outcome::Allowed).then(|| {
-            let plain = Problem::new(outcome, detail(&self.tenant.rules, &self.verdict, self.cost));
+            let detail = match self.no_room {
+                true => words::no_room(outcome).into(),
+                false => detail(&self.tenant.rules, &self.verdict, self.cost),
+            };
+            let plain = Problem::new(outcome, detail);
             Problem {
                 violated: self.verdict.violated.iter().map(|rule| self.rule_name(*rule)).collect(),
                 window: quota.map(|quota| quota.meter.window_seconds(quota.now)),

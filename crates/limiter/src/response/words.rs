@@ -17,6 +17,16 @@ pub fn plain_detail(outcome: Outcome) -> &'static str {
     }
 }
 
+/// For a request whose counters found no room.
+pub(super) fn no_room(outcome: Outcome) -> &'static str {
+    match outcome {
+        Outcome::Limited => {
+            "Too many different callers or requests have come from your network. Please try again later."
+        }
+        _ => "The rate limiter has no room to count this request. Please try again later.",
+    }
+}
+
 /// The outcome in plain words, for the person who made the request.
 pub fn detail(rules: &Rules, verdict: &Verdict, cost: u64) -> String {
     let (Outcome::Limited, Some(quota)) = (verdict.outcome, &verdict.quota) else {

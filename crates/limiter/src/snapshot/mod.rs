@@ -18,6 +18,7 @@ pub use format::{
 };
 pub use imports::{ImportCache, PackedImport};
 pub(crate) use listener::keep_listening;
-pub use presence::{Cause, Heartbeat, Loaded, Presence, Trouble};
+pub(crate) use presence::TROUBLE_LASTS;
+pub use presence::{Cause, Crowding, Heartbeat, Loaded, Presence, Trouble};
 pub use publisher::{Publication, Publisher, Standing};
 pub use tenant::{Tenant, TenantId};

@@ -1,6 +1,7 @@
 //! Which limiters are alive, and what each has loaded.
 
 use crate::store::{Link, StoreError, keys};
+use ipnet::IpNet;
 use policy::{Micros, SECOND};
 use redis::Cmd;
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
@@ -9,7 +10,7 @@ use std::{collections::HashMap, sync::Arc};
 /// A limiter that has been silent for this long is taken to be gone.
 const SILENCE: Micros = 5 * SECOND;
 /// One is noted each second at most, so this also bounds their number.
-const TROUBLE_LASTS: Micros = 30 * SECOND;
+pub(crate) const TROUBLE_LASTS: Micros = 30 * SECOND;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -26,6 +27,20 @@ pub struct Heartbeat {
     pub troubles: Vec<Trouble>,
     /// Calls in about the last second that named no known tenant and key.
     pub denied: u64,
+    pub crowding: Vec<Crowding>,
+    /// Why Redis has lately not taken its traffic data.
+    pub cannot_report: Option<String>,
+}
+
+/// A tenant whose counters have lately been short of room.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Crowding {
+    pub tenant: String,
+    /// One that was past its share.
+    pub source: Option<IpNet>,
+    /// For that reason or, without a source, for want of any room.
+    pub refused: u64,
+    pub at: Micros,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,7 +67,7 @@ impl Heartbeat {
         self.troubles.retain(|trouble| now.abs_diff(trouble.at) < TROUBLE_LASTS);
         let Some((tenant, error)) = failure else { return };
         let cause = match error {
-            StoreError::Overloaded => Cause::Flood,
+            StoreError::Overloaded | StoreError::TooCostly => Cause::Flood,
             StoreError::OverBudget => Cause::Budget,
             other => Cause::Redis(other.to_string()),
         };

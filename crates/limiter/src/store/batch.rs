@@ -1,6 +1,6 @@
 //! The call of `decide.lua`, and its answer. The script's head describes both.
 
-use super::{StoreError, keys, pack::Pack};
+use super::{StoreError, keys, pack::Pack, queues::Job};
 use crate::{Clock, Tenant};
 use foldhash::HashMap;
 use policy::{
@@ -17,6 +17,10 @@ pub(super) static DECIDE: LazyLock<Script> = LazyLock::new(|| Script::new(includ
 const FOREVER: Micros = 1 << 53;
 /// The receipt comes before the tenants' keys, and Lua counts from 1.
 const FIRST_KEY: u64 = 2;
+
+/// A decision's ceiling has these values for a peek, and for its tenant's own.
+const PEEKS: u64 = 0;
+const SPENDS: u64 = 1;
 
 const CLEAR: i64 = -1;
 const SHUT_OUT: i64 = -2;
@@ -61,21 +65,22 @@ impl<'a> Draft<'a> {
         }
     }
 
-    /// Adds all of one tenant's charges.
-    pub fn add<'c>(&mut self, tenant: &'a Tenant, charges: impl Iterator<Item = &'c Charge> + Clone) {
+    /// Adds all of one tenant's jobs, with the ceiling for those that have none of their own.
+    pub fn add(&mut self, tenant: &'a Tenant, ceiling: u64, jobs: &[Job]) {
         self.keys.push((&tenant.slug, None));
         self.places.clear();
         // Before any other operation can part them, since the script finds a record next to its counter.
-        for (op, record) in charges.clone().flat_map(|charge| &charge.ops).filter_map(|op| Some((op, op.record()?))) {
+        for (op, record) in jobs.iter().flat_map(|job| &job.charge.ops).filter_map(|op| Some((op, op.record()?))) {
             let next = self.keys.len() as u64;
             if self.place(tenant, op).0 == next {
                 // It gets no place of its own: across a change of time zone, one record may follow two windows' keys.
                 self.keys.push((&tenant.slug, Some(record)));
             }
         }
-        for charge in charges {
+        for Job { charge, ceiling, .. } in jobs {
+            let ceiling = if charge.peek { PEEKS } else { ceiling.map_or(SPENDS, |bytes| bytes.max(SPENDS + 1)) };
             // All operations of a request cost the same.
-            self.work.extend([charge.ops.len() as u64, charge.ops[0].cost, u64::from(!charge.peek)]);
+            self.work.extend([charge.ops.len() as u64, charge.ops[0].cost, ceiling]);
             for op in &charge.ops {
                 let (key, meter) = self.place(tenant, op);
                 let role = match op.role {
@@ -85,7 +90,7 @@ impl<'a> Draft<'a> {
                 self.work.extend([key + FIRST_KEY, meter + 1, role]);
             }
         }
-        self.tenants.extend([self.keys.len() as u64 + FIRST_KEY - 1, self.work.len() as u64, tenant.counter_budget]);
+        self.tenants.extend([self.keys.len() as u64 + FIRST_KEY - 1, self.work.len() as u64, ceiling]);
     }
 
     /// The places of an operation's key and meter, which are added if they are new.
@@ -225,6 +230,7 @@ impl Answer<'_> {
             had_room &= left >= 0;
             readings.each.push(Reading { left: left as u64, after: after as Micros, conduct });
         }
-        if had_room { Ok(readings) } else { Err(StoreError::OverBudget) }
+        let growth = |reading: &Reading| (reading.left as i64).min(0).unsigned_abs();
+        if had_room { Ok(readings) } else { Err(StoreError::Crowded(readings.each.iter().map(growth).collect())) }
     }
 }

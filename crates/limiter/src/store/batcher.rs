@@ -7,15 +7,14 @@
 
 use super::{
     Link, StoreError, Topology,
-    batch::{Batch, DECIDE, Draft, Envelope, window_of},
-    keys,
+    batch::{Batch, DECIDE, Draft, Envelope},
     link::Stop,
     node::Node,
     queues::{Job, MAX_OPS_PER_CALL, Queues, Turn},
 };
-use crate::{Clock, Metrics, Tenant};
+use crate::{Clock, Metrics, Tenant, budget::Ceilings};
 use parking_lot::Mutex;
-use policy::algorithm::{Charge, Op, Readings};
+use policy::algorithm::{Charge, Readings};
 use redis::{Pipeline, Value, aio::MultiplexedConnection};
 use std::{
     collections::VecDeque,
@@ -68,26 +67,21 @@ impl Batcher {
     }
 
     /// Runs a charge of at least one operation, or fails within the timeout.
-    pub async fn run(self: &Arc<Self>, tenant: &Arc<Tenant>, charge: Charge) -> Result<Readings, StoreError> {
+    pub async fn run(
+        self: &Arc<Self>,
+        tenant: &Arc<Tenant>,
+        charge: Charge,
+        ceiling: Option<u64>,
+    ) -> Result<Readings, StoreError> {
         let (reply, answer) = oneshot::channel();
         {
             let state = &mut *self.state.lock();
-            let job = Job { charge, deadline: Instant::now() + self.timeout, reply };
+            let job = Job { charge, ceiling, deadline: Instant::now() + self.timeout, reply };
             if let Some(turn) = state.queues.push(tenant, job)? {
                 self.line_up(state, turn);
             }
         }
         answer.await.unwrap_or(Err(StoreError::Overloaded))
-    }
-
-    pub async fn reset(&self, tenant: &Tenant, counters: &[Op]) -> Result<(), StoreError> {
-        let mut command = redis::cmd("DEL");
-        for op in counters {
-            for id in op.record().into_iter().chain([op.counter ^ window_of(&op.meter, self.clock.now())]) {
-                command.arg(keys::counter(&tenant.slug, id).as_slice());
-            }
-        }
-        if counters.is_empty() { Ok(()) } else { self.link.command(&command).await }
     }
 
     fn line_up(self: &Arc<Self>, state: &mut State, mut turn: Turn) {
@@ -238,8 +232,9 @@ impl Batcher {
         let (now, deadline) = (node.clock.now(), node.clock.in_redis(self.last_start(call)));
         let envelope = Envelope { receipt: &call.turns[0].buffers.receipt, sequence: call.sequence, now, deadline };
         let mut draft = Draft::new(envelope, &self.clock, call.ops);
-        for turn in &call.turns {
-            draft.add(&turn.tenant, turn.buffers.jobs.iter().map(|job| &job.charge));
+        let memory = node.gauge.get();
+        for Turn { tenant, buffers } in &call.turns {
+            draft.add(tenant, Ceilings::new(tenant.counter_budget, memory).anyone, &buffers.jobs);
         }
         draft.finish()
     }

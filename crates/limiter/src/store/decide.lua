@@ -13,14 +13,15 @@
 --   three flags    whether there are any logs, buckets and penalties
 --   meters         {algorithm, limit, window, its end or slice or burst, ledger grain, penalty if any}
 --                  a penalty is {4, strikes, first shut-out, longest shut-out, ledger grain}
---   tenants        for each: its last key, its last place in `work`, and the bytes that its counters may take
---   work           for each decision: operations, cost, 1 if it spends; then for each operation:
+--   tenants        for each: its last key, its last place in `work`, and the bytes up to which its counters may grow
+--   work           for each decision: operations, cost, and 0 if it peeks, 1 if it spends, or else the
+--                  bytes that hold for it in place of the tenant's; then for each operation:
 --                  key, meter, role (0 enforces; 1 is a shadow; n + 1 displaces the nth)
 --
 -- Returns a MessagePack array: Redis's time, then `left` and `after` for each operation and, under
--- a penalty, its conduct: -1 is clear, -2 is shut out, and else how long no refusal is a strike. A
--- decision that found no room in the budget has -1 as its first `left`. A batch that is not run has
--- the time alone.
+-- a penalty, its conduct: -1 is clear, -2 is shut out, and else how long no refusal is a strike. In
+-- a decision that found no room, each operation that needed some has those bytes as a negative `left`.
+-- A batch that is not run has the time alone.
 --
 -- Redis makes every function and table anew on each call, which for a lone decision is most of its
 -- cost. So only those that the batch needs are made.
@@ -53,14 +54,15 @@ for key = 1, #stored do used[key], charged[key] = false, false end
 -- A fixed window is a plain count, and is dealt with in line. Each other algorithm reads a counter
 -- into `left` and `after`, and writes it as a value and its expiry, also returning the expiry of the
 -- value that it replaces. A value without an expiry is the stored one's new tail.
-local read, write, judge
+local read, write, judge, live, joins
 if any_logs or any_buckets or any_penalties then read, write = {}, {} end
 
 if any_logs then
   -- A log is its entries, and then the sum of their hits. So a hit that joins the last changes only its tail.
   local ENTRY, ENTRY_BYTES, TAIL, TAIL_BYTES = '<I7I5', 12, '<I7I5I5', 17
   -- The offset of the first live entry, the usage that was stored, and whether a hit joins the last entry.
-  local live, was_used, joins = { unpack(used) }, { unpack(used) }, { unpack(used) }
+  local was_used
+  live, was_used, joins = { unpack(used) }, { unpack(used) }, { unpack(used) }
 
   read[SLIDING] = function(key, meter, cost)
     local limit, window = meter[2], meter[3]
@@ -197,25 +199,25 @@ for tenant = 1, #tenants, 3 do
   local ledger_key, last_work = last_key + 1, tenants[tenant + 1]
   last_key = tenants[tenant]
 
-  -- A ledger maps a time, in seconds, to the bytes that will have expired by then. New counters
-  -- stop at three quarters of the budget, which leaves those who have one room to go on. Fixed
-  -- windows that exist take no more room, and need no ledger.
-  local may_grow, crowded, full = read, false, false
+  -- A ledger maps a time, in seconds, to the bytes that will have expired by then. Fixed windows that
+  -- exist take no more room, and need no ledger. Growth is watched only if this batch could take the
+  -- tenant past its ceiling, at 160 bytes for a new counter and 12 for a log's new entry.
+  local may_grow, crowded, held = read, false, 0
   for key = ledger_key + 1, last_key do may_grow = may_grow or not stored[key] end
   if may_grow then
-    local ledger, held = stored[ledger_key] and cmsgpack.unpack(stored[ledger_key]) or {}, 0
+    local ledger = stored[ledger_key] and cmsgpack.unpack(stored[ledger_key]) or {}
     for slot, bytes in pairs(ledger) do
       if slot * 1000000 <= now or bytes <= 0 then ledger[slot] = nil else held = held + bytes end
     end
-    used[ledger_key], crowded, full = ledger, held >= tenants[tenant + 2] * 0.75, held >= tenants[tenant + 2]
+    used[ledger_key], crowded = ledger, held + (last_key - ledger_key) * 160 > tenants[tenant + 2]
   end
 
   while at <= last_work do
-    local operations, cost, spends = work[at], work[at + 1], work[at + 2] == 1
-    local first, start = at + 3, length
+    local operations, cost, spends = work[at], work[at + 1], work[at + 2] ~= 0
+    local first = at + 3
     at = first + 3 * operations
 
-    local misfits, misfit, no_room = 0, 0, false
+    local misfits, misfit, growth = 0, 0, false
     for op = first, at - 1, 3 do
       local key, meter = work[op], meters[work[op + 1]]
       local left, after
@@ -227,7 +229,8 @@ for tenant = 1, #tenants, 3 do
       end
       local numbers = 2
       if judge and meter[6] then
-        local may_strike, conduct = spends and (stored[key + 1] or not crowded), nil
+        -- New records go a little past the ceiling, or a flood would switch penalties off.
+        local may_strike, conduct = spends and (stored[key + 1] or not crowded or held < tenants[tenant + 2] * 1.2), nil
         left, after, conduct = judge(key + 1, meter, cost, may_strike, left, after)
         answer[length + 3], numbers = conduct, 3
       end
@@ -238,15 +241,31 @@ for tenant = 1, #tenants, 3 do
       if cost > left then
         work[op] = false
         if work[op + 2] == 0 then misfits, misfit = misfits + 1, (op - first) / 3 + 1 end
-      elseif crowded and not charged[key] and (not stored[key] or (full and meter[1] == SLIDING)) then
-        -- A shadow rule just goes uncounted: the request must go on as if it were absent.
-        if work[op + 2] == 0 then no_room = true else work[op] = false end
+      elseif crowded and not charged[key] and (not stored[key] or (meter[1] == SLIDING and live[key] == 1 and not joins[key])) then
+        local bytes = stored[key] and 12 or 160
+        if work[op + 2] == 0 then
+          growth = growth or {}
+          growth[length - numbers + 1] = bytes
+        elseif held + bytes > tenants[tenant + 2] then
+          -- A shadow rule just goes uncounted: the request must go on as if it were absent.
+          work[op] = false
+        elseif spends then
+          held = held + bytes
+        end
       end
     end
 
-    if spends and no_room and misfits == 0 then
-      answer[start + 1] = -1
-    elseif spends and misfits <= 1 then
+    if growth and spends and misfits == 0 then
+      local grown, ceiling = held, work[first - 1] > 1 and work[first - 1] or tenants[tenant + 2]
+      for _, bytes in pairs(growth) do grown = grown + bytes end
+      if grown > ceiling then
+        for place, bytes in pairs(growth) do answer[place] = -bytes end
+        spends = false
+      else
+        held = grown
+      end
+    end
+    if spends and misfits <= 1 then
       for op = first, at - 1, 3 do
         local key = work[op]
         if key and (misfits == 0 or work[op + 2] == misfit + 1) then

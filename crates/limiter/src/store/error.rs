@@ -16,6 +16,13 @@ pub enum StoreError {
     Overloaded,
     #[error("the tenant's counters have used up their memory budget")]
     OverBudget,
+    /// With the bytes that each of the charge's operations would have added.
+    #[error("the tenant's counters are close to their memory budget")]
+    Crowded(Box<[u64]>),
+    #[error("too many requests meet too many rules at once")]
+    TooCostly,
+    #[error("Redis is full")]
+    Full,
 }
 
 impl StoreError {
@@ -23,6 +30,11 @@ impl StoreError {
     pub fn is_refusal(&self) -> bool {
         let is_wrong = matches!(self, Self::Redis(error) if error.kind() == ErrorKind::AuthenticationFailed);
         is_wrong || self.code() == Some("NOAUTH")
+    }
+
+    /// Whether Redis is there, and does not let our user run a command.
+    pub fn is_forbidden(&self) -> bool {
+        self.code() == Some("NOPERM")
     }
 
     /// Whether this connection is no good, though a new one may be. A demoted primary is such a case.

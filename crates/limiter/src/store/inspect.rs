@@ -1,6 +1,6 @@
 //! What Redis says of itself, for the health report.
 
-use super::{Link, StoreError, Topology, keys, node::Node};
+use super::{Link, StoreError, Topology, keys, memory::used_bytes, node::Node};
 use futures_util::future::join_all;
 use redis::{Cmd, InfoDict, cmd};
 use std::{
@@ -17,17 +17,19 @@ pub struct Primary {
     pub facts: Result<Facts, StoreError>,
 }
 
+/// Hosted servers leave out parts of `INFO`, and an ACL may forbid all of it.
 #[derive(Clone, Debug, Default)]
 pub struct Facts {
-    pub version: String,
+    pub forbids_info: bool,
+    pub version: Option<String>,
     /// New at each start.
-    pub run_id: String,
+    pub run_id: Option<String>,
     pub is_replica: bool,
-    pub replicas: u64,
+    pub replicas: Option<u64>,
     pub has_append_only_file: bool,
-    pub used_bytes: u64,
+    pub used_bytes: Option<u64>,
     pub max_bytes: Option<u64>,
-    pub eviction_policy: String,
+    pub eviction_policy: Option<String>,
     /// Since it started.
     pub evicted_keys: u64,
     /// How far its clock is from this machine's, at the least.
@@ -60,32 +62,40 @@ impl Link {
 
 async fn facts(node: &Arc<Node>, in_cluster: bool) -> Result<Facts, StoreError> {
     let asked_at = SystemTime::now();
-    let info: InfoDict = Link::command_at(node, &cmd("INFO")).await?;
-    let (text, number) = (|name| info.get::<String>(name), |name| info.get::<u64>(name).unwrap_or(0));
-    let time = info.get("server_time_usec").map_or(asked_at, |micros| UNIX_EPOCH + Duration::from_micros(micros));
+    let (seconds, micros) = Link::command_at(node, &cmd("TIME")).await?;
+    let time = UNIX_EPOCH + Duration::from_secs(seconds) + Duration::from_micros(micros);
     let (behind, ahead) = (asked_at.duration_since(time), time.duration_since(SystemTime::now()));
+    let info: Option<InfoDict> = if_offered(Link::command_at(node, &cmd("INFO")).await)?;
+    let (text, number) = (|name| info.as_ref()?.get::<String>(name), |name| info.as_ref()?.get::<u64>(name));
+    let version = |name, field| Some(format!("{name} {}", text(field)?));
     let mut facts = Facts {
-        version: text("valkey_version").map_or_else(
-            || format!("Redis {}", text("redis_version").unwrap_or_default()),
-            |version| format!("Valkey {version}"),
-        ),
-        run_id: text("run_id").unwrap_or_default(),
+        forbids_info: info.is_none(),
+        version: version("Valkey", "valkey_version").or_else(|| version("Redis", "redis_version")),
+        run_id: text("run_id"),
         is_replica: text("role").is_some_and(|role| role != "master"),
         replicas: number("connected_slaves"),
-        has_append_only_file: number("aof_enabled") == 1,
-        used_bytes: number("used_memory").saturating_sub(number("mem_not_counted_for_evict")),
-        max_bytes: Some(number("maxmemory")).filter(|bytes| *bytes > 0),
-        eviction_policy: text("maxmemory_policy").unwrap_or_default(),
-        evicted_keys: number("evicted_keys"),
+        has_append_only_file: number("aof_enabled") == Some(1),
+        used_bytes: info.as_ref().and_then(used_bytes),
+        max_bytes: number("maxmemory").filter(|bytes| *bytes > 0),
+        eviction_policy: text("maxmemory_policy"),
+        evicted_keys: number("evicted_keys").unwrap_or(0),
         skew: behind.or(ahead).unwrap_or_default(),
         ..Facts::default()
     };
     if in_cluster {
-        let nodes: String = Link::command_at(node, cmd("CLUSTER").arg("NODES")).await?;
-        facts.is_moving_slots = nodes.contains("->-");
+        let nodes: Option<String> = if_offered(Link::command_at(node, cmd("CLUSTER").arg("NODES")).await)?;
+        facts.is_moving_slots = nodes.is_some_and(|nodes| nodes.contains("->-"));
         let setting: Result<(String, String), _> =
             Link::command_at(node, cmd("CONFIG").arg(("GET", "cluster-require-full-coverage"))).await;
         facts.requires_full_coverage = setting.is_ok_and(|(_, value)| value == "yes");
     }
     Ok(facts)
+}
+
+/// `None` if the command is forbidden or unknown.
+fn if_offered<T>(answer: Result<T, StoreError>) -> Result<Option<T>, StoreError> {
+    match answer {
+        Err(error) if error.is_forbidden() || error.code() == Some("ERR") => Ok(None),
+        answer => answer.map(Some),
+    }
 }

@@ -52,6 +52,16 @@ pub fn counter(slug: &str, id: CounterId) -> Key {
     of_tenant(slug, &id.to_le_bytes()[..COUNTER_ID_BYTES])
 }
 
+/// For `SCAN`.
+pub fn counter_pattern(slug: &str) -> Key {
+    of_tenant(slug, &[b'?'; COUNTER_ID_BYTES])
+}
+
+/// Whether a key that meets [`counter_pattern`] is one of those with a name, such as `login:ledger`.
+pub fn only_looks_like_a_counter(slug: &str, key: &[u8]) -> bool {
+    [b"login:".as_slice(), b"receipt:"].into_iter().any(|name| key.starts_with(&of_tenant(slug, name)))
+}
+
 /// The memory that the tenant's counters take, by when they expire.
 pub fn ledger(slug: &str) -> Key {
     of_tenant(slug, b"ledger")

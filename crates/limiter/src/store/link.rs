@@ -39,16 +39,13 @@ pub(super) struct Stop {
 impl Link {
     /// Connects on first use, on the runtime of that call.
     pub fn new(url: &str) -> Result<Self, BadUrl> {
-        Ok(Self::of(Directory::new(Location::parse(url)?)))
-    }
-
-    fn of(directory: Arc<Directory>) -> Self {
-        Self { nodes: Nodes::new(&directory.location.servers), directory }
+        let directory = Directory::new(Location::parse(url)?);
+        Ok(Self { nodes: Nodes::new(&directory.location.servers), directory })
     }
 
     /// Other connections to the same Redis.
     pub fn fork(&self) -> Self {
-        Self::of(self.directory.clone())
+        Self { directory: self.directory.clone(), nodes: self.nodes.fork() }
     }
 
     pub fn topology(&self) -> &Topology {

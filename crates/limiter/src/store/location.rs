@@ -2,7 +2,7 @@
 //!
 //! Errors never repeat the URL, since it may hold a password.
 
-use redis::{Client, ClientTlsConfig, IntoConnectionInfo, TlsCertificates, io::tcp::TcpSettings};
+use super::dialer::{Dialer, Tls};
 use std::{collections::HashMap, fmt};
 use url::{Url, form_urlencoded};
 
@@ -12,7 +12,7 @@ const OPTIONS: [&str; 5] = ["sslrootcert", "sslcert", "sslkey", "sentinel_userna
 #[error("{0}")]
 pub struct BadUrl(String);
 
-fn bad(reason: impl fmt::Display) -> BadUrl {
+pub(super) fn bad(reason: impl fmt::Display) -> BadUrl {
     BadUrl(reason.to_string())
 }
 
@@ -35,21 +35,14 @@ pub(super) struct Location {
     pub informants: Dialer,
 }
 
-/// Makes a client for any address, with one set of credentials.
-#[derive(Clone)]
-pub(super) struct Dialer {
-    template: Url,
-    certificates: Option<TlsCertificates>,
-}
-
 impl Location {
     pub fn parse(url: &str) -> Result<Self, BadUrl> {
         let (scheme, rest) = url.trim().split_once("://").unwrap_or_default();
         let (transport, kind) = scheme.split_once('+').unwrap_or((scheme, ""));
-        let transport = match (transport, kind) {
+        let has_tls = match (transport, kind) {
             ("unix", "") | ("redis" | "valkey", "unix") => return Self::of_socket(url),
-            ("redis" | "valkey", "" | "sentinel" | "cluster") => "redis",
-            ("rediss" | "valkeys", "" | "sentinel" | "cluster") => "rediss",
+            ("redis" | "valkey", "" | "sentinel" | "cluster") => false,
+            ("rediss" | "valkeys", "" | "sentinel" | "cluster") => true,
             _ => {
                 return Err(bad(
                     "it must start with redis://, redis+sentinel://, redis+cluster:// or redis+unix://, and with rediss for TLS",
@@ -62,7 +55,7 @@ impl Location {
             return Err(bad("a password's / and # must be percent-encoded"));
         }
         let (credentials, hosts) = authority.split_at(authority.rfind('@').map_or(0, |at| at + 1));
-        let mut template = Url::parse(&format!("{transport}://{credentials}host{tail}")).map_err(bad)?;
+        let mut template = Url::parse(&format!("redis://{credentials}host{tail}")).map_err(bad)?;
         let default_port = if kind == "sentinel" { 26379 } else { 6379 };
         let seeds = hosts.split(',').map(|host| seed(host, default_port)).collect::<Result<Vec<_>, _>>()?;
 
@@ -85,50 +78,36 @@ impl Location {
         };
         template.set_path(database);
 
-        let servers = Dialer { template, certificates: certificates(&options)? };
-        let informants = if kind == "sentinel" { servers.for_sentinels(&options)? } else { servers.clone() };
+        if !has_tls && options.keys().any(|name| name.starts_with("ssl")) {
+            return Err(bad("certificates need TLS, so it must start with rediss"));
+        }
+        let servers =
+            Dialer { template, tls: has_tls.then(|| Tls::new(&options, &seeds)).transpose()?.map(Into::into) };
+        let informants = if kind == "sentinel" { for_sentinels(&servers, &options)? } else { servers.clone() };
         Self::checked(topology, seeds, servers, informants)
     }
 
     fn of_socket(url: &str) -> Result<Self, BadUrl> {
-        let servers = Dialer { template: Url::parse(url).map_err(bad)?, certificates: None };
+        let servers = Dialer { template: Url::parse(url).map_err(bad)?, tls: None };
         let seeds = vec![servers.template.path().to_owned()];
         Self::checked(Topology::Single, seeds, servers.clone(), servers)
     }
 
     fn checked(topology: Topology, seeds: Vec<String>, servers: Dialer, informants: Dialer) -> Result<Self, BadUrl> {
-        let database = servers.client(&seeds[0])?.get_connection_info().redis_settings().db();
+        let database = servers.endpoint(&seeds[0])?.client.get_connection_info().redis_settings().db();
         Ok(Self { topology, seeds, database, servers, informants })
     }
 }
 
-impl Dialer {
-    pub fn client(&self, address: &str) -> Result<Client, BadUrl> {
-        let mut url = self.template.clone();
-        if !url.scheme().ends_with("unix") {
-            let (host, port) = address.rsplit_once(':').unwrap_or((address, ""));
-            url.set_host(Some(host)).map_err(bad)?;
-            url.set_port(port.parse().ok()).map_err(|()| bad("a host is missing"))?;
-        }
-        let info = url.into_connection_info().map_err(bad)?.set_tcp_settings(TcpSettings::default().set_nodelay(true));
-        match self.certificates.clone() {
-            Some(certificates) => Client::build_with_tls(info, certificates),
-            None => Client::open(info),
-        }
-        .map_err(bad)
-    }
-
-    /// Sentinels have passwords of their own, and no databases.
-    fn for_sentinels(&self, options: &HashMap<String, String>) -> Result<Self, BadUrl> {
-        let encoded = |name: &str| {
-            let text = options.get(name).map_or("", String::as_str);
-            form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
-        };
-        let (scheme, user, password) =
-            (self.template.scheme(), encoded("sentinel_username"), encoded("sentinel_password"));
-        let template = Url::parse(&format!("{scheme}://{user}:{password}@host")).map_err(bad)?;
-        Ok(Self { template, certificates: self.certificates.clone() })
-    }
+/// Sentinels have passwords of their own, and no databases.
+fn for_sentinels(servers: &Dialer, options: &HashMap<String, String>) -> Result<Dialer, BadUrl> {
+    let encoded = |name: &str| {
+        let text = options.get(name).map_or("", String::as_str);
+        form_urlencoded::byte_serialize(text.as_bytes()).collect::<String>().replace('+', "%20")
+    };
+    let (user, password) = (encoded("sentinel_username"), encoded("sentinel_password"));
+    let template = Url::parse(&format!("redis://{user}:{password}@host")).map_err(bad)?;
+    Ok(Dialer { template, tls: servers.tls.clone() })
 }
 
 /// `HOST:PORT`, as a URL has it. Redis names IPv6 addresses without brackets.
@@ -143,26 +122,12 @@ fn seed(text: &str, default_port: u16) -> Result<String, BadUrl> {
     Ok(address(host, url.port().unwrap_or(default_port)))
 }
 
-fn certificates(options: &HashMap<String, String>) -> Result<Option<TlsCertificates>, BadUrl> {
-    let read = |name: &str| {
-        let file = |path| std::fs::read(path).map_err(|error| bad(format_args!("its {name} cannot be read: {error}")));
-        options.get(name).map(file).transpose()
-    };
-    let client_tls = match (read("sslcert")?, read("sslkey")?) {
-        (Some(client_cert), Some(client_key)) => Some(ClientTlsConfig { client_cert, client_key }),
-        (None, None) => None,
-        _ => return Err(bad("sslcert and sslkey go together")),
-    };
-    let root_cert = read("sslrootcert")?;
-    Ok((client_tls.is_some() || root_cert.is_some()).then_some(TlsCertificates { client_tls, root_cert }))
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
 
     fn access(dialer: &Dialer) -> (String, Option<String>, i64) {
-        let client = dialer.client("[::1]:7").unwrap();
+        let client = dialer.endpoint("[::1]:7").unwrap().client;
         let (address, settings) = (client.get_connection_info().addr(), client.get_connection_info().redis_settings());
         (address.to_string(), settings.password().map(Into::into), settings.db())
     }
@@ -191,6 +156,7 @@ mod tests {
             ("redis+cluster://:hunter2@a,", "host is missing"),
             ("redis+cluster://:hunter2@a/1", "only database 0"),
             ("rediss://:hunter2@a?sslrootcert=/no/such/file", "sslrootcert cannot be read"),
+            ("redis://:hunter2@a?sslrootcert=/no/such/file", "need TLS"),
         ] {
             let error = Location::parse(url).err().expect(url).to_string();
             assert!(error.contains(reason) && !error.contains("hunter2"), "{url}: {error}");

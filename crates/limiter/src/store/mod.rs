@@ -4,23 +4,28 @@
 //! `batcher` sends them together in the next. There is no timer: a lone decision leaves at once.
 //!
 //! A [`Link`] reads its `location` from a URL, asks the `directory` which server holds a key, and
-//! calls that `node`.
+//! calls that `node`, on a connection from the `dialer`.
 
 mod batch;
 mod batcher;
+mod dialer;
 mod directory;
 mod error;
+mod forget;
 mod inspect;
 pub(crate) mod keys;
 mod link;
 mod location;
+mod memory;
 mod node;
 mod pack;
 mod queues;
 
 pub(crate) use batcher::Batcher;
 pub use error::StoreError;
+pub use forget::{Pruned, Pruning, Usage};
 pub use inspect::{Facts, Primary};
 pub use link::Link;
 pub use location::{BadUrl, Topology};
+pub(crate) use memory::Memory;
 pub(crate) use node::Node;

@@ -4,12 +4,16 @@
 //! caller's deadline, the breaker opens: calls then fail at once, while a task of its own goes on
 //! connecting. So an outage costs callers no waiting, and its end needs no request to find it.
 
-use super::{StoreError, location::Dialer};
+use super::{
+    StoreError,
+    dialer::{Dialer, Endpoint},
+    memory::Gauge,
+};
 use crate::Clock;
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use redis::{
-    AsyncConnectionConfig, Client, RedisResult,
+    RedisResult,
     aio::{MultiplexedConnection, PubSub},
 };
 use std::{
@@ -33,7 +37,8 @@ pub(crate) struct Node {
     pub address: String,
     /// Each server of a cluster has its own time, and judges deadlines by it.
     pub(super) clock: Clock,
-    client: Client,
+    pub(super) gauge: Arc<Gauge>,
+    endpoint: Endpoint,
     state: watch::Sender<State>,
 }
 
@@ -90,7 +95,7 @@ impl Node {
     }
 
     pub(super) async fn subscriber(&self) -> RedisResult<PubSub> {
-        self.client.get_async_pubsub().await
+        self.endpoint.subscriber().await
     }
 
     fn blame(&self, used: Option<&Arc<Connection>>, error: &StoreError) {
@@ -112,7 +117,7 @@ impl Node {
                 (State::Down(error), _) => return Err(error),
                 (State::Idle, _) => {
                     if self.change(|state| matches!(state, State::Idle).then(|| State::Connecting(Instant::now()))) {
-                        tokio::spawn(Connector(Some(Arc::downgrade(self))).run(self.client.clone()));
+                        tokio::spawn(Connector(Some(Arc::downgrade(self))).run(self.endpoint.clone()));
                     }
                 }
                 // The state is read once more, in case it changed before we listened.
@@ -136,11 +141,10 @@ async fn ping(mut connection: MultiplexedConnection) -> RedisResult<()> {
 struct Connector(Option<Weak<Node>>);
 
 impl Connector {
-    async fn run(mut self, client: Client) {
-        let config = AsyncConnectionConfig::new().set_connection_timeout(None).set_response_timeout(None);
+    async fn run(mut self, endpoint: Endpoint) {
         loop {
             let attempt = async {
-                let multiplexed = client.get_multiplexed_async_connection_with_config(&config).await?;
+                let multiplexed = endpoint.connect().await?;
                 // A server that is frozen or loading still accepts connections.
                 ping(multiplexed.clone()).await?;
                 RedisResult::Ok(Connection { multiplexed, heard_at: Instant::now().into() })
@@ -176,11 +180,18 @@ impl Drop for Connector {
 pub(super) struct Nodes {
     dialer: Dialer,
     known: Mutex<HashMap<String, Arc<Node>>>,
+    /// Shared with forks.
+    gauges: Arc<Mutex<HashMap<String, Weak<Gauge>>>>,
 }
 
 impl Nodes {
     pub fn new(dialer: &Dialer) -> Self {
-        Self { dialer: dialer.clone(), known: Mutex::default() }
+        Self { dialer: dialer.clone(), known: Mutex::default(), gauges: Arc::default() }
+    }
+
+    /// Other connections to the same servers.
+    pub fn fork(&self) -> Self {
+        Self { gauges: self.gauges.clone(), ..Self::new(&self.dialer) }
     }
 
     /// A new address means that the layout has changed, so nodes that are no longer `wanted` go.
@@ -189,12 +200,20 @@ impl Nodes {
         if let Some(node) = known.get(address) {
             return Ok(node.clone());
         }
-        let client =
-            self.dialer.client(address).map_err(|error| StoreError::NoPrimary(format!("{address}: {error}")))?;
-        let state = watch::Sender::new(State::Idle);
-        let node = Arc::new(Node { address: address.into(), clock: Clock::default(), client, state });
+        let endpoint =
+            self.dialer.endpoint(address).map_err(|error| StoreError::NoPrimary(format!("{address}: {error}")))?;
+        let (state, gauge) = (watch::Sender::new(State::Idle), self.gauge(address));
+        let node = Arc::new(Node { address: address.into(), clock: Clock::default(), gauge, endpoint, state });
         known.retain(|address, _| wanted(address));
         known.insert(address.into(), node.clone());
         Ok(node)
+    }
+
+    fn gauge(&self, address: &str) -> Arc<Gauge> {
+        let mut gauges = self.gauges.lock();
+        gauges.retain(|_, gauge| gauge.strong_count() > 0);
+        let gauge = gauges.get(address).and_then(Weak::upgrade).unwrap_or_default();
+        gauges.insert(address.into(), Arc::downgrade(&gauge));
+        gauge
     }
 }

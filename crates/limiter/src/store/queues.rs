@@ -24,6 +24,8 @@ const SWEEP: Duration = Duration::from_secs(10);
 
 pub(super) struct Job {
     pub charge: Charge,
+    /// The bytes up to which it may make its tenant's counters grow, if not as far as anyone may.
+    pub ceiling: Option<u64>,
     pub deadline: Instant,
     pub reply: oneshot::Sender<Result<Readings, StoreError>>,
 }

@@ -1,6 +1,6 @@
 //! The control plane's side of the traffic streams.
 
-use super::{Batch, Kind, format::FIELD};
+use super::{Batch, Counts, Kind, LoginTraffic, RefusedCallers, Samples, format::FIELD};
 use crate::store::{Link, StoreError, keys};
 use redis::Cmd;
 use std::{collections::HashMap, sync::Arc, time::Duration};
@@ -33,8 +33,18 @@ impl Inbox {
         Ok(Delivery { batches, ids: entries.into_iter().map(|(id, _)| id).collect() })
     }
 
-    /// How long the oldest batch has been waiting.
-    pub async fn backlog<K: Kind>(&self) -> Result<Duration, StoreError> {
+    /// How long the oldest batch of any kind has been waiting.
+    pub async fn backlog(&self) -> Result<Duration, StoreError> {
+        let waits = tokio::try_join!(
+            self.backlog_of::<Counts>(),
+            self.backlog_of::<LoginTraffic>(),
+            self.backlog_of::<RefusedCallers>(),
+            self.backlog_of::<Samples>(),
+        )?;
+        Ok(waits.0.max(waits.1).max(waits.2).max(waits.3))
+    }
+
+    async fn backlog_of<K: Kind>(&self) -> Result<Duration, StoreError> {
         let (oldest, now) = (self.read::<K>(1).await?.ids.pop(), self.0.time_near(&keys::traffic(K::NAME)).await?);
         let added_at =
             oldest.and_then(|id| id.split('-').next()?.parse().ok()).map_or(Duration::MAX, Duration::from_millis);

@@ -22,6 +22,8 @@ static APPEND: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("app
 
 /// For each kind.
 const OUTBOX_BYTES: usize = 16 << 20;
+/// A stream may take a sixteenth of its Redis, but always this much.
+const LEAST_STREAM_BYTES: u64 = 256 << 10;
 /// For each lane, tenant and second.
 const MAX_SAMPLES: usize = 10_000;
 /// A tenant's totals are sent once more after this many idle rounds, in case its last batch was lost.
@@ -84,12 +86,11 @@ impl Shipper {
         }
     }
 
+    /// One kind that fails does not hold up the others, whose streams may be on other shards.
     pub async fn send(&self) -> Result<(), StoreError> {
-        let (counts, logins, callers, samples) = &mut *self.outboxes.lock().await;
-        counts.send(&self.link).await?;
-        logins.send(&self.link).await?;
-        callers.send(&self.link).await?;
-        samples.send(&self.link).await
+        let ((counts, logins, callers, samples), link) = (&mut *self.outboxes.lock().await, &*self.link);
+        let sent = tokio::join!(counts.send(link), logins.send(link), callers.send(link), samples.send(link));
+        sent.0.and(sent.1).and(sent.2).and(sent.3)
     }
 }
 
@@ -142,9 +143,32 @@ impl<K: Kind + Default> Outbox<K> {
     /// In order, since the control plane takes a lower sequence for a repeat.
     async fn send(&mut self, link: &Link) -> Result<(), StoreError> {
         while let Some(batch) = self.waiting.front() {
-            link.script::<()>(APPEND.key(keys::traffic(K::NAME)).arg(FIELD).arg(batch).arg(K::STREAM_BYTES)).await?;
+            let stream = keys::traffic(K::NAME);
+            let share = link.memory_near(stream.as_bytes()).map_or(u64::MAX, |memory| memory.total / 16);
+            let cap = share.clamp(LEAST_STREAM_BYTES, K::STREAM_BYTES);
+            link.script::<()>(APPEND.key(stream).arg(FIELD).arg(batch).arg(cap)).await?;
             self.waiting.pop_front();
         }
         Ok(())
+    }
+}
+
+#[tokio::test]
+async fn a_stream_stays_within_its_cap_and_keeps_the_newest() {
+    let redis = testkit::Redis::start();
+    let (link, stream, cap) = (Link::new(&redis.url).unwrap(), keys::traffic("any"), 200_000);
+    let entries = || redis.run::<Vec<(String, Vec<Vec<u8>>)>>(("XRANGE", &stream, "-", "+"));
+    // As release 0.1.0 wrote it.
+    redis.run::<()>(("XADD", &stream, "*", FIELD, "old"));
+    for nth in 0..300 {
+        let batch = vec![nth as u8; [10, 3_000, 30_000][nth % 7 % 3]];
+        link.script::<()>(APPEND.key(&stream).arg(FIELD).arg(&batch).arg(cap)).await.unwrap();
+        let entries = entries();
+        let bytes: usize = entries.iter().map(|(_, fields)| fields[1].len()).sum();
+        assert!(bytes <= cap && (nth < 30 || bytes > cap / 2), "{bytes} after {nth}");
+        assert_eq!(entries.last().unwrap().1[1], batch);
+        if nth % 50 == 0 {
+            redis.run::<()>(("XDEL", &stream, &entries[0].0));
+        }
     }
 }

@@ -180,25 +180,6 @@ async fn a_sliding_windows_state_stays_small_whatever_its_traffic() {
 }
 
 #[tokio::test]
-async fn a_tenant_over_its_budget_gets_no_new_counters_and_harms_nobody() {
-    let (rig, policy) = (Rig::new(), per_ip("limit: 5, window: 1m"));
-    let greedy = rig.load(&Snapshot::new("greedy", 1, &policy).with(|settings| settings.counter_budget = 16_300)).await;
-    let ask = async |nth| {
-        let request = Request { peer: nth_caller(nth), ..request(&rig.lane) };
-        rig.lane.decide(greedy.clone(), &request).await.verdict.outcome
-    };
-    let mut admitted = 0;
-    for nth in 0..200 {
-        admitted += usize::from(ask(nth).await == Allowed);
-    }
-    assert_eq!(admitted, 76, "three quarters of the budget, at 161 bytes each");
-    assert_eq!([ask(0).await, ask(200).await], [Allowed, Unavailable]);
-    assert_eq!(outcomes(&rig.lane, &rig.load(&Snapshot::new("modest", 1, &policy)).await).await, [Allowed]);
-    rig.at(120.0);
-    assert_eq!(ask(200).await, Allowed);
-}
-
-#[tokio::test]
 async fn remembered_refusals_do_not_hide_a_flood_from_the_penalty() {
     let (rig, fields) = (Rig::new(), "limit: 1, window: 1m, penalty: {after: 2, duration: 10m}");
     let (tenant, other) = (tenant("shop", &per_ip(fields)), rig.limiter.lane());

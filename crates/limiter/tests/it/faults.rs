@@ -72,7 +72,7 @@ async fn once_the_breaker_is_open_nobody_waits_and_it_closes_by_itself() {
 async fn a_demoted_primary_is_left_for_whatever_its_address_leads_to_next() {
     let (rig, tenant) = (Rig::new(), tenant("shop", THREE_AN_HOUR));
     assert_eq!(outcomes(&rig.lane, &tenant).await, [Allowed]);
-    let (successor, socket) = (Redis::start(), |redis: &Redis| redis.url.replace("redis+unix://", ""));
+    let (successor, socket) = (Redis::start(), |redis: &Redis| redis.socket.clone());
     // Nothing listens on port 0, so it only stops taking writes.
     rig.redis.run::<()>(&["REPLICAOF", "127.0.0.1", "0"]);
     std::fs::hard_link(socket(&successor), socket(&rig.redis) + ".next").unwrap();
@@ -91,7 +91,7 @@ async fn many_tenants_share_a_call_and_keep_their_own_budgets() {
 
     let before = rig.script_calls();
     let decisions = join_all(tenants.iter().map(|tenant| decide(&rig.lane, tenant))).await;
-    assert_eq!(rig.script_calls() - before, 1);
+    assert_eq!(rig.script_calls() - before, 2, "the cramped one asks again");
     for (nth, decision) in decisions.iter().enumerate() {
         assert_eq!(decision.verdict.outcome, if nth == 7 { Unavailable } else { Allowed }, "tenant {nth}");
     }
@@ -136,8 +136,9 @@ async fn a_flood_is_shed_at_its_own_queue_and_not_at_another_tenants() {
 /// A way to Redis that, when the flag is set, hangs up in place of passing one answer on.
 async fn lossy_proxy(redis: &Redis) -> (String, Arc<AtomicBool>) {
     let (listener, lose) = (TcpListener::bind("127.0.0.1:0").await.unwrap(), Arc::new(AtomicBool::new(false)));
-    let result = (format!("redis://{}", listener.local_addr().unwrap()), lose.clone());
-    let socket = redis.url.trim_start_matches("redis+unix://").to_owned();
+    let url = format!("redis://{}:{}@{}", Redis::USER, Flavour::PASSWORD, listener.local_addr().unwrap());
+    let result = (url, lose.clone());
+    let socket = redis.socket.clone();
     tokio::spawn(async move {
         while let Ok((client, _)) = listener.accept().await {
             let (mut answers, mut to_redis) = UnixStream::connect(&socket).await.unwrap().into_split();

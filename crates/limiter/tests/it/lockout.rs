@@ -310,6 +310,22 @@ async fn a_full_budget_turns_strangers_away_even_if_they_solve() {
 }
 
 #[tokio::test]
+async fn a_source_that_solves_every_challenge_still_has_only_its_share() {
+    let rig = Rig::new();
+    let door = Door::of(&rig, &Snapshot::new("shop", 1, &login("")).with(|own| own.counter_budget = 40_000)).await;
+    let attempt = async |nth: u16, name: &str| match door.check(from(nth, name)).await {
+        Challenge => door.check_solved(from(nth, name), &testkit::solve(&door.challenge(from(nth, name)).await)).await,
+        outcome => outcome,
+    };
+    let mut names = 0;
+    while attempt(1, &format!("made-up-{names}")).await == Allowed {
+        names += 1;
+    }
+    assert!(names > 10, "{names}");
+    assert_eq!(attempt(2, "carol").await, Allowed);
+}
+
+#[tokio::test]
 async fn without_redis_the_policy_says_what_happens() {
     let nowhere = testkit::Scratch::default();
     let lane = Limiter::start(config(&format!("redis+unix://{}/absent.sock", nowhere.path().display()))).lane();

@@ -1,6 +1,7 @@
 //! The limiter against a real Redis, with the time injected wherever a window matters.
 
 mod answers;
+mod budgets;
 mod challenges;
 mod clearance;
 mod counters;

@@ -21,6 +21,8 @@ use std::fmt;
 /// The largest policy text, in bytes.
 pub const MAX_BYTES: usize = 2 << 20;
 pub const MAX_RULES: usize = 2_000;
+/// The most rules under which one request may be counted.
+pub const MAX_RULES_AT_ONCE: usize = 64;
 pub const MAX_TIERS: usize = 50;
 pub const MAX_LOGINS: usize = 20;
 pub const MAX_LISTS: usize = 100;
@@ -70,8 +72,9 @@ pub fn yaml(text: &str) -> Result<Policy, Vec<Problem>> {
 pub fn value(document: &Value) -> Result<Policy, Vec<Problem>> {
     let policy = node::walk(document, sections::policy)?;
     // Only a policy that was read whole can be judged whole.
-    let unreachable = review::unreachable_rules(&policy, &review::Effort::new());
-    if unreachable.is_empty() { Ok(policy) } else { Err(unreachable) }
+    let mut problems = review::unreachable_rules(&policy, &review::Effort::new());
+    problems.extend(review::costly_requests(&policy, &review::Effort::new()));
+    if problems.is_empty() { Ok(policy) } else { Err(problems) }
 }
 
 /// Checks a policy that was built or edited in code, and returns its canonical form.

@@ -1,5 +1,6 @@
 //! Policies for their reviewers: in sentences, as differences, and with what looks like a mistake.
 
+mod cost;
 mod coverage;
 mod diff;
 mod items;
@@ -7,6 +8,7 @@ mod lint;
 mod merge;
 mod words;
 
+pub(crate) use cost::costly_requests;
 pub(crate) use coverage::{Effort, unreachable_rules};
 pub use diff::{Change, ChangeKind, Section, diff};
 pub use lint::lint;

@@ -147,7 +147,7 @@ fn bad_syntax_has_a_line() {
 #[test]
 fn input_past_the_stated_limits_is_refused() {
     let rules = |count| {
-        let rules = (0..count).map(|nth| json!({"name": nth, "key": [], "limit": 1, "window": 1}));
+        let rules = (0..count).map(|nth| json!({"name": nth, "mode": "off", "key": [], "limit": 1, "window": 1}));
         read::value(&json!({"rules": Vec::from_iter(rules)}))
     };
     assert_eq!(rules(2_000).unwrap().rules.len(), 2_000);
@@ -165,7 +165,9 @@ fn input_past_the_stated_limits_is_refused() {
 fn aliases_may_be_shared_but_not_multiplied() {
     let shared: String = (1..300).map(|nth| format!("- {{<<: *first, name: r{nth}}}\n")).collect();
     assert_eq!(
-        policy(&format!("rules:\n- &first {{name: r0, key: [ip], limit: 1, window: 1m}}\n{shared}")).rules.len(),
+        policy(&format!("rules:\n- &first {{name: r0, mode: off, key: [ip], limit: 1, window: 1m}}\n{shared}"))
+            .rules
+            .len(),
         300
     );
 

@@ -1,5 +1,6 @@
-//! Alerts: `watch` and `logins` find what is wrong, `life` opens and resolves, and `delivery` tells.
+//! Alerts: `watch`, `logins` and `crowding` find what is wrong, `life` opens and resolves, and `delivery` tells.
 
+mod crowding;
 mod delivery;
 mod life;
 mod logins;
@@ -8,6 +9,8 @@ mod past;
 mod watch;
 mod webhooks;
 
+pub(super) use crowding::Crowded;
+pub use crowding::watch_crowding;
 pub use delivery::{deliver_due, expire};
 pub use logins::{LoginWatch, judge_login, watch_logins};
 pub use watch::{watch_lists, watch_traffic};
@@ -100,8 +103,11 @@ async fn accept_alert(
         if alert.state == AlertState::Resolved {
             return Err(Error::conflict("This alert is resolved already."));
         }
-        if alert.kind == AlertKind::ListRefresh {
-            return Err(Error::conflict("This alert resolves when the list is refreshed, or loses its source."));
+        if !alert.kind.has_baseline() {
+            return Err(Error::conflict(match alert.kind {
+                AlertKind::ListRefresh => "This alert resolves when the list is refreshed, or loses its source.",
+                _ => "This alert resolves when the counters have room again, or the source stops.",
+            }));
         }
         change.record("alert.accept", id, format!("Accepted as normal: {}", alert.title));
         life::resolve(&control, change, id, Utc::now(), Ending::Accepted(&text)).await

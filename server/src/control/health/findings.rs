@@ -2,8 +2,10 @@
 
 use super::{
     lag::Place,
+    remedies::remedy,
     signs::{Records, Signs, describe_limiter},
 };
+use crate::control::alerts::Crowded;
 use api::{
     Condition::{self, *},
     HealthFinding, ProcessHealth, Topology,
@@ -25,49 +27,6 @@ const MAX_BACKLOG: Duration = Duration::from_secs(10);
 const MAX_DENIED_PER_SECOND: u64 = 100;
 /// A fault that all tenants share must not bury the others.
 const MAX_OF_A_CONDITION: usize = 10;
-
-fn remedy(condition: Condition) -> &'static str {
-    match condition {
-        PostgresDown => "Start Postgres, or mend `--database-url`. Control planes reconnect by themselves.",
-        DiskFull => super::disk::REMEDY,
-        PostgresRestored => {
-            "Revoke again every key that was revoked after the backup, and make the later changes again."
-        }
-        NoControlPlane => "Start `tidegate control`. Until then limiters keep their rules, and counts wait in Redis.",
-        NoLimiter => "Start `tidegate limiter` with this Redis.",
-        RedisDown => "Start Redis, let the failover finish, or mend `--redis-url`. Everything reconnects by itself.",
-        RedisFull => "Raise `maxmemory`, or lower the counter budget of the tenant that fills it.",
-        RedisEvicts => "Set `maxmemory-policy` to `noeviction`, so that a full Redis refuses in place of forgetting.",
-        NoReplica => "Add a replica, or bring back the one that is down.",
-        FullCoverage => "Set `cluster-require-full-coverage` to `no` on every node.",
-        SlotsMoving => "Let the move finish. If it was broken off, run `redis-cli --cluster fix`.",
-        CountersLost => {
-            "Rules need no repair, and counters refill. To lose less, use `noeviction`, the append-only file, and a replica."
-        }
-        ClocksDiffer => {
-            "Run NTP on every machine. Limits stay exact, but a failover to another clock shifts their windows."
-        }
-        ReleasesDiffer => "Finish the upgrade: limiters first, then control planes.",
-        SecretsDiffer => {
-            "Give every process the same `TIDEGATE_SECRET`, or the missing one as `TIDEGATE_FALLBACK_SECRET`."
-        }
-        SecretRotating => "Follow the runbook's steps for rotating the secret.",
-        RulesUnpublished => "See that a control plane runs, and look in its log for the job `publishing`.",
-        LimiterBehind => "Read that limiter's log. A damaged snapshot is published again by itself.",
-        CountsWaiting => {
-            "See that a control plane runs and reaches Postgres. The oldest counts are dropped past 64 MiB."
-        }
-        CountsDropped => "Nothing can bring them back; decisions were not affected. Look for the outage at that time.",
-        DecisionsFailing => "If Redis is up, look for slow commands or a lossy network, or raise `--decision-timeout`.",
-        TenantFlooding => "Block the source, or add limiters and shards. Other tenants have their own queues.",
-        OverBudget => {
-            "Raise the tenant's `counter_budget_mib`, or shorten the windows of rules that count many callers."
-        }
-        UnknownKeys => {
-            "Look for an app with a revoked key, or close the limiters' port to strangers. Such calls cost no memory."
-        }
-    }
-}
 
 #[derive(Default)]
 struct Findings(Vec<HealthFinding>);
@@ -139,11 +98,14 @@ impl Findings {
         for primary in signs.primaries.iter().flatten() {
             match &primary.facts {
                 Ok(facts) => self.in_primary(&format!("Redis at {}", primary.address), facts, signs.topology),
+                Err(error) if error.is_forbidden() => self.add(Critical, RedisForbids, error.to_string()),
                 Err(error) => self.add(Critical, RedisDown, format!("{WITHOUT_REDIS} ({}: {error})", primary.address)),
             }
         }
         let failure = [signs.primaries.as_ref().err(), signs.limiters.as_ref().err(), signs.backlog.as_ref().err()];
-        if let Some(error) = failure.into_iter().flatten().next()
+        if let Some(error) = &signs.forbidden {
+            self.add(Critical, RedisForbids, error);
+        } else if let Some(error) = failure.into_iter().flatten().next()
             && self.0.iter().all(|finding| finding.condition != RedisDown)
         {
             self.add(Critical, RedisDown, format!("{WITHOUT_REDIS} ({error})"));
@@ -157,10 +119,16 @@ impl Findings {
         if facts.is_replica {
             self.add(Critical, RedisDown, format!("{name} is a replica, and takes no writes."));
         }
-        let evicts = facts.eviction_policy != "noeviction";
-        match facts.max_bytes.map(|max| 100 * facts.used_bytes / max) {
+        if facts.forbids_info {
+            let summary = format!(
+                "{name} works, but does not allow INFO. So budgets are not fitted to its memory, and nobody sees it fill up or lose data."
+            );
+            self.add(Warning, RedisForbids, summary);
+        }
+        let evicts = facts.eviction_policy.as_ref().filter(|policy| *policy != "noeviction");
+        match facts.used_bytes.zip(facts.max_bytes).map(|(used, max)| 100 * used / max) {
             // It hovers just below its limit, as keys expire and new ones take their place.
-            Some(98..) if !evicts => self.add(
+            Some(98..) if evicts.is_none() => self.add(
                 Critical,
                 RedisFull,
                 format!("{name} is full. Each rule does what its `on_store_failure` says."),
@@ -168,11 +136,10 @@ impl Findings {
             Some(percent @ 85..) => self.add(Warning, RedisFull, format!("{name} is {}% full.", percent.min(100))),
             _ => {}
         }
-        if evicts {
-            let summary = format!("{name} has the policy {}, and forgets counters when full.", facts.eviction_policy);
-            self.add(Warning, RedisEvicts, summary);
+        if let Some(policy) = evicts {
+            self.add(Warning, RedisEvicts, format!("{name} has the policy {policy}, and forgets counters when full."));
         }
-        if topology != Topology::Single && facts.replicas == 0 {
+        if topology != Topology::Single && facts.replicas == Some(0) {
             self.add(Warning, NoReplica, format!("{name} has no replica to fail over to."));
         }
         if facts.requires_full_coverage {
@@ -189,18 +156,29 @@ impl Findings {
         if limiters.is_empty() {
             self.add(Critical, NoLimiter, "No limiter is in touch with Redis.");
         }
-        for Heartbeat { host, troubles, denied, .. } in limiters {
+        let crowded = Crowded::among(limiters);
+        for crowded in crowded.iter().filter(|crowded| scope.is_none_or(|slug| slug == crowded.tenant)) {
+            let urgency = if crowded.source.is_empty() && crowded.refused > 0 { Critical } else { Warning };
+            self.add_for(Some(crowded.tenant), urgency, OverBudget, crowded.summary());
+        }
+        for Heartbeat { host, troubles, denied, cannot_report, .. } in limiters {
+            if let Some(error) = cannot_report {
+                let summary =
+                    format!("The limiter on {host} cannot report its traffic, so charts and alerts lack it: {error}");
+                self.add(Warning, CountsUnsent, summary);
+            }
             for trouble in troubles.iter().filter(|trouble| scope.is_none_or(|slug| slug == trouble.tenant)) {
                 let (tenant, condition, reason) = match &trouble.cause {
                     Cause::Flood => (Some(&*trouble.tenant), TenantFlooding, "they came faster than Redis took them"),
-                    Cause::Budget => {
-                        (Some(&*trouble.tenant), OverBudget, "the counters have used up their memory budget")
-                    }
+                    Cause::Budget => (
+                        Some(&*trouble.tenant),
+                        OverBudget,
+                        "the records of logins and challenges, or counters, have used up their budget",
+                    ),
                     Cause::Redis(error) => (None, DecisionsFailing, &**error),
                 };
-                let summary = format!(
-                    "In the last 30 s, requests to the limiter on {host} went as `on_store_failure` says: {reason}."
-                );
+                let summary =
+                    format!("In the last 30 s, requests to the limiter on {host} were not counted in Redis: {reason}.");
                 self.add_for(tenant, Warning, condition, summary);
             }
             if *denied > MAX_DENIED_PER_SECOND {
@@ -281,7 +259,7 @@ impl Findings {
 fn conditions_that_need_another_machine_or_a_long_wait_are_found() {
     use limiter::{snapshot::Trouble, store::Primary};
 
-    let facts = Facts { eviction_policy: "noeviction".into(), skew: 2 * MAX_SKEW, ..Facts::default() };
+    let facts = Facts { skew: 2 * MAX_SKEW, ..Facts::default() };
     let flood = Trouble { tenant: "shop".into(), cause: Cause::Flood, at: 0 };
     let limiter = Heartbeat { release: "2.0.0".into(), troubles: vec![flood], ..Heartbeat::default() };
     let records = Records {
@@ -300,6 +278,7 @@ fn conditions_that_need_another_machine_or_a_long_wait_are_found() {
         backlog: Ok(2 * MAX_BACKLOG),
         lags: Ok(Vec::new()),
         own_secrets: None,
+        forbidden: None,
     };
     let conditions = |scope| of(&signs, scope).iter().map(|finding| finding.condition).collect::<Vec<_>>();
     let others = [ClocksDiffer, CountsWaiting, TenantFlooding, ReleasesDiffer];

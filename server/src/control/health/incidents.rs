@@ -95,28 +95,29 @@ pub async fn watch(control: &Control) -> Result<()> {
 async fn watch_primaries(db: &PgPool, primaries: &[Primary]) -> Result<()> {
     let known: Vec<(String, String, i64)> =
         sqlx::query_as("SELECT run_id, address, evicted_keys FROM redis_primaries").fetch_all(db).await?;
+    let facts = primaries.iter().filter_map(|primary| Some((&primary.address, primary.facts.as_ref().ok()?)));
     let answering: Vec<_> =
-        primaries.iter().filter_map(|primary| Some((&primary.address, primary.facts.as_ref().ok()?))).collect();
-    for (address, facts) in &answering {
+        facts.filter_map(|(address, facts)| Some((address, facts.run_id.as_ref()?, facts))).collect();
+    for (address, run_id, facts) in &answering {
         let evicted = facts.evicted_keys as i64;
-        let before = known.iter().find(|(run_id, ..)| *run_id == facts.run_id).map(|(.., evicted)| *evicted);
+        let before = known.iter().find(|(own, ..)| own == *run_id).map(|(.., evicted)| *evicted);
         if before != Some(evicted) {
             let save = sqlx::query(
                 "INSERT INTO redis_primaries VALUES ($1, $2, $3)
                  ON CONFLICT (run_id) DO UPDATE SET evicted_keys = $3 WHERE redis_primaries.evicted_keys = $4",
             );
-            let saved = save.bind(&facts.run_id).bind(address).bind(evicted).bind(before).execute(db).await?;
+            let saved = save.bind(run_id).bind(address).bind(evicted).bind(before).execute(db).await?;
             if let Some(before) = before.filter(|before| *before < evicted && saved.rows_affected() > 0) {
                 record(db, Kind::Evicted, address, evicted - before).await?;
             }
         }
     }
-    // One that does not answer may be any of those that we knew.
+    // One that does not answer, or gives no id, may be any of those that we knew.
     let is_gone =
-        |run_id: &str| answering.len() == primaries.len() && answering.iter().all(|(_, facts)| facts.run_id != run_id);
+        |run_id: &str| answering.len() == primaries.len() && answering.iter().all(|(_, own, _)| *own != run_id);
     for (run_id, address, _) in known.iter().filter(|(run_id, ..)| is_gone(run_id)) {
         let deleted = sqlx::query("DELETE FROM redis_primaries WHERE run_id = $1").bind(run_id).execute(db).await?;
-        let came_back_whole = answering.iter().any(|(own, facts)| *own == address && facts.has_append_only_file);
+        let came_back_whole = answering.iter().any(|(own, _, facts)| *own == address && facts.has_append_only_file);
         if deleted.rows_affected() > 0 && !came_back_whole {
             record(db, Kind::Replaced, address, 1).await?;
         }

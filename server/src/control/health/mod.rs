@@ -1,12 +1,13 @@
 //! The health report, which `tidegate doctor` and the operator's page both show.
 //!
 //! [`signs`] gathers what the stores and processes say now, [`incidents`] remembers what has been
-//! lost, and [`findings`] puts both into words, each with its remedy.
+//! lost, and [`findings`] puts both into words, each with one of the [`remedies`].
 
 pub mod disk;
 mod findings;
 pub mod incidents;
 mod lag;
+mod remedies;
 mod signs;
 
 pub use signs::Examiner;

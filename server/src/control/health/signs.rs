@@ -9,14 +9,19 @@ use super::{
 use crate::control::time;
 use api::{Health, PostgresHealth, ProcessHealth, RedisHealth, StoreStatus};
 use chrono::{DateTime, Utc};
+use futures_util::TryFutureExt;
 use limiter::{
     Keyring,
     snapshot::{Heartbeat, Presence},
-    store::{Link, Primary, Topology},
-    traffic::{Counts, Inbox},
+    store::{Link, Primary, StoreError, Topology},
+    traffic::Inbox,
 };
 use sqlx::PgPool;
-use std::{fmt::Display, sync::Arc, time::Duration};
+use std::{
+    fmt::Display,
+    sync::{Arc, OnceLock},
+    time::Duration,
+};
 use tokio::join;
 
 const PATIENCE: Duration = Duration::from_secs(3);
@@ -38,6 +43,8 @@ pub(super) struct Signs {
     pub backlog: Result<Duration, String>,
     pub lags: Result<Vec<Lag>, String>,
     pub own_secrets: Option<Vec<String>>,
+    /// Redis's words, if it did not let us ask one of these things.
+    pub forbidden: Option<String>,
 }
 
 pub(super) struct Records {
@@ -55,11 +62,13 @@ impl Examiner<'_> {
     /// With a tenant's slug, the other tenants are not looked at.
     pub async fn report(&self, tenant: Option<&str>) -> Health {
         let (presence, inbox) = (Presence::new(self.redis.clone()), Inbox::new(self.redis.clone()));
+        let forbidden = OnceLock::new();
+        let note = |error: &StoreError| _ = error.is_forbidden().then(|| forbidden.set(error.to_string()));
         let (postgres, primaries, limiters, backlog) = join!(
             briefly(self.records(tenant)),
             briefly(self.redis.inspect()),
-            briefly(presence.limiters()),
-            briefly(inbox.backlog::<Counts>()),
+            briefly(presence.limiters().inspect_err(note)),
+            briefly(inbox.backlog().inspect_err(note)),
         );
         let lags = match &limiters {
             Ok(limiters) if postgres.is_ok() && all_answer(&primaries) => {
@@ -73,8 +82,8 @@ impl Examiner<'_> {
             Topology::Sentinel(_) => api::Topology::Sentinel,
             Topology::Cluster => api::Topology::Cluster,
         };
-        let own_secrets = self.keyring.map(Keyring::fingerprints);
-        let signs = Signs { postgres, topology, primaries, limiters, backlog, lags, own_secrets };
+        let (own_secrets, forbidden) = (self.keyring.map(Keyring::fingerprints), forbidden.into_inner());
+        let signs = Signs { postgres, topology, primaries, limiters, backlog, lags, own_secrets, forbidden };
         let records = signs.postgres.as_ref().ok();
         Health {
             checked_at: Utc::now(),
@@ -139,11 +148,11 @@ fn describe_primary(primary: &Primary) -> RedisHealth {
     RedisHealth {
         address: primary.address.clone(),
         error: primary.facts.as_ref().err().map(ToString::to_string),
-        version: facts.map(|facts| facts.version.clone()),
-        used_bytes: facts.map(|facts| facts.used_bytes),
+        version: facts.and_then(|facts| facts.version.clone()),
+        used_bytes: facts.and_then(|facts| facts.used_bytes),
         max_bytes: facts.and_then(|facts| facts.max_bytes),
-        eviction_policy: facts.map(|facts| facts.eviction_policy.clone()),
-        replicas: facts.map(|facts| facts.replicas),
+        eviction_policy: facts.and_then(|facts| facts.eviction_policy.clone()),
+        replicas: facts.and_then(|facts| facts.replicas),
     }
 }
 

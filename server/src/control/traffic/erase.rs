@@ -11,7 +11,7 @@ use policy::Subject;
 
 /// Erase one caller's data
 ///
-/// Their samples, demand, refusals, reports and expired overrides go, and audit entries, cases and
+/// Their samples, demand, refusals, reports, alerts and expired overrides go, and audit entries, cases and
 /// tuning reports no longer name them. For a user, so do the failures, locks and familiar addresses
 /// of the account of that name. Overrides that are in force, and the policy's lists, stay.
 #[utoipa::path(tag = "Callers", request_body = Erasure, responses((status = 204)))]
@@ -30,6 +30,7 @@ pub(super) async fn erase_caller(control: Data<Control>, access: Access<Admin>, 
         logins::erase(&control, &access, change, &subject).await?;
         let delete = sqlx::query(
             "WITH refusals AS (DELETE FROM refusals WHERE tenant_id = $1 AND is_within(subject, $2)),
+             alerts AS (DELETE FROM alerts WHERE tenant_id = $1 AND CASE kind WHEN 'counter_budget' THEN is_within(subject, $2) END),
              peaks AS (DELETE FROM peaks WHERE tenant_id = $1 AND is_within(subject, $2)),
              profiles AS (DELETE FROM profiles WHERE tenant_id = $1 AND (is_within(subject, $2) OR is_within(address, $2))),
              overrides AS (DELETE FROM overrides WHERE tenant_id = $1 AND is_within(subject, $2) AND expires_at <= now())
@@ -77,6 +78,9 @@ pub(super) async fn erase_traffic(control: Data<Control>, access: Access<Admin>)
             let delete = sqlx::query(sqlx::AssertSqlSafe(format!("DELETE FROM {table} WHERE tenant_id = $1")));
             delete.bind(access.tenant.id).execute(&mut *change.tx).await?;
         }
+        let floods =
+            sqlx::query("DELETE FROM alerts WHERE tenant_id = $1 AND kind = 'counter_budget' AND subject <> ''");
+        floods.bind(access.tenant.id).execute(&mut *change.tx).await?;
         change.record("traffic.erase", &access.tenant.slug, "Erased all traffic data");
         Ok(HttpResponse::NoContent().finish())
     });

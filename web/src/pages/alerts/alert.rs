@@ -59,7 +59,7 @@ pub fn AlertPage() -> impl IntoView {
         let is_open = alert.state == AlertState::Open;
         let replies = [
             (is_open && tenant.may(Role::Support) && alert.acknowledged_by.is_none()).then_some(ACKNOWLEDGE),
-            (is_open && tenant.may(Role::Editor) && alert.kind != AlertKind::ListRefresh).then_some(ACCEPT),
+            (is_open && tenant.may(Role::Editor) && alert.kind.has_baseline()).then_some(ACCEPT),
         ];
         let (state, lead, figures) = (state_badge(&alert), lead(tenant, &alert), figures(&alert));
         view! {
@@ -98,6 +98,7 @@ fn lead(tenant: Tenant, alert: &Alert) -> AnyView {
         AlertKind::FalsePositives => ("See the false positives", "/false-positives", None),
         AlertKind::VolumeSpike | AlertKind::VolumeDrop => ("See the traffic", "/traffic", None),
         AlertKind::ListRefresh => ("See the lists", "/lists", None),
+        AlertKind::CounterBudget => ("See the counters", "/settings", None),
     };
     // An alert that is over is shown with an hour on either side.
     let margin = chrono::TimeDelta::hours(1);

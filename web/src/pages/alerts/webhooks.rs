@@ -12,9 +12,9 @@ use crate::{
     ui::*,
 };
 
-const KINDS: [AlertKind; 7] = {
+const KINDS: [AlertKind; 8] = {
     use AlertKind::*;
-    [LoginFailures, RefusalRate, LayerShare, FalsePositives, VolumeSpike, VolumeDrop, ListRefresh]
+    [LoginFailures, RefusalRate, LayerShare, FalsePositives, VolumeSpike, VolumeDrop, ListRefresh, CounterBudget]
 };
 
 #[derive(Clone, Copy)]

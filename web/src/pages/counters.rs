@@ -1,0 +1,62 @@
+//! The room that a tenant's counters take, and winning it back after a flood.
+
+use api::{CounterUsage, PrunedCounters, Role};
+use leptos::prelude::*;
+use policy::review::count_in_words;
+use serde_json::json;
+
+use crate::{
+    client::{Call, Remote},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+#[component]
+pub fn CountersCard(tenant: Tenant) -> impl IntoView {
+    let usage = Remote::<CounterUsage>::get(move || tenant.api("/counters"));
+    let budget = Memo::new(move |_| tenant.remote.data.read().as_ref().map(|details| details.counter_budget_mib));
+    Effect::watch(move || budget.get(), move |_, _, _| usage.reload(), false);
+    let dialog = move || {
+        let form = Form::new(json!({ "used_at_most": 1 }), move |body| async move {
+            let pruned: PrunedCounters = Call::post(tenant.api("/counters/prune"), &body).json().await?;
+            toast(format!("Deleted {}.", count_in_words(pruned.counters, "counter")));
+            usage.set(pruned.usage);
+            Ok(())
+        });
+        view! {
+            <FormDialog form title="Prune counters" action="Delete them" look=Look::Danger>
+                <p>
+                    "Made-up keys, paths and addresses leave counters that were hardly used. A real caller whose counter is among them gets back what they had used of it. Block the flood's source first."
+                </p>
+                <TextField
+                    at="/used_at_most"
+                    label="Delete those with at most this many requests"
+                    entry=Entry::Number
+                    required=true
+                    autofocus=true
+                />
+            </FormDialog>
+        }
+    };
+    let actions =
+        move || tenant.may(Role::Admin).then(|| view! { <DialogButton label="Prune">{dialog()}</DialogButton> });
+    let state = usage.view(|CounterUsage { used_bytes, crowded_from_bytes, budget_bytes }| {
+        let [used, crowded_from, budget] = [used_bytes, crowded_from_bytes, budget_bytes].map(format::bytes);
+        let tone = if used_bytes < crowded_from_bytes { Tone::Info } else { Tone::Bad };
+        view! {
+            <p>{format!("They take {used} of the {budget} that their budget and Redis's memory allow.")}</p>
+            {tone.meter(format::share(used_bytes, budget_bytes))}
+            <p class="muted">
+                {format!("From {crowded_from} on, each address and network has only a share of the rest.")}
+            </p>
+        }
+        .into_any()
+    });
+    view! {
+        <Card title="Counters" actions>
+            {state}
+        </Card>
+    }
+    .into_any()
+}
