@@ -97,7 +97,12 @@ test("an alert of each kind leads to the page and the hours that explain it", as
 });
 
 test("a flood's alert names its source, and leads to where its counters are pruned", async ({ tenant, user }) => {
-  const rules = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10].map((n) => ({ name: `r${n}`, key: ["user"], limit: 9, window: `${n}d` }));
+  const rules = [1, 2, 3, 4, 5, 6, 7, 8, 9, 10].map((n) => ({
+    name: `r${n}`,
+    key: ["user"],
+    limit: 9,
+    window: `${n}d`,
+  }));
   await tenant.call("PUT", "/policy", { rules });
   await tenant.call("PATCH", "", { counter_budget_mib: 1 });
   await tenant.flood();

@@ -99,7 +99,7 @@ export class Tenant {
   /** Asks as ever new users, until one is refused. */
   async flood(): Promise<void> {
     const key = await this.ready();
-    for (let status = 200; status === 200; ) {
+    for (let status = 200; status === 200;) {
       const some = Array.from({ length: 20 }, () => this.ask({ user: crypto.randomUUID() }, key));
       status = Math.max(...(await Promise.all(some)).map((decision) => decision.status));
     }
