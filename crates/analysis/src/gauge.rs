@@ -46,7 +46,7 @@ impl Gauge {
         };
         let readings =
             self.0.run(&Charge { ops: [MINUTE, HOUR].map(op).into_iter().collect(), peek: false }, sample.at);
-        [0, 1].map(|nth| (Limit::MAX - readings.each[nth].left).saturating_add(sample.cost))
+        [0, 1].map(|nth| (Limit::MAX - readings.each[nth].left).saturating_add(sample.cost).min(Limit::MAX))
     }
 }
 

@@ -3,7 +3,7 @@
 use super::{Caller, CallerId, Day, Others, Profile, Usage, endpoint, network_around};
 use crate::{DAY, HOUR, MINUTE, census::Census, conduct::could_be_abusive, fixed_hash, gauge::Gauge};
 use foldhash::HashMap;
-use policy::{ANONYMOUS, Micros, Sample, Subject};
+use policy::{ANONYMOUS, Limit, Micros, Sample, Subject};
 use std::cmp::Reverse;
 
 /// Of a day's callers, so many of those who may be abusive keep a profile, and so many of the rest.
@@ -150,7 +150,8 @@ impl Open {
         // A 429 is a limit's doing, and a 499 means that the caller did not wait.
         let failed = u64::from(status.is_some_and(|status| matches!(status, 400..=428 | 430..=498)));
         let add = |usage: &mut Usage, [minute, hour]: [u64; 2]| {
-            *usage = usage.join(Usage { minute, hour, day: usage.day.saturating_add(sample.cost) }, u64::max);
+            *usage = usage
+                .join(Usage { minute, hour, day: usage.day.saturating_add(sample.cost).min(Limit::MAX) }, u64::max);
         };
         profile.hours[(sample.at % DAY / HOUR) as usize] += 1;
         profile.minutes +=

@@ -166,7 +166,7 @@ fn by_window(
             };
             let kind = caller.kind_on(visit);
             if matches!(kind, Kind::Ordinary | Kind::Proxy) {
-                ordinary.push((tier, visit.day, usage));
+                ordinary.push((tier, usage));
                 continue;
             }
             for (Candidate { rule, tiers, .. }, (.., peak)) in candidates.iter_mut().zip(WINDOWS) {
@@ -176,7 +176,7 @@ fn by_window(
         }
         for in_tier in ordinary.chunk_by(|a, b| a.0 == b.0) {
             for (candidate, (.., peak)) in candidates.iter_mut().zip(WINDOWS) {
-                candidate.tiers[in_tier[0].0].ordinary.add(in_tier.iter().map(|(_, day, usage)| (*day, peak(*usage))));
+                candidate.tiers[in_tier[0].0].ordinary.add(in_tier.iter().map(|(_, usage)| peak(*usage)));
             }
         }
         ordinary.clear();

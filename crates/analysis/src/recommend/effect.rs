@@ -52,7 +52,8 @@ pub(super) fn set_limits<'a>(rule: &mut Rule, limits: impl Iterator<Item = (Opti
 /// The rules of its layer that it takes every request from are turned off, since a policy may have none that cannot be reached.
 fn enforce(policy: &mut Policy, place: usize) {
     policy.rules[place].mode = Mode::Enforce;
-    for problem in policy::read::validate(policy).err().unwrap_or_default() {
+    let problems = policy.rules[place].layer.as_ref().and_then(|_| policy::read::validate(policy).err());
+    for problem in problems.unwrap_or_default() {
         let unreachable = problem.pointer.strip_prefix("/rules/").and_then(|rest| rest.split('/').next()?.parse().ok());
         if let Some(later) = unreachable.filter(|later: &usize| *later > place) {
             policy.rules[later].mode = Mode::Off;

@@ -95,7 +95,7 @@ impl<'a> Fit<'a> {
         let (advised, growth) = (apply(self.rules.policy(), &items), shared::growth(self.days));
         for candidate in self.live.candidates.iter().filter(|candidate| !candidate.rule.is_per_caller()) {
             items.extend(match self.live.shared_peaks.get(&candidate.rule.name) {
-                Some(daily) => Some(shared::advise(candidate, daily, growth, &advised)),
+                Some(daily) => Some(shared::advise(candidate, daily, growth, [self.rules.policy(), &advised])),
                 None => self.if_idle(candidate),
             });
         }

@@ -49,7 +49,7 @@ impl LiveRules {
             let Candidate { rule, tiers, .. } = &mut candidates[rule];
             let (tier, demands) = (&mut tiers[tier], demands(rule.window, &history));
             let Some(subject) = subject else {
-                demands.iter().for_each(|daily| tier.ordinary.add([*daily]));
+                demands.iter().for_each(|(_, peak)| tier.ordinary.add([*peak]));
                 shared_peaks.insert(rule.name.clone(), demands.into_iter().map(|(_, peak)| peak).collect());
                 continue;
             };
@@ -74,7 +74,7 @@ impl LiveRules {
                     (_, Some((_, caller))) if caller.kind == Kind::Abusive && !abuse.contains_key(&(id, day)) => {}
                     (_, Some((_, caller))) if caller.kind == Kind::Proxy && callers.proxies.hide_clients() => {}
                     (_, None) if !profiled.contains(&day) => {}
-                    _ => ordinary.push((day, peak)),
+                    _ => ordinary.push(peak),
                 }
             }
             outgrowing.extend(tier.name.as_ref().and_then(|name| outgrown(policy, rule, name, subject, &ordinary)));
@@ -116,13 +116,13 @@ fn demands(window: Window, history: &[(u64, &Peak)]) -> Vec<(u64, u64)> {
 }
 
 /// A user who keeps going over a limit that some tier would lift above their peak.
-fn outgrown(policy: &Policy, rule: &Rule, tier: &str, subject: &Subject, days: &[(u64, u64)]) -> Option<Outgrowing> {
+fn outgrown(policy: &Policy, rule: &Rule, tier: &str, subject: &Subject, days: &[u64]) -> Option<Outgrowing> {
     if days.len() < LEAST_DAYS_OVER || rule.mode != Mode::Enforce || !matches!(subject, Subject::User(_)) {
         return None;
     }
     let limit = policy.limit_in(rule, Some(tier)).count()?;
-    let days_over = days.iter().filter(|(_, peak)| *peak > limit).count();
-    let peak = days.iter().map(|(_, peak)| *peak).max().filter(|_| days_over >= LEAST_DAYS_OVER)?;
+    let days_over = days.iter().filter(|peak| **peak > limit).count();
+    let peak = days.iter().copied().max().filter(|_| days_over >= LEAST_DAYS_OVER)?;
     let fitting =
         policy.all_tiers().into_iter().filter(|own| own.name != ANONYMOUS && rule.limit_for(own) >= Limit::Count(peak));
     Some(Outgrowing {

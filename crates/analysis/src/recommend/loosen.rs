@@ -5,9 +5,9 @@ use super::{
     population::rounded_up,
 };
 use crate::profile::endpoint::guards_credentials;
-use api::{Advice, Recommendation};
+use api::{Advice, Confidence, Recommendation};
 use policy::{
-    ANONYMOUS, Algorithm, Limit, Rule,
+    ANONYMOUS, Algorithm, KeyPart, Limit, Rule,
     review::{count_in_words, number_in_words},
 };
 
@@ -40,7 +40,7 @@ pub(super) fn for_enforcing(candidate: &Candidate) -> Recommendation {
     let keep = |why: &str| candidate.recommend(Advice::Keep, &present, format!("{found} {why}"));
     if !is_too_low {
         keep(match over(candidate, &present) {
-            0 => "A lower limit would stop no more abuse worth the name.",
+            0 => "A limit is lowered only where that is the best way to stop abuse.",
             _ => "That is too few to raise it for everyone: give them an override or a better tier.",
         })
     } else if guards_credentials(rule) {
@@ -78,7 +78,10 @@ pub(super) fn for_idle(candidate: &Candidate) -> Recommendation {
     } else {
         (Advice::Remove, "No request matched this rule.")
     };
-    candidate.recommend(advice, &candidate.present_limits(), reason.into())
+    Recommendation {
+        confidence: Confidence::High,
+        ..candidate.recommend(advice, &candidate.present_limits(), reason.into())
+    }
 }
 
 fn over(candidate: &Candidate, limits: &[u64]) -> usize {
@@ -86,7 +89,8 @@ fn over(candidate: &Candidate, limits: &[u64]) -> usize {
 }
 
 fn refusals_in_words(candidate: &Candidate) -> String {
-    let callers = count_in_words(candidate.callers() as u64, "ordinary caller");
+    let noun = if candidate.rule.key.contains(&KeyPart::Ip) { "ordinary address" } else { "ordinary caller" };
+    let callers = count_in_words(candidate.callers() as u64, noun);
     match (candidate.callers(), over(candidate, &candidate.present_limits())) {
         (0, _) => "No ordinary caller used it.".into(),
         (_, 0) => format!("Of {callers}, none went over it."),

@@ -2,6 +2,7 @@
 
 use api::DemandBar;
 use policy::Limit;
+use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
 /// A caller whose peak lies further than this above the others', on under three days, sets no norm.
@@ -16,21 +17,22 @@ pub(super) struct Population {
     pub usual: u64,
     /// The most that the callers without a profile asked.
     pub of_others: u64,
-    /// The highest of each day.
-    daily: BTreeMap<u64, u64>,
+    /// Over the callers who came often: the squares of their usual peaks, in the first half of their days and in the second.
+    halves: [f64; 2],
 }
 
 impl Population {
-    /// One caller's peak on each of its days.
-    pub fn add(&mut self, days: impl IntoIterator<Item = (u64, u64)>) {
-        let mut highest = [0; 3];
-        for (day, peak) in days.into_iter().filter(|(_, peak)| *peak > 0) {
-            highest[0] = peak.max(highest[0]);
-            highest.sort_unstable();
-            self.daily.entry(day).and_modify(|most| *most = peak.max(*most)).or_insert(peak);
+    /// One caller's peak on each of its days, oldest first.
+    pub fn add(&mut self, daily: impl IntoIterator<Item = u64>) {
+        let mut daily: SmallVec<[u64; 8]> = daily.into_iter().filter(|peak| *peak > 0).collect();
+        if daily.len() >= LEAST_DAYS_FOR_A_TREND {
+            for (sum, half) in self.halves.iter_mut().zip(<[_; 2]>::from(daily.split_at(daily.len() / 2))) {
+                *sum += (median(half) as f64).powi(2);
+            }
         }
-        self.peaks.extend(Some(highest[2]).filter(|peak| *peak > 0));
-        self.usual = self.usual.max(highest[0]);
+        daily.sort_unstable_by(|a, b| b.cmp(a));
+        self.peaks.extend(daily.first());
+        self.usual = self.usual.max(daily.get(2).copied().unwrap_or(0));
     }
 
     pub fn callers(&self) -> usize {
@@ -53,12 +55,10 @@ impl Population {
         peaks.into_iter().filter(|peak| *peak <= fence).fold(self.of_others, u64::max)
     }
 
-    /// How much the heaviest callers grew from the first half of the days to the second: from 1 to 2.
+    /// How much the same callers have grown, the heavy ones counting most: from 1 to 2.
     pub fn growth(&self) -> f64 {
-        let daily: Vec<u64> = self.daily.values().copied().collect();
-        let (first, second) = daily.split_at(daily.len() / 2);
-        let growth = median(second) as f64 / median(first).max(1) as f64;
-        if daily.len() >= LEAST_DAYS_FOR_A_TREND && growth > 1.1 { growth.min(2.0) } else { 1.0 }
+        let growth = (self.halves[1] / self.halves[0].max(1.0)).sqrt();
+        if growth > 1.1 { growth.min(2.0) } else { 1.0 }
     }
 
     pub fn histogram(&self) -> Vec<DemandBar> {

@@ -7,7 +7,7 @@ use super::{
 use crate::profile::Day;
 use api::{Advice, Confidence, Recommendation};
 use policy::{
-    Match, Mode, Policy, Rule,
+    KeyPart, Limit, Match, Mode, Policy, Rule, Tier,
     review::{count_in_words, number_in_words},
 };
 
@@ -33,13 +33,21 @@ pub(super) fn growth(days: &[&Day]) -> f64 {
     (typical(last) / typical(first)).powf(TWO_QUARTERS_DAYS / between).clamp(1.0, MOST_GROWTH)
 }
 
-/// `advised` is the policy with the advice on the other rules followed.
-pub(super) fn advise(candidate: &Candidate, daily: &[u64], growth: f64, advised: &Policy) -> Recommendation {
+/// `advised` is the `live` policy with the advice on the other rules followed.
+pub(super) fn advise(
+    candidate: &Candidate,
+    daily: &[u64],
+    growth: f64,
+    [live, advised]: [&Policy; 2],
+) -> Recommendation {
     let (rule, present) = (&candidate.rule, candidate.present_limits());
     let recent = &daily[daily.len().saturating_sub(RECENT_DAYS)..];
     let peak = recent.iter().copied().filter(|peak| *peak <= ATTACK_FACTOR * median(recent)).max().unwrap_or(0);
     let (expected, limit) = ((peak as f64 * growth).ceil() as u64, present[0]);
-    let one_caller = most_of_one_caller(rule, advised);
+    // What a better tier may do is the owner's choice, unless the advice adds to it.
+    let [before, after] = [live, advised].map(|policy| most_of_one_caller(rule, policy));
+    let raised = after.iter().zip(&before).filter(|(after, before)| after > before).map(|(after, _)| *after);
+    let one_caller = raised.chain([after[0]]).flatten().max();
 
     let mut findings =
         vec![format!("Days without an attack peaked at {} {}", number_in_words(peak), rule.window.in_words())];
@@ -70,19 +78,26 @@ pub(super) fn advise(candidate: &Candidate, daily: &[u64], growth: f64, advised:
     }
 }
 
-/// The most that a caller in the least tier can put into one of its windows, if some rule bounds that.
-fn most_of_one_caller(shared: &Rule, policy: &Policy) -> Option<u64> {
-    let bounds = |rule: &&Rule| {
-        let is_wide = rule.matches == Match::default() || rule.matches == shared.matches;
-        is_wide
-            && rule.mode == Mode::Enforce
-            && !rule.key.is_empty()
-            && rule.key.iter().all(|part| part.names_a_caller())
-    };
-    let most = |rule: &Rule| {
-        let windows = shared.window.nominal_seconds().div_ceil(rule.window.nominal_seconds());
-        Some(policy.limit_in(rule, Some(policy::ANONYMOUS)).count()?.saturating_mul(windows.into()))
-    };
+/// The most that one caller can put into one of its windows, if some rule bounds that: in each tier from the
+/// anonymous on, and last from one address with any number of users behind it.
+fn most_of_one_caller(shared: &Rule, policy: &Policy) -> Vec<Option<u64>> {
     // A key such as the route gives a rule many counters, none of which shuts out everyone.
-    policy.rules.iter().filter(bounds).filter_map(most).min().filter(|most| *most > 0 && shared.key.is_empty())
+    let bounds = policy.rules.iter().filter(|rule| {
+        let is_wide = rule.matches == Match::default() || rule.matches == shared.matches;
+        let counts_callers = !rule.key.is_empty() && rule.key.iter().all(KeyPart::names_a_caller);
+        shared.key.is_empty() && is_wide && counts_callers && rule.mode == Mode::Enforce
+    });
+    let most = |rule: &Rule, limit: Limit| {
+        let windows = shared.window.nominal_seconds().div_ceil(rule.window.nominal_seconds());
+        Some(limit.count().filter(|limit| *limit > 0)?.saturating_mul(windows.into()))
+    };
+    let in_tier = |tier: Tier| {
+        bounds
+            .clone()
+            .filter(|rule| rule.can_apply_in(&tier))
+            .filter_map(|rule| most(rule, rule.limit_for(&tier)))
+            .min()
+    };
+    let by_address = bounds.clone().filter(|rule| rule.key == [KeyPart::Ip]).filter_map(|rule| most(rule, rule.limit));
+    policy.all_tiers().into_iter().map(in_tier).chain([by_address.min()]).collect()
 }

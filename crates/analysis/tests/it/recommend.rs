@@ -133,6 +133,15 @@ fn advice_leaves_no_shared_limit_that_a_few_callers_could_fill() {
     let policy = "rules: [{name: all, key: [], limit: 500, window: 1m}, {name: api, key: [ip], limit: 20, window: 1m}]";
     let traffic = Traffic((0..240).map(|nth| run(0, "GET /", 40, 0).by(nth).on(nth / 24)).collect());
     assert_eq!(gist(&traffic.advice(policy)), ["Raise api 60", "Raise all 600"]);
+
+    // Each user is held to 5, but an address may have any number of them.
+    let with_users = policy.replace("}]", "}, {name: each, key: [client], limit: 5, window: 1m}]");
+    let offices = (0..240)
+        .flat_map(|nth| (0..8).map(move |user| run(0, "GET /", 5, 0).user(8 * nth + user).by(nth).on(nth / 24)));
+    assert_eq!(
+        gist(&Traffic(offices.collect()).advice(&with_users)),
+        ["Raise api 60", "Raise all 600", "Keep each 5 5"]
+    );
 }
 
 #[test]
