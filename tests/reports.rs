@@ -47,7 +47,8 @@ async fn a_report_covers_the_days_whose_samples_are_gone() {
         json!([replayed["refused_before"], replayed["refused_after"], replayed["newly_admitted"]]),
         json!([6, 0, 1])
     );
-    let evidence = "repeated GET /search 1,500 times, at up to 1,500 a minute";
+    let evidence =
+        "asked for the same paths again and again, at up to 1,500 a minute: 1,500 requests, most of all GET /search";
     assert_eq!(
         report["recommendations"]["abusers"],
         json!([{"caller": "user:abuser", "requests": 1_500, "evidence": evidence}])
@@ -161,6 +162,7 @@ async fn a_rule_is_added_against_guessing_and_the_next_report_says_whether_it_wo
     let published =
         tenant.api.post(&format!("/drafts/{}/publish", draft["id"]), json!({"revision": 1})).await.expect(200);
     assert_eq!(report.get("").await.expect(200)["published_version"], published["version"]);
+    report.put("/reviews/1", json!({"ruling": "rejected"})).await.expect(409);
     let attempt = |cost| json!({"method": "POST", "path": "/login", "cost": cost, "peek": true});
     eventually("the rule is enforced", async || tenant.check(attempt(11)).await.status == 429).await;
     assert_eq!(tenant.check(attempt(10)).await.status, 200);
@@ -185,7 +187,10 @@ async fn an_erased_caller_disappears_from_reports_and_from_demand() {
     tenant.api.post("/callers/erase", json!({"subject": "198.51.100.7"})).await.expect(204);
     assert_eq!(make_report(&tenant).await.0["recommendations"]["abusers"], json!([]));
     tenant.api.post("/callers/erase", json!({"subject": "user:abuser"})).await.expect(204);
-    assert!(!report.get("").await.text.contains("user:abuser"));
+    assert_eq!(
+        report.get("").await.expect(200)["recommendations"]["abusers"],
+        json!([{"caller": null, "requests": 1_500, "evidence": ""}])
+    );
 }
 
 #[tokio::test]

@@ -61,7 +61,10 @@ types! {
         pub results: Vec<String>,
         /// The ten who made the most abusive requests.
         #[serde(default)]
-        pub abusers: Vec<Abuser>,
+        pub abusers: Vec<NotedCaller>,
+        /// The ten heaviest ordinary callers, whom every limit is fitted around.
+        #[serde(default)]
+        pub heaviest: Vec<NotedCaller>,
         /// The busiest of the callers who say that they are crawlers or monitors.
         #[serde(default)]
         pub agents: Vec<DeclaredAgent>,
@@ -79,11 +82,11 @@ types! {
         pub abusive_refused: u64,
     }
 
-    pub struct Abuser {
+    pub struct NotedCaller {
         /// Absent in a report once their data has been erased.
         pub caller: Option<String>,
         pub requests: u64,
-        /// What they did on their worst day.
+        /// What they did on their heaviest day.
         pub evidence: String,
     }
 

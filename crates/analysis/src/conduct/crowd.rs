@@ -6,6 +6,7 @@ use crate::{
     share,
 };
 use foldhash::{HashMap, HashSet};
+use policy::ANONYMOUS;
 
 /// No one caller's day weighs more than so many requests, or the heavy would be their own measure.
 const MOST_WEIGHT: f64 = 100.0;
@@ -18,6 +19,7 @@ pub(super) struct Crowd<'d> {
     /// Each endpoint's share of the requests.
     mix: HashMap<&'d str, f64>,
     assets_per_request: f64,
+    signs_in: bool,
     pub has_a_night: bool,
 }
 
@@ -25,19 +27,30 @@ impl<'d> Crowd<'d> {
     pub fn of(callers: &[Caller<'d>]) -> Self {
         let visits = callers.iter().flat_map(|caller| &caller.visits).filter(|visit| visit.sign.is_none());
         let (mut mix, mut hours, mut assets) = (HashMap::<_, f64>::default(), [0.0; 24], 0.0);
+        let mut anonymous = 0.0;
         for profile in visits.map(|visit| visit.profile).filter(|profile| profile.agent.is_none()) {
             let weight = (MOST_WEIGHT / profile.requests().max(1) as f64).min(1.0);
             for own in &profile.endpoints {
                 *mix.entry(own.name.as_str()).or_default() += weight * own.requests as f64;
             }
             hours.iter_mut().zip(profile.hours).for_each(|(all, own)| *all += weight * f64::from(own));
+            let signing_in =
+                profile.endpoints.iter().filter(|own| endpoint::is_sign_in(&own.name)).map(|own| own.requests);
+            if profile.tier == ANONYMOUS {
+                anonymous += weight * profile.requests().saturating_sub(signing_in.sum()) as f64;
+            }
             assets += weight * profile.assets as f64;
         }
         let requests = hours.iter().sum::<f64>().max(1.0);
         mix.values_mut().for_each(|weight| *weight /= requests);
         mix.retain(|_, share| *share >= LEAST_SHARE);
         let all = Profile { hours: hours.map(|weight| weight as u32), ..Profile::default() };
-        Self { mix, assets_per_request: assets / requests, has_a_night: !Rhythm::of(&all).never_sleeps() }
+        Self {
+            mix,
+            assets_per_request: assets / requests,
+            signs_in: anonymous < 0.02 * requests,
+            has_a_night: !Rhythm::of(&all).never_sleeps(),
+        }
     }
 
     /// Whether it loads the assets that a browser would, where the crowd does.
@@ -45,10 +58,15 @@ impl<'d> Crowd<'d> {
         self.assets_per_request < 0.5 || share(profile.assets, profile.requests()) >= self.assets_per_request / 10.0
     }
 
-    /// Whether it takes the pages that people read, without being a browser.
-    pub fn is_copied_by(&self, profile: &Profile) -> bool {
-        let elsewhere = profile.endpoints.first().filter(|main| !self.mix.contains_key(main.name.as_str()));
-        !self.browses_alike(profile) && elsewhere.is_none_or(|main| 2 * main.requests < profile.requests())
+    /// Whether an anonymous caller is plainly none of the customers: they all sign in, or it takes people's pages without a browser.
+    pub fn is_foreign(&self, profile: &Profile) -> bool {
+        let reads_pages = profile.endpoints.first().is_some_and(|main| !endpoint::is_for_programs(&main.name));
+        self.signs_in || (reads_pages && !self.browses_alike(profile))
+    }
+
+    /// Whether the endpoint is a good part of what the crowd asks for.
+    pub fn favours(&self, endpoint: &str) -> bool {
+        self.mix.get(endpoint).is_some_and(|share| *share >= 0.1)
     }
 
     /// Whether it asks for what the crowd asks for, in about the same parts.

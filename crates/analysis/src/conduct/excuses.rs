@@ -11,12 +11,17 @@ use policy::{Policy, Subject};
 
 /// Two callers are heavy in the same way if one asks no more than so many times what the other does.
 const ALIKE_FACTOR: u64 = 3;
+const MOST_HOURLY_POLLS: f64 = 400.0;
+/// Twice a minute is polling, whatever is asked for.
+const SLOW_HOURLY_POLLS: f64 = 130.0;
 const LEAST_SLOW_POSTS: u64 = 6;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Excuse {
     Crowd,
+    Polls,
     Returns,
+    TooSoon,
     Pays,
     Keen,
     Many,
@@ -25,18 +30,25 @@ pub(crate) enum Excuse {
 impl Excuse {
     pub fn in_words(self) -> &'static str {
         match self {
-            Self::Crowd => "ask for what everyone does, as many people behind one address would",
-            Self::Returns => "come back day after day, for a short spell or with an uneven pace",
-            Self::Pays => "are regulars in one of the better tiers",
-            Self::Keen => "ask little more than other ordinary callers",
-            Self::Many => "are heavy in the same way as many others",
+            Self::Crowd => "asks for what everyone does, as many people behind one address would",
+            Self::Polls => "polls a few paths",
+            Self::Returns => "comes back day after day, for a short spell or with an uneven pace",
+            Self::TooSoon => "is signed in and came for a short spell, with too few days on record to tell more",
+            Self::Pays => "is a regular in one of the better tiers",
+            Self::Keen => "asks little more than other ordinary callers",
+            Self::Many => "is heavy in the same way as many others",
         }
     }
 }
 
 impl Visit<'_> {
-    fn is_copying(&self, crowd: &Crowd) -> bool {
-        self.sign == Some(Sign::Crawl) && crowd.is_copied_by(self.profile)
+    fn is_foreign(&self, crowd: &Crowd) -> bool {
+        self.profile.tier == policy::ANONYMOUS && crowd.is_foreign(self.profile)
+    }
+
+    /// An app or an open tab asks for the same few paths all day, up to once in ten seconds or so.
+    fn polls_gently(&self) -> bool {
+        self.sign == Some(Sign::Pace) && polls(self.profile) && Rhythm::of(self.profile).mean <= MOST_HOURLY_POLLS
     }
 }
 
@@ -49,10 +61,17 @@ pub(super) fn weigh(callers: &mut [Caller], policy: &Policy, days: usize, popula
         for visit in caller.visits.iter_mut().filter(|visit| visit.is_doubtful() && visit.sign != Some(Sign::Errors)) {
             let rhythm = Rhythm::of(visit.profile);
             let is_a_machine = rhythm.is_clockwork() || (rhythm.never_sleeps() && crowd.has_a_night);
+            // Without its query, a search or a catalogue looks like one path too.
+            let takes_content =
+                crowd.favours(visit.main_endpoint()) && visit.main_endpoint() != "GET /" && visit.profile.assets == 0;
             visit.excuse = if !rhythm.is_short() && !is_a_machine && crowd.resembles(visit.profile) {
                 Some(Excuse::Crowd)
-            } else if !is_user && visit.is_copying(&crowd) {
+            } else if visit.polls_gently() && (rhythm.mean <= SLOW_HOURLY_POLLS || !takes_content) {
+                Some(Excuse::Polls)
+            } else if visit.is_foreign(&crowd) {
                 None
+            } else if is_user && days < 3 && rhythm.is_short() {
+                Some(Excuse::TooSoon)
             } else if returns && (rhythm.is_short() || (is_user && !rhythm.is_steady())) {
                 Some(Excuse::Returns)
             } else {
@@ -123,10 +142,12 @@ fn excuse_the_many(callers: &mut [Caller], crowd: &Crowd, days: usize, populatio
         let are_at_least = |least: usize, share: f64| alike >= least && alike as f64 >= share * population as f64;
         let are_many = match visit.sign {
             Some(Sign::Errors) => are_at_least(20, 0.25),
-            _ if visit.is_copying(crowd) => are_at_least(10, 0.5),
+            _ if visit.is_foreign(crowd) => are_at_least(10, 0.5),
+            _ if is_short && visit.profile.assets > 0 && are_at_least(5, 0.01) => true,
+            _ if visit.polls_gently() && alike >= 8 => true,
             // In under three days nobody could have come back.
             _ if is_short => {
-                are_at_least(10, 0.1) || (customers >= 2 && 4 * customers >= alike) || (days < 3 && alike >= 3)
+                are_at_least(10, 0.1) || (customers >= 2 && 4 * customers >= alike) || (days < 3 && alike >= 2)
             }
             Some(Sign::Crawl) => are_at_least(10, 0.5),
             _ => are_at_least(10, 0.2) || (polls(visit.profile) && are_at_least(30, 0.03)),

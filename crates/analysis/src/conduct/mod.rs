@@ -18,6 +18,8 @@ use foldhash::{HashMap, HashSet};
 use policy::{Effect, Request, Rules, Subject};
 use std::net::IpAddr;
 
+const SEARCH_ENGINES: [&str; 7] = ["Googlebot", "bingbot", "Applebot", "DuckDuckBot", "Yandex", "Baiduspider", "Yahoo"];
+
 /// What staff have said of callers, in closing their cases.
 #[derive(Clone, Debug, Default)]
 pub struct Marks {
@@ -29,7 +31,7 @@ pub struct Marks {
 pub(crate) enum Kind {
     Ordinary,
     Abusive,
-    /// Says that it is a crawler or a monitor.
+    /// Says that it is a crawler or a monitor, or is a health check from a private address.
     Declared,
     /// An address that stands for callers unknown.
     Proxy,
@@ -134,6 +136,14 @@ pub(crate) fn standing(subject: &Subject, address: IpAddr, day: u64, rules: &Rul
 }
 
 impl<'d> Caller<'d> {
+    /// Of the declared, those whom an owner would not want refused. Any scraper can put "bot" in its name.
+    pub fn is_welcome(&self) -> bool {
+        let agent = self.visits.iter().find_map(|visit| visit.profile.agent.as_ref());
+        agent.is_none_or(|(name, is_monitor)| {
+            *is_monitor || SEARCH_ENGINES.iter().any(|engine| name.starts_with(engine))
+        })
+    }
+
     pub fn kind_on(&self, visit: &Visit) -> Kind {
         if visit.is_abusive() { Kind::Abusive } else { self.kind }
     }

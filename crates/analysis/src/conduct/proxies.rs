@@ -33,20 +33,23 @@ impl Proxies {
         let private = |caller: &&Caller| address(caller).is_some_and(is_own);
         let (private_count, private_requests) =
             callers.iter().filter(private).fold((0, 0), |(count, sum), caller| (count + 1, sum + requests(caller)));
-        // They pass requests on, or else check the servers' health.
-        let carry_most = share(private_requests, total) >= 0.5;
+        // A balancer in front of everything leaves few other addresses.
+        let public_count = callers.iter().filter_map(address).count() - private_count;
+        let carry_most = share(private_requests, total) >= 0.5 && public_count <= 10 * MOST_BALANCERS;
 
         let mut found = Vec::new();
         for caller in callers {
-            let is_proxy = |address: &IpAddr| {
-                address.is_loopback()
-                    || rules.trusts(*address)
-                    || Cdn::of(*address).is_some()
-                    || (private_count <= MOST_BALANCERS
-                        && is_own(*address)
-                        && (carry_most || caller.visits.iter().all(|visit| polls(visit.profile))))
-            };
-            if let Some(address) = address(caller).filter(is_proxy) {
+            let Some(address) = address(caller) else { continue };
+            let is_machine_room = private_count <= MOST_BALANCERS && is_own(address);
+            let checks_health =
+                is_machine_room && !carry_most && caller.visits.iter().all(|visit| polls(visit.profile));
+            if checks_health {
+                caller.kind = Kind::Declared;
+            } else if (is_machine_room && carry_most)
+                || address.is_loopback()
+                || rules.trusts(address)
+                || Cdn::of(address).is_some()
+            {
                 caller.kind = Kind::Proxy;
                 found.push((Reverse(requests(caller)), address));
             }

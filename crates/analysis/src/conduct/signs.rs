@@ -15,11 +15,9 @@ const LEAST_ERRORS: u64 = 20;
 const LEAST_CRAWLED_PATHS: u64 = 100;
 const LEAST_STEADY_HOURS: usize = 4;
 pub(super) const LEAST_HOURLY_PACE: u64 = 100;
-/// An app or an open tab asks for the same few paths all day, up to once in ten seconds or so.
 const POLLED_PATHS: u64 = 5;
-const MOST_HOURLY_POLLS: u64 = 400;
 const LEAST_FLOOD: u64 = 1_000;
-const LEAST_FLOOD_A_MINUTE: u64 = 300;
+const LEAST_FLOOD_A_MINUTE: u64 = 30;
 /// A short spell has requests in at most so many minutes, and is busy in at most so many clock hours.
 const SHORT_SPELL_MINUTES: u32 = 200;
 const SHORT_SPELL_HOURS: usize = 6;
@@ -87,7 +85,10 @@ impl<'d> Sign<'d> {
             Self::Crawl => format!("crawled about {paths} different paths in {total} requests, within {hours}"),
             Self::Pace => format!("kept up its pace for {hours}: {total} requests, most of all {main}"),
             Self::Flood => {
-                format!("repeated {main} {total} times, at up to {} a minute", number_in_words(profile.pages.minute))
+                format!(
+                    "asked for the same paths again and again, at up to {} a minute: {total} requests, most of all {main}",
+                    number_in_words(profile.pages.minute)
+                )
             }
             Self::Alike => format!("made {total} requests, nearly all {main}, just as other abusive callers did"),
         }
@@ -102,12 +103,17 @@ fn is_guessing(profile: &Profile, attempts: &Endpoint) -> bool {
     // Programs fetch tokens often, and those endpoints say truly whether it worked.
     let succeeds = profile.answered > 0 && ["token", "oauth"].iter().any(|word| path.contains(word));
     (mostly_fails && (at_the_form >= 0.3 || attempts.failed >= 5 * LEAST_FAILED_SIGN_INS))
-        || (attempts.requests >= LEAST_SIGN_INS && at_the_form >= 0.7 && !succeeds)
+        || (attempts.requests >= LEAST_SIGN_INS
+            && at_the_form >= 0.7
+            && !succeeds
+            && 2 * profile.assets < attempts.requests)
 }
 
 fn of_reading(profile: &Profile, paths: u64) -> Option<Sign<'static>> {
     let requests = profile.requests();
-    if profile.failed >= LEAST_ERRORS && 2 * profile.failed >= requests {
+    // An app may ask again and again for the one thing that is not there yet.
+    let failed = if paths <= POLLED_PATHS { profile.denied } else { profile.failed };
+    if failed >= LEAST_ERRORS && 2 * failed >= requests {
         return Some(Sign::Errors);
     }
     if paths >= LEAST_CRAWLED_PATHS && 2 * paths >= requests {
@@ -116,13 +122,12 @@ fn of_reading(profile: &Profile, paths: u64) -> Option<Sign<'static>> {
     if requests < LEAST_STEADY_HOURS as u64 * LEAST_HOURLY_PACE / 2 || 2 * profile.partial >= requests {
         return None;
     }
-    let (rhythm, repeats_itself) = (Rhythm::of(profile), paths <= POLLED_PATHS);
-    let least_pace = if repeats_itself { MOST_HOURLY_POLLS } else { LEAST_HOURLY_PACE };
-    if (rhythm.is_steady() || rhythm.hours >= ROUND_THE_CLOCK_HOURS) && rhythm.mean >= least_pace as f64 {
+    let rhythm = Rhythm::of(profile);
+    if (rhythm.is_steady() || rhythm.hours >= ROUND_THE_CLOCK_HOURS) && rhythm.mean >= LEAST_HOURLY_PACE as f64 {
         return Some(Sign::Pace);
     }
     let is_fast = requests >= LEAST_FLOOD_A_MINUTE * u64::from(profile.minutes);
-    (repeats_itself && requests >= LEAST_FLOOD && is_fast).then_some(Sign::Flood)
+    (requests >= LEAST_FLOOD && is_fast && rhythm.is_short()).then_some(Sign::Flood)
 }
 
 pub(super) fn polls(profile: &Profile) -> bool {
@@ -133,7 +138,7 @@ pub(super) fn polls(profile: &Profile) -> bool {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Rhythm {
     pub hours: usize,
-    mean: f64,
+    pub mean: f64,
     variance: f64,
     minutes: u32,
 }

@@ -8,17 +8,22 @@ const ASSET_EXTENSIONS: [&str; 21] = [
     "css", "js", "mjs", "map", "png", "jpg", "jpeg", "gif", "webp", "avif", "svg", "ico", "woff", "woff2", "ttf",
     "eot", "mp3", "mp4", "webm", "m4s", "ts",
 ];
-/// Resized pictures often have no extension.
-const ASSET_FOLDERS: [&str; 8] = ["_next", "assets", "image", "images", "img", "media", "static", "thumbs"];
+const ASSET_FOLDERS: [&str; 3] = ["_next", "assets", "static"];
+/// Resized pictures often have no extension. They lie deeper in these than an API's own `/images/{id}`.
+const PICTURE_FOLDERS: [&str; 5] = ["image", "images", "img", "media", "thumbs"];
 const MAX_SEGMENTS: usize = 8;
 const MAX_WORD_BYTES: usize = 24;
 
 const CREDENTIAL_WORDS: &str =
-    "2fa auth mfa oauth oauth2 otp password recover register reset session sessions totp verify xmlrpc";
+    "2fa administrator auth mfa oauth oauth2 otp password recover register reset session sessions totp verify xmlrpc";
 /// These tell even inside a word, as in `userLogin` or `tokens`.
 const CREDENTIAL_STEMS: [&str; 8] = ["authenticat", "authoriz", "login", "logon", "passw", "signin", "signup", "token"];
 const FORM_STEMS: [&str; 9] =
     ["comment", "contact", "enquir", "feedback", "guestbook", "inquir", "newsletter", "subscribe", "trackback"];
+
+/// An app that stays open does this all day, and guesses nothing.
+const RENEWAL_STEMS: [&str; 4] = ["heartbeat", "keepalive", "refresh", "renew"];
+const PROGRAM_STEMS: [&str; 9] = ["/api", "/v1", "/v2", "/v3", "graphql", "export", "sync", "hook", ".json"];
 
 fn reads(method: &str) -> bool {
     method.eq_ignore_ascii_case("GET") || method.eq_ignore_ascii_case("HEAD")
@@ -27,16 +32,21 @@ fn reads(method: &str) -> bool {
 pub(crate) fn is_asset(method: &str, normal_path: &str) -> bool {
     let end = &normal_path.as_bytes()[normal_path.len().saturating_sub(".woff2".len())..];
     let extension = end.iter().rposition(|byte| *byte == b'.').map(|dot| &end[dot + 1..]);
-    let folder = normal_path.as_bytes().split(|byte| *byte == b'/').nth(1);
+    let mut segments = normal_path.as_bytes().split(|byte| *byte == b'/');
+    let folder = segments.nth(1);
     let is_among =
         |names: &[&str], own: Option<&[u8]>| own.is_some_and(|own| names.iter().any(|name| name.as_bytes() == own));
-    reads(method) && (is_among(&ASSET_EXTENSIONS, extension) || is_among(&ASSET_FOLDERS, folder))
+    reads(method)
+        && (is_among(&ASSET_EXTENSIONS, extension)
+            || is_among(&ASSET_FOLDERS, folder)
+            || (is_among(&PICTURE_FOLDERS, folder) && segments.nth(1).is_some()))
 }
 
 /// The requests that [`is_asset`] holds for.
 pub(crate) fn assets() -> Match {
     let by_extension = ASSET_EXTENSIONS.iter().map(|extension| format!("/**/*.{extension}"));
     let patterns = by_extension.chain(ASSET_FOLDERS.iter().map(|folder| format!("/{folder}/*")));
+    let patterns = patterns.chain(PICTURE_FOLDERS.iter().map(|folder| format!("/{folder}/*/*/*")));
     let paths = patterns.map(|pattern| pattern.parse().expect("the names are plain")).collect();
     Match { methods: vec!["GET".into()], paths, ..Match::default() }
 }
@@ -98,11 +108,16 @@ pub(crate) fn is_post(endpoint: &str) -> bool {
 }
 
 pub(crate) fn is_sign_in(endpoint: &str) -> bool {
-    is_post(endpoint) && takes_credentials(endpoint)
+    is_post(endpoint) && takes_credentials(endpoint) && !RENEWAL_STEMS.iter().any(|stem| endpoint.contains(stem))
 }
 
 pub(crate) fn is_named_like_a_form(endpoint: &str) -> bool {
-    is_post(endpoint) && FORM_STEMS.iter().any(|stem| endpoint.contains(stem))
+    is_post(endpoint) && FORM_STEMS.iter().any(|stem| endpoint.contains(stem)) && !endpoint.contains("hook")
+}
+
+/// Not one of the pages that people read.
+pub(crate) fn is_for_programs(endpoint: &str) -> bool {
+    PROGRAM_STEMS.iter().any(|stem| endpoint.contains(stem))
 }
 
 /// There, heavy demand is a reason for a limit and not against it.

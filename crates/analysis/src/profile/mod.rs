@@ -53,9 +53,11 @@ pub struct Profile {
     /// Requests whose status is known, and those of them that were the caller's fault.
     pub answered: u64,
     pub failed: u64,
+    /// Those of the failed that were a 401 or a 403.
+    pub denied: u64,
     /// Those answered with a part of a file, as download managers and players ask.
     pub partial: u64,
-    /// For an address: the requests that signed-in users made from it.
+    /// For an address: the requests that signed-in users made from it, and that did not fail.
     pub by_users: u64,
     pub pages: Usage,
     /// The busiest first.
@@ -116,6 +118,7 @@ impl Profile {
         self.assets += other.assets;
         self.answered += other.answered;
         self.failed += other.failed;
+        self.denied += other.denied;
         self.partial += other.partial;
         self.by_users += other.by_users;
         self.unlisted += other.unlisted;

@@ -61,7 +61,8 @@ impl Profiler {
 
         let address = CallerId::around(sample.address, self.ipv6_prefix);
         let user = Self::user_behind(sample, &mut self.endpoint);
-        if user.is_some() && (self.by_users.len() < MAX_OPEN || self.open.contains_key(&address)) {
+        let is_signed_in = sample.user.is_some() && !matches!(sample.status(), Some(400..500));
+        if is_signed_in && (self.by_users.len() < MAX_OPEN || self.open.contains_key(&address)) {
             *self.by_users.entry(address).or_default() += 1;
         }
         let id = user.map_or(address, CallerId::user);
@@ -158,6 +159,7 @@ impl Open {
             u32::from(std::mem::replace(&mut self.last_minute, sample.at / MINUTE) != sample.at / MINUTE);
         profile.answered += u64::from(status.is_some());
         profile.failed += failed;
+        profile.denied += u64::from(matches!(status, Some(401 | 403)));
         profile.partial += u64::from(status == Some(206));
         add(&mut profile.pages, on_pages);
         self.paths.add(&sample.path);

@@ -55,9 +55,15 @@ pub(super) fn candidates(policy: &Policy, callers: &Callers, days: &[&Day], with
     let (mut forms, others): (Vec<&str>, Vec<&str>) =
         abused.iter().map(|(name, _)| *name).partition(|name| callers.forms.contains(name));
     if with_sign_ins {
+        // Scanners also post to forms that are not there.
+        let answered: HashSet<&str> = profiles()
+            .flat_map(|profile| &profile.endpoints)
+            .filter(|own| own.failed < own.requests)
+            .map(|own| own.name.as_str())
+            .collect();
         let in_use = requests_by_endpoint(profiles())
             .into_iter()
-            .filter(|(name, requests)| *requests >= 10 && endpoint::is_sign_in(name));
+            .filter(|(name, requests)| *requests >= 10 && answered.contains(name) && endpoint::is_sign_in(name));
         forms.extend(in_use.map(|(name, _)| name).filter(|name| abused.iter().all(|(other, _)| other != name)));
     }
     for (nth, name) in forms.into_iter().take(MOST_FORMS).chain(others.into_iter().take(MOST_ENDPOINTS)).enumerate() {
@@ -167,6 +173,8 @@ fn by_window(
             let kind = caller.kind_on(visit);
             if matches!(kind, Kind::Ordinary | Kind::Proxy) {
                 ordinary.push((tier, usage));
+                continue;
+            } else if kind == Kind::Declared && !caller.is_welcome() {
                 continue;
             }
             for (Candidate { rule, tiers, .. }, (.., peak)) in candidates.iter_mut().zip(WINDOWS) {

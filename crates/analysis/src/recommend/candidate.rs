@@ -44,6 +44,7 @@ pub(super) struct TierDemand {
     pub limit: u64,
     pub ordinary: Population,
     pub abusive: Vec<Load>,
+    /// Search engines and monitors.
     pub declared: Vec<Load>,
 }
 
@@ -151,7 +152,7 @@ impl Candidate {
         matches!(self.scope, Scope::Form(_)) || (self.scope == Scope::Live && endpoint::guards_credentials(&self.rule))
     }
 
-    /// However little callers asked, a person may need this much. Less, once so many have shown what they need.
+    /// However little callers asked, a person may need this much. Less, once many have shown what they need.
     fn least_limit(&self) -> u64 {
         let least = match self.rule.window.nominal_seconds() {
             ..=3_600 if self.is_for_a_form() && !endpoint::guards_credentials(&self.rule) => return 5,
@@ -160,7 +161,7 @@ impl Candidate {
             61..=3_600 => 100,
             _ => 150,
         };
-        if self.callers() >= CALLERS_PER_STRAY { rounded_up(least as f64 * 0.4).max(5) } else { least }
+        rounded_up(f64::from(least) * (300.0 / self.callers() as f64).clamp(0.4, 1.0)).max(5)
     }
 
     /// About how many requests these limits refuse, of each abusive caller on each day.

@@ -2,14 +2,16 @@
 
 use super::candidate::{ENOUGH_CALLERS, FEWEST_CALLERS, LEAST_HOURS};
 use crate::{
-    conduct::{Caller, Callers, Excuse, Kind},
+    conduct::{Caller, Callers, Excuse, Kind, Visit},
     share,
 };
-use api::{Abuser, JointEffect, Score};
+use api::{JointEffect, NotedCaller, Score};
 use policy::review::{count_in_words, number_in_words};
 use std::{cmp::Reverse, collections::BTreeMap};
 
-const MOST_ABUSERS: usize = 10;
+const MOST_NOTED: usize = 10;
+/// Fewer requests in a day hold no limit up.
+const LEAST_HEAVY: u64 = 100;
 
 /// What the caller did on its worst day.
 pub(super) fn evidence_against(caller: &Caller) -> Option<String> {
@@ -18,7 +20,7 @@ pub(super) fn evidence_against(caller: &Caller) -> Option<String> {
 }
 
 /// The heaviest, and a sentence on them all.
-pub(super) fn abusers(callers: &Callers) -> (Vec<Abuser>, String) {
+pub(super) fn abusers(callers: &Callers) -> (Vec<NotedCaller>, String) {
     let mut requests: BTreeMap<usize, u64> = BTreeMap::new();
     for (place, _, visit) in callers.abusive_visits() {
         *requests.entry(place).or_default() += visit.profile.requests() + visit.profile.assets;
@@ -37,24 +39,38 @@ pub(super) fn abusers(callers: &Callers) -> (Vec<Abuser>, String) {
         let caller = &callers.all[place];
         let through = if caller.kind == Kind::Proxy { ", by someone behind this proxy" } else { "" };
         let evidence = evidence_against(caller).unwrap_or_default() + through;
-        Abuser { caller: Some(caller.subject.to_string()), requests, evidence }
+        NotedCaller { caller: Some(caller.subject.to_string()), requests, evidence }
     };
-    (heaviest.into_iter().take(MOST_ABUSERS).map(abuser).collect(), all)
+    (heaviest.into_iter().take(MOST_NOTED).map(abuser).collect(), all)
 }
 
-/// Who was taken for a customer, and where the evidence is thin.
-pub(super) fn notes(callers: &Callers, ordinary_callers: usize) -> Vec<String> {
-    let mut excused: BTreeMap<Excuse, u64> = BTreeMap::new();
-    for caller in callers.all.iter().filter(|caller| caller.kind == Kind::Ordinary) {
-        if let Some(excuse) = caller.visits.iter().filter_map(|visit| visit.excuse).min() {
-            *excused.entry(excuse).or_default() += 1;
-        }
-    }
-    let customers = |(excuse, count): (Excuse, u64)| {
-        format!("Heavy callers taken for customers, since they {}: {}.", excuse.in_words(), number_in_words(count))
+/// The ordinary callers who set the norm, each with why it is taken for one.
+pub(super) fn heaviest(callers: &Callers) -> Vec<NotedCaller> {
+    let ordinary = callers.all.iter().filter(|caller| caller.kind == Kind::Ordinary);
+    let mut peaks: Vec<_> = ordinary
+        .filter_map(|caller| Some((caller, caller.visits.iter().max_by_key(|visit| visit.profile.requests())?)))
+        .collect();
+    peaks.retain(|(_, visit)| visit.profile.requests() >= LEAST_HEAVY);
+    peaks.sort_by_cached_key(|(_, visit)| Reverse(visit.profile.requests()));
+    let noted = |(caller, visit): (&Caller, &Visit)| {
+        let why = visit.excuse.map_or("shows no sign of abuse", Excuse::in_words);
+        let evidence = format!(
+            "{} in a day, most of all {}; {why}",
+            count_in_words(visit.profile.requests(), "request"),
+            visit.main_endpoint()
+        );
+        let requests = caller.visits.iter().map(|visit| visit.profile.requests() + visit.profile.assets).sum();
+        NotedCaller { caller: Some(caller.subject.to_string()), requests, evidence }
     };
-    let mut notes: Vec<String> = excused.into_iter().map(customers).collect();
+    peaks.into_iter().take(MOST_NOTED).map(noted).collect()
+}
 
+pub(super) const LITTLE_STOPPED: &str = "Under half of that abuse is stopped: the rest asks little more than the heaviest ordinary callers, \
+    search engines or monitors, or than a person might. Advice can go below a caller once it is on a list, exempt, or marked as abusive.";
+
+/// Where the evidence is thin.
+pub(super) fn notes(callers: &Callers, ordinary_callers: usize) -> Vec<String> {
+    let mut notes = Vec::new();
     let profiles = || callers.all.iter().flat_map(|caller| &caller.visits).map(|visit| visit.profile);
     let answered =
         share(profiles().map(|profile| profile.answered).sum(), profiles().map(|profile| profile.requests()).sum());

@@ -70,7 +70,9 @@ impl LiveRules {
                 let abuser = abuse.get(&(id, day)).filter(|(_, requests)| 2 * requests >= *total);
                 match (abuser, known) {
                     (Some((place, _)), _) => tier.abusive.extend(load(*place)),
-                    (_, Some((place, caller))) if caller.kind == Kind::Declared => tier.declared.extend(load(place)),
+                    (_, Some((place, caller))) if caller.kind == Kind::Declared => {
+                        tier.declared.extend(load(place).filter(|_| caller.is_welcome()))
+                    }
                     (_, Some((_, caller))) if caller.kind == Kind::Abusive && !abuse.contains_key(&(id, day)) => {}
                     (_, Some((_, caller))) if caller.kind == Kind::Proxy && callers.proxies.hide_clients() => {}
                     (_, None) if !profiled.contains(&day) => {}

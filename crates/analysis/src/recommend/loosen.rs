@@ -13,6 +13,9 @@ use policy::{
 
 /// One caller alone could be an abuser who left no sign, and so could both of two.
 const FEWEST_TO_RAISE: usize = 3;
+/// One or two regulars get a limit raised if they need at most so many times as much, or are one caller in so many.
+const MOST_FOR_ONE_REGULAR: u64 = 3;
+const CALLERS_THAT_MATTER: usize = 250;
 const HEADROOM: f64 = 1.5;
 /// Fewer days do not show a week's habits.
 const FEWEST_DAYS_TO_ENFORCE: usize = 7;
@@ -27,7 +30,10 @@ pub(super) fn for_enforcing(candidate: &Candidate) -> Recommendation {
         // One regular who is over it is a case for a better tier, where there is one.
         let can_move_up = tier.limit < best_limit && tier.name.as_deref() != Some(ANONYMOUS);
         let refuses_many = over >= FEWEST_TO_RAISE.max(callers / CALLERS_PER_STRAY + 1);
-        if !refuses_many && (tier.ordinary.usual <= tier.limit || can_move_up) {
+        let is_just_over = !can_move_up && tier.ordinary.usual <= tier.limit.saturating_mul(MOST_FOR_ONE_REGULAR);
+        let refuses_a_regular =
+            tier.ordinary.usual > tier.limit && (is_just_over || over * CALLERS_THAT_MATTER > callers);
+        if !refuses_many && !refuses_a_regular {
             return tier.limit.max(floor);
         }
         is_too_low = true;

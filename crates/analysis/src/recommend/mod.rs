@@ -126,7 +126,13 @@ impl Study {
                  forms are tightened, and the other advice rests on the remaining requests."
             )
         });
-        let found = Recommendations { proxies, abusers, notes, ..Recommendations::default() };
+        let found = Recommendations {
+            proxies,
+            abusers,
+            heaviest: findings::heaviest(&fit.callers),
+            notes,
+            ..Recommendations::default()
+        };
         Self {
             contest,
             live,
@@ -143,10 +149,14 @@ impl Study {
 
     /// The advice, and the users who need another tier rather than a higher limit for everyone.
     pub fn finish(mut self) -> (Recommendations, Vec<Outgrowing>) {
-        let Entry { advised: Advised { mut items, .. }, side, blind_side } = self.entries.swap_remove(self.best());
+        let Entry { advised: Advised { mut items, share_stopped }, side, blind_side } =
+            self.entries.swap_remove(self.best());
         let (contest, mut found) = (&self.contest, self.found);
         items.iter_mut().for_each(|item| item.replayed = contest.effect_of(&item.rule, self.live, side));
         items.sort_by(|a, b| weight(b).total_cmp(&weight(a)));
+        if share_stopped < 0.5 && !found.abusers.is_empty() && found.proxies.is_none() {
+            found.notes.insert(1, findings::LITTLE_STOPPED.into());
+        }
         found.replayed = contest.joint_effect(self.live, side);
         found.tested = blind_side.filter(|_| contest.has_traffic()).map(|side| contest.score(side));
         found.agents = contest.agents(self.live, side);

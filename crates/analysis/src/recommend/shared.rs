@@ -44,10 +44,9 @@ pub(super) fn advise(
     let recent = &daily[daily.len().saturating_sub(RECENT_DAYS)..];
     let peak = recent.iter().copied().filter(|peak| *peak <= ATTACK_FACTOR * median(recent)).max().unwrap_or(0);
     let (expected, limit) = ((peak as f64 * growth).ceil() as u64, present[0]);
-    // What a better tier may do is the owner's choice, unless the advice adds to it.
-    let [before, after] = [live, advised].map(|policy| most_of_one_caller(rule, policy));
-    let raised = after.iter().zip(&before).filter(|(after, before)| after > before).map(|(after, _)| *after);
-    let one_caller = raised.chain([after[0]]).flatten().max();
+    let [before, after] = [live, advised].map(|policy| most_of_one_caller(rule, policy, live));
+    let raised =
+        after.iter().zip(&before).filter(|(after, before)| after > before).filter_map(|(after, _)| *after).max();
 
     let mut findings =
         vec![format!("Days without an attack peaked at {} {}", number_in_words(peak), rule.window.in_words())];
@@ -56,12 +55,21 @@ pub(super) fn advise(
     );
     let mut reason = findings.join(", ") + ".";
     let mut wanted = if expected >= limit { with_headroom(expected) } else { limit };
-    if let Some(most) = one_caller.filter(|most| most.saturating_mul(MANY_CALLERS) > wanted) {
-        let fill = count_in_words(limit.div_ceil(most), "caller");
-        reason += &format!(" With the advice followed, {fill} could fill it within their own limits.");
+    let few_fill_it = |most: &u64| most.saturating_mul(MANY_CALLERS) > wanted;
+    let fill = |most: u64| count_in_words(limit.div_ceil(most), "caller");
+    let is_exposed = after[0].filter(few_fill_it);
+    if let Some(most) = raised.filter(few_fill_it) {
+        reason += &format!(" With the advice followed, {} could fill it within their own limits.", fill(most));
         wanted = rounded_up(most as f64 * MANY_CALLERS as f64);
+    } else if let Some(most) = is_exposed {
+        // More capacity is no answer to a limit per caller that is too loose.
+        reason += &format!(
+            " As few as {} could fill it within their own limits: give them a tighter one with this window.",
+            fill(most)
+        );
     }
-    let (advice, conclusion) = match (rule.mode, wanted > limit) {
+    let (advice, conclusion) = match (rule.mode, wanted > limit || (rule.mode == Mode::Shadow && is_exposed.is_some()))
+    {
         (Mode::Shadow, true) => (Advice::Keep, "It is not ready to enforce."),
         (Mode::Shadow, false) if daily.len() < FEWEST_DAYS_FOR_GROWTH => {
             (Advice::Keep, "It is not ready to enforce: that takes 14 days on record.")
@@ -80,12 +88,14 @@ pub(super) fn advise(
 
 /// The most that one caller can put into one of its windows, if some rule bounds that: in each tier from the
 /// anonymous on, and last from one address with any number of users behind it.
-fn most_of_one_caller(shared: &Rule, policy: &Policy) -> Vec<Option<u64>> {
+fn most_of_one_caller(shared: &Rule, policy: &Policy, live: &Policy) -> Vec<Option<u64>> {
     // A key such as the route gives a rule many counters, none of which shuts out everyone.
     let bounds = policy.rules.iter().filter(|rule| {
-        let is_wide = rule.matches == Match::default() || rule.matches == shared.matches;
+        let is_wide = rule.except.is_empty() && (rule.matches == Match::default() || rule.matches == shared.matches);
+        // A rule that is only advised may yet be rejected.
+        let is_in_force = rule.mode == Mode::Enforce && live.rule(&rule.name).is_some();
         let counts_callers = !rule.key.is_empty() && rule.key.iter().all(KeyPart::names_a_caller);
-        shared.key.is_empty() && is_wide && counts_callers && rule.mode == Mode::Enforce
+        shared.key.is_empty() && is_wide && counts_callers && is_in_force
     });
     let most = |rule: &Rule, limit: Limit| {
         let windows = shared.window.nominal_seconds().div_ceil(rule.window.nominal_seconds());

@@ -11,7 +11,7 @@ const LEAST_SHARE: f64 = 0.02;
 /// Guessing and spam do harm in small numbers, so a form's rule goes by the abuse of that form.
 const LEAST_GAIN_ON_A_FORM: f64 = 20.0;
 const LEAST_SHARE_OF_A_FORM: f64 = 0.1;
-/// Refusing a crawler or a monitor undoes this much of stopping an abuser. It is less than all, since anyone can claim to be one.
+/// Refusing a search engine or a monitor undoes this much of stopping an abuser. It is less than all, since anyone can claim to be one.
 const WEIGHT_OF_DECLARED: f64 = 0.5;
 
 /// A candidate, with the limits that it could be given.
@@ -98,7 +98,7 @@ impl Stopped {
         // But a guesser who is held to an hour's limit just goes on all day.
         let is_long = candidate.rule.window.nominal_seconds() > 3_600;
         let of_window = match (candidate.is_for_a_form(), guards_credentials(&candidate.rule)) {
-            (true, true) if is_long => 1.05,
+            (true, true) if is_long => 1.15,
             (true, false) if !is_long => 1.05,
             (false, _) if !is_long => 1.01,
             _ => 1.0,

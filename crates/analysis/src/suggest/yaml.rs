@@ -1,7 +1,7 @@
 //! Writes the suggested policy, each rule under the evidence for it.
 
 use crate::{conduct::Proxies, profile::endpoint, recommend::score_in_words, time};
-use api::{DeclaredAgent, Recommendation, Recommendations};
+use api::{DeclaredAgent, NotedCaller, Recommendation, Recommendations};
 use policy::{
     Algorithm, Match, Micros, Mode, Policy, Rule,
     review::{count_in_words, number_in_words},
@@ -23,8 +23,10 @@ pub(super) struct Log<'a> {
 pub(super) fn write(policy: &Policy, advice: &Recommendations, log: &Log) -> String {
     let [from, to] = [log.span.0, log.span.1].map(|at| time(at).naive_utc().format("%Y-%m-%d %H:%M"));
     let source = format!("Suggested from {}, {from} to {to} UTC.", count_in_words(log.requests, "request"));
-    let abusers =
-        advice.abusers.iter().map(|one| format!("- {}: {}.", one.caller.as_deref().unwrap_or_default(), one.evidence));
+    let in_words = |one: &NotedCaller| format!("- {}: {}.", one.caller.as_deref().unwrap_or_default(), one.evidence);
+    let (abusers, heaviest) = (advice.abusers.iter().map(in_words), advice.heaviest.iter().take(5).map(in_words));
+    let about_heaviest =
+        advice.heaviest.first().map(|_| "The heaviest ordinary callers, whom the limits are fitted around:".into());
     let agents = advice.agents.iter().map(agent_in_words);
     let about_agents =
         "These say that they are crawlers or monitors. Anyone can say so, so none is exempt. In the replay:";
@@ -32,6 +34,7 @@ pub(super) fn write(policy: &Policy, advice: &Recommendations, log: &Log) -> Str
         about_proxies(log),
         [vec![source], advice.results.clone()].concat(),
         advice.notes.iter().take(1).cloned().chain(abusers).chain(advice.notes.iter().skip(1).cloned()).collect(),
+        about_heaviest.into_iter().chain(heaviest).collect(),
         advice.agents.first().map(|_| about_agents.into()).into_iter().chain(agents).collect(),
         vec!["See whom it would have refused: tidegate replay --policy THIS_FILE LOG...".into()],
     ];

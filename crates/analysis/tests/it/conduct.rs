@@ -28,13 +28,21 @@ fn each_sign_is_shown_with_its_evidence() {
         once(run(1, "GET /search", 4_800, 6)),
         ["kept up its pace for 8 hours: 4,800 requests, most of all GET /search"]
     );
-    assert_eq!(once(run(1, "GET /search", 1_200, 0)), ["repeated GET /search 1,200 times, at up to 1,200 a minute"]);
+    assert_eq!(
+        once(run(1, "GET /search", 1_200, 0)),
+        ["asked for the same paths again and again, at up to 1,200 a minute: 1,200 requests, most of all GET /search"]
+    );
 }
 
 #[test]
 fn being_heavy_is_no_sign() {
     for harmless in [
         run(1, "GET /notifications", 1_400, 60),
+        run(1, "GET /notifications", 5_000, 15),
+        run(1, "GET /draft", 400, 15).status(404),
+        run(1, "POST /session/refresh", 50, 600),
+        run(1, "POST /login", 50, 600).user(7),
+        run(1, "POST /webhooks/newsletter", 300, 200),
         run(1, "GET /images/#/150x150", 900, 1),
         run(1, "GET /disk.iso", 2_000, 0).status(206),
         run(1, "POST /oauth/token", 300, 60),
@@ -56,11 +64,11 @@ fn a_crawler_that_guesses_passwords_is_abusive_whatever_it_says() {
 
 #[test]
 fn a_short_crawl_is_a_customers_if_it_comes_day_after_day_or_from_many() {
-    let sync = |host| run(host, "GET /records/#", 600, 1);
+    let sync = |host| run(host, "GET /api/records/#", 600, 1);
     assert_eq!(accused(4, |traffic, day| traffic.extend((day == 2).then_some(sync(1).on(day)))).len(), 1);
     assert_eq!(accused(4, |traffic, day| traffic.add(sync(1).on(day))).len(), 0);
     assert_eq!(accused(1, |traffic, _| traffic.extend((1..4).map(sync))).len(), 0);
-    assert_eq!(accused(4, |traffic, day| traffic.add(run(1, "GET /records/#", 1_400, 60).on(day))).len(), 1);
+    assert_eq!(accused(4, |traffic, day| traffic.add(run(1, "GET /api/records/#", 1_400, 60).on(day))).len(), 1);
 }
 
 #[test]
@@ -96,4 +104,21 @@ fn those_whom_a_list_decides_are_not_judged() {
     let mut traffic = Traffic::of_readers(1);
     traffic.add(run(1, "GET /articles/#", 900, 1));
     assert_eq!(traffic.advice("lists: [{name: own, action: allow, entries: [203.0.113.1]}]").abusers, []);
+}
+
+#[test]
+fn a_flood_of_peoples_pages_gains_nothing_by_coming_daily_or_in_threes() {
+    assert_eq!(accused(3, |traffic, day| traffic.add(run(1, "GET /search", 1_100, 1).on(day))).len(), 1);
+    assert_eq!(accused(1, |traffic, _| traffic.extend((1..4).map(|host| run(host, "GET /search", 1_100, 0)))).len(), 3);
+}
+
+#[test]
+fn a_signed_in_users_export_is_not_judged_by_one_day_and_is_named() {
+    let mut traffic = Traffic::of_readers(1);
+    traffic.add(run(1, "GET /export/#", 900, 1).user(7));
+    let advice = traffic.advice("{}");
+    assert!(
+        advice.abusers.is_empty() && advice.heaviest[0].evidence.starts_with("900 requests in a day"),
+        "{advice:?}"
+    );
 }

@@ -35,21 +35,21 @@ fn a_limit_that_refuses_readers_is_raised_and_one_that_refuses_nobody_is_kept() 
 #[test]
 fn a_slow_scraper_gets_a_daily_rule_without_the_assets_and_the_result_is_stated() {
     let advice = with_a_slow_scraper(3).advice(&per_address(100, "1m"));
-    assert_eq!(gist(&advice), ["Add pages-daily 150 150", "Keep api 100"]);
+    assert_eq!(gist(&advice), ["Add pages-daily 70 70", "Keep api 100"]);
     assert_eq!(
         advice.items[0].new_rule.as_ref().unwrap().description.as_deref(),
         Some("All requests but static assets")
     );
-    let tested = Score { ordinary_callers: 240, ordinary_refused: 0, abusive_requests: 2_800, abusive_refused: 2_650 };
+    let tested = Score { ordinary_callers: 240, ordinary_refused: 0, abusive_requests: 2_800, abusive_refused: 2_700 };
     assert_eq!(advice.tested, Some(tested));
     assert!(
-        advice.results[0].ends_with("would have refused 0 of 240 ordinary callers, and 94% of 2,800 abusive requests.")
+        advice.results[0].ends_with("would have refused 0 of 240 ordinary callers, and 96% of 2,800 abusive requests.")
     );
 }
 
 #[test]
 fn a_rule_that_exists_is_lowered_before_one_is_added() {
-    assert_eq!(gist(&with_a_slow_scraper(3).advice(&per_address(100_000, "1d"))), ["Lower api 150"]);
+    assert_eq!(gist(&with_a_slow_scraper(3).advice(&per_address(100_000, "1d"))), ["Lower api 100"]);
 }
 
 #[test]
@@ -89,7 +89,7 @@ fn a_monitor_is_spared_where_that_costs_little_and_shown_either_way() {
         (agent.name.as_str(), agent.is_monitor, agent.requests, agent.refused_after),
         ("UptimeRobot", true, 1_400, 0)
     );
-    assert_eq!(advice.tested.unwrap().abusive_refused, 2_650);
+    assert_eq!(advice.tested.unwrap().abusive_refused, 2_700);
 }
 
 #[test]
@@ -97,7 +97,7 @@ fn abusers_and_strays_raise_no_limit() {
     let mut traffic = Traffic::of_readers(3);
     traffic.extend((1..9).map(|host| run(host, "GET /#/admin.php", 900, 0).status(404).on(u64::from(host) % 3)));
     traffic.extend((10..12).map(|host| run(host, "GET /", 900, 0)));
-    assert_eq!(gist(&traffic.advice(&per_address(60, "1m")))[0], "Keep api 60");
+    assert_eq!(gist(&traffic.advice(&per_address(60, "1m"))).last().unwrap(), "Keep api 60");
 }
 
 #[test]
@@ -219,4 +219,19 @@ fn in_simulated_worlds_accepted_advice_spares_good_callers_and_stops_the_abuse()
         assert!(200 * score.ordinary_refused < score.ordinary_callers, "{}: {score:?}", world.name);
         assert!(10 * score.abusive_refused > 9 * score.abusive_requests, "{}: {score:?}", world.name);
     }
+}
+
+#[test]
+fn neither_a_health_check_nor_a_scraper_that_calls_itself_a_bot_holds_a_rule_back() {
+    let mut traffic = with_a_slow_scraper(2);
+    let others = [
+        run(0, "GET /healthz", 5_700, 15).at([10, 0, 0, 7]),
+        run(2, "GET /articles/#", 8_000, 10).agent("PriceBot/1.0"),
+    ];
+    traffic.extend((0..2).flat_map(|day| others.map(|run| run.on(day))));
+    let advice = traffic.advice("{}");
+    assert_eq!(
+        (advice.proxies, advice.tested.unwrap().abusive_refused, advice.agents[0].refused_after > 7_000),
+        (None, 2_650, true)
+    );
 }

@@ -22,7 +22,7 @@ fn the_stated_result_is_what_a_replay_of_the_printed_policy_gives() {
         }),
     );
     let suggestion = traffic.suggestion();
-    assert_eq!(limits(&suggestion.policy), ["pages-daily: 150 a day", "xmlrpc-daily: 10 a day"]);
+    assert_eq!(limits(&suggestion.policy), ["pages-daily: 70 a day", "xmlrpc-daily: 10 a day"]);
 
     let (stated, rules) = (suggestion.advice.replayed.unwrap(), crate::rules(&suggestion.yaml));
     let (samples, mut replay) = (traffic.samples(&rules), tidegate_analysis::replay::Replay::new(&rules, None, 1));

@@ -11,6 +11,8 @@ use sqlx::{PgConnection, PgPool};
 
 /// The first byte of a row's data.
 const FORMAT: u8 = 1;
+/// All are held in memory while a person waits. That is a quarter of a tenant with few suspects.
+const MOST_READ: usize = 300_000;
 
 pub fn day_number(day: NaiveDate) -> u64 {
     day.to_epoch_days() as u64
@@ -36,10 +38,11 @@ pub(super) async fn add(db: &mut PgConnection, tenant: i64, date: NaiveDate, day
     Ok(())
 }
 
-/// The period's days that have any, in order.
+/// The period's days that have any, in order. The earliest are left out if there are too many.
 pub async fn read(db: &PgPool, tenant: i64, period: Period) -> Result<Vec<Day>> {
-    let mut days = Vec::new();
-    for date in period.first_day.iter_days().take_while(|date| *date <= period.last_day) {
+    let (mut days, mut read) = (Vec::new(), 0);
+    let mut dates = std::iter::successors(Some(period.last_day), NaiveDate::pred_opt);
+    while let Some(date) = dates.next().filter(|date| *date >= period.first_day && read < MOST_READ) {
         let query = sqlx::query_as("SELECT subject, address, data FROM profiles WHERE tenant_id = $1 AND day = $2");
         let rows: Vec<(String, String, Vec<u8>)> = query.bind(tenant).bind(date).fetch_all(db).await?;
         let mut day = Day { number: day_number(date), ..Day::default() };
@@ -51,7 +54,9 @@ pub async fn read(db: &PgPool, tenant: i64, period: Period) -> Result<Vec<Day>> 
             }
         }
         day.join_logs();
+        read += day.callers.len();
         days.extend((!day.callers.is_empty()).then_some(day));
     }
+    days.reverse();
     Ok(days)
 }

@@ -164,7 +164,7 @@ fn notes(period: Period, coverage: Coverage, profiled_days: u64) -> Vec<String> 
     )];
     if coverage.days > profiled_days {
         let days = count_in_words(coverage.days - profiled_days, "day");
-        notes.push(format!("Callers' conduct is not on record for {days} of those, which count only for callers who were seen on the others."));
+        notes.push(format!("Callers' conduct was not judged on {days} of those, which count only for callers who were seen on the others."));
     }
     if coverage.one_in > 1 {
         notes.push(format!(

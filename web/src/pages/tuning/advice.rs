@@ -1,6 +1,6 @@
 //! Advice as a table of decisions, with its evidence folded away. The recommendations and the report share it.
 
-use api::{Advice, Confidence, Recommendation, Recommendations, Score, TierAdvice};
+use api::{Advice, Confidence, NotedCaller, Recommendation, Recommendations, ReplayedEffect, Score, TierAdvice};
 use leptos::prelude::*;
 use policy::{Limit, review};
 
@@ -54,7 +54,13 @@ pub fn decisions(all: &Recommendations, ruling: Ruling) -> AnyView {
     let (rows, columns) = (rows(all, true, ruling), &columns[..4 + usize::from(ruling.is_some())]);
     let content =
         if rows.is_empty() { nothing_line("No change is recommended.") } else { table("Decisions", columns, rows) };
-    let about = all.results.join(" ");
+    // A report from 0.1.0 has no sentences of its own.
+    let old = all.replayed.as_ref().filter(|_| all.results.is_empty()).map(|joint| {
+        let (requests, callers) =
+            (format::counted(joint.requests, "request"), format::counted(joint.callers, "caller"));
+        format!("All together, replayed on {requests} by {callers}: {}", effect_in_words(joint.effect))
+    });
+    let about = old.unwrap_or_else(|| all.results.join(" "));
     view! {
         <div class="decisions">
             <Card title="Decisions" about flush=true>
@@ -81,18 +87,19 @@ pub fn grounds(all: &Recommendations) -> AnyView {
         let table = table("Rules to keep", &["Rule", "Advice", "#Ordinary callers refused", "#Abuse refused"], kept);
         folded(title, view! { <div class="card decisions">{table}</div> }.into_any())
     });
-    let abusers = all.abusers.iter().map(|abuser| {
-        let name = abuser.caller.clone().unwrap_or(format::ERASED.into());
-        let evidence = format::capitalized(&abuser.evidence);
+    let noted = |one: &NotedCaller| {
+        let (name, evidence) =
+            (one.caller.clone().unwrap_or(format::ERASED.into()), format::capitalized(&one.evidence));
+        let requests = numbers([format::count(one.requests)]);
         view! {
             <tr>
                 <th scope="row">{name}</th>
-                {numbers([format::count(abuser.requests)])}
+                {requests}
                 <td class="prose">{evidence}</td>
             </tr>
         }
         .into_any()
-    });
+    };
     let agents = all.agents.iter().map(|agent| {
         let (name, kind) = (agent.name.clone(), if agent.is_monitor { "Monitor" } else { "Crawler" });
         let figures = numbers([agent.requests, agent.refused_before, agent.refused_after].map(format::count));
@@ -112,7 +119,13 @@ pub fn grounds(all: &Recommendations) -> AnyView {
             "Abusive callers",
             "The heaviest, each with what they did on their worst day.",
             &["Caller", "#Requests", "Evidence"],
-            abusers.collect(),
+            all.abusers.iter().map(noted).collect(),
+        )}
+        {card(
+            "Heaviest ordinary callers",
+            "Every limit is fitted around them.",
+            &["Caller", "#Requests", "Evidence"],
+            all.heaviest.iter().map(noted).collect(),
         )}
         {card(
             "Crawlers and monitors",
@@ -194,6 +207,13 @@ fn figures(item: &Recommendation) -> [String; 2] {
     [change(&|score| format::count(score.ordinary_refused)), change(&abuse)]
 }
 
+fn effect_in_words(effect: ReplayedEffect) -> String {
+    let [before, after, admitted] =
+        [effect.refused_before, effect.refused_after, effect.newly_admitted].map(format::count);
+    let refused = format::counted(effect.newly_refused, "caller");
+    format!("{before} → {after} requests refused; {refused} newly refused, and {admitted} no longer.")
+}
+
 fn charts(item: &Recommendation) -> Option<AnyView> {
     let chart = |tier: TierAdvice| {
         let current = (item.advice != Advice::Add).then_some(tier.current);
@@ -207,11 +227,13 @@ fn charts(item: &Recommendation) -> Option<AnyView> {
         }
     };
     let charts: Vec<_> = item.all_tiers().into_iter().filter(|tier| !tier.histogram.is_empty()).map(chart).collect();
-    let replayed = item.replayed.filter(|replayed| replayed.refused_before != replayed.refused_after).map(|replayed| {
-        let [before, after, admitted] = [replayed.refused_before, replayed.refused_after, replayed.newly_admitted].map(format::count);
-        let refused = format::counted(replayed.newly_refused, "caller");
-        view! { <p class="evidence">{format!("Replayed: {before} → {after} requests refused by this rule; {refused} newly refused, and {admitted} no longer.")}</p> }
+    let replayed = item.replayed.filter(|replayed| replayed.refused_before != replayed.refused_after);
+    let replayed = replayed.map(|replayed| format!("Replayed, under this rule: {}", effect_in_words(replayed)));
+    let old = item.evidence.as_ref().map(|old| {
+        let [observed, median, p99, outliers, fence] = [old.observed, old.median, old.p99, old.outliers, old.fence].map(format::count);
+        format!("Of {observed} peaks the median was {median} and the 99th percentile {p99}, leaving out {outliers} above {fence}.")
     });
+    let replayed = replayed.into_iter().chain(old).map(|line| view! { <p class="evidence">{line}</p> }).collect_view();
     (!charts.is_empty()).then(|| {
         view! {
             <details class="disclosure">

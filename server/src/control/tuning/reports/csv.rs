@@ -6,7 +6,7 @@ use crate::{
     http::{Access, Id, Result, Viewer, csv_download},
 };
 use actix_web::{HttpResponse, get, web::Data};
-use api::{Advice, Counts, Findings, Report, ReportSummary};
+use api::{Advice, Counts, Findings, NotedCaller, Report, ReportSummary};
 use serde_json::{Value, json};
 
 const COLUMNS: [&str; 14] = [
@@ -105,9 +105,9 @@ fn recommendations(Report { findings, reviews, .. }: &Report) -> Vec<Value> {
 
 fn evidence(Findings { recommendations, follow_up, .. }: &Findings) -> Vec<Value> {
     let results = recommendations.results.iter().map(|result| json!({"section": "replay", "detail": result}));
-    let abusers = recommendations.abusers.iter().map(|one| {
-        json!({"section": "abusive caller", "name": one.caller, "requests": one.requests, "detail": one.evidence})
-    });
+    let noted = |section: &'static str, one: &NotedCaller| json!({"section": section, "name": one.caller, "requests": one.requests, "detail": one.evidence});
+    let abusers = recommendations.abusers.iter().map(|one| noted("abusive caller", one));
+    let heaviest = recommendations.heaviest.iter().map(|one| noted("heavy ordinary caller", one));
     let agents = recommendations.agents.iter().map(|agent| {
         let section = if agent.is_monitor { "declared monitor" } else { "declared crawler" };
         let detail = format!("In the replay, with the advice followed. The live policy refuses {}.", agent.refused_before);
@@ -118,7 +118,7 @@ fn evidence(Findings { recommendations, follow_up, .. }: &Findings) -> Vec<Value
             json!({"section": "follow-up", "name": earlier.title, "rule": change.rule, "advice": change.advice, "detail": change.finding})
         })
     });
-    results.chain(abusers).chain(agents).chain(followed).collect()
+    results.chain(abusers).chain(heaviest).chain(agents).chain(followed).collect()
 }
 
 fn callers(findings: &Findings) -> Vec<Value> {

@@ -9,7 +9,7 @@ use actix_web::{
     HttpRequest, HttpResponse, post, put,
     web::{Data, Json},
 };
-use analysis::recommend::{apply, is_outdated};
+use analysis::recommend::{apply, is_followed, is_outdated};
 use api::{Advice, Draft, NewDraft, NewReview, NewSignOff, Report, Ruling};
 use policy::{
     Policy,
@@ -54,6 +54,14 @@ async fn review_recommendation(
         let (_, item) = numbered.find(|(own, _)| *own == number).ok_or(Error::not_found("such recommendation"))?;
         if item.advice == Advice::Keep {
             return Err(Error::conflict("This recommendation is to change nothing, so it needs no review."));
+        }
+        let (_, live) = policies::live(&mut change.tx, access.tenant.id).await?;
+        if let Some(version) =
+            about.published_version.filter(|_| ruling == Ruling::Rejected && is_followed(item, &live))
+        {
+            return Err(Error::conflict(format!(
+                "This change is in force since version {version}. Undo it in the policy first."
+            )));
         }
         let upsert = sqlx::query(
             "INSERT INTO reviews VALUES ($1, $2, $3, $4, $5)

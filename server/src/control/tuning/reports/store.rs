@@ -5,7 +5,7 @@ use crate::{
     http::{Error, Result},
 };
 use analysis::report::Period;
-use api::{Advice, Findings, Report, ReportSummary};
+use api::{Advice, Findings, Recommendations, Report, ReportSummary};
 use sqlx::{PgConnection, PgExecutor, types::Json};
 use std::{collections::HashMap, ops::Range};
 
@@ -14,8 +14,9 @@ const MAX_ON_DEMAND: i64 = 200;
 fn callers(findings: &mut Findings) -> impl Iterator<Item = &mut Option<String>> {
     let attackers = findings.attacks.iter_mut().map(|attack| &mut attack.caller);
     let customers = findings.outgrowing.iter_mut().map(|customer| &mut customer.caller);
-    let abusers = findings.recommendations.abusers.iter_mut().map(|abuser| &mut abuser.caller);
-    attackers.chain(customers).chain(abusers).chain(findings.stale.iter_mut().map(|exception| &mut exception.caller))
+    let Recommendations { abusers, heaviest, .. } = &mut findings.recommendations;
+    let noted = abusers.iter_mut().chain(heaviest).map(|noted| &mut noted.caller);
+    attackers.chain(customers).chain(noted).chain(findings.stale.iter_mut().map(|exception| &mut exception.caller))
 }
 
 /// Replaces each caller by what `query` pairs it with, or by nothing.
@@ -81,17 +82,20 @@ pub(super) async fn find(db: &mut PgConnection, tenant: i64, id: i64) -> Result<
         about.zip(findings.fetch_optional(&mut *db).await?).ok_or(Error::not_found("such report"))?;
     let to_names = "SELECT id::text, name FROM subjects WHERE tenant_id = $1 AND id = ANY($2::text[]::bigint[])";
     translate(db, tenant, &mut findings, to_names).await?;
+    // What an erased caller asked for may name them too.
+    let Recommendations { abusers, heaviest, .. } = &mut findings.recommendations;
+    abusers.iter_mut().chain(heaviest).filter(|noted| noted.caller.is_none()).for_each(|noted| noted.evidence.clear());
     let reviews =
         sqlx::query_as("SELECT * FROM reviews WHERE report_id = $1 ORDER BY number").bind(id).fetch_all(db).await?;
     Ok(Report { about, findings, reviews })
 }
 
-/// The latest that ended no later than this period, and had a change accepted.
+/// The latest with a change accepted that ended before this period did or, failing that, with it.
 pub(super) async fn last_accepted(db: &mut PgConnection, tenant: i64, period: Period) -> Result<Option<Report>> {
     let query = sqlx::query_scalar(
         "SELECT id FROM reports WHERE tenant_id = $1 AND last_day <= $2
             AND EXISTS (SELECT FROM reviews WHERE report_id = id AND ruling = 'accepted')
-         ORDER BY last_day DESC, id DESC LIMIT 1",
+         ORDER BY last_day < $2 DESC, last_day DESC, id DESC LIMIT 1",
     );
     let Some(id) = query.bind(tenant).bind(period.last_day).fetch_optional(&mut *db).await? else { return Ok(None) };
     find(db, tenant, id).await.map(Some)

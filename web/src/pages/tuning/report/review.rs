@@ -105,7 +105,10 @@ impl Reviewing {
             count(|summary| summary.proposed - summary.accepted - summary.rejected).is_positive()
         });
         let needs_a_draft = move || {
-            tenant.may(Role::Editor) && self.summary().is_some_and(|own| own.accepted > 0 && own.draft.is_none())
+            // Until the sign-off, more may be accepted after a first draft was published.
+            let is_done = |own: &ReportSummary| own.published_version.is_some() && own.signed_off_at.is_some();
+            tenant.may(Role::Editor)
+                && self.summary().is_some_and(|own| own.accepted > 0 && own.draft.is_none() && !is_done(&own))
         };
         view! {
             <Card>
