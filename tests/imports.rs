@@ -26,7 +26,7 @@ async fn traffic(tenant: &Tenant) -> Value {
     json!({
         "routes": routes,
         "replayed": replay.body(POLICY).await.expect(200)["requests"],
-        "evidence": each(&advice["items"], "evidence"),
+        "advice": advice["items"],
     })
 }
 
@@ -44,7 +44,7 @@ async fn a_deleted_import_leaves_the_traffic_as_it_was_and_can_be_made_again() {
     let import = upload(&tenant, "overlap=add", &mistake).await;
     let with_it = traffic(&tenant).await;
     assert_eq!([&before["replayed"], &with_it["replayed"]], [2, 20]);
-    assert_ne!(before["evidence"], with_it["evidence"]);
+    assert_ne!(before["advice"], with_it["advice"]);
 
     delete(&stranger, &import).await.expect(404);
     delete(&tenant, &import).await.expect(204);
@@ -105,12 +105,43 @@ async fn an_import_of_the_first_release_goes_by_whole_days_unless_it_shares_one(
 }
 
 #[tokio::test]
+async fn an_upload_says_how_it_was_read_and_keeps_no_text_of_the_log() {
+    let tenant = Tenant::new("").await;
+    let day = days_ago(1).format("%d/%m/%y");
+    let log = AccessLog(format!("ada|198.51.100.7|{day} 12:00:00|/a\neve|198.51.100.8|eve's secret|/b\n"));
+    let format = "format=$remote_user|$remote_addr|$time_local|$uri";
+    tenant.api.call("POST", "/imports?format=ngnix").body(&log.0).await.expect(422);
+    let import = upload(&tenant, &format!("{format}&date_order=dmy"), &log).await;
+    assert_eq!(import["readings"][0]["example"]["user"], "ada");
+    assert_eq!(import["first_skipped"][0]["text"], "eve|198.51.100.8|eve's secret|/b");
+
+    let kept = tenant.api.get("/imports").await.expect(200)["items"][0].take();
+    assert_eq!(
+        (&kept["first_skipped"][0]["line"], &kept["readings"][0]["layout"]),
+        (&json!(2), &import["readings"][0]["layout"])
+    );
+    assert!(["eve", "ada", "198.51"].iter().all(|name| !kept.to_string().contains(name)), "{kept}");
+}
+
+#[tokio::test]
+async fn a_suggestion_is_that_of_the_command_and_keeps_the_live_policy() {
+    let (tenant, scratch) = (Tenant::new(&format!("{POLICY}\ntimezone: Asia/Tokyo")).await, Scratch::default());
+    let log = log("ada", "/", &[900], 50).0;
+    let suggestion = tenant.api.call("POST", "/policy/suggest").body(&log).await.expect(200);
+    assert_eq!(suggestion["yaml"], testkit::run(&mut tidegate(&["suggest", &scratch.write("log.csv", log)])));
+    let draft = tenant.api.post("/drafts", json!({"policy": suggestion["policy"]})).await.expect(201);
+    let rules = each(&draft["policy"]["rules"], "name");
+    assert!(rules[0] == "api" && rules.contains(&json!("default")) && draft["policy"]["timezone"] == "Asia/Tokyo");
+    tenant.api.call("POST", "/policy/suggest").body(AccessLog::default().0).await.expect(422);
+}
+
+#[tokio::test]
 async fn a_dry_run_stores_nothing_and_says_what_a_log_will_and_will_not_give() {
     let (tenant, without_rules) = (Tenant::new(POLICY).await, Tenant::new("").await);
     let before = traffic(&tenant).await;
     for (tenant, age, gives, lacks) in [
         (&tenant, 1, 3, ""),
-        (&without_rules, 1, 2, "until the policy has rules"),
+        (&without_rules, 1, 3, ""),
         (&tenant, 89, 2, "No replays of drafts: it ended 89 days ago"),
         (&tenant, 90, 1, "go by the last 90 days"),
         (&tenant, 500, 1, "demand is kept for 400 days"),

@@ -28,6 +28,7 @@ mod proxies;
 mod releases;
 mod reports;
 mod separate_processes;
+mod server_logs;
 mod single_sign_on;
 mod storage;
 mod tenants;

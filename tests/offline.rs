@@ -33,7 +33,9 @@ fn replay_prints_json_for_scripts_and_tables_for_people() {
         json!([json["rules"][0]["name"], json["rules"][0]["refused"], json["rules"][0]["clients"]]),
         json!(["api", 60, 1])
     );
-    assert!(warnings.contains("standard input:151: it is not in the common or combined format"), "{warnings}");
+    assert!(warnings.contains("standard input:151: it fits no known layout"), "{warnings}");
+    assert!(warnings.contains("client 198.51.100.7, user none, method POST"), "{warnings}");
+    assert_eq!(json["readings"][0]["layout"], "combined");
 
     let (_, text, _) =
         run(&mut tidegate(&["replay", "--policy", &policy, "--against", &scratch.write("live.yaml", "{}"), &log]));

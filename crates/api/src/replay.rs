@@ -1,29 +1,13 @@
-//! What a policy would have done to recorded traffic, and logs as a source of that traffic.
+//! What a policy would have done to recorded traffic.
 //!
 //! | Call | Least role | Body | Answer |
 //! |---|---|---|---|
 //! | `POST T/policy/replay` | viewer | [`policy::Policy`], with a [`ReplayQuery`] | [`DraftReplay`] |
 //! | `POST T/drafts/{id}/replay` | viewer | a [`ReplayQuery`] | [`DraftReplay`] |
-//! | `POST T/imports` | editor | the log as it is on disk, with an [`ImportQuery`] | [`Import`]; 422 for an unknown format, 409 for an [`Overlap`] |
-//! | `GET T/imports` | viewer | | page of [`Import`], newest first |
-//! | `DELETE T/imports/{id}` | editor | | 204 |
 
 use crate::DemandBar;
 use chrono::{DateTime, Utc};
 use policy::Mode;
-
-/// The largest log that can be uploaded, as sent. Gzip fits about ten times as much.
-pub const MAX_LOG_BYTES: usize = 256 << 20;
-
-words! {
-    /// What to do with a log that covers some of the time of an earlier import.
-    pub enum Overlap {
-        /// Count its requests too: they are others, as in another server's log.
-        Add,
-        /// Leave out that time: its requests are the same, as in an excerpt.
-        Skip,
-    }
-}
 
 queries! {
     pub struct ReplayQuery {
@@ -31,20 +15,6 @@ queries! {
         pub from: Option<DateTime<Utc>>,
         /// The time of the latest recorded traffic unless given.
         pub to: Option<DateTime<Utc>>,
-    }
-
-    pub struct ImportQuery {
-        /// The file's name, for the list of imports.
-        pub name: Option<String>,
-        /// What a JSON or CSV log calls its fields, as in `ip=client.address,time=when`.
-        pub fields: Option<String>,
-        /// Without it, a log that covers some of the time of an earlier import is refused.
-        #[cfg_attr(feature = "openapi", param(inline))]
-        pub overlap: Option<Overlap>,
-        /// Deletes the earlier imports of this file first, so that all of it is read again.
-        pub redo: Option<bool>,
-        /// Answers as the import would, with the id 0, and stores nothing.
-        pub dry_run: Option<bool>,
     }
 }
 
@@ -78,36 +48,6 @@ types! {
         pub requests: u64,
         /// How many of its requests the live policy refuses.
         pub live_requests: u64,
-    }
-
-    #[derive(Default)]
-    pub struct Import {
-        pub id: i64,
-        pub name: String,
-        pub created_by: String,
-        pub created_at: DateTime<Utc>,
-        /// The times of the first and last request that it added.
-        pub from: Option<DateTime<Utc>>,
-        pub to: Option<DateTime<Utc>>,
-        /// The lines at its start that an earlier import had, and that were not counted again.
-        pub known_lines: u64,
-        /// Of its requests, those too old to be kept, or in the future.
-        pub out_of_range: u64,
-        /// Of its requests, those left out because a limiter has reported for their minute.
-        pub seen_by_limiters: u64,
-        /// Of its requests, those left out on request, because an earlier import covers their time.
-        pub overlapping: u64,
-        /// The names of the earlier imports of this file that were deleted to redo it.
-        #[serde(default)]
-        pub replaced: Vec<String>,
-        /// What it is good for today, in plain words.
-        #[serde(default)]
-        pub gives: Vec<String>,
-        /// What it is not good for, and why.
-        #[serde(default)]
-        pub lacks: Vec<String>,
-        #[serde(flatten)]
-        pub summary: LogSummary,
     }
 
     pub struct ReplayResult {
@@ -181,31 +121,5 @@ types! {
     pub struct ReplayNote {
         pub rule: Option<String>,
         pub detail: String,
-    }
-
-    /// How much of a log could be read.
-    #[derive(Default)]
-    pub struct LogSummary {
-        pub requests: u64,
-        /// Lines that held no readable request.
-        pub skipped: u64,
-        pub first_skipped: Vec<SkippedLine>,
-        /// Requests whose forwarded-for field was not believed, because their peer is no trusted proxy.
-        pub forwarded_untrusted: u64,
-    }
-
-    pub struct SkippedLine {
-        pub file: String,
-        pub line: u64,
-        pub reason: String,
-        /// Its beginning. Empty in the list of imports, since it may name people and is not stored.
-        pub text: String,
-    }
-}
-
-impl Import {
-    /// The requests that were not left out.
-    pub fn added(&self) -> u64 {
-        self.summary.requests - self.out_of_range - self.seen_by_limiters - self.overlapping
     }
 }

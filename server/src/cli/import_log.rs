@@ -2,12 +2,12 @@
 
 use super::{
     client::Client,
-    logs::{LogArgs, progress_bar, warn_of_gaps},
+    logs::{LogArgs, progress_bar, tell_how_it_was_read},
     print,
 };
 use analysis::logs::Source;
 use anyhow::{Context, Result, ensure};
-use api::{Import, ImportQuery, MAX_LOG_BYTES, Overlap};
+use api::{Import, ImportQuery, LogQuery, MAX_LOG_BYTES, Overlap};
 use policy::review::count_in_words;
 use reqwest::Method;
 use std::{io::Read, time::Duration};
@@ -42,7 +42,7 @@ impl ImportLog {
             let import = self.upload(source).await.inspect_err(|_| bar.finish_and_clear())?;
             bar.inc(source.size().unwrap_or(0));
             bar.suspend(|| {
-                warn_of_gaps(&import.summary);
+                tell_how_it_was_read(&import.summary);
                 print(format_args!("{}: {}\n", source.name(), outcome(&import, self.dry_run)))
             })?;
         }
@@ -57,19 +57,11 @@ impl ImportLog {
         ensure!(bytes.len() <= MAX_LOG_BYTES, "{name} is over {} MiB; gzip or split it", MAX_LOG_BYTES >> 20);
         let file_name = name.rsplit('/').next().unwrap_or_default().chars().take(NAME_CHARS).collect();
         let fields: Vec<String> = self.logs.fields.iter().map(ToString::to_string).collect();
-        let query = ImportQuery {
-            name: Some(file_name),
-            fields: Some(fields.join(",")),
-            overlap: self.overlap,
-            redo: Some(self.redo),
-            dry_run: Some(self.dry_run),
-        };
-        Ok(self
-            .client
-            .send(self.client.request(Method::POST, "imports")?.query(&query).body(bytes))
-            .await?
-            .json()
-            .await?)
+        let (format, date_order) = (self.logs.format.as_ref().map(ToString::to_string), self.logs.date_order);
+        let reading = LogQuery { name: Some(file_name), format, fields: Some(fields.join(",")), date_order };
+        let import = ImportQuery { overlap: self.overlap, redo: Some(self.redo), dry_run: Some(self.dry_run) };
+        let request = self.client.request(Method::POST, "imports")?.query(&reading).query(&import).body(bytes);
+        Ok(self.client.send(request).await?.json().await?)
     }
 }
 

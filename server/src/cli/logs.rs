@@ -1,8 +1,8 @@
 //! The arguments and messages that all commands which read logs share.
 
-use analysis::logs::{FieldName, Log, Source};
+use analysis::logs::{FieldName, Format, Hints, Log, Source};
 use anyhow::{Result, bail};
-use api::LogSummary;
+use api::{DateOrder, LogSummary};
 use indicatif::{ProgressBar, ProgressStyle};
 use policy::{Rules, Sample, review::number_in_words};
 use std::{
@@ -16,14 +16,21 @@ const SAMPLES_PER_TICK: u64 = 1 << 16;
 
 #[derive(clap::Args)]
 pub struct LogArgs {
-    /// Access logs, gzipped or not: common, combined, JSON lines, AWS ALB, or CSV with a header.
+    /// Access logs, gzipped or not, of nginx, Apache, Envoy, Traefik, Caddy, HAProxy and others, or as JSON or CSV.
     /// Standard input if there is none, or for `-`
     #[arg(value_name = "LOG")]
     logs: Vec<PathBuf>,
-    /// What a JSON or CSV log calls a field, as in `ip=client.address`. FIELD is time, ip, method,
-    /// path, request, host, user, tier, status, header:NAME or attr:NAME
+    /// Your nginx `log_format` or Apache `LogFormat` line, or a built-in layout's name such as `combined`.
+    /// Detected unless given
+    #[arg(long, value_name = "LINE|NAME")]
+    pub format: Option<Format>,
+    /// What a log calls a field, as in `ip=client.address`. FIELD is time, date, ip, method, path, request, host,
+    /// user, tier, status, header:NAME or attr:NAME
     #[arg(long = "field", value_name = "FIELD=NAME")]
     pub fields: Vec<FieldName>,
+    /// Whether a date such as 04/03/2026 begins with the day or the month, where the log does not settle it
+    #[arg(long, value_name = "dmy|mdy", value_parser = |word: &str| serde_json::from_value::<DateOrder>(word.into()))]
+    pub date_order: Option<DateOrder>,
 }
 
 impl LogArgs {
@@ -42,7 +49,8 @@ impl LogArgs {
     pub fn read(&self, rules: &Rules, mut see: impl FnMut(&Sample)) -> Result<LogSummary> {
         let sources = self.sources()?;
         let bar = progress_bar(&sources);
-        let log = Log::open(sources, &self.fields, rules)?;
+        let hints = Hints { format: self.format.clone(), fields: self.fields.clone(), date_order: self.date_order };
+        let log = Log::open(sources, &hints, rules)?;
         let (bytes_read, mut seen) = (log.bytes_read(), 0_u64);
         let summary = log.for_each(|sample| {
             see(sample);
@@ -66,7 +74,14 @@ pub fn progress_bar(sources: &[Source]) -> ProgressBar {
 }
 
 /// On standard error, so that the result can be piped.
-pub fn warn_of_gaps(summary: &LogSummary) {
+pub fn tell_how_it_was_read(summary: &LogSummary) {
+    for reading in &summary.readings {
+        eprintln!("Read {} as {}.", reading.file, reading.layout);
+        if let Some(example) = &reading.example {
+            let fields = example.fields().map(|(label, value)| format!("{label} {value}"));
+            eprintln!("  line {}: {}\n  gives {}", example.line, example.text, fields.join(", "));
+        }
+    }
     if summary.skipped > 0 {
         eprintln!("Lines skipped: {}. The first:", number_in_words(summary.skipped));
     }
@@ -79,4 +94,5 @@ pub fn warn_of_gaps(summary: &LogSummary) {
             number_in_words(summary.forwarded_untrusted)
         );
     }
+    summary.warnings.iter().for_each(|warning| eprintln!("warning: {warning}"));
 }

@@ -1,14 +1,14 @@
 //! `tidegate replay`: whom would this policy have refused?
 
 use super::{
-    logs::{LogArgs, warn_of_gaps},
+    logs::{LogArgs, tell_how_it_was_read},
     policy_file::PolicyFile,
     print, replay_text,
     values::named_file,
 };
 use analysis::replay::Replay;
 use anyhow::{Context as _, Result, ensure};
-use api::{ReplayResult, SkippedLine};
+use api::{LogReading, LogSummary, ReplayResult, SkippedLine};
 use policy::{
     Policy, Rules,
     engine::{Context, Imports},
@@ -39,6 +39,8 @@ struct Output<'a> {
     result: &'a ReplayResult,
     skipped: u64,
     first_skipped: &'a [SkippedLine],
+    readings: &'a [LogReading],
+    warnings: &'a [String],
 }
 
 impl ReplayLogs {
@@ -53,9 +55,10 @@ impl ReplayLogs {
         let mut replay = Replay::new(&draft, live.as_ref(), 1);
         let summary = self.logs.read(&compile(of_both), |sample| _ = replay.see(sample))?;
         let result = replay.finish();
-        warn_of_gaps(&summary);
+        tell_how_it_was_read(&summary);
         let text = if self.json {
-            let output = Output { result: &result, skipped: summary.skipped, first_skipped: &summary.first_skipped };
+            let LogSummary { skipped, first_skipped, readings, warnings, .. } = &summary;
+            let output = Output { result: &result, skipped: *skipped, first_skipped, readings, warnings };
             serde_json::to_string_pretty(&output)?
         } else {
             replay_text::describe(&result)

@@ -1,7 +1,7 @@
 //! `tidegate suggest`: a first policy that fits this traffic.
 
 use super::{
-    logs::{LogArgs, warn_of_gaps},
+    logs::{LogArgs, tell_how_it_was_read},
     print,
     values::proxy,
 };
@@ -21,7 +21,7 @@ pub struct Suggest {
 impl Suggest {
     pub fn run(self) -> Result<()> {
         let mut suggester = Suggester::new(self.trusted_proxies);
-        warn_of_gaps(&self.logs.read(&Suggester::rules(), |sample| suggester.see(sample))?);
+        tell_how_it_was_read(&self.logs.read(&Suggester::rules(), |sample| suggester.see(sample))?);
         let suggestion = suggester.finish().context("cannot keep the log in a temporary file")?;
         print(suggestion.context("the log holds no requests to suggest a policy from")?.yaml)
     }

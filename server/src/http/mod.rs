@@ -26,7 +26,7 @@ pub use input::{Checks, Id, Name, Query, decode_text, field_problem};
 pub use middleware::{envelop, request_id};
 pub use paging::{Paging, Search};
 pub use problem::{Error, Result};
-pub use uploads::Uploads;
+pub use uploads::{Place, Uploads};
 
 /// Longer than proxies keep an idle connection, so that it is they who close it.
 pub const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(125);

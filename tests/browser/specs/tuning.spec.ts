@@ -23,6 +23,7 @@ test("an uploaded log shows whom a change would refuse, and a limit can be dragg
   await page.goto(tenant.page("/imports"));
   await button(page, "Import a log").click();
   await chooseFile(page, "access.log", `${accessLog()}garbled\n`);
+  await submit(page, "Read it");
   await submit(page, "Import");
   await expect(row(page, "access.log")).toContainText("15,150");
   await expect(row(page, "access.log")).toContainText("1 line could not be read");
@@ -49,9 +50,10 @@ test("a log that overlaps an earlier one is refused until the editor says what i
   await page.goto(tenant.page("/imports"));
   await button(page, "Import a log").click();
   await chooseFile(page, "second.log", log.replaceAll("203.0.113.", "198.51.100."));
-  await button(page, "Import").click();
+  await button(page, "Read it").click();
   await expect(alert(page)).toContainText("overlap");
-  await submit(page, "Import", { "If it overlaps an earlier log": ["Add it: it is another server's"] });
+  await submit(page, "Read it", { "If it overlaps an earlier log": ["Add it: it is another server's"] });
+  await submit(page, "Import");
   await expect(row(page, "second.log")).toContainText("15,150");
 });
 

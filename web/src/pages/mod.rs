@@ -79,7 +79,7 @@ pub use settings::{EndShadowMode, TenantSettingsPage};
 pub use traffic::{ClosenessPage, RefusedPage, TimelinePage, TrafficPage, timeline_link};
 pub use tuning::{
     demand::{Demand, DemandChart},
-    imports::ImportsPage,
+    imports::{ImportsPage, empty_card_for_traffic},
     recommendations::RecommendationsPage,
     report::ReportPage,
     reports::{AllReportsPage, ReportsPage},

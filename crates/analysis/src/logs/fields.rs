@@ -1,4 +1,4 @@
-//! What JSON logs and CSV headers call the parts of a request.
+//! What logs call the parts of a request: in JSON keys, table headers and the variables of a format.
 
 use foldhash::HashMap;
 use policy::{KeyPart, Rules};
@@ -9,6 +9,8 @@ const MAX_NAME_BYTES: usize = 200;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Part {
     Time,
+    /// Where a log keeps it apart from the time of day.
+    Date,
     Client,
     Method,
     Path,
@@ -20,30 +22,68 @@ pub(super) enum Part {
     Status,
 }
 
-/// Each part's word in a [`FieldName`], then its usual names in nginx, Caddy, Cloudflare and exports, best first.
+/// Each part's word in a [`FieldName`], then its usual names, best first.
 const USUAL: [(Part, &str, &str); Part::COUNT] = [
-    (Part::Time, "time", "msec EdgeStartTimestamp ts time_iso8601 time_local timestamp time datetime date"),
+    (
+        Part::Time,
+        "time",
+        "msec EdgeStartTimestamp StartUTC start_time started_at requestTimeEpoch ts time_iso8601 time_local timestamp \
+         time datetime requestTime",
+    ),
+    (Part::Date, "date", "date date-local"),
     (
         Part::Client,
         "ip",
-        "request.client_ip client_ip request.remote_ip remote_addr request.remote_addr remote_ip ip ip_address \
-         source_ip remote_address remote_host client_address client address",
+        "request.client_ip client_ip request.remote_ip remote_addr request.remote_addr remote_ip httpRequest.remoteIp \
+         ClientHost ClientAddr downstream_remote_address c-ip ip ip_address source_ip remote_address \
+         proxy_protocol_addr remote_host client_address client address",
     ),
-    (Part::Method, "method", "request_method ClientRequestMethod method http_method verb"),
+    (
+        Part::Method,
+        "method",
+        "request_method ClientRequestMethod httpRequest.requestMethod http.request.method cs-method method http_method \
+         verb",
+    ),
     (
         Part::Path,
         "path",
-        "request_uri ClientRequestURI ClientRequestPath path uri url request_path request_url endpoint",
+        "request_uri ClientRequestURI ClientRequestPath httpRequest.requestUrl cs-uri-stem cs-uri path uri url \
+         url.original url.path request_path request_url document_uri resourcePath endpoint",
     ),
-    (Part::RequestLine, "request", "request request_line"),
-    (Part::Host, "host", "request.host ClientRequestHost host http_host server_name"),
-    (Part::User, "user", "user_id user remote_user username"),
+    (Part::RequestLine, "request", "request request_line routeKey"),
+    (
+        Part::Host,
+        "host",
+        "request.host ClientRequestHost x-host-header cs-host authority http_host vhost domainName \
+         request.headers.host host server_name",
+    ),
+    (Part::User, "user", "user_id user remote_user username ClientUsername cs-username consumer.username"),
     (Part::Tier, "tier", "tier plan"),
-    (Part::Status, "status", "status EdgeResponseStatus status_code response_code response.status"),
+    (
+        Part::Status,
+        "status",
+        "DownstreamStatus EdgeResponseStatus httpRequest.status http.response.status_code response.status \
+         response_code status_code sc-status status",
+    ),
+];
+
+pub(super) const USER_AGENT: &str = "user-agent";
+pub(super) const FORWARDED_FOR: &str = "x-forwarded-for";
+
+/// What may stand before a header's own name.
+const HEADER_LEADS: [&str; 8] =
+    ["http", "request.headers", "headers", "request", "ClientRequest", "httpRequest", "cs", ""];
+const HEADER_ALIASES: [(&str, &str); 2] = [
+    (USER_AGENT, "user_agent.original"),
+    (FORWARDED_FOR, "fwd xff forwarded_for x_forward_for proxy_add_x_forwarded_for"),
 ];
 
 impl Part {
-    pub const COUNT: usize = 9;
+    pub const COUNT: usize = 10;
+
+    pub fn word(self) -> &'static str {
+        USUAL[self as usize].1
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -83,24 +123,51 @@ impl FromStr for FieldName {
     }
 }
 
-impl fmt::Display for FieldName {
+impl fmt::Display for Field {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match &self.field {
-            Field::Part(part) => f.write_str(USUAL[*part as usize].1)?,
-            Field::Header(name) => write!(f, "header:{name}")?,
-            Field::Attribute(name) => write!(f, "attr:{name}")?,
+        match self {
+            Self::Part(part) => f.write_str(part.word()),
+            Self::Header(name) => write!(f, "header:{name}"),
+            Self::Attribute(name) => write!(f, "attr:{name}"),
         }
-        // Only letters and digits matter, and without the rest several can be joined by commas.
-        write!(f, "={}", plain(&self.name).collect::<String>())
     }
 }
 
-/// A field, and how good its name is: of two that a line has, the lower rank counts.
-pub(super) type Ranked = (Field, usize);
+impl fmt::Display for FieldName {
+    /// Commas mean nothing in a name, and without them several can be joined by commas.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}={}", self.field, self.name.replace(',', ""))
+    }
+}
 
-/// Looks fields up by name, whatever its letter case and punctuation. Each name's beginnings are held too.
+impl FieldName {
+    /// The bit that stands for the nth of them.
+    pub(super) fn bit(nth: usize) -> u64 {
+        1 << nth.min(63)
+    }
+}
+
+/// What a name means.
+#[derive(Clone, Debug)]
+pub(super) struct Meaning {
+    pub field: Field,
+    /// Of two names that a line has for one part, the lower rank counts.
+    pub rank: usize,
+    /// The [`FieldName::bit`] of the user's name for it, or 0 for a usual name.
+    pub given: u64,
+}
+
+/// Looks fields up by name, whatever its letter case and punctuation. Each name's beginnings are held too, so that
+/// a nested name can be followed key by key.
 #[derive(Debug, Default)]
-pub(super) struct Names(HashMap<String, Option<Ranked>>);
+pub(super) struct Names {
+    prefixes: Vec<(String, Option<Meaning>)>,
+    by_text: HashMap<String, Prefix>,
+}
+
+/// The beginning of some name. The default is the empty one.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Prefix(usize);
 
 impl Names {
     /// Of headers and attributes it knows the user agent, forwarded-for, and those that the rules read.
@@ -108,48 +175,90 @@ impl Names {
         let mut names = Self::default();
         let policy = rules.policy();
         let identity = [&policy.identity_headers.user, &policy.identity_headers.tier].into_iter().flatten();
-        let always = ["user-agent", "x-forwarded-for", policy.client_ip_header()];
+        let always = [USER_AGENT, FORWARDED_FOR, policy.client_ip_header()];
         for header in rules.recorded().headers.iter().chain(identity).map(String::as_str).chain(always) {
-            let usual = ["http", "request.headers", "headers", "ClientRequest", ""].map(|lead| [lead, header].concat());
-            names.add(&Field::Header(header.into()), usual.iter().map(String::as_str));
+            let usual = HEADER_LEADS.map(|lead| [lead, header].concat());
+            names.add(&Field::Header(header.into()), usual.iter().map(String::as_str), 0);
+        }
+        for (header, aliases) in HEADER_ALIASES {
+            names.add(&Field::Header(header.into()), aliases.split(' '), 0);
         }
         for attribute in &rules.recorded().attributes {
-            names.add(&Field::Attribute(attribute.clone()), [attribute.as_str()]);
+            names.add(&Field::Attribute(attribute.clone()), [attribute.as_str()], 0);
         }
         for (part, _, usual) in USUAL {
-            names.add(&Field::Part(part), usual.split(' '));
+            names.add(&Field::Part(part), usual.split(' '), 0);
         }
-        for usual in names.0.values_mut() {
-            usual.take_if(|(field, _)| given.iter().any(|given| given.field == *field));
+        for (_, usual) in &mut names.prefixes {
+            usual.take_if(|usual| given.iter().any(|given| given.field == usual.field));
         }
-        for FieldName { field, name } in given {
-            names.add(field, [name.as_str()]);
+        for (nth, FieldName { field, name }) in given.iter().enumerate() {
+            names.add(field, [name.as_str()], FieldName::bit(nth));
         }
         names
     }
 
-    fn add<'a>(&mut self, field: &Field, names: impl IntoIterator<Item = &'a str>) {
+    fn add<'a>(&mut self, field: &Field, names: impl IntoIterator<Item = &'a str>, given: u64) {
         for (rank, name) in names.into_iter().enumerate() {
             let name: String = plain(name).collect();
-            for (end, _) in name.char_indices() {
-                self.0.entry(name[..end].into()).or_default();
-            }
-            self.0.insert(name, Some((field.clone(), rank)));
+            name.char_indices().for_each(|(end, _)| _ = self.prefix(&name[..end]));
+            let Prefix(whole) = self.prefix(&name);
+            self.prefixes[whole].1 = Some(Meaning { field: field.clone(), rank, given });
         }
     }
 
-    /// By a name that is already [`plain`].
-    pub fn get(&self, plain_name: &str) -> Option<&Ranked> {
-        self.starting_with(plain_name).flatten()
+    fn prefix(&mut self, text: &str) -> Prefix {
+        *self.by_text.entry(text.into()).or_insert_with(|| {
+            self.prefixes.push((text.into(), None));
+            Prefix(self.prefixes.len() - 1)
+        })
     }
 
-    /// `None` if no name starts like this, and else the field of just this name, if there is one.
-    pub fn starting_with(&self, plain_start: &str) -> Option<Option<&Ranked>> {
-        self.0.get(plain_start).map(Option::as_ref)
+    pub fn get(&self, name: &str) -> Option<&Meaning> {
+        self.meaning(self.extend(Prefix::default(), name)?)
+    }
+
+    /// `None` if no name goes on like this.
+    fn extend(&self, Prefix(start): Prefix, more: &str) -> Option<Prefix> {
+        let mut text = String::with_capacity(64);
+        text.push_str(&self.prefixes[start].0);
+        text.extend(plain(more));
+        self.by_text.get(&text).copied()
+    }
+
+    pub fn meaning(&self, Prefix(whole): Prefix) -> Option<&Meaning> {
+        self.prefixes[whole].1.as_ref()
+    }
+}
+
+/// Remembers what the keys of the last line led to, since the next line has mostly the same, in the same order.
+#[derive(Default)]
+pub(super) struct Keys {
+    last: Vec<(Prefix, String, Option<Prefix>)>,
+    next: usize,
+}
+
+impl Keys {
+    pub fn begin_line(&mut self) {
+        self.next = 0;
+    }
+
+    /// Where the line's next key leads, below `parent`.
+    pub fn follow(&mut self, names: &Names, parent: Prefix, key: &str) -> Option<Prefix> {
+        if self.next == self.last.len() {
+            self.last.push((parent, key.into(), names.extend(parent, key)));
+        }
+        let (last_parent, last_key, found) = &mut self.last[self.next];
+        if *last_parent != parent || last_key != key {
+            (*last_parent, *found) = (parent, names.extend(parent, key));
+            key.clone_into(last_key);
+        }
+        self.next += 1;
+        *found
     }
 }
 
 /// Letters and digits alone, so that `client_ip`, `ClientIP` and `Client IP` are one name.
-pub(super) fn plain(name: &str) -> impl Iterator<Item = char> {
+fn plain(name: &str) -> impl Iterator<Item = char> {
     name.chars().filter(|c| c.is_alphanumeric()).map(|c| c.to_ascii_lowercase())
 }

@@ -1,25 +1,35 @@
 //! Reads access logs as [`Sample`]s in order of time, in bounded memory.
 //!
-//! A [`Source`] gives lines of text, the first line that one of the `formats` can read decides
-//! the format of that source, and `order` sorts what the sources give into one sequence.
+//! A [`Source`] gives `records`, mostly lines. The `recognizer` takes off a collector's `wrapping` and finds the one
+//! of the `formats` that fits. What a single line cannot settle, a `survey` of the first lines does. The fields make
+//! an `entry` and then a sample, `order` sorts what the sources give into one sequence, and the `account` tells how
+//! it all was read.
 
+mod account;
 mod entry;
 mod fields;
 mod fingerprint;
 mod formats;
 mod order;
 mod reader;
+mod recognizer;
+mod records;
 mod source;
+mod survey;
 mod time;
+mod unread;
+mod wrapping;
 
 pub(crate) use entry::UNKNOWN_METHOD;
 pub use entry::client_name;
 pub use fields::FieldName;
 pub use fingerprint::Fingerprint;
+pub use formats::Format;
 pub use source::Source;
 
-use api::LogSummary;
-use fields::Names;
+use account::Account;
+use api::{DateOrder, LogSummary};
+use formats::Formats;
 use order::Reordering;
 use policy::{Micros, Rules, Sample};
 use reader::Reader;
@@ -41,17 +51,29 @@ pub enum LogError {
     TooLarge { name: String },
     #[error("{name} is in an unknown log format: {hint}")]
     UnknownFormat { name: String, hint: String },
+    #[error("cannot read the dates of {name}: {hint}")]
+    UnclearDates { name: String, hint: String },
+    #[error("the format has no variable for the {0}; write it in the notation of nginx, Apache or Envoy")]
+    IncompleteFormat(&'static str),
+}
+
+/// What the user says about the logs, where they do not tell it themselves.
+#[derive(Clone, Debug, Default)]
+pub struct Hints {
+    pub format: Option<Format>,
+    pub fields: Vec<FieldName>,
+    pub date_order: Option<DateOrder>,
 }
 
 /// One or more logs, which may overlap in time and come in any order.
 pub struct Log<'r> {
     /// They say which proxies to trust and which headers to keep, just as for live traffic.
     rules: &'r Rules,
-    names: Names,
+    formats: Arc<Formats>,
     /// The unfinished ones, the one that has got least far last.
     inputs: Vec<Input>,
     reordering: Reordering,
-    summary: LogSummary,
+    account: Account,
     known_lines: u64,
     bytes_read: Arc<AtomicU64>,
 }
@@ -59,19 +81,19 @@ pub struct Log<'r> {
 struct Input {
     source: Source,
     /// Opened only when its time comes, since a load balancer writes thousands of files.
-    reader: Option<Reader>,
+    reader: Option<Box<Reader>>,
     reached: Micros,
 }
 
 impl<'r> Log<'r> {
-    pub fn open(sources: Vec<Source>, fields: &[FieldName], rules: &'r Rules) -> Result<Self, LogError> {
-        let names = Names::new(rules, fields);
+    pub fn open(sources: Vec<Source>, hints: &Hints, rules: &'r Rules) -> Result<Self, LogError> {
+        let formats = Arc::new(Formats::new(rules, hints)?);
         let mut inputs = Vec::new();
         for source in sources {
             let mut first = Vec::new();
             if source.can_be_read_twice() {
-                let mut probe = Reader::open(&source, 0, Arc::default())?;
-                probe.read(PROBE_LINES, rules, &names, &mut LogSummary::default(), |sample| {
+                let mut probe = Reader::open(&source, formats.clone(), 0, Arc::default())?;
+                probe.read(PROBE_LINES, rules, &mut Account::default(), |sample| {
                     first.push(sample.at);
                     Ok(())
                 })?;
@@ -80,8 +102,8 @@ impl<'r> Log<'r> {
         }
         inputs.sort_by_key(|input| input.reached);
         inputs.reverse();
-        let (reordering, summary, bytes_read) = Default::default();
-        Ok(Self { rules, names, inputs, reordering, summary, known_lines: 0, bytes_read })
+        let ((reordering, bytes_read), account) = (Default::default(), Account::new(&hints.fields));
+        Ok(Self { rules, formats, inputs, reordering, account, known_lines: 0, bytes_read })
     }
 
     /// Passes over so many lines at the start of each source, which were read before.
@@ -107,7 +129,7 @@ impl<'r> Log<'r> {
                     }
                     spent.try_iter().for_each(drop);
                 }
-                Ok(self.summary)
+                Ok(self.account.finish())
             });
             for batch in batches {
                 batch.iter().for_each(&mut see);
@@ -131,11 +153,13 @@ impl<'r> Log<'r> {
     fn read_on(&mut self, mut input: Input) -> Result<(), LogError> {
         let reader = match &mut input.reader {
             Some(reader) => reader,
-            closed => closed.insert(Reader::open(&input.source, self.known_lines, self.bytes_read.clone())?),
+            closed => closed.insert(
+                Reader::open(&input.source, self.formats.clone(), self.known_lines, self.bytes_read.clone())?.into(),
+            ),
         };
         // Going by the earliest, one line with a wrong clock cannot make all the others late.
         let mut earliest = None;
-        let has_more = reader.read(BATCH_LINES, self.rules, &self.names, &mut self.summary, |sample| {
+        let has_more = reader.read(BATCH_LINES, self.rules, &mut self.account, |sample| {
             earliest = Some(sample.at.min(earliest.unwrap_or(Micros::MAX)));
             self.reordering.push(sample)
         })?;

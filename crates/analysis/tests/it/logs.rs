@@ -1,32 +1,49 @@
 use crate::rules;
-use api::LogSummary;
+use api::{DateOrder, LogSummary};
 use flate2::{Compression, write::GzEncoder};
 use policy::{SECOND, Sample};
 use std::io::Write;
-use tidegate_analysis::logs::{Fingerprint, Log, LogError, Source, client_name};
+use tidegate_analysis::logs::{Fingerprint, Hints, Log, LogError, Source, client_name};
 
 /// 2026-01-31T12:00:00Z.
-const NOON: u64 = 1_769_860_800;
+pub const NOON: u64 = 1_769_860_800;
 const COMMON: &str = r#"198.51.100.7 - - [31/Jan/2026:13:00:00 +0100] "POST //Login/?next=1 HTTP/1.1" 200 5"#;
 const POLICY: &str = "
 trusted_proxies: [192.0.2.10]
 rules: [{name: api, key: ['header:user-agent', 'attr:org'], limit: 1, window: 1m}]
 ";
 
-fn try_read(logs: &[&[u8]], fields: &[&str]) -> Result<(Vec<Sample>, LogSummary), LogError> {
+pub fn read_with(logs: &[&[u8]], hints: &Hints) -> Result<(Vec<Sample>, LogSummary), LogError> {
     let sources = logs.iter().map(|bytes| Source::Bytes { name: "access.log".into(), bytes: bytes.to_vec().into() });
-    let fields: Vec<_> = fields.iter().map(|field| field.parse().unwrap()).collect();
     let mut samples = Vec::new();
     let summary =
-        Log::open(sources.collect(), &fields, &rules(POLICY))?.for_each(|sample| samples.push(sample.clone()))?;
+        Log::open(sources.collect(), hints, &rules(POLICY))?.for_each(|sample| samples.push(sample.clone()))?;
     Ok((samples, summary))
 }
 
-fn read(log: &str) -> (Vec<Sample>, LogSummary) {
-    try_read(&[log.as_bytes()], &[]).unwrap()
+pub fn try_read(logs: &[&[u8]], fields: &[&str]) -> Result<(Vec<Sample>, LogSummary), LogError> {
+    read_with(logs, &Hints { fields: fields.iter().map(|field| field.parse().unwrap()).collect(), ..Hints::default() })
 }
 
-fn gist(sample: &Sample) -> String {
+pub fn in_format(format: &str) -> Hints {
+    Hints { format: Some(format.parse().unwrap()), ..Hints::default() }
+}
+
+#[track_caller]
+pub fn read(log: &str) -> (Vec<Sample>, LogSummary) {
+    try_read(&[log.as_bytes()], &[]).unwrap_or_else(|error| panic!("{error}"))
+}
+
+#[track_caller]
+pub fn refusal(log: &str) -> String {
+    try_read(&[log.as_bytes()], &[]).expect_err(log).to_string()
+}
+
+pub fn has_agent(sample: &Sample, agent: &str) -> bool {
+    sample.request().header("user-agent") == Some(&rules(POLICY).digest(agent))
+}
+
+pub fn gist(sample: &Sample) -> String {
     format!("{} {} {} {}", sample.at / SECOND - NOON, sample.address, sample.method, sample.path)
 }
 
@@ -59,13 +76,6 @@ fn every_format_gives_the_same_request() {
         assert_eq!(samples.iter().map(gist).collect::<Vec<_>>(), ["0 198.51.100.7 POST /login"], "{log}");
         assert_eq!(summary.skipped, 0, "{log}");
     }
-}
-
-#[test]
-fn the_status_is_read() {
-    let balancer = r#"h2 2026-01-31T12:00:00Z app/shop/50dc 198.51.100.7:2817 - -1 -1 -1 503 - 0 57 "GET https://example.com:443/ HTTP/2.0" "-""#;
-    let logs = [COMMON, balancer, "time,ip,path,status\n1769860800,198.51.100.7,/,404"];
-    assert_eq!(logs.map(|log| read(log).0[0].status()), [200, 503, 404].map(Some));
 }
 
 #[test]
@@ -121,25 +131,104 @@ fn unreadable_lines_are_counted_and_the_first_few_shown() {
     assert_eq!((samples.len(), summary.skipped), (2, 7));
     let shown: Vec<_> = summary.first_skipped.iter().map(|line| format!("{} {}", line.line, line.reason)).collect();
     let expected = [
-        "1 it is in no known format",
+        "1 it fits no known layout",
         "4 it holds no HTTP request",
         "5 it is longer than 64 KiB",
         "6 its client is neither an address nor a host name",
-        "7 it is not in the common or combined format",
+        "7 it fits no known layout",
     ];
     assert_eq!(shown, expected);
     assert_eq!(summary.first_skipped[4].text, "\u{fffd}[2J");
 }
 
 #[test]
-fn an_unknown_format_or_an_ambiguous_date_is_named() {
-    let error = |log: &[u8]| try_read(&[log], &[]).unwrap_err().to_string();
-    for log in [b"Jan 31 12:00:00 host sshd[1]: hello\n".to_vec(), vec![0xfe; 1 << 20]] {
-        assert!(error(&log).starts_with("access.log is in an unknown log format: expected"));
+fn an_unknown_format_is_named_with_its_first_line() {
+    let error = refusal("Jan 31 12:00:00 host sshd[1]: hello\n");
+    assert!(error.contains("line 1: it fits no known layout\n    Jan 31") && error.contains("--format"), "{error}");
+    assert!(try_read(&[&[0xfe; 1 << 20]], &[]).unwrap_err().to_string().contains("longer than 64 KiB"));
+    assert!(refusal(&[COMMON; 2].join("\r")).contains("carriage return"));
+}
+
+fn dated(times: &[&str]) -> String {
+    times.iter().fold("ip;path;time\n".into(), |log, time| format!("{log}198.51.100.7;/;{time}\n"))
+}
+
+#[test]
+fn dates_are_read_as_spreadsheets_write_them() {
+    let times = [
+        "31/01/2026 12:00",
+        "31.01.2026 12:00:00",
+        "31-01-2026 12:00:00,000",
+        "1/31/2026 12:00:00 PM",
+        "1/31/26, 12:00 pm",
+        "31 Jan 2026 13:00:00 +01:00",
+        "31 January 2026 12:00",
+        "31-Jan-26 12:00:00",
+        "Jan 31, 2026 12:00:00 UTC",
+        "Sat, 31 Jan 2026 12:00:00 GMT",
+        "2026-01-31 14:00:00.000+02",
+        "2026-01-31T07:00:00-0500",
+        "2026/01/31 12:00",
+        "1.7698608000e+09",
+    ];
+    for time in times {
+        assert_eq!(read(&dated(&[time])).0[0].at, NOON * SECOND, "{time}");
     }
-    assert!(error([COMMON; 2].join("\r").as_bytes()).contains("carriage return"));
-    let ambiguous = error(b"time,ip,path\n01/02/2026 12:00:00,198.51.100.7,/");
-    assert!(ambiguous.contains(r#"line 2: "01/02/2026 12:00:00" is not a time"#), "{ambiguous}");
+    assert_eq!(read("Date,Time,IP,Path\n31/01/2026,12:00:00.25,::1,/").0[0].at, NOON * SECOND + SECOND / 4);
+    assert_eq!(read("time,ip,path,status\n1769860800,::1,/,404.0").0[0].status(), Some(404));
+    assert!(refusal(&dated(&["31/01/2026"])).contains("has no time of day"));
+    assert!(refusal(&dated(&["1.77E+09"])).contains("is not a time"));
+}
+
+#[test]
+fn a_date_in_numbers_is_read_only_if_the_file_or_the_user_settles_its_order() {
+    let first_day = |samples: Vec<Sample>| (samples[0].at / SECOND - NOON) / 86_400;
+    let ambiguous = ["02/03/2026 12:00:00"; 1500];
+    assert_eq!(first_day(read(&dated(&[&ambiguous[..], &["13/03/2026 12:00:00"]].concat())).0), 30);
+    assert_eq!(first_day(read(&dated(&[&ambiguous[..], &["02/13/2026 12:00:00"]].concat())).0), 3);
+    for time in ["02/03/2026 12:00:00", "02.03.2026 12:00:00", "17/05/26 12:00:00"] {
+        let error = refusal(&dated(&[time]));
+        assert!(error.contains(&format!("line 2: {time:?}")) && error.contains("--date-order"), "{error}");
+    }
+    for (order, day) in [(DateOrder::Dmy, 30), (DateOrder::Mdy, 3)] {
+        let hints = Hints { date_order: Some(order), ..Hints::default() };
+        assert_eq!(first_day(read_with(&[dated(&ambiguous[..1]).as_bytes()], &hints).unwrap().0), day);
+    }
+    assert!(refusal(&dated(&["13/03/2026 12:00", "03/14/2026 12:00"])).contains("one order"));
+}
+
+#[test]
+fn the_reading_is_told_with_a_line_and_what_was_taken_from_it() {
+    let line = format!("Jan 31 12:00:00 web1 nginx: shop.example {}", COMMON.replace("- - ", "- ada "));
+    let readings = try_read(&[line.as_bytes(); 2], &[]).unwrap().1.readings;
+    assert_eq!(
+        Vec::from_iter(readings.iter().map(|one| &one.layout)),
+        ["combined after a virtual host, inside syslog"]
+    );
+    let example = readings[0].example.as_ref().unwrap();
+    let taken = ["2026-01-31 12:00:00 UTC", "198.51.100.7", "ada", "POST", "//Login/", "200"];
+    assert_eq!((&example.text, example.fields().map(|(_, value)| value)), (&line, taken.map(String::from)));
+}
+
+#[test]
+fn what_cannot_be_right_is_warned_of() {
+    let log =
+        |row: fn(u64) -> String| (0..100).fold("time,ip,user,path\n".to_owned(), |log, nth| log + &row(nth) + ",/\n");
+    let sound = log(|nth| format!("{},198.51.100.{nth},", NOON + nth));
+    let envoy =
+        r#"[2026-01-31T12:00:00Z] "GET / HTTP/1.1" 200 - 0 5 3 2 "198.51.100.7" "curl" "id" "shop.example" "-""#;
+    for (log, fields, warning) in [
+        (log(|nth| format!("{},198.51.100.7,", NOON + nth)), &[][..], "All 100 requests come from one client"),
+        (log(|nth| format!("{},198.51.100.{nth},www", NOON + nth)), &[], "have the same user"),
+        (log(|nth| format!("{},web{nth},", NOON + nth)), &[], "Every client is a name"),
+        (log(|nth| format!("{},198.51.100.{nth},", NOON + 60 * nth)), &[], "No time has seconds"),
+        (sound.clone(), &["ip=ip", "user=account.id"], "--field user=account.id matched nothing"),
+        ([COMMON, envoy].join("\n"), &[], "holds both combined and envoy lines"),
+    ] {
+        let warnings = try_read(&[log.as_bytes()], fields).unwrap().1.warnings;
+        assert!(warnings.len() == 1 && warnings[0].contains(warning), "{warnings:?}");
+    }
+    assert_eq!(read(&sound).1.warnings, [""; 0]);
 }
 
 #[test]
@@ -165,7 +254,7 @@ fn a_log_that_has_grown_is_read_from_where_it_ended() {
     assert_eq!([csv([0, 1]).replace('\n', "\r\n"), csv([0, 1, 2]), csv([0, 2, 3])].map(known_lines), [3, 3, 0]);
 
     let (rules, mut seen) = (rules(POLICY), Vec::new());
-    let log = Log::open(vec![source(csv([0, 1, 2]))], &[], &rules).unwrap().without_first(3);
+    let log = Log::open(vec![source(csv([0, 1, 2]))], &Hints::default(), &rules).unwrap().without_first(3);
     log.for_each(|sample| seen.push(gist(sample))).unwrap();
     assert_eq!(seen, ["2 198.51.100.7 - /"]);
 }

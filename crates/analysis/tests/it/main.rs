@@ -1,6 +1,7 @@
 mod anomaly;
 mod conduct;
 mod demand;
+mod layouts;
 mod lists;
 mod logs;
 mod recommend;
@@ -10,6 +11,7 @@ mod simulate;
 mod suggest;
 mod suspect;
 mod traffic;
+mod unseen_layouts;
 
 use policy::{MemoryStore, Micros, Rules, SECOND, Sample};
 use tidegate_analysis::{

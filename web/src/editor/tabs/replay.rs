@@ -39,7 +39,7 @@ pub fn ReplayTab() -> impl IntoView {
 
 fn no_traffic(tenant: Tenant) -> AnyView {
     let text = "With recent traffic or an imported log, this shows whom your changes would have refused.";
-    empty_card_leading(Icon::HISTORY, "No traffic to replay", text, "Import a log", tenant.link("/imports"))
+    crate::pages::empty_card_for_traffic(tenant, Icon::HISTORY, "No traffic to replay", text)
 }
 
 fn tables(tenant: Tenant, DraftReplay { result, .. }: DraftReplay) -> Option<AnyView> {

@@ -11,12 +11,11 @@ pub fn RecommendationsPage() -> impl IntoView {
     let tenant = Tenant::current();
     let content = Remote::get(move || tenant.api("/recommendations")).view(move |recommendations: Recommendations| {
         match recommendations.items.is_empty() && recommendations.replayed.is_none() {
-            true => empty_card_leading(
+            true => super::imports::empty_card_for_traffic(
+                tenant,
                 Icon::TARGET,
                 "Nothing to recommend yet",
-                "Recommendations need rules, and a day of traffic or an imported log.",
-                "Import a log",
-                tenant.link("/imports"),
+                "Recommendations need a day of traffic, or an imported log.",
             ),
             false => page(&recommendations),
         }

@@ -16,6 +16,7 @@ pub fn UploadDialog<Done: Future<Output = Result<(), Failure>> + 'static>(
     most_bytes: usize,
     /// What to do with a larger file.
     advice: &'static str,
+    #[prop(default = "Import")] action: &'static str,
     send: impl Fn(File, Value) -> Done + Send + Sync + 'static,
     #[prop(optional)] children: Option<Children>,
 ) -> impl IntoView {
@@ -29,7 +30,7 @@ pub fn UploadDialog<Done: Future<Output = Result<(), Failure>> + 'static>(
         problems.set(too_large.then(|| Problem::new("", detail)).into_iter().collect());
     };
     view! {
-        <FormDialog form=form.checked_by(problems.into()) title action="Import">
+        <FormDialog form=form.checked_by(problems.into()) title action>
             <div class="field">
                 <label for="upload">"File"</label>
                 <input

@@ -1,41 +1,59 @@
 //! One JSON object a line. A nested field's name is its path, as in `request.headers.User-Agent`.
 
+use super::escapes::as_json;
 use crate::{
     logs::{
         entry::Entry,
-        fields::{Names, Ranked, plain},
+        fields::{Keys, Meaning, Names, Prefix},
+        unread::Unread,
     },
     pass_over,
 };
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
+use serde_json::{Deserializer as Parser, de::Read};
 use std::{borrow::Cow, fmt};
 
-pub(super) fn read<'a>(line: &'a str, names: &'a Names, entry: &mut Entry<'a>) -> Result<(), String> {
-    let mut parser = serde_json::Deserializer::from_str(line);
-    let collect = Collect { names, entry, path: &mut String::with_capacity(64), field: None };
-    parser
-        .deserialize_map(collect)
-        .and_then(|()| parser.end())
-        .map_err(|_| "it is not a JSON object on one line".into())
+pub fn read<'a>(line: &'a str, names: &'a Names, keys: &mut Keys, entry: &mut Entry<'a>) -> Result<(), Unread> {
+    if !line.trim_ascii_start().starts_with('{') {
+        return Err(Unread::Misfit);
+    }
+    if collect(Parser::from_str(line), names, keys, entry).is_ok() {
+        return Ok(());
+    }
+    // Unless it is told `escape=json`, nginx writes `\x22`, which JSON does not know.
+    *entry = Entry::default();
+    collect(Parser::from_reader(as_json(line).as_bytes()), names, keys, entry)
+        .map_err(|_| Unread::Invalid("it is not a whole JSON object".into()))
+}
+
+fn collect<'a>(
+    mut parser: Parser<impl Read<'a>>,
+    names: &'a Names,
+    keys: &mut Keys,
+    entry: &mut Entry<'a>,
+) -> serde_json::Result<()> {
+    keys.begin_line();
+    parser.deserialize_map(Collect { names, keys, entry, path: Prefix::default(), field: None })?;
+    parser.end()
 }
 
 /// Fills the entry while a value is parsed. Most of a line is under names that lead to no field, and is skipped.
 struct Collect<'a, 'c> {
     names: &'a Names,
+    keys: &'c mut Keys,
     entry: &'c mut Entry<'a>,
-    /// The value's, made [`plain`].
-    path: &'c mut String,
-    field: Option<&'a Ranked>,
+    path: Prefix,
+    field: Option<&'a Meaning>,
 }
 
 impl<'a> Collect<'a, '_> {
-    fn inner(&mut self, field: Option<&'a Ranked>) -> Collect<'a, '_> {
-        Collect { names: self.names, entry: self.entry, path: self.path, field }
+    fn at(&mut self, path: Prefix) -> Collect<'a, '_> {
+        Collect { names: self.names, keys: self.keys, entry: self.entry, path, field: self.names.meaning(path) }
     }
 
     fn keep<E>(self, value: Cow<'a, str>) -> Result<(), E> {
         if let Some(field) = self.field {
-            self.entry.set_named(field, value);
+            self.entry.set(field, value);
         }
         Ok(())
     }
@@ -79,20 +97,19 @@ impl<'a> Visitor<'a> for Collect<'a, '_> {
     }
 
     fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> Result<(), A::Error> {
-        let Some(field) = self.field else { return IgnoredAny.visit_seq(items).map(drop) };
-        while items.next_element_seed(self.inner(Some(field)))?.is_some() {}
+        if self.field.is_none() {
+            return IgnoredAny.visit_seq(items).map(drop);
+        }
+        while items.next_element_seed(self.at(self.path))?.is_some() {}
         Ok(())
     }
 
     fn visit_map<A: MapAccess<'a>>(mut self, mut fields: A) -> Result<(), A::Error> {
-        let parent = self.path.len();
         while let Some(Name(name)) = fields.next_key()? {
-            self.path.extend(plain(&name));
-            match self.names.starting_with(self.path) {
-                Some(field) => fields.next_value_seed(self.inner(field))?,
+            match self.keys.follow(self.names, self.path, &name) {
+                Some(path) => fields.next_value_seed(self.at(path))?,
                 None => _ = fields.next_value::<IgnoredAny>()?,
             }
-            self.path.truncate(parent);
         }
         Ok(())
     }

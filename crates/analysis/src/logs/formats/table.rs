@@ -1,46 +1,114 @@
-//! CSV with a header. A record is one line, so that a stray quote spoils that line alone.
+//! Logs with a header: CSV, and the W3C format of IIS and CloudFront, whose header is the `#Fields` line.
+//!
+//! A record is one line, so that a stray quote spoils that line alone.
 
 use crate::logs::{
     entry::Entry,
-    fields::{Names, Ranked, plain},
+    fields::{Field, Meaning, Names, Part, USER_AGENT},
+    unread::Unread,
 };
 use csv_core::ReaderBuilder;
+use percent_encoding::percent_decode_str;
+use std::borrow::Cow;
 
 const DELIMITERS: [u8; 4] = *b",;\t|";
 
 pub(in crate::logs) struct Table {
     header: String,
-    columns: Vec<Option<Ranked>>,
-    cells: Cells,
+    columns: Vec<Option<Meaning>>,
+    /// Absent for W3C.
+    csv: Option<Cells>,
 }
 
 impl Table {
-    /// A header is a line in which some delimiter sets off at least two known names.
+    /// In CSV, a header is a line in which some delimiter sets off at least two known names.
     pub fn headed_by(line: &str, names: &Names) -> Option<Self> {
-        DELIMITERS.into_iter().find_map(|delimiter| {
+        let column = |name| names.get(name).cloned();
+        if let Some(fields) = line.strip_prefix("#Fields:") {
+            return Some(Self {
+                header: line.into(),
+                columns: fields.split_whitespace().map(column).collect(),
+                csv: None,
+            });
+        }
+        DELIMITERS.into_iter().filter(|_| !line.starts_with('{')).find_map(|delimiter| {
             let mut cells = Cells::new(delimiter);
-            let columns: Vec<_> =
-                cells.of(line).map(|name| names.get(&plain(name).collect::<String>()).cloned()).collect();
-            (columns.iter().flatten().count() >= 2).then(|| Self { header: line.into(), columns, cells })
+            let columns: Vec<_> = cells.of(line).map(|name| names.get(name).cloned()).collect();
+            (columns.iter().flatten().count() >= 2).then(|| Self { header: line.into(), columns, csv: Some(cells) })
         })
     }
 
-    /// The header, which comes again where files were joined, and rows of empty cells are no entries.
-    pub fn read<'a>(&'a mut self, line: &str, entry: &mut Entry<'a>) -> Result<bool, String> {
-        let cells = self.cells.of(line);
-        let Some(filled) = cells.clone().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty()).last() else {
-            return Ok(false);
-        };
-        // An unquoted delimiter has shifted the cells, and some would be read as the wrong field.
-        if filled.0 >= self.columns.len() {
-            return Err(format!("it has more cells than the header's {}", self.columns.len()));
+    /// Such as `#Version: 1.0`.
+    pub fn is_a_directive(line: &str) -> bool {
+        line.strip_prefix('#').and_then(|rest| rest.split_once(':')).is_some_and(|(name, _)| !name.contains(' '))
+    }
+
+    pub fn name(&self) -> &'static str {
+        if self.csv.is_some() { "CSV" } else { "W3C" }
+    }
+
+    pub fn has_a_time(&self) -> bool {
+        self.columns.iter().flatten().any(|column| matches!(column.field, Field::Part(Part::Time | Part::Date)))
+    }
+
+    pub fn read<'a>(&'a mut self, line: &'a str, entry: &mut Entry<'a>) -> Result<(), Unread> {
+        match &mut self.csv {
+            // It comes again where files were joined.
+            _ if line == self.header => Err(Unread::Blank),
+            Some(cells) => read_csv(cells.of(line), &self.columns, entry),
+            None if line.starts_with('#') => Err(Unread::Misfit),
+            None => read_w3c(line, &self.columns, entry),
         }
-        for (column, cell) in self.columns.iter().zip(cells) {
-            if let Some(field) = column {
-                entry.set_named(field, cell.into());
-            }
+    }
+}
+
+fn read_csv<'a>(
+    cells: impl Iterator<Item = &'a str> + Clone,
+    columns: &'a [Option<Meaning>],
+    entry: &mut Entry<'a>,
+) -> Result<(), Unread> {
+    let filled = cells.clone().enumerate().filter(|(_, cell)| !cell.trim_ascii().is_empty());
+    // An unquoted delimiter has shifted the cells, and some would be read as the wrong field.
+    if filled.last().ok_or(Unread::Blank)?.0 >= columns.len() {
+        return Err(Unread::Invalid(format!("it has more cells than the header's {}", columns.len())));
+    }
+    for (column, cell) in columns.iter().zip(cells) {
+        column.iter().for_each(|meaning| entry.set(meaning, cell.into()));
+    }
+    Ok(())
+}
+
+/// CloudFront parts values by tabs, and percent-encodes a user agent. IIS parts them by spaces, and writes plus signs.
+fn read_w3c<'a>(line: &'a str, columns: &'a [Option<Meaning>], entry: &mut Entry<'a>) -> Result<(), Unread> {
+    let (separator, mut rest, mut values) = (if line.contains('\t') { '\t' } else { ' ' }, line.trim_ascii(), 0);
+    while !rest.is_empty() {
+        let quoted = rest.strip_prefix('"').filter(|_| separator == ' ').and_then(w3c_string);
+        let (value, after) = quoted.or_else(|| rest.split_once(separator)).unwrap_or((rest, ""));
+        if let Some(Some(meaning)) = columns.get(values) {
+            let is_encoded = quoted.is_none() && matches!(&meaning.field, Field::Header(name) if name == USER_AGENT);
+            let value = match separator {
+                '\t' if is_encoded => percent_decode_str(value).decode_utf8_lossy(),
+                _ if is_encoded => value.replace('+', " ").into(),
+                _ => Cow::from(value),
+            };
+            entry.set(meaning, value);
         }
-        Ok(line != self.header)
+        (rest, values) = (after.trim_start_matches(' '), values + 1);
+    }
+    if values != columns.len() {
+        return Err(Unread::Invalid(format!("it has {values} values, and #Fields names {}", columns.len())));
+    }
+    Ok(())
+}
+
+/// What stands before the closing quote, and what after it. A quote within is doubled.
+fn w3c_string(text: &str) -> Option<(&str, &str)> {
+    let mut quotes = text.match_indices('"').map(|(at, _)| at).peekable();
+    loop {
+        let at = quotes.next()?;
+        if quotes.next_if_eq(&(at + 1)).is_none() {
+            return Some((&text[..at], &text[at + 1..]));
+        }
     }
 }
 

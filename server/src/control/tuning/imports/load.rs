@@ -4,7 +4,11 @@
 //! An excerpt cannot be told from another server's log, so where two logs cover the same time the uploader must
 //! say which it is.
 
-use super::{Upload, covered::Covered, earlier::Earlier, unreadable};
+use super::{
+    covered::Covered,
+    earlier::Earlier,
+    upload::{Upload, unreadable},
+};
 use crate::{
     control::{
         time,
@@ -26,7 +30,7 @@ pub(super) async fn load(
     db: &mut PgConnection,
     tenant: i64,
     author: &str,
-    Upload { source, fields }: Upload,
+    Upload { source, hints }: Upload,
     asked: &ImportQuery,
     rules: Rules,
 ) -> Result<Import> {
@@ -53,7 +57,7 @@ pub(super) async fn load(
     );
     let (id, name) = (insert.bind(tenant).fetch_one(&mut *db).await?, source.name());
     let read = move |rules: &Rules, recorder: &mut Recorder| {
-        counted.record_the_rest(Log::open(vec![source], &fields, rules)?.without_first(known_lines), recorder)
+        counted.record_the_rest(Log::open(vec![source], &hints, rules)?.without_first(known_lines), recorder)
     };
     let (figures, covers) = traffic::backfill(db, tenant, Some(id), rules, read).await?.map_err(unreadable)?;
     if asked.overlap.is_none() {
@@ -73,7 +77,13 @@ pub(super) async fn load(
 /// Without the log's own text, which may name people whom an erasure would not find there.
 fn nameless(import: &Import) -> Import {
     let mut kept = import.clone();
-    kept.summary.first_skipped.iter_mut().for_each(|line| line.text.clear());
+    for line in &mut kept.summary.first_skipped {
+        line.text.clear();
+        if let Some((before, after)) = line.reason.split_once('"').zip(line.reason.rsplit_once('"')) {
+            line.reason = format!("{}a value{}", before.0, after.1);
+        }
+    }
+    kept.summary.readings.iter_mut().for_each(|reading| reading.example = None);
     kept
 }
 

@@ -3,37 +3,32 @@
 mod covered;
 mod earlier;
 mod load;
+mod suggest;
+mod upload;
 mod uses;
 
 use crate::{
     control::{
-        Control, policies,
+        Control,
         traffic::{self, removal},
     },
-    http::{Access, Body, Checks, Editor, Error, Id, Paging, Query, Result, Uploads, Viewer},
+    http::{Access, Body, Editor, Error, Id, Paging, Query, Result, Viewer},
 };
 use actix_web::{
     HttpResponse, delete, get, post,
     web::{Data, Json},
 };
-use analysis::logs::{FieldName, LogError, Source};
-use api::{Import, ImportQuery, MAX_LOG_BYTES, Page, PageQuery};
+use api::{Import, ImportQuery, LogQuery, Page, PageQuery};
 use earlier::Earlier;
 use load::load;
 use policy::{Micros, Rules, engine::Context, review::count_in_words};
 use sqlx::types;
+use upload::Upload;
 use uses::with_uses;
 use utoipa_actix_web::service_config::ServiceConfig;
 
-static UPLOADS: Uploads = Uploads::of_at_most(MAX_LOG_BYTES);
-
 pub(super) fn routes(config: &mut ServiceConfig) {
-    config.service(import_log).service(list_imports).service(delete_import);
-}
-
-struct Upload {
-    source: Source,
-    fields: Vec<FieldName>,
+    config.service(import_log).service(list_imports).service(delete_import).service(suggest::suggest_policy);
 }
 
 /// Import an access log
@@ -44,7 +39,7 @@ struct Upload {
 /// time of another is a 409, unless `overlap` says what to do.
 #[utoipa::path(
     tag = "Tuning",
-    params(ImportQuery),
+    params(LogQuery, ImportQuery),
     request_body(content = String, content_type = "application/octet-stream"),
     responses((status = 200, body = Import)),
 )]
@@ -52,17 +47,11 @@ struct Upload {
 async fn import_log(
     control: Data<Control>,
     access: Access<Editor>,
+    reading: Query<LogQuery>,
     asked: Query<ImportQuery>,
     body: Body,
 ) -> Result<Json<Import>> {
-    let mut checks = Checks::default();
-    let name = checks.name("/name", asked.name.as_deref().unwrap_or("the log"));
-    let fields = asked.fields.iter().flat_map(|fields| fields.split(',')).filter(|field| !field.trim().is_empty());
-    let fields: Vec<FieldName> = fields.filter_map(|field| checks.passes("/fields", field.parse())).collect();
-    checks.finish()?;
-
-    let (bytes, _place) = UPLOADS.receive(Some(access.tenant.id), body).await?;
-    let upload = Upload { source: Source::Bytes { name, bytes }, fields };
+    let (upload, _place) = Upload::receive(access.tenant.id, &reading, body).await?;
     let (tenant, live) = (access.tenant.id, control.live_tenant(&access.tenant.slug).await?);
     let policy = live.rules.policy();
     // Nobody was refused by these rules, so they judge the log in shadow mode.
@@ -72,7 +61,7 @@ async fn import_log(
         let mut tx = control.db.begin().await?;
         let import = load(&mut tx, tenant, &access.actor.name, upload, &asked, rules).await?;
         tx.rollback().await?;
-        return Ok(Json(with_uses(Import { id: 0, ..import }, policy, 0)));
+        return Ok(Json(with_uses(Import { id: 0, ..import }, 0)));
     }
 
     let import = control.change_as(&access.actor, async |change| {
@@ -93,26 +82,20 @@ async fn import_log(
     } else {
         removal::settle_counts(&control.db, tenant).await?;
     }
-    Ok(Json(with_uses(import, policy, 0)))
-}
-
-fn unreadable(error: LogError) -> Error {
-    Error::field("", error.to_string())
+    Ok(Json(with_uses(import, 0)))
 }
 
 /// List imported logs, newest first
 #[utoipa::path(tag = "Tuning", params(PageQuery), responses((status = 200, body = Page<Import>)))]
 #[get("/tenants/{tenant}/imports")]
 async fn list_imports(control: Data<Control>, access: Access<Viewer>, paging: Paging) -> Result<Json<Page<Import>>> {
-    let db = &mut *control.db.acquire().await?;
-    let (_, policy) = policies::live(db, access.tenant.id).await?;
     let query = sqlx::query_as(
         "SELECT id, outcome, cardinality(lost_days) FROM imports
          WHERE tenant_id = $1 AND coalesce(id < $2, true) ORDER BY id DESC LIMIT $3",
     );
     let rows: Vec<(i64, types::Json<Import>, i32)> =
-        query.bind(access.tenant.id).bind(paging.number()?).bind(paging.rows()).fetch_all(db).await?;
-    let imports = rows.into_iter().map(|(id, kept, lost)| with_uses(Import { id, ..kept.0 }, &policy, lost as usize));
+        query.bind(access.tenant.id).bind(paging.number()?).bind(paging.rows()).fetch_all(&control.db).await?;
+    let imports = rows.into_iter().map(|(id, kept, lost)| with_uses(Import { id, ..kept.0 }, lost as usize));
     Ok(paging.page(imports.collect(), |import| import.id))
 }
 

@@ -1,4 +1,4 @@
-//! What an imported log is good for, which depends on its age and on the policy.
+//! What an imported log is good for, which depends on its age.
 
 use crate::control::{
     traffic::{
@@ -9,10 +9,10 @@ use crate::control::{
 };
 use api::Import;
 use chrono::{Days, Utc};
-use policy::{Policy, review::count_in_words};
+use policy::review::count_in_words;
 
 /// Fills in what it `gives` and `lacks` as of today.
-pub(super) fn with_uses(mut import: Import, policy: &Policy, lost_days: usize) -> Import {
+pub(super) fn with_uses(mut import: Import, lost_days: usize) -> Import {
     let Some((from, to)) = import.from.zip(import.to).map(|(from, to)| (from.date_naive(), to.date_naive())) else {
         import.lacks.extend((import.out_of_range > 0).then(|| {
             "No charts, replays or recommendations: traffic is kept for two years, and none from the future.".into()
@@ -42,10 +42,6 @@ pub(super) fn with_uses(mut import: Import, policy: &Policy, lost_days: usize) -
         lacks.push(format!(
             "No recommendations, which go by the last {DEFAULT_DAYS} days: {ended}. A report on its own period has them."
         ));
-    } else if policy.rules.is_empty() {
-        lacks.push(
-            "No recommendations until the policy has rules. A first policy can be suggested from the log.".into(),
-        );
     } else {
         gives.push(format!("Recommendations, from its requests from {} on.", from.max(first_advised_day)));
     }

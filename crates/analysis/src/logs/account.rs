@@ -1,0 +1,125 @@
+//! Keeps account of how logs were read: in which layouts, which lines were skipped, and what cannot be right.
+
+use super::{FieldName, client_name, entry::Logged, records::Record, unread::excerpt};
+use crate::{MINUTE, time};
+use api::{LogReading, LogSummary, ReadLine, SkippedLine};
+use policy::{Sample, review::number_in_words};
+
+const MAX_EXAMPLES: usize = 5;
+const EXAMPLE_CHARS: usize = 300;
+/// In fewer requests than this, sameness may be chance.
+const LARGE: u64 = 100;
+
+#[derive(Default)]
+pub(super) struct Account {
+    summary: LogSummary,
+    fields: Vec<FieldName>,
+    /// The bits of those `fields` that had a value.
+    pub matched: u64,
+    mixture: Option<String>,
+    first: Option<Sample>,
+    clients_differ: bool,
+    users_differ: bool,
+    has_an_address: bool,
+    has_seconds: bool,
+}
+
+/// Its `layout` is only what is to follow the layout's name.
+pub(super) fn reading(file: &str, record: &Record, logged: &Logged, sample: &Sample) -> LogReading {
+    let remarks = [
+        (logged.is_forwarded, "; the client is the last in forwarded-for"),
+        (logged.time.offset.is_none(), "; times have no zone and are taken as UTC"),
+    ];
+    let example = ReadLine {
+        line: record.line,
+        text: excerpt(record.text(), EXAMPLE_CHARS),
+        time: time(sample.at),
+        client: client_name(sample).map_or_else(|| sample.address.to_string(), String::from),
+        user: sample.user.clone(),
+        method: sample.method.clone(),
+        path: excerpt(logged.target.split('?').next().unwrap_or_default(), EXAMPLE_CHARS),
+        status: sample.status(),
+    };
+    let layout = remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark).collect();
+    LogReading { file: file.into(), layout, example: Some(example) }
+}
+
+impl Account {
+    pub fn new(fields: &[FieldName]) -> Self {
+        Self { fields: fields.into(), ..Self::default() }
+    }
+
+    pub fn see(&mut self, sample: &Sample) {
+        let first = self.first.get_or_insert_with(|| sample.clone());
+        self.clients_differ |= first.address != sample.address;
+        self.users_differ = self.users_differ || first.user != sample.user;
+        self.has_an_address = self.has_an_address || client_name(sample).is_none();
+        self.has_seconds |= !sample.at.is_multiple_of(MINUTE);
+    }
+
+    pub fn count(&mut self, is_untrusted: bool) {
+        self.summary.requests += 1;
+        self.summary.forwarded_untrusted += u64::from(is_untrusted);
+    }
+
+    pub fn skip(&mut self, file: &str, record: &Record, reason: String) {
+        self.summary.skipped += 1;
+        if self.summary.first_skipped.len() < MAX_EXAMPLES {
+            let text = excerpt(record.text(), EXAMPLE_CHARS);
+            self.summary.first_skipped.push(SkippedLine { file: file.into(), line: record.line, reason, text });
+        }
+    }
+
+    /// Files that are read alike share one.
+    pub fn add_reading(&mut self, name: &str, mut reading: LogReading) {
+        reading.layout.insert_str(0, name);
+        let readings = &mut self.summary.readings;
+        if readings.len() < MAX_EXAMPLES && readings.iter().all(|other| other.layout != reading.layout) {
+            readings.push(reading);
+        }
+    }
+
+    pub fn note_mixture(&mut self, file: &str, [one, other]: [&str; 2]) {
+        self.mixture.get_or_insert_with(|| {
+            format!(
+                "{file} holds both {one} and {other} lines. If two servers have logged the same requests, those count \
+                 twice: choose one layout with --format."
+            )
+        });
+    }
+
+    /// The warnings name nobody, since an import's are stored.
+    pub fn finish(self) -> LogSummary {
+        let (all, is_large) = (number_in_words(self.summary.requests), self.summary.requests >= LARGE);
+        let has_a_user = self.first.as_ref().is_some_and(|first| first.user.is_some());
+        let checks = [
+            (
+                is_large && !self.clients_differ,
+                format!(
+                    "All {all} requests come from one client. If that is a proxy, trust it, and name the field that \
+                     holds the real client with --format or --field."
+                ),
+            ),
+            (
+                is_large && self.clients_differ && has_a_user && !self.users_differ,
+                format!(
+                    "All {all} requests have the same user. If that field holds something else, give --format or --field."
+                ),
+            ),
+            (
+                self.first.is_some() && !self.has_an_address,
+                "Every client is a name, not an address. If that field holds something else, give --format or --field."
+                    .into(),
+            ),
+            (
+                is_large && !self.has_seconds,
+                "No time has seconds, as when a spreadsheet has saved the log, so bursts look sharper than they were."
+                    .into(),
+            ),
+        ];
+        let unmatched = self.fields.iter().enumerate().filter(|(nth, _)| self.matched & FieldName::bit(*nth) == 0);
+        let unmatched = unmatched.map(|(_, field)| format!("--field {field} matched nothing in any request."));
+        let failed = checks.into_iter().filter(|(failed, _)| *failed).map(|(_, warning)| warning);
+        LogSummary { warnings: unmatched.chain(self.mixture).chain(failed).collect(), ..self.summary }
+    }
+}

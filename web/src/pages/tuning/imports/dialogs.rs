@@ -1,0 +1,202 @@
+//! An upload takes two steps. The first only reads the file, and the second shows how before anything is stored.
+
+use api::{Draft, Import, MAX_LOG_BYTES, NewDraft, Suggestion};
+use leptos::prelude::*;
+use serde_json::{Value, json};
+use web_sys::File;
+
+use super::reading;
+use crate::{
+    browser,
+    client::{Call, Paged},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+
+const HINT: &str = "An access log of nginx, Apache, Envoy, Traefik, Caddy, HAProxy or a cloud's load balancer, or JSON \
+    or CSV; gzipped or not. You will see how it was read before anything is stored.";
+const TOO_LARGE: &str = "Compress it with gzip, or split it.";
+
+#[derive(Clone)]
+enum Read {
+    /// The path imports the file in earnest.
+    ToImport {
+        tried: Import,
+        path: String,
+        file: File,
+    },
+    ToSuggest {
+        suggestion: Suggestion,
+        name: String,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Uploads {
+    pub tenant: Tenant,
+    pub imports: Paged<Import>,
+    read: RwSignal<Option<Read>, LocalStorage>,
+}
+
+impl Uploads {
+    pub fn new(tenant: Tenant, imports: Paged<Import>) -> Self {
+        Self { tenant, imports, read: RwSignal::new_local(None) }
+    }
+
+    /// With an earlier import's name, it is for redoing that.
+    pub fn import_dialog(self, earlier: Option<String>) -> AnyView {
+        let redo = earlier.is_some();
+        let send = move |file: File, form: Value| async move {
+            let path = self.path("/imports", &file, &form, redo);
+            let tried = Call::post_file(format!("{path}&dry_run=true"), file.clone()).json().await?;
+            self.read.set(Some(Read::ToImport { tried, path, file }));
+            Ok(())
+        };
+        let overlaps = options([
+            ("", "Do not import it"),
+            ("add", "Add it: it is another server's"),
+            ("skip", "Skip the time that is covered"),
+        ]);
+        let (title, hint) = match earlier {
+            Some(name) => (
+                format!("Redo {name}"),
+                "The same file again, or what it has grown to. Its earlier imports are replaced.",
+            ),
+            None => ("Import a log".into(), HINT),
+        };
+        view! {
+            <UploadDialog title hint most_bytes=MAX_LOG_BYTES advice=TOO_LARGE action="Read it" send>
+                <SelectField at="/overlap" label="If it overlaps an earlier log" options=overlaps />
+                {reading_fields()}
+            </UploadDialog>
+        }
+        .into_any()
+    }
+
+    pub fn suggest_dialog(self) -> AnyView {
+        let send = move |file: File, form: Value| async move {
+            let (path, name) = (self.path("/policy/suggest", &file, &form, false), file.name());
+            self.read.set(Some(Read::ToSuggest { suggestion: Call::post_file(path, file).json().await?, name }));
+            Ok(())
+        };
+        view! {
+            <UploadDialog
+                title="Suggest a policy from a log"
+                hint=HINT
+                most_bytes=MAX_LOG_BYTES
+                advice=TOO_LARGE
+                action="Read it"
+                send
+            >
+                {reading_fields()}
+            </UploadDialog>
+        }
+        .into_any()
+    }
+
+    fn path(self, call: &str, file: &File, form: &Value, redo: bool) -> String {
+        let name = file.name();
+        let chosen = ["format", "fields", "date_order", "overlap"].map(|field| (field, form[field].as_str()));
+        let fixed = [("name", Some(name.as_str())), ("redo", redo.then_some("true"))];
+        browser::with_query(&self.tenant.api(call), &[&fixed[..], &chosen].concat())
+    }
+
+    pub fn second_step(self) -> AnyView {
+        let dialog = move |read: Read| {
+            let read = StoredValue::new_local(read);
+            let content = move || match read.get_value() {
+                Read::ToImport { tried, path, file } => self.confirm_import(tried, path, file),
+                Read::ToSuggest { suggestion, name } => self.confirm_draft(suggestion, name),
+            };
+            view! { <Modal on_close=move || self.read.set(None)>{content()}</Modal> }
+        };
+        (move || self.read.get().map(dialog)).into_any()
+    }
+
+    fn confirm_import(self, tried: Import, path: String, file: File) -> AnyView {
+        let upload = StoredValue::new_local((path, file));
+        let form = Form::new(Value::Null, move |_| async move {
+            let (path, file) = upload.get_value();
+            let import: Import = Call::post_file(path, file).json().await?;
+            toast(format!("Added {}.", format::counted(import.added(), "request")));
+            self.imports.reload();
+            Ok(())
+        });
+        let replaces = match tried.replaced.as_slice() {
+            [] => String::new(),
+            names => format!(", in place of the import of {}", names.join(" and ")),
+        };
+        let adds = format!("This will add {}{replaces}.", format::counted(tried.added(), "request"));
+        let gives = tried.gives.iter().map(|what| view! { <li>{what.clone()}</li> }).collect_view();
+        view! {
+            <FormDialog form title=format!("Import {}?", tried.name) action="Import" size=Size::Wide>
+                <section class="stack tight">
+                    <h3>{adds}</h3>
+                    <ul class="bullets">{gives}</ul>
+                    {reading::left_out(&tried)}
+                </section>
+                {reading::examples(&tried.summary)}
+                <div class="stack tight">{reading::caveats(&tried.summary)}</div>
+            </FormDialog>
+        }
+        .into_any()
+    }
+
+    fn confirm_draft(self, Suggestion { yaml, policy, base_version, summary }: Suggestion, name: String) -> AnyView {
+        let (tenant, go) = (self.tenant, browser::navigator());
+        let title = Some(format!("Suggested from {name}").chars().take(100).collect());
+        let new = StoredValue::new(NewDraft { title, policy: Some(json!(policy)), base_version: Some(base_version) });
+        let form = Form::new(Value::Null, move |_| async move {
+            let draft: Draft = Call::post(tenant.api("/drafts"), &new.get_value()).json().await?;
+            go.run(tenant.link(&format!("/drafts/{}", draft.summary.id)));
+            Ok(())
+        });
+        let about = format!(
+            "From {}. The draft adds these rules to the live policy, and replaces any of the same name. \
+             No limit changes until it is published.",
+            format::counted(summary.requests, "request")
+        );
+        view! {
+            <FormDialog form title=format!("A policy for {name}") action="Make a draft" size=Size::Wide>
+                <p>{about}</p>
+                <div class="file">
+                    <Snippet label="Suggested policy" text=yaml />
+                </div>
+                {reading::examples(&summary)}
+                <div class="stack tight">{reading::caveats(&summary)}</div>
+            </FormDialog>
+        }
+        .into_any()
+    }
+}
+
+fn reading_fields() -> AnyView {
+    let orders = options([("", "As the log shows"), ("dmy", "Day first"), ("mdy", "Month first")]);
+    view! {
+        <details class="disclosure">
+            <summary>"If it is refused or misread"</summary>
+            <div class="stack">
+                <TextField
+                    at="/format"
+                    label="Format"
+                    entry=Entry::Paragraph
+                    hint="As --format: your log_format or LogFormat line, or a name such as combined."
+                />
+                <TextField
+                    at="/fields"
+                    label="Field names"
+                    placeholder="ip=client.address,time=when"
+                    hint="As --field: for a log with names of its own."
+                />
+                <SelectField
+                    at="/date_order"
+                    label="Order of dates"
+                    options=orders
+                    hint="As --date-order: for dates such as 04/03/2026."
+                />
+            </div>
+        </details>
+    }
+    .into_any()
+}

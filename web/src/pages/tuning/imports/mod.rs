@@ -1,0 +1,113 @@
+//! Access logs as a source of history, and of a first policy.
+
+mod dialogs;
+mod reading;
+
+use api::{Import, Page as ListPage, Role};
+use leptos::prelude::*;
+
+use crate::{
+    client::{Paged, Remote},
+    format,
+    shell::Tenant,
+    ui::*,
+};
+use dialogs::Uploads;
+
+#[component]
+pub fn ImportsPage() -> impl IntoView {
+    let (tenant, dialogs) = (Tenant::current(), Dialogs::new());
+    let uploads = Uploads::new(tenant, Paged::get(tenant.api("/imports")));
+    let actions = move || {
+        tenant.may(Role::Editor).then(|| {
+            view! {
+                <DialogButton label="Suggest a policy" icon=Icon::TARGET>
+                    {uploads.suggest_dialog()}
+                </DialogButton>
+                <DialogButton label="Import a log" look=Look::Primary icon=Icon::PLUS>
+                    {uploads.import_dialog(None)}
+                </DialogButton>
+            }
+        })
+    };
+    let none = || {
+        empty(
+            Icon::UPLOAD,
+            "No logs imported",
+            "A log of the last two weeks gives charts, replays and recommendations before any app is connected. \
+             From a log of any age, a first policy can be suggested.",
+        )
+    };
+    let columns = &["Log", "Covers", "#Requests", "Imported", "By", ""];
+    let table = uploads.imports.table("Imported logs", columns, move |import| row(uploads, dialogs, import), none);
+    view! {
+        <Page
+            title="Imported logs"
+            about=|| "Past traffic, for charts, replays and reports. The live policy judges it in shadow mode."
+            actions
+        >
+            <Card flush=true>{table}</Card>
+            {dialogs.view()}
+            {uploads.second_step()}
+        </Page>
+    }
+    .into_any()
+}
+
+fn row(uploads: Uploads, dialogs: Dialogs, import: Import) -> AnyView {
+    let Uploads { tenant, imports, .. } = uploads;
+    let actions = tenant.may(Role::Editor).then(|| {
+        let name = import.name.clone();
+        let redo = move || uploads.import_dialog(Some(name.clone()));
+        view! {
+            {dialogs.button(format!("Redo {}", import.name), Some(Icon::REFRESH), redo)}
+            <DeleteButton
+                action="Delete"
+                name=import.name.clone()
+                text="Its requests leave the charts, replays and recommendations, and the file can be imported again. \
+                On a day over two weeks ago that it shares with another log, recommendations lose that log too until \
+                it is redone; on one that it shares with a limiter, they stay as they are."
+                path=tenant.api(&format!("/imports/{}", import.id))
+                on_deleted=move || imports.reload()
+            />
+        }
+    });
+    let layouts = import.summary.readings.iter().map(|reading| aside(format!("Read as {}.", reading.layout)));
+    let span = import.from.zip(import.to).map_or("Nothing new".into(), |(from, to)| {
+        format!("{} to {}", format::day(from.date_naive()), format::day(to.date_naive()))
+    });
+    view! {
+        <tr>
+            <td class="prose">
+                <strong>{import.name.clone()}</strong>
+                {layouts.collect_view()}
+                {reading::left_out(&import)}
+                {reading::caveats(&import.summary)}
+            </td>
+            <td class="nowrap">{span}</td>
+            {numbers([format::count(import.added())])}
+            <td>{time(import.created_at)}</td>
+            <td class="muted">{import.created_by.clone()}</td>
+            <td class="actions">{actions}</td>
+        </tr>
+    }
+    .into_any()
+}
+
+/// Stands where there is too little traffic to show something, and says why the latest import has not helped.
+pub fn empty_card_for_traffic(tenant: Tenant, icon: Icon, title: &'static str, text: &'static str) -> AnyView {
+    let latest = Remote::<ListPage<Import>>::get(move || tenant.api("/imports?limit=1"));
+    let latest = move || latest.data.get().and_then(|page| page.items.into_iter().next());
+    let reasons = move || {
+        let import = latest().filter(|import| !import.lacks.is_empty())?;
+        let lacks = import.lacks.iter().map(|why| view! { <p>{message(why)}</p> }).collect_view();
+        Some(view! {
+            <Notice tone=Tone::Warning>
+                <p>"The latest import, " <strong>{import.name}</strong> ", falls short:"</p>
+                {lacks}
+            </Notice>
+        })
+    };
+    let label = "Import a log, or suggest a policy from one";
+    (reasons, empty_card_leading(icon, title, text, label, tenant.link("/imports"))).into_any()
+}
