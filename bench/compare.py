@@ -138,7 +138,7 @@ def sizes(bench: Bench) -> None:
     listed = bench.ours("A million list entries", "listed", four_rules())
     bench.tidegate.add_blocklist("listed", 1_000_000)
     overridden = bench.ours("100,000 overrides", "overridden", four_rules())
-    bench.tidegate.add_overrides("overridden", 100_000, LIMIT)
+    bench.tidegate.add_overrides("overridden", 100_000, 2)
     crowd = bench.ours("A million clients", "crowd", four_rules(window="1h"), clients=1_000_000)
     bench.tidegate.api("PATCH", "/tenants/crowd", {"counter_budget_mib": 2048})
     large = [(case, 0.8) for case in [rules, listed, overridden, crowd]]

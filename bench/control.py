@@ -56,9 +56,8 @@ def publish(tidegate: Installation) -> None:
     time.sleep(3)
     report("the same edit with those, and 100,000 overrides", edit, 300)
     change = {"subject": "user:user-7", "reason": "Bench"}
-    report(
-        "changing one override", lambda n: tidegate.api("PUT", "/tenants/publish/overrides/o7", {**change, "limit": n})
-    )
+    one = "/tenants/publish/overrides/o7"
+    report("changing one override", lambda n: tidegate.api("PUT", one, {**change, "multiplier": n + 1}))
     report("searching them", getter(tidegate, "/tenants/publish/overrides?q=user-99999"))
 
 

@@ -71,7 +71,7 @@ def tasks(tidegate: Installation, size: int) -> dict[str, Callable[[], object]]:
     return found | {
         "PUT /rules/{name}": lambda: api("PUT", "/rules/r7", {**policy(1, next(limits))["rules"][7]}),
         "PUT /overrides/{id}": lambda: api(
-            "PUT", "/overrides/o7", {"subject": "user:7", "limit": next(limits), "reason": "Bench"}
+            "PUT", "/overrides/o7", {"subject": "user:7", "rule": "r7", "limit": next(limits), "reason": "Bench"}
         ),
         "PUT /lists/{name}/import": partial(tidegate.add_blocklist, slug, 10_000 * size),
         "POST /policy/try": partial(api, "POST", "/policy/try", {"request": {"ip": "192.0.2.1", "path": "/e7"}}),

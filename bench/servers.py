@@ -151,10 +151,10 @@ class Installation(Program):
         self.api("PUT", f"/tenants/{slug}/policy", policy)
         return str(self.api("POST", f"/tenants/{slug}/keys", {"name": "bench", "role": "check"})["key"])
 
-    def add_overrides(self, slug: str, count: int, limit: int) -> None:
+    def add_overrides(self, slug: str, count: int, multiplier: int) -> None:
         for start in range(0, count, 5_000):
             users = range(start, min(start + 5_000, count))
-            some = {f"o{n}": {"subject": f"user:user-{n}", "limit": limit, "reason": "Bench"} for n in users}
+            some = {f"o{n}": {"subject": f"user:user-{n}", "multiplier": multiplier, "reason": "Bench"} for n in users}
             self.api("PATCH", f"/tenants/{slug}/overrides", {"overrides": some})
 
     def add_blocklist(self, slug: str, count: int) -> None:

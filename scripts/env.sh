@@ -15,7 +15,7 @@ if ((EUID == 0)); then own_redis=/opt/tidegate-redis; else own_redis=$cache/redi
 
 PATH=$own_redis/bin:$cache/flask/command:$PATH:$HOME/.cargo/bin
 # Debian keeps nginx in sbin. Valkey comes after Redis, since it also answers to that name.
-PATH=$PATH:/usr/sbin:$cache/traefik/bin:$cache/envoy/bin:$cache/docker-compose/bin:$cache/valkey/bin:$cache/cargo-deny/bin
+PATH=$PATH:/usr/sbin:$cache/traefik/bin:$cache/traefik-3.0/bin:$cache/envoy/bin:$cache/docker-compose/bin:$cache/valkey/bin:$cache/cargo-deny/bin
 if command -v brew >/dev/null; then
   # Homebrew does not link a versioned formula's programs.
   PATH=$PATH:$(brew --prefix)/opt/postgresql@17/bin

@@ -30,6 +30,7 @@ mod reports;
 mod separate_processes;
 mod server_logs;
 mod single_sign_on;
+mod spellings;
 mod storage;
 mod tenants;
 mod traffic;

@@ -136,3 +136,45 @@ async fn a_caller_with_a_very_long_id_can_be_reset() {
     let status = tenant.api.post("/callers/reset", json!({"caller": {"user": user}})).await.expect(200);
     assert_eq!(each(&status["counters"], "remaining"), [999, 2]);
 }
+
+const TWO_SIZES: &str = "tiers: [{name: pro, multiplier: 10}]
+rules:
+  - {name: rate, match: {paths: [/rate]}, key: [user], limit: 10, window: 1s}
+  - {name: monthly, match: {paths: [/monthly]}, key: [user], limit: 100000, window: month}";
+
+#[tokio::test]
+async fn a_number_goes_to_no_rule_unasked_and_a_multiplier_to_all() {
+    let tenant = Tenant::new(TWO_SIZES).await;
+    let refused = tenant.api.put("/overrides/a", grant(json!({"limit": 5000}))).await.expect(422);
+    assert!(refused["detail"].as_str().unwrap().contains("rate (10 a second), monthly (100,000 a month)"), "{refused}");
+    tenant.api.put("/overrides/a", grant(json!({"multiplier": 0}))).await.expect(422);
+    tenant.api.put("/overrides/a", grant(json!({"multiplier": 2.5}))).await.expect(200);
+    tenant.settle().await;
+    for (path, tier, limit) in [("/rate", "", 25), ("/monthly", "", 250_000), ("/rate", "pro", 250)] {
+        assert_eq!(tenant.check(json!({"user": "u1", "path": path, "tier": tier})).await.json["limit"], limit);
+    }
+    let only_one = Tenant::new(POLICY).await.api;
+    assert_eq!(only_one.put("/overrides/a", grant(json!({"limit": 5}))).await.expect(200)["rule"], "api");
+}
+
+#[tokio::test]
+async fn a_stored_limit_without_a_rule_keeps_its_effect_and_is_flagged_where_it_cuts() {
+    use sqlx::Connection;
+    let (tenant, id) = (Tenant::new(TWO_SIZES).await, format!("stored-{}", unique()));
+    let path = format!("/overrides/{id}");
+    tenant.api.put(&path, grant(json!({"limit": 5000, "rule": "rate"}))).await.expect(200);
+    let mut db = sqlx::PgConnection::connect(&Installation::shared().database_url()).await.unwrap();
+    sqlx::query("UPDATE overrides SET rule = NULL WHERE id = $1").bind(&id).execute(&mut db).await.unwrap();
+
+    let cuts = json!(["monthly from 100,000 a month to 5,000"]);
+    assert_eq!(tenant.api.get("/overrides").await.json["items"][0]["cuts"], cuts);
+    assert_eq!(tenant.api.put(&path, grant(json!({"limit": 5000, "owner": "Sales"}))).await.expect(200)["cuts"], cuts);
+    tenant.api.put(&path, grant(json!({"limit": 6000}))).await.expect(422);
+    tenant.settle().await;
+    assert_eq!(tenant.check(json!({"user": "u1", "path": "/monthly"})).await.json["limit"], 5000);
+    let daily = json!({"match": {"paths": ["/daily"]}, "key": ["user"], "limit": 9000, "window": "1d"});
+    assert_eq!(
+        each(&tenant.api.put("/rules/daily", daily).await.json["warnings"], "detail"),
+        ["1 override without a rule would cut daily's 9,000 a day; give each its rule"]
+    );
+}

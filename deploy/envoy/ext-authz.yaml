@@ -14,6 +14,7 @@ static_resources:
                 use_remote_address: true
                 # For a peer on loopback Envoy would append its own address, so the route appends the peer's instead.
                 skip_xff_append: true
+                upgrade_configs: [{upgrade_type: websocket}]
                 route_config:
                   request_headers_to_add:
                     - header: {key: x-forwarded-for, value: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"}
@@ -44,7 +45,7 @@ static_resources:
                             - {key: x-original-address, value: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"}
                         authorization_response:
                           allowed_client_headers_on_success:
-                            patterns: [{prefix: x-ratelimit-}, {prefix: ratelimit}, {exact: set-cookie}]
+                            patterns: [{prefix: x-ratelimit-}, {prefix: ratelimit}, {exact: set-cookie}, {exact: access-control-expose-headers}]
                   - name: envoy.filters.http.router
                     typed_config:
                       "@type": type.googleapis.com/envoy.extensions.filters.http.router.v3.Router
@@ -60,6 +61,9 @@ static_resources:
                       headers_to_add:
                         - header: {key: retry-after, value: "1"}
                         - header: {key: cache-control, value: no-store}
+                        - header: {key: access-control-allow-origin, value: "%REQ(origin)%"}
+                        - header: {key: access-control-allow-credentials, value: "true"}
+                        - header: {key: access-control-expose-headers, value: Retry-After}
                       body_format_override:
                         content_type: application/problem+json
                         json_format: {allowed: false, outcome: unavailable, title: Service Unavailable, status: 503}

@@ -15,6 +15,7 @@ static_resources:
                 use_remote_address: true
                 # For a peer on loopback Envoy would append its own address, so the route appends the peer's instead.
                 skip_xff_append: true
+                upgrade_configs: [{upgrade_type: websocket}]
                 route_config:
                   request_headers_to_add:
                     - header: {key: x-forwarded-for, value: "%DOWNSTREAM_REMOTE_ADDRESS_WITHOUT_PORT%"}
@@ -32,11 +33,17 @@ static_resources:
                             - request_headers: {header_name: ":authority", descriptor_key: host, skip_if_absent: true}
                             # Add each header that your policy reads. Without skip_if_absent, leaving it out escapes every limit.
                             - request_headers: {header_name: authorization, descriptor_key: "header:authorization", skip_if_absent: true}
+                            - request_headers: {header_name: x-api-key, descriptor_key: "header:x-api-key", skip_if_absent: true}
                             - request_headers: {header_name: cookie, descriptor_key: "header:cookie", skip_if_absent: true}
                             - request_headers: {header_name: accept, descriptor_key: "header:accept", skip_if_absent: true}
                             - request_headers: {header_name: x-forwarded-for, descriptor_key: "header:x-forwarded-for", skip_if_absent: true}
                             - request_headers: {header_name: x-forwarded-proto, descriptor_key: "header:x-forwarded-proto", skip_if_absent: true}
                             - request_headers: {header_name: x-challenge-response, descriptor_key: "header:x-challenge-response", skip_if_absent: true}
+                            - request_headers: {header_name: user-agent, descriptor_key: "header:user-agent", skip_if_absent: true}
+                            - request_headers: {header_name: origin, descriptor_key: "header:origin", skip_if_absent: true}
+                            - request_headers: {header_name: sec-fetch-site, descriptor_key: "header:sec-fetch-site", skip_if_absent: true}
+                            - request_headers: {header_name: content-type, descriptor_key: "header:content-type", skip_if_absent: true}
+                            - request_headers: {header_name: access-control-request-method, descriptor_key: "header:access-control-request-method", skip_if_absent: true}
 
                 http_filters:
                   - name: envoy.filters.http.ratelimit
@@ -77,6 +84,9 @@ static_resources:
                       headers_to_add:
                         - header: {key: retry-after, value: "1"}
                         - header: {key: cache-control, value: no-store}
+                        - header: {key: access-control-allow-origin, value: "%REQ(origin)%"}
+                        - header: {key: access-control-allow-credentials, value: "true"}
+                        - header: {key: access-control-expose-headers, value: Retry-After}
                       body_format_override:
                         content_type: application/problem+json
                         json_format: {allowed: false, outcome: unavailable, title: Service Unavailable, status: 503}

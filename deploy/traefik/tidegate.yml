@@ -11,9 +11,10 @@ http:
 
     tidegate-relay:
       entryPoints: [tidegate]
-      rule: Path(`/v1/tenants/${TENANT}/auth/traefik`)
-      middlewares: [tidegate-unreachable, tidegate-key, tidegate-retry]
+      rule: Path(`/v1/tenants/${TENANT}/auth/traefik-relay`)
+      middlewares: [tidegate-key, tidegate-retry]
       service: tidegate
+      # service: tidegate-or-pass  # Use this line instead to fail open.
 
   middlewares:
     tidegate:
@@ -27,10 +28,8 @@ http:
 
     tidegate-ask:
       forwardAuth:
-        address: http://127.0.0.1:${RELAY_PORT}/v1/tenants/${TENANT}/auth/traefik
+        address: http://127.0.0.1:${RELAY_PORT}/v1/tenants/${TENANT}/auth/traefik-relay
         trustForwardHeader: true
-        preserveLocationHeader: true
-        maxResponseBodySize: 1048576
         addAuthCookiesToResponse: [tidegate_clearance]
         # Traefik can hand these only to the backend, which may copy them into its answer.
         authResponseHeaders: [X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, RateLimit, RateLimit-Policy]
@@ -42,14 +41,6 @@ http:
     tidegate-retry:
       retry: {attempts: 3}
 
-    tidegate-unreachable:
-      errors:
-        status: ["502", "504"]
-        service: noop@internal
-        statusRewrites:
-          "502-504": 503
-          # "502-504": 200  # Use this line instead to fail open.
-
   services:
     backend:
       loadBalancer:
@@ -59,9 +50,14 @@ http:
     tidegate:
       loadBalancer:
         serversTransport: tidegate
+        # HEAD, since Traefik drops a connection whose answer has a body.
+        healthCheck: {method: HEAD, path: /readyz, interval: 250ms, timeout: "${CHECK_TIMEOUT}"}
         # One line for each limiter. Whichever is down is passed over.
         servers:
           - url: http://${LIMITER_HOST}:${LIMITER_PORT}
+
+    tidegate-or-pass:
+      failover: {service: tidegate, fallback: ping@internal}
 
   serversTransports:
     tidegate:

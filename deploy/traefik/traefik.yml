@@ -11,7 +11,11 @@ entryPoints:
   tidegate:
     address: "127.0.0.1:${RELAY_PORT}"
     asDefault: false
-    forwardedHeaders: {trustedIPs: [127.0.0.1], notAppendXForwardedFor: true}
+    forwardedHeaders: {trustedIPs: [127.0.0.1]}
+
+# Answers 200 in place of the limiters, if you choose that in tidegate.yml.
+ping:
+  manualRouting: true
 
 providers:
   file:

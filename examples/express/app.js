@@ -9,7 +9,7 @@ import express from "express";
 
 const { LIMITER_URL, TENANT, CHECK_KEY, TIMEOUT_SECONDS = 2, PORT = 3000 } = process.env;
 if (!LIMITER_URL || !TENANT || !CHECK_KEY) throw new Error("Set LIMITER_URL, TENANT and CHECK_KEY.");
-const RELAYED = /^(ratelimit|x-ratelimit-|retry-after|cache-control|set-cookie)/;
+const RELAYED = /^(ratelimit|x-ratelimit-|retry-after|cache-control|set-cookie|access-control-)/;
 
 /** @type {(request: Request, route: string, fields: object) => Promise<{answer: globalThis.Response, body: string}>} */
 const call = async (request, route, fields) => {

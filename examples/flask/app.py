@@ -14,7 +14,7 @@ from flask.typing import ResponseReturnValue
 
 TIDEGATE = f"{os.environ['LIMITER_URL']}/v1/tenants/{os.environ['TENANT']}"
 TIMEOUT_SECONDS = float(os.environ.get("TIMEOUT_SECONDS", "2"))
-RELAYED = ("ratelimit", "x-ratelimit-", "retry-after", "cache-control", "set-cookie")
+RELAYED = ("ratelimit", "x-ratelimit-", "retry-after", "cache-control", "set-cookie", "access-control-")
 
 app = Flask(__name__)
 limiter = requests.Session()

@@ -34,7 +34,8 @@ async fn relays_refusals_and_reports_logins(folder: &str, words: &[&str]) {
     let app = App::start(&scratch, folder, words, [limiter, &tenant.slug, &tenant.check_key]);
     let allowed = app.client.get("/").await;
     assert_eq!((&allowed.expect(200)["hello"], allowed.header("x-ratelimit-remaining")), (&json!("world"), "0"));
-    let refused = app.client.get("/?again").await;
+    let refused = app.client.with("origin", "https://example.org").get("/?again").await;
+    assert_eq!(refused.header("access-control-allow-origin"), "https://example.org");
     assert_eq!(refused.expect(429)["retry_after"].to_string(), refused.header("retry-after"));
     assert_eq!(refused.header("content-type"), "application/problem+json");
     app.client.with("x-forwarded-for", "198.51.100.9").get("/").await.expect(200);

@@ -1,5 +1,6 @@
 //! One suite through each real proxy and the middleware, and then what is particular to each front end.
 
+mod browsers;
 mod examples;
 mod forward_auth;
 mod grpc;
@@ -54,7 +55,7 @@ async fn through(kind: Kind) {
 
     // Traefik alone must be told of a load balancer too.
     let balanced = match kind {
-        Kind::Traefik => {
+        Kind::Traefik | Kind::Traefik30 => {
             let line = "forwardedHeaders: {trustedIPs: [10.1.0.0/24]}";
             Some(wiring.editing(&format!("# {line}"), &line.replace("10.1.0.0/24", "127.0.0.1")).start().await)
         }
@@ -64,6 +65,7 @@ async fn through(kind: Kind) {
     suite::behind_a_load_balancer(&site).await;
 
     site.enter_at(&proxy.url);
+    browsers::a_websocket_is_counted_and_then_carries_data(&site, &wiring).await;
     site.enforce(outages::POLICY).await;
     outages::a_wrong_key_is_an_outage(&wiring).await;
     outages::a_limiter_that_is_down_is_passed_over(&wiring).await;
@@ -85,6 +87,11 @@ async fn through_caddy() {
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]
 async fn through_traefik() {
     through(Kind::Traefik).await;
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn through_the_oldest_traefik() {
+    through(Kind::Traefik30).await;
 }
 
 #[tokio::test(flavor = "multi_thread", worker_threads = 1)]

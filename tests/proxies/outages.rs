@@ -13,15 +13,22 @@ pub const POLICY: &str = "rules:
   - {name: lenient, match: {paths: [/lenient]}, key: [ip], limit: 1000, window: 1h, on_store_failure: allow}
   - {name: closed, match: {paths: [/closed]}, key: [ip], limit: 0, window: 1h}";
 
+const ORIGIN: &str = "https://example.org";
+
+async fn from_a_page(client: &Client, path: &str) -> Reply {
+    client.with("origin", ORIGIN).get(path).await
+}
+
 #[track_caller]
 fn assert_outage(reply: &Reply) {
     assert_eq!(reply.expect(503)["outcome"], "unavailable");
     assert_eq!((reply.header("retry-after"), reply.header("content-type")), ("1", "application/problem+json"));
+    assert_eq!(reply.header("access-control-allow-origin"), ORIGIN);
 }
 
 pub async fn a_wrong_key_is_an_outage(wiring: &Wiring) {
     let proxy = wiring.with("CHECK_KEY", "not-a-key").start().await;
-    assert_outage(&Client::new(&proxy.url).get("/").await);
+    assert_outage(&from_a_page(&Client::new(&proxy.url), "/").await);
 }
 
 pub async fn a_limiter_that_is_down_is_passed_over(wiring: &Wiring) {
@@ -57,7 +64,7 @@ pub async fn connections_are_reused(wiring: &Wiring, limiter_url: &str) {
 pub async fn without_redis_each_rule_does_as_it_says(site: &mut Site) {
     site.installation.process.signal(Signal::SIGINT);
     site.installation.process.wait();
-    assert_outage(&site.client.get("/strict").await);
+    assert_outage(&from_a_page(&site.client, "/strict").await);
     site.client.get("/lenient").await.expect(200);
     site.client.get("/unlimited").await.expect(200);
 }
@@ -72,16 +79,27 @@ pub async fn without_a_limiter_it_fails_closed_or_open(site: &Site, wiring: &Wir
 
     limiter.signal(Signal::SIGSTOP);
     let impatient = wiring.with("CHECK_TIMEOUT", "1s").start().await;
-    assert_eq!(Client::new(&impatient.url).get("/unlimited").await.status, 503);
+    // Until its health check has failed, Traefik answers 502 or 504.
+    let is_traefik = site.kind.is_some_and(Kind::is_traefik);
+    let comes_to = async |client: &Client, status| {
+        let has_come = async || match client.get("/closed").await.status {
+            502 | 504 if is_traefik => false,
+            other => {
+                assert_eq!(other, status);
+                true
+            }
+        };
+        eventually("the proxy has noticed", has_come).await;
+    };
+    comes_to(&Client::new(&impatient.url), 503).await;
 
     limiter.signal(Signal::SIGKILL);
     limiter.wait();
-    let closed = site.client.get("/unlimited").await;
+    comes_to(&site.client, 503).await;
     // Traefik cannot make up a body.
-    if site.kind == Some(Kind::Traefik) {
-        _ = closed.expect(503)
-    } else {
-        assert_outage(&closed)
+    if !is_traefik {
+        assert_outage(&from_a_page(&site.client, "/unlimited").await);
     }
+    comes_to(&open, 200).await;
     assert_eq!(open.post("/closed", json!("body")).await.expect(200)["bytes"], 6);
 }

@@ -1,6 +1,6 @@
 //! What every front end must do alike.
 
-use super::Site;
+use super::{Site, browsers};
 use crate::support::*;
 use testkit::{Signer, solve};
 use tokio::io::{AsyncReadExt, AsyncWriteExt};
@@ -16,13 +16,16 @@ pub async fn for_direct_clients(site: &Site) {
     odd_requests_are_counted_too(site).await;
     a_program_solves_a_challenge(site).await;
     a_browser_solves_a_challenge(site).await;
+    browsers::a_page_of_another_origin_gets_its_whole_quota_and_reads_the_refusal(site).await;
+    browsers::a_flood_of_preflights_is_bounded_and_spends_no_quota(site).await;
+    browsers::only_a_trusted_site_reads_a_refusal_that_went_with_cookies(site).await;
 }
 
 impl Site {
     /// A header of an allowed request, from wherever this front end can put it.
     fn told(&self, reply: &Reply, header: &str) -> String {
         let backend_saw = reply.expect(200)["headers"][header].as_str().unwrap_or_default().to_owned();
-        if self.kind == Some(Kind::Traefik) { backend_saw } else { reply.header(header).into() }
+        if self.kind.is_some_and(Kind::is_traefik) { backend_saw } else { reply.header(header).into() }
     }
 
     /// The status of a request that no well-behaved client would send.
@@ -154,14 +157,12 @@ async fn odd_requests_are_counted_too(site: &Site) {
             "GET /",
             b"Connection: X-Tidegate-Key, X-Original-Address, X-Original-URI, X-Forwarded-Uri, X-Forwarded-Method",
         ),
+        ("GET /", b"Connection: Upgrade\r\nUpgrade: websocket"),
         ("PURGE /", b"Content-Length: 0"),
         ("POST /", b"Transfer-Encoding: chunked\r\n\r\n0"),
     ] {
         assert_eq!(site.raw(line, headers).await, 429, "{line} {}", String::from_utf8_lossy(headers));
     }
-    // Envoy refuses these by itself, unless it is set up for them.
-    let upgrade = site.raw("GET /", b"Connection: Upgrade\r\nUpgrade: websocket").await;
-    assert_eq!(upgrade, if matches!(site.kind, Some(Kind::EnvoyHttp | Kind::EnvoyGrpc)) { 403 } else { 429 });
 }
 
 const CHALLENGE_EVERYONE: &str =
@@ -192,7 +193,11 @@ async fn a_browser_solves_a_challenge(site: &Site) {
 
     let response = serde_urlencoded::to_string([("response", solve(&task["challenge"]))]).unwrap();
     let solved = browser.get(&format!("{}&{response}", task["answerAt"].as_str().unwrap())).await;
-    assert_eq!((solved.status, solved.header("location")), (303, "/signup?plan=pro"), "{solved:?}");
+    assert_eq!(
+        (solved.status, solved.header("location").trim_start_matches(&site.url)),
+        (303, "/signup?plan=pro"),
+        "{solved:?}"
+    );
     browser.with("cookie", solved.cookie("tidegate_clearance")).get("/signup?plan=pro").await.expect(200);
 }
 

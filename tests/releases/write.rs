@@ -31,7 +31,9 @@ async fn use_everything(tenant: &Tenant) -> Vec<String> {
     api.put("/secrets/tokens", json!({"value": TOKEN_SECRET})).await.expect(204);
     api.call("PUT", "/policy?comment=First").body(POLICY).await.expect(200);
     api.call("PUT", "/lists/feed/import").body("203.0.113.0/24\n2001:db8:bad::/48\n").await.expect(200);
-    api.put("/overrides/raise", json!({"subject": "user:42", "limit": 77, "reason": "Migration"})).await.expect(200);
+    api.put("/overrides/raise", json!({"subject": "user:42", "rule": "fixed", "limit": 77, "reason": "Migration"}))
+        .await
+        .expect(200);
     api.put("/price", json!({"per_request": 0.01, "currency": "eur"})).await.expect(200);
     // For a kind that cannot open in a test, so that nothing is ever sent.
     api.put("/webhooks/ops", json!({"url": "https://ops.invalid/hook", "kinds": ["list_refresh"]})).await.expect(200);

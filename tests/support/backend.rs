@@ -44,13 +44,19 @@ impl Drop for Backend {
     }
 }
 
-/// A path that ends in a status gets that status.
+/// A path that ends in a status gets that status. Pages of any origin may call it.
 async fn echo(request: HttpRequest, body: web::Bytes) -> HttpResponse {
     let status = request.path().rsplit('/').next().and_then(|last| last.parse().ok()).unwrap_or(StatusCode::OK);
     let headers = request.headers().iter();
     let headers: Value =
         headers.map(|(name, value)| (name.as_str(), String::from_utf8_lossy(value.as_bytes()))).collect();
     let (method, target) = (request.method().as_str(), request.uri().to_string());
-    HttpResponse::build(status)
-        .json(json!({"method": method, "target": target, "headers": headers, "bytes": body.len()}))
+    let mut response = HttpResponse::build(status);
+    if let Some(origin) = request.headers().get("origin") {
+        response.insert_header(("access-control-allow-origin", origin));
+        response.insert_header(("access-control-allow-credentials", "true"));
+        response.insert_header(("access-control-allow-headers", "content-type"));
+        response.insert_header(("access-control-expose-headers", "x-own")).insert_header(("x-own", "yes"));
+    }
+    response.json(json!({"method": method, "target": target, "headers": headers, "bytes": body.len()}))
 }

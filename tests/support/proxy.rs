@@ -14,6 +14,8 @@ pub enum Kind {
     Nginx,
     Caddy,
     Traefik,
+    /// The oldest that the files are for.
+    Traefik30,
     EnvoyHttp,
     EnvoyGrpc,
 }
@@ -23,7 +25,7 @@ impl Kind {
         match self {
             Self::Nginx => &["nginx/nginx.conf", "nginx/tidegate.conf"],
             Self::Caddy => &["caddy/Caddyfile"],
-            Self::Traefik => &["traefik/traefik.yml", "traefik/tidegate.yml"],
+            Self::Traefik | Self::Traefik30 => &["traefik/traefik.yml", "traefik/tidegate.yml"],
             Self::EnvoyHttp => &["envoy/ext-authz.yaml"],
             Self::EnvoyGrpc => &["envoy/rate-limit.yaml"],
         }
@@ -35,9 +37,14 @@ impl Kind {
             Self::Nginx => &["nginx", "-p", ".", "-c", "nginx.conf"],
             Self::Caddy => &["caddy", "run"],
             Self::Traefik => &["traefik", "--configFile", "traefik.yml"],
+            Self::Traefik30 => &["traefik-3.0", "--configFile", "traefik.yml"],
             Self::EnvoyHttp => &["envoy", "-c", "ext-authz.yaml", "--disable-hot-restart", "--concurrency", "1"],
             Self::EnvoyGrpc => &["envoy", "-c", "rate-limit.yaml", "--disable-hot-restart", "--concurrency", "1"],
         }
+    }
+
+    pub fn is_traefik(self) -> bool {
+        matches!(self, Self::Traefik | Self::Traefik30)
     }
 
     pub fn is_installed(self) -> bool {

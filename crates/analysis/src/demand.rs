@@ -53,7 +53,7 @@ impl Demand {
     pub fn see(&mut self, sample: &Sample) {
         let (mut plan, caller, _) = self.rules.plan_with_caller(&sample.request());
         let is_excepted = matches!(plan.gate, Some(Gate::Allowlisted(_)))
-            || !self.rules.context().overrides.of(caller.user, caller.address, sample.at).is_empty();
+            || !self.rules.context().overrides.of(caller.user.as_deref(), caller.address, sample.at).is_empty();
         if is_excepted && self.excepted.len() <= self.most {
             self.excepted.extend([Subject::Network(caller.address.into()), caller.subject()]);
         }

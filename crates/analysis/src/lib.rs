@@ -51,7 +51,7 @@ pub fn for_samples(rules: &Rules) -> Rules {
 /// A header or attribute is recorded only as a digest, so its counter goes by the name of whoever
 /// used it. That is also the name under which a caller can be given an override, or be erased.
 pub fn subject_under(rule: &Rule, caller: &Caller) -> Subject {
-    Caller { user: caller.user_counted_by(Some(rule)), ..*caller }.subject()
+    caller.user_counted_by(Some(rule)).map_or(Subject::Network(caller.network), |user| Subject::User(user.into()))
 }
 
 /// The same in every run, so that results are too.

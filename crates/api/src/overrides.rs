@@ -11,7 +11,7 @@
 //! Support staff may write and delete only overrides that expire within [`MAX_SUPPORT_DAYS`].
 
 use chrono::{DateTime, Utc};
-use policy::{Limit, Subject};
+use policy::{Limit, Multiplier, Subject};
 use std::collections::BTreeMap;
 
 pub const MAX_OVERRIDES: i64 = 100_000;
@@ -19,15 +19,18 @@ pub const MAX_OVERRIDE_BATCH: usize = 5_000;
 pub const MAX_SUPPORT_DAYS: i64 = 90;
 
 types! {
-    /// Gives exactly one of `limit`, `tier`, `exempt` and `block`.
+    /// Gives exactly one of `limit`, `multiplier`, `tier`, `exempt` and `block`.
     #[serde(deny_unknown_fields)]
     pub struct OverrideRequest {
         pub subject: Subject,
-        /// The one rule that it concerns. Without one, a limit is for every rule that counts callers apart.
+        /// The one rule that it concerns. A `limit` needs one, unless only one rule counts callers apart.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub rule: Option<String>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub limit: Option<Limit>,
+        /// Of the limit that the caller would have. Without a rule, under every rule that counts callers apart.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        pub multiplier: Option<Multiplier>,
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub tier: Option<String>,
         #[serde(default, skip_serializing_if = "std::ops::Not::not")]
@@ -54,6 +57,10 @@ types! {
         pub subject: Subject,
         pub rule: Option<String>,
         pub limit: Option<Limit>,
+        pub multiplier: Option<Multiplier>,
+        /// Up to five rules whose limit it lowers without naming them, such as "monthly from 100,000 a month to 5,000".
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        pub cuts: Vec<String>,
         pub tier: Option<String>,
         pub exempt: bool,
         pub block: bool,

@@ -1,6 +1,6 @@
 //! A decision, and the id by which a refusal can be explained later.
 
-use crate::{Keyring, Tenant, challenge::Challenge, snapshot::TenantId};
+use crate::{Keyring, Tenant, challenge::Challenge, response::Cors, snapshot::TenantId};
 use actix_web::http::header::HeaderValue;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use policy::{Micros, Outcome, Subject, Verdict, engine::Caller};
@@ -19,6 +19,8 @@ pub struct Decision {
     pub challenge: Option<Box<Challenge>>,
     /// For a request that has just solved one: the `Set-Cookie` that spares its caller the next.
     pub clearance: Option<HeaderValue>,
+    /// For a request that a page made.
+    pub cors: Option<Cors>,
 }
 
 impl Decision {
@@ -53,7 +55,7 @@ impl Refusal {
             version: tenant.version,
             limited_by: verdict.quota.map(|quota| (rules.rule(quota.rule).name.clone(), quota.meter.limit())),
             address: caller.address,
-            user: caller.user.map(|user| rules.bounded(user).into()),
+            user: caller.user.as_deref().map(|user| rules.bounded(user).into()),
             tier: rules.tier_name(caller.tier).into(),
             by_user: caller.user_counted_by(verdict.quota.map(|quota| rules.rule(quota.rule))).is_some(),
             ipv6_prefix: rules.policy().ipv6_prefix(),

@@ -5,6 +5,7 @@ use crate::{
     budget::{self, Shortage},
     challenge::Unsolved,
     desks::Desks,
+    response::Cors,
     store::{Batcher, Link, StoreError},
     traffic::Decided,
 };
@@ -78,7 +79,17 @@ impl Lane {
         let refusal = Refusal::of(&tenant, &caller, &verdict, request.now).filter(|_| !tenant.is_built_in());
         let id = refusal.map(|refusal| refusal.seal(&config.keyring, &tenant.id()));
         let challenge = (verdict.outcome == Outcome::Challenge).then(|| self.challenge(&tenant, &caller));
-        Decision { tenant, verdict, cost: request.cost, no_room, id, challenge, clearance: clearance.ok().flatten() }
+        let cors = Cors::of(request.headers, &tenant.rules.policy().trusted_origins);
+        Decision {
+            tenant,
+            verdict,
+            cors,
+            cost: request.cost,
+            no_room,
+            id,
+            challenge,
+            clearance: clearance.ok().flatten(),
+        }
     }
 
     /// Reads counters from Redis itself, and spends nothing.

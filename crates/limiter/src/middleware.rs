@@ -125,12 +125,12 @@ struct Gate {
 impl Gate {
     async fn admit(&self, http: &HttpRequest) -> Result<Decision, HttpResponse> {
         let limiter = self.lane.limiter();
-        let tenant = limiter.tenant(&self.tenant).ok_or_else(|| response::unavailable(Denied::NoRules.to_string()))?;
-        let no_address =
-            || response::unavailable("The rate limiter needs the client's address, so a TCP socket.".into());
+        let mut headers: Vec<_> = forwarded::fields(http.headers()).collect();
+        let unavailable = |detail: String| response::readable(response::unavailable(detail), &headers, &[]);
+        let tenant = limiter.tenant(&self.tenant).ok_or_else(|| unavailable(Denied::NoRules.to_string()))?;
+        let no_address = || unavailable("The rate limiter needs the client's address, so a TCP socket.".into());
         let peer = http.peer_addr().ok_or_else(no_address)?.ip();
         let known = http.extensions().get::<Known>().cloned().unwrap_or_default();
-        let mut headers: Vec<_> = forwarded::fields(http.headers()).collect();
         // As a proxy would say it, so that a clearance cookie is `Secure`.
         if http.app_config().secure() {
             headers.insert(0, ("x-forwarded-proto".into(), "https".into()));

@@ -49,6 +49,11 @@ impl Web {
         self.answer(path, status, &json.to_string())
     }
 
+    /// [`Self::serve`], for HTML.
+    pub fn page(&self, path: &str, html: &str) -> String {
+        self.answer(path, "200 OK\r\nContent-Type: text/html", html)
+    }
+
     pub fn redirect(&self, path: &str, to: &str) -> String {
         self.answer(path, &format!("302 Found\r\nLocation: {to}"), "")
     }

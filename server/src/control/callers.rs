@@ -96,7 +96,7 @@ impl<'a> Asked<'a> {
         ResolvedCaller {
             address: self.peer.map(|_| policy::Subject::Network(caller.network).to_string()),
             is_proxy: caller.is_proxy,
-            user: caller.user.map(String::from),
+            user: caller.user.as_deref().map(String::from),
             tier: rules.tier_name(caller.tier).into(),
             token_error: self.token_error.clone(),
         }
@@ -140,8 +140,8 @@ async fn try_request(control: Data<Control>, access: Access<Viewer>, body: Body)
             mode: rule.mode,
             applies: trace.applies,
             reason: trace.reason,
-            limit: step.map(|_| counted.map_or(Limit::Unlimited, |(op, _)| Limit::Count(op.meter.limit()))),
-            window: rule.window,
+            limit: step.map(|_| counted.map_or(Limit::Unlimited, |(op, _)| Limit::Count(op.meter.capacity()))),
+            window: counted.map_or(rule.window, |(op, _)| op.meter.granted_in(rule.window)),
             remaining: counted.map(|(_, reading)| reading.left),
             refuses: counted.is_some_and(|(op, reading)| op.cost > reading.left),
             override_id: trace.override_id,
@@ -252,8 +252,8 @@ async fn status(
             CallerCounter {
                 rule: rule.name.clone(),
                 route: counter.route.clone(),
-                window: rule.window,
-                limit: read.map(|(meter, _)| meter.limit()),
+                window: read.map_or(rule.window, |(meter, _)| meter.granted_in(rule.window)),
+                limit: read.map(|(meter, _)| meter.capacity()),
                 remaining: read.map(|(_, reading)| reading.left),
                 refills_at: read
                     .filter(|(meter, reading)| reading.left < meter.capacity())
@@ -266,19 +266,12 @@ async fn status(
         }));
     }
     let address = asked.peer.map(|_| caller.address);
-    let is_on = |list: &engine::CallerSet| {
-        address.is_some_and(|address| list.has_address(address)) || caller.user.is_some_and(|user| list.has_user(user))
-    };
-    let lists = rules
-        .policy()
-        .lists
-        .iter()
-        .map(|list| &list.name)
-        .filter(|name| rules.context().lists.get(*name).is_some_and(|list| is_on(list)));
+    let mut overrides = overrides::naming(&control.db, standing.tenant.id, caller.user.as_deref(), address).await?;
+    overrides::flag(&control.db, standing.tenant.id, &mut overrides).await?;
     Ok(CallerStatus {
         caller: asked.resolved(rules, &caller),
-        lists: lists.cloned().collect(),
-        overrides: overrides::naming(&control.db, standing.tenant.id, caller.user, address).await?,
+        lists: engine::lists_naming(rules, &request),
+        overrides,
         counters,
     })
 }

@@ -9,7 +9,7 @@ use actix_web::{
     body::{BoxBody, MessageBody},
     http::{
         StatusCode,
-        header::{CONTENT_TYPE, HeaderName, HeaderValue},
+        header::{CONTENT_TYPE, HeaderName, HeaderValue, LOCATION},
     },
     web::{self, Data},
 };
@@ -25,7 +25,9 @@ use std::{borrow::Cow, net::IpAddr};
 const ADDRESS_HEADER: &str = "x-original-address";
 
 pub(super) fn routes(config: &mut web::ServiceConfig) {
-    config.service(web::resource("/v1/tenants/{tenant}/auth/{proxy:nginx|traefik|caddy|envoy}").to(authorize));
+    config.service(
+        web::resource("/v1/tenants/{tenant}/auth/{proxy:nginx|traefik|traefik-relay|caddy|envoy}").to(authorize),
+    );
     // Envoy appends the client's path to its own, and keeps the client's method.
     config.service(web::resource("/v1/tenants/{tenant}/auth/{proxy:envoy}/{path:.*}").to(authorize));
 }
@@ -34,6 +36,8 @@ pub(super) fn routes(config: &mut web::ServiceConfig) {
 enum Proxy {
     Nginx,
     TraefikOrCaddy,
+    /// Traefik, through an entry point of its own.
+    TraefikRelay,
     Envoy,
 }
 
@@ -41,10 +45,14 @@ async fn authorize(http: HttpRequest, lane: Data<Lane>) -> HttpResponse {
     let proxy = match &http.match_info()[1] {
         "nginx" => Proxy::Nginx,
         "envoy" => Proxy::Envoy,
+        "traefik-relay" => Proxy::TraefikRelay,
         _ => Proxy::TraefikOrCaddy,
     };
     // Never a 401 or 400, which the proxy would show to a client who can do nothing about it.
-    let unavailable = |detail| proxy.relay(response::unavailable(detail));
+    let unavailable = |detail| {
+        let headers = Vec::from_iter(forwarded::fields(http.headers()));
+        proxy.relay(response::readable(response::unavailable(detail), &headers, &[]))
+    };
     let tenant = match lane.limiter().authenticate(&http.match_info()[0], check_key(&http)) {
         Ok(tenant) => tenant,
         Err(Denied::BadKey) => return unavailable("The rate limiter does not know this proxy's tenant or key.".into()),
@@ -62,7 +70,7 @@ async fn authorize(http: HttpRequest, lane: Data<Lane>) -> HttpResponse {
     };
     // nginx fetches this by a location of its own, which can relay a body.
     if let Some(page) = lane.challenge_page(&tenant, &request).await {
-        return page;
+        return if proxy == Proxy::TraefikRelay { with_whole_location(page, &request) } else { page };
     }
     let decision = lane.decide(tenant, &request).await;
     if decision.verdict.outcome == Outcome::Allowed {
@@ -76,6 +84,17 @@ async fn authorize(http: HttpRequest, lane: Data<Lane>) -> HttpResponse {
         return in_headers(HttpResponse::SeeOther().body(page_path(&decision.tenant.slug, request.path)));
     }
     proxy.relay(refusal)
+}
+
+/// Traefik would complete a redirect's path with the address that it asked.
+fn with_whole_location(mut page: HttpResponse, request: &Request) -> HttpResponse {
+    let scheme = if request.header("x-forwarded-proto") == Some("https") { "https" } else { "http" };
+    let whole =
+        |path: &HeaderValue| format!("{scheme}://{}{}", request.header("host")?, path.to_str().ok()?).parse().ok();
+    if let Some(location) = page.headers().get(LOCATION).and_then(whole) {
+        page.headers_mut().insert(LOCATION, location);
+    }
+    page
 }
 
 fn is_page(response: &HttpResponse) -> bool {
@@ -94,19 +113,24 @@ impl Proxy {
     /// Fails with the name of a header that is missing.
     fn original(self, http: &HttpRequest) -> Result<Original<'_>, &'static str> {
         let mut headers: Vec<_> = forwarded::fields(http.headers()).collect();
+        if self == Self::TraefikRelay {
+            // The relay has appended Traefik's own address.
+            let own = forwarded::last_hop(&headers).ok_or(FORWARDED_FOR)?;
+            forwarded::drop_own_hop(&mut headers, own);
+        }
         let header = |name: &'static str| {
             headers.iter().find(|(own, _)| own == name).map(|(_, value)| value.clone()).ok_or(name)
         };
         let (method, path, host) = match self {
             Self::Nginx => (header("x-original-method")?, header("x-original-uri")?, header("x-original-host")),
-            Self::TraefikOrCaddy => {
+            Self::TraefikOrCaddy | Self::TraefikRelay => {
                 (header("x-forwarded-method")?, header("x-forwarded-uri")?, header("x-forwarded-host"))
             }
             Self::Envoy => (http.method().as_str().into(), appended_path(http).into(), header("host")),
         };
         let peer = match self {
             Self::Nginx | Self::Envoy => parse_address(&header(ADDRESS_HEADER)?).ok_or(ADDRESS_HEADER)?,
-            Self::TraefikOrCaddy => forwarded::last_hop(&headers).ok_or(FORWARDED_FOR)?,
+            Self::TraefikOrCaddy | Self::TraefikRelay => forwarded::last_hop(&headers).ok_or(FORWARDED_FOR)?,
         };
         forwarded::drop_own_hop(&mut headers, peer);
         // The call's own Host header names the limiter.

@@ -49,16 +49,18 @@ async fn answer(http: HttpRequest, lane: Data<Lane>, body: Body) -> Result<HttpR
         headers: &request.headers.0,
         fingerprint: text(&request.fingerprint),
     };
+    let readable = |refusal| response::readable(refusal, attempt.headers, &policy.trusted_origins);
     match (http.match_info().query("call"), request.success) {
         ("check", None) => {
             let answer = lane.check_login(&tenant, login, &attempt, text(&request.challenge_response)).await;
-            Ok(answer.respond(policy.documentation_url.as_deref()))
+            let response = answer.respond(policy.documentation_url.as_deref());
+            Ok(if response.status().is_success() { response } else { readable(response) })
         }
         ("check", Some(_)) => Err(bad_field(Problem::new("/success", "belongs in the call to /result"))),
         (_, None) => Err(bad_field(Problem::new("/success", "is required"))),
         (_, Some(success)) => Ok(match lane.report_login(&tenant, login, &attempt, success).await {
             Ok(()) => HttpResponse::NoContent().finish(),
-            Err(_) => response::unavailable(response::plain_detail(Outcome::Unavailable).into()),
+            Err(_) => readable(response::unavailable(response::plain_detail(Outcome::Unavailable).into())),
         }),
     }
 }

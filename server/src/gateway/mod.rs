@@ -39,6 +39,7 @@ pub(crate) fn serve(
             .configure(challenge::routes)
             .route("/healthz", web::get().to(async || "ok\n"))
             .route("/readyz", web::get().to(ready))
+            .route("/readyz", web::head().to(ready))
             .route("/metrics", web::get().to(move |request, lane| show_metrics(request, lane, operator_key)))
             .default_service(web::to(async || {
                 Err::<HttpResponse, _>(Error::not_found("such call on the limiter's port"))

@@ -29,6 +29,9 @@ test("an override is granted, changed and deleted, and each takes effect", async
   await link(page, "198.51.100.7").click();
   await expect(field(page, "Counters")).toContainText("50 of 50 an hour");
   await button(page, `Edit ${name}`).click();
+  await submit(page, "Save", { Effect: ["A multiple of the limits"], Rule: ["All rules"], Multiplier: "3" });
+  await expect(field(page, "Counters")).toContainText("300 of 300 an hour");
+  await button(page, `Edit ${name}`).click();
   await submit(page, "Save", { Effect: ["Blocked"] });
   expect(await tenant.check(1)).toEqual([403]);
 
@@ -39,11 +42,11 @@ test("an override is granted, changed and deleted, and each takes effect", async
 });
 
 test("an override that someone else has just changed is not overwritten", async ({ tenant, user }) => {
-  await tenant.call("PUT", "/overrides/launch", { subject: "user:42", limit: 500, reason: "Launch" });
+  await tenant.call("PUT", "/overrides/launch", { subject: "user:42", rule: "default", limit: 500, reason: "Launch" });
   const { page } = await user("editor");
   await page.goto(tenant.page("/overrides"));
   await button(page, "Edit the override for user:42").click();
-  await tenant.call("PUT", "/overrides/launch", { subject: "user:42", limit: 900, reason: "Launch" });
+  await tenant.call("PUT", "/overrides/launch", { subject: "user:42", rule: "default", limit: 900, reason: "Launch" });
   await fill(page, { Limit: "600" });
   await button(page, "Save").click();
   await expect(alert(page)).toBeVisible();
@@ -51,7 +54,7 @@ test("an override that someone else has just changed is not overwritten", async 
 });
 
 test("editing an override that has expired does not make it last for ever", async ({ tenant, user }) => {
-  const launch = { subject: "user:42", limit: 500, reason: "Launch" };
+  const launch = { subject: "user:42", rule: "default", limit: 500, reason: "Launch" };
   await tenant.call("PUT", "/overrides/launch", { ...launch, expires_at: new Date(Date.now() + 10_000) });
   const { page } = await user("editor");
   await expect.poll(() => tenant.call("GET", "/overrides/launch")).toMatchObject({ expired: true });

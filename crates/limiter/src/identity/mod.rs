@@ -197,9 +197,10 @@ impl Issuer {
         if now >= expires || time("nbf").flatten().is_some_and(|starts| now + SKEW < starts) {
             return Err(TokenError::Expired);
         }
-        let user = claim(&claims, self.config.user_claim.as_deref().unwrap_or("sub")).ok_or(TokenError::NoUser)?;
-        let identity =
-            Arc::new(Identity { user, tier: self.config.tier_claim.as_ref().and_then(|name| claim(&claims, name)) });
+        let user =
+            user(claim(&claims, self.config.user_claim.as_deref().unwrap_or("sub"))).ok_or(TokenError::NoUser)?;
+        let tier = self.config.tier_claim.as_ref().and_then(|name| tiers(name, claim(&claims, name)));
+        let identity = Arc::new(Identity { user, tier });
         self.verified.insert(token.into(), Verified { identity: identity.clone(), expires, key_set });
         Ok(identity)
     }
@@ -223,10 +224,30 @@ impl Issuer {
 }
 
 /// A claim by its whole name, which may be a URL, or else by a dotted path into nested claims.
-fn claim(claims: &Value, name: &str) -> Option<String> {
-    match claims.get(name).or_else(|| name.split('.').try_fold(claims, |within, step| within.get(step)))? {
+fn claim<'a>(claims: &'a Value, name: &str) -> &'a Value {
+    claims.get(name).unwrap_or_else(|| name.split('.').fold(claims, |within, step| &within[step]))
+}
+
+fn text(claim: &Value) -> Option<String> {
+    match claim {
         Value::String(text) if !text.trim().is_empty() => Some(text.clone()),
         Value::Number(number) => Some(number.to_string()),
         _ => None,
+    }
+}
+
+/// Some providers put even a single value into a list.
+fn user(claim: &Value) -> Option<String> {
+    if let Some([only]) = claim.as_array().map(Vec::as_slice) { text(only) } else { text(claim) }
+}
+
+/// With commas between them. Groups and roles come as a list, and OAuth's scopes with spaces between them.
+fn tiers(name: &str, claim: &Value) -> Option<String> {
+    match claim {
+        Value::Array(items) => {
+            Some(Vec::from_iter(items.iter().filter_map(text).filter(|item| !item.contains(','))).join(","))
+        }
+        Value::String(scopes) if matches!(name, "scope" | "scp") => Some(scopes.replace(' ', ",")),
+        other => text(other),
     }
 }

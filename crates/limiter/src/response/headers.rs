@@ -6,6 +6,7 @@ use actix_web::{
     http::header::{self, HeaderMap, HeaderName, HeaderValue},
     web::{BufMut, BytesMut},
 };
+use policy::Outcome;
 
 const LIMIT: HeaderName = HeaderName::from_static("x-ratelimit-limit");
 const REMAINING: HeaderName = HeaderName::from_static("x-ratelimit-remaining");
@@ -14,19 +15,24 @@ const RATE_LIMIT: HeaderName = HeaderName::from_static("ratelimit");
 const POLICY: HeaderName = HeaderName::from_static("ratelimit-policy");
 
 impl Decision {
-    /// The rate-limit headers, if a rule limits the caller, and the cookie of a challenge just solved.
+    /// The rate-limit headers, if a rule limits the caller; what a page needs to read them; and the cookie of a challenge just solved.
     pub fn write_headers(&self, headers: &mut HeaderMap) {
         if let Some(cookie) = &self.clearance {
             headers.append(header::SET_COOKIE, cookie.clone());
         }
+        match &self.cors {
+            Some(cors) if self.verdict.outcome != Outcome::Allowed => cors.allow(headers),
+            Some(cors) if self.verdict.quota.is_some() => cors.expose(headers),
+            _ => {}
+        }
         let Some(quota) = &self.verdict.quota else { return };
-        let (name, limit) = (self.rule_name(quota.rule), quota.meter.limit());
+        let (name, limit) = (self.rule_name(quota.rule), quota.meter.capacity());
         let mut values = Values(BytesMut::with_capacity(2 * name.len() + 128));
         headers.insert(LIMIT, values.number("", limit).take());
         headers.insert(REMAINING, values.number("", quota.remaining).take());
         headers.insert(
             POLICY,
-            values.quoted(name).number(";q=", limit).number(";w=", quota.meter.window_seconds(quota.now)).take(),
+            values.quoted(name).number(";q=", limit).number(";w=", quota.meter.capacity_seconds(quota.now)).take(),
         );
         values.quoted(name).number(";r=", quota.remaining);
         wait_seconds(quota).map(|wait| values.number(";t=", wait));

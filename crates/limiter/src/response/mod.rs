@@ -1,8 +1,10 @@
 //! A decision as HTTP: its status, headers and body.
 
+mod cors;
 mod headers;
 mod words;
 
+pub use cors::{Cors, readable};
 pub use words::{detail, page, plain_detail, wait_in_words};
 
 use crate::{Decision, challenge::Challenge};
@@ -31,6 +33,7 @@ pub struct Body<'a> {
 #[derive(Debug, Serialize)]
 pub struct Standing<'a> {
     pub rule: &'a str,
+    /// The most that can remain, which for a token bucket is its burst.
     pub limit: u64,
     pub remaining: u64,
     /// In seconds since the epoch. Absent if the request can never pass.
@@ -138,7 +141,7 @@ impl Decision {
         let (outcome, quota) = (self.verdict.outcome, self.verdict.quota.as_ref());
         let standing = quota.map(|quota| Standing {
             rule: self.rule_name(quota.rule),
-            limit: quota.meter.limit(),
+            limit: quota.meter.capacity(),
             remaining: quota.remaining,
             reset: reset_at(quota),
         });
@@ -150,7 +153,7 @@ impl Decision {
             let plain = Problem::new(outcome, detail);
             Problem {
                 violated: self.verdict.violated.iter().map(|rule| self.rule_name(*rule)).collect(),
-                window: quota.map(|quota| quota.meter.window_seconds(quota.now)),
+                window: quota.map(|quota| quota.meter.capacity_seconds(quota.now)),
                 retry_after: quota.map_or(plain.retry_after, wait_seconds),
                 documentation: self.tenant.rules.policy().documentation_url.as_deref(),
                 decision_id: self.id.as_deref(),

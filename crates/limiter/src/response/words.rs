@@ -33,7 +33,10 @@ pub fn detail(rules: &Rules, verdict: &Verdict, cost: u64) -> String {
         return plain_detail(verdict.outcome).into();
     };
     let rule = rules.rule(quota.rule);
-    let rate = rate_in_words(policy::Limit::Count(quota.meter.limit()), rule.window);
+    let mut rate = rate_in_words(policy::Limit::Count(quota.meter.limit()), rule.window);
+    if quota.meter.capacity() != quota.meter.limit() {
+        rate += &format!(" (in bursts of up to {})", number_in_words(quota.meter.capacity()));
+    }
     match wait_seconds(quota) {
         Some(wait) if quota.shut_out => {
             format!(

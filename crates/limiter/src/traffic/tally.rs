@@ -102,7 +102,7 @@ impl Tally {
         if verdict.outcome.is_refusal() {
             self.record_refusal(rules, decided, minute, route);
         }
-        if self.sample_level == 0 || rules.sample_rank(caller.user, caller.address) >= self.sample_level {
+        if self.sample_level == 0 || rules.sample_rank(caller.user.as_deref(), caller.address) >= self.sample_level {
             self.due.sampled += 1;
             if self.samples.len() < self.max_samples {
                 self.samples.push(rules.sample(request, caller, normal_path, verdict));

@@ -14,7 +14,7 @@ pub use calendar::{Period, Zone};
 pub use memory::MemoryStore;
 pub use penalty::{Conduct, Sentence};
 
-use crate::{Micros, SECOND};
+use crate::{Micros, SECOND, Window};
 use smallvec::SmallVec;
 
 /// A sliding window is cut into this many slices, which bounds its state.
@@ -60,6 +60,20 @@ impl Meter {
             Self::Sliding { window, .. } | Self::Bucket { window, .. } => *window,
         };
         length / SECOND
+    }
+
+    /// The time in which its capacity is granted: the window or, rounded up, what an empty bucket takes to fill.
+    pub fn capacity_seconds(&self, now: Micros) -> u64 {
+        let Self::Bucket { limit: limit @ 1.., burst, .. } = *self else { return self.window_seconds(now) };
+        (u128::from(self.window_seconds(now)) * u128::from(burst)).div_ceil(limit.into()).min(u32::MAX.into()) as u64
+    }
+
+    /// [`Self::capacity_seconds`] as a window, for the meter of a rule with this one.
+    pub fn granted_in(&self, window: Window) -> Window {
+        match self {
+            Self::Bucket { .. } => Window::Seconds((self.capacity_seconds(0) as u32).min(366 * Window::DAY)),
+            _ => window,
+        }
     }
 
     /// One of so many equal parts, rounded up so that a small limit does not become a ban.

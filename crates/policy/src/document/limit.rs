@@ -68,15 +68,11 @@ impl Serialize for Limit {
 
 impl<'de> Deserialize<'de> for Limit {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let parsed = match Value::deserialize(deserializer)? {
-            Value::String(text) => text.parse(),
-            other => other.to_string().parse(),
-        };
-        parsed.map_err(de::Error::custom)
+        parse_scalar(deserializer)
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, PartialOrd, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, PartialOrd)]
 pub struct Multiplier(f64);
 
 impl Multiplier {
@@ -113,4 +109,19 @@ impl Serialize for Multiplier {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
         if self.0.fract() == 0.0 { serializer.serialize_u64(self.0 as u64) } else { serializer.serialize_f64(self.0) }
     }
+}
+
+impl<'de> Deserialize<'de> for Multiplier {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        parse_scalar(deserializer)
+    }
+}
+
+/// Reads a number, in quotes or not.
+fn parse_scalar<'de, T: FromStr<Err = String>, D: Deserializer<'de>>(deserializer: D) -> Result<T, D::Error> {
+    let parsed = match Value::deserialize(deserializer)? {
+        Value::String(text) => text.parse(),
+        other => other.to_string().parse(),
+    };
+    parsed.map_err(de::Error::custom)
 }

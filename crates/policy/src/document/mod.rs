@@ -65,6 +65,9 @@ pub struct Policy {
     /// A page that explains your limits, linked from every refusal.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub documentation_url: Option<String>,
+    /// Pages on other sites that may read the refusal of a request that carried cookies, such as `https://app.example.org`.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub trusted_origins: Vec<String>,
     #[serde(skip_serializing_if = "is_default")]
     pub on_store_failure: OnStoreFailure,
     #[serde(skip_serializing_if = "is_default")]
@@ -188,6 +191,31 @@ pub struct IdentityHeaders {
     pub user: Option<String>,
     #[serde(skip_serializing_if = "Option::is_none")]
     pub tier: Option<String>,
+}
+
+impl IdentityHeaders {
+    /// Whether the user's header is named like a credential, as `x-api-key` is and `x-api-key-id` is not.
+    pub fn user_is_secret(&self) -> bool {
+        const ENDINGS: [&str; 14] = [
+            "key",
+            "token",
+            "secret",
+            "password",
+            "credential",
+            "credentials",
+            "auth",
+            "authorization",
+            "authentication",
+            "cookie",
+            "session",
+            "sessionid",
+            "jwt",
+            "assertion",
+        ];
+        let name = self.user.as_deref().unwrap_or_default().replace(['-', '_'], "");
+        let name = name.trim_end_matches(|c: char| c.is_ascii_digit());
+        ENDINGS.iter().any(|ending| name.ends_with(ending))
+    }
 }
 
 /// Tokens that identify a user. Exactly one of `jwks_url`, `public_key` and `secret` verifies them.

@@ -1,7 +1,7 @@
 //! Exceptions for one user or network. They are kept beside the policy, because there are many
 //! and they come and go without a new version.
 
-use super::{Limit, Subject};
+use super::{Limit, Multiplier, Subject};
 use crate::Micros;
 use serde::{Deserialize, Serialize};
 
@@ -21,6 +21,8 @@ pub struct Override {
 #[serde(rename_all = "snake_case")]
 pub enum Effect {
     Limit(Limit),
+    /// Of the limit that the caller would have.
+    Multiplier(Multiplier),
     Tier(String),
     Exempt,
     Block,

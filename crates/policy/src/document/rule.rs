@@ -32,9 +32,9 @@ pub struct Rule {
     /// What a token bucket holds. `limit` unless given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub burst: Option<u64>,
-    /// Whether tiers' multipliers apply, which they do only if the key holds `user` or `client`.
-    #[serde(default = "yes", skip_serializing_if = "is_yes")]
-    pub scale_by_tier: bool,
+    /// Whether tiers' multipliers apply. Unless given, they do if the key holds `user` or `client`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scale_by_tier: Option<bool>,
     /// Limits by tier, in place of the multiplier.
     #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
     pub tier_limits: BTreeMap<String, Limit>,
@@ -43,14 +43,6 @@ pub struct Rule {
     /// The policy's `on_store_failure` unless given.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_store_failure: Option<OnStoreFailure>,
-}
-
-fn yes() -> bool {
-    true
-}
-
-fn is_yes(value: &bool) -> bool {
-    *value
 }
 
 impl Rule {
@@ -71,7 +63,7 @@ impl Rule {
             window,
             algorithm: if window == Window::Month { Algorithm::FixedWindow } else { Algorithm::default() },
             burst: None,
-            scale_by_tier: true,
+            scale_by_tier: None,
             tier_limits: BTreeMap::new(),
             penalty: None,
             on_store_failure: None,
@@ -93,7 +85,11 @@ impl Rule {
     }
 
     pub fn scales_by_tier(&self) -> bool {
-        self.scale_by_tier && self.key.iter().any(|part| matches!(part, KeyPart::User | KeyPart::Client))
+        self.scale_by_tier.unwrap_or_else(|| self.counts_users())
+    }
+
+    pub fn counts_users(&self) -> bool {
+        self.key.iter().any(|part| matches!(part, KeyPart::User | KeyPart::Client))
     }
 
     /// Whether any caller in this tier can meet the rule.

@@ -1,6 +1,6 @@
 //! Answers for people: why each rule does or does not apply, and which counters are a caller's.
 
-use super::{Gate, Plan, Request, Rules, matching::Seen, path_index::Place};
+use super::{Gate, Plan, Request, Rules, caller::Identified, matching::Seen, path_index::Place};
 use crate::{algorithm::Op, *};
 
 /// One rule's part in a decision.
@@ -30,7 +30,8 @@ pub fn explain(rules: &Rules, request: &Request, plan: &Plan) -> Vec<RuleTrace> 
                 };
                 let unlimited = if step.op.is_none() { ", and it does not limit this caller" } else { "" };
                 let shadow = if step.shadow { "; in shadow mode it refuses nobody" } else { "" };
-                format!("{matched}{unlimited}{shadow}")
+                let apart = if step.preflight { "; as a preflight it is counted apart" } else { "" };
+                format!("{matched}{unlimited}{apart}{shadow}")
             }
         };
         let concerned = step.is_some() || plan.gate == Some(Gate::Blocked(Some(index)));
@@ -77,6 +78,13 @@ impl Gate {
             Self::Blocked(Some(rule)) => format!("an override blocks the caller from {}", rules.rule(rule).name),
         }
     }
+}
+
+/// The names of the lists that hold the caller. The unspecified address means that it is not known.
+pub fn lists_naming(rules: &Rules, request: &Request) -> Vec<String> {
+    let who = Identified::new(rules, request);
+    let holds = |name: &&String| who.is_on(&rules.context.lists[*name], !request.peer.is_unspecified());
+    rules.policy.lists.iter().map(|list| &list.name).filter(holds).cloned().collect()
 }
 
 /// One of a caller's counters, or a rule under which none can be named.

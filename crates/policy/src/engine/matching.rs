@@ -1,8 +1,8 @@
-//! A request as the rules see it: who is calling, which conditions hold, and which counters are theirs.
+//! A request as the rules see it: which conditions hold, and which counters are its caller's.
 
 use super::{
-    CallerSet, Request, Rules,
-    address::client_address,
+    Request, Rules,
+    caller::Identified,
     path_index::Place,
     request::non_blank,
     variants::{VariantSet, Variants},
@@ -14,37 +14,7 @@ use crate::{
 };
 use ipnet::IpNet;
 use siphasher::sip128::Hasher128;
-use smallvec::SmallVec;
 use std::{borrow::Cow, hash::Hasher, net::IpAddr};
-
-const ANONYMOUS_TIER: u8 = 0;
-const AUTHENTICATED_TIER: u8 = 1;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Caller<'a> {
-    /// The client's, as far as trusted proxies tell.
-    pub address: IpAddr,
-    /// What counts as one address: the same, or the IPv6 network around it.
-    pub network: IpNet,
-    /// The address is a trusted proxy's, and so stands for callers unknown.
-    pub is_proxy: bool,
-    pub user: Option<&'a str>,
-    /// See [`Rules::tier_name`].
-    pub tier: u8,
-}
-
-impl<'a> Caller<'a> {
-    /// The user, unless the rule counts addresses: then it is the address that runs out, whoever is signed in.
-    pub fn user_counted_by(&self, rule: Option<&Rule>) -> Option<&'a str> {
-        let counts = |wanted: &[KeyPart]| rule.is_some_and(|rule| rule.key.iter().any(|part| wanted.contains(part)));
-        self.user.filter(|_| counts(&[KeyPart::User, KeyPart::Client]) || !counts(&[KeyPart::Ip]))
-    }
-
-    /// The user if known, else the address.
-    pub fn subject(&self) -> Subject {
-        self.user.map_or(Subject::Network(self.network), |user| Subject::User(user.into()))
-    }
-}
 
 /// The field of a match that a request does not meet.
 pub(super) type Unmet = &'static str;
@@ -60,54 +30,32 @@ pub(super) struct Claim {
 pub(super) struct Seen<'r, 'a> {
     pub rules: &'r Rules,
     pub request: &'r Request<'a>,
-    pub caller: Caller<'a>,
+    pub who: Identified<'r, 'a>,
     pub paths: Variants<'a>,
+    /// The method that a preflight announces.
+    pub preflight_for: Option<&'a str>,
     host: Option<Cow<'a, str>>,
-    overrides: SmallVec<[&'r Override; 2]>,
 }
 
 impl<'r, 'a> Seen<'r, 'a> {
     pub fn new(rules: &'r Rules, request: &'r Request<'a>) -> Self {
-        let (address, is_proxy) = client_address(rules, request);
-        let believed = |header: &Option<String>| request.header(header.as_deref()?);
-        let headers = &rules.policy.identity_headers;
-        let of_token = request.token.and_then(|token| non_blank(&token.user));
-        let user = request.user.and_then(non_blank).or(of_token).or_else(|| believed(&headers.user));
-
-        let mut overrides = rules.context.overrides.of(user, address, request.now);
-        overrides.retain(|entry| {
-            !(is_proxy && entry.effect == Effect::Exempt && matches!(entry.subject, Subject::Network(_)))
-        });
-        let of_overrides = overrides
-            .iter()
-            .filter_map(|entry| if let Effect::Tier(tier) = &entry.effect { Some(tier.as_str()) } else { None });
-        let claimed = [request.tier, request.token.and_then(|token| token.tier.as_deref()), believed(&headers.tier)];
-        let tier =
-            of_overrides.chain(claimed.into_iter().flatten()).find_map(|name| rules.tier_index(name.trim_ascii()));
-        let tier = tier.unwrap_or(if user.is_some() { AUTHENTICATED_TIER } else { ANONYMOUS_TIER });
-
-        let network = if address.is_ipv6() {
-            IpNet::new_assert(address, rules.policy.ipv6_prefix()).trunc()
-        } else {
-            address.into()
-        };
         Self {
             rules,
             request,
-            caller: Caller { address, network, is_proxy, user, tier },
+            who: Identified::new(rules, request),
             paths: Variants::of(rules, request.path),
+            preflight_for: request.announced_method(),
             host: request.host.or_else(|| request.header("host")).and_then(normal_host),
-            overrides,
         }
     }
 
     /// The strongest override that says what this rule does to the caller, or what all rules do.
     pub fn override_for(&self, rule: Option<&Rule>) -> Option<&'r Override> {
-        self.overrides.iter().copied().find(|entry| match (&entry.effect, &entry.rule, rule) {
+        self.who.overrides.iter().copied().find(|entry| match (&entry.effect, &entry.rule, rule) {
             (Effect::Tier(_), ..) => false,
             (_, Some(named), rule) => rule.is_some_and(|rule| rule.name == *named),
             // One caller's limit says nothing about a counter that all callers share.
-            (Effect::Limit(_), None, rule) => rule.is_none_or(Rule::is_per_caller),
+            (Effect::Limit(_) | Effect::Multiplier(_), None, rule) => rule.is_none_or(Rule::is_per_caller),
             (Effect::Exempt | Effect::Block, None, _) => true,
         })
     }
@@ -119,11 +67,6 @@ impl<'r, 'a> Seen<'r, 'a> {
 
     pub fn is_exempt(&self) -> bool {
         self.override_for(None).is_some_and(|entry| entry.effect == Effect::Exempt)
-    }
-
-    pub fn is_on(&self, list: &CallerSet, by_address: bool) -> bool {
-        (by_address && list.has_address(self.caller.address))
-            || self.caller.user.is_some_and(|user| list.has_user(user))
     }
 
     /// Whether any variant of the request meets them.
@@ -149,12 +92,15 @@ impl<'r, 'a> Seen<'r, 'a> {
     }
 
     pub fn meets_but_for_path(&self, conditions: &Match) -> Result<(), Unmet> {
-        let Self { rules, request, caller, host, .. } = self;
-        any_of("method", &conditions.methods, |listed| Match::method_covers(listed, request.method.trim_ascii()))?;
+        let Self { rules, request, who, host, .. } = self;
+        any_of("method", &conditions.methods, |listed| {
+            let covers = |method: &str| Match::method_covers(listed, method.trim_ascii());
+            covers(request.method) || self.preflight_for.is_some_and(covers)
+        })?;
         any_of("host", &conditions.hosts, |listed| host.as_ref().is_some_and(|host| Match::host_covers(listed, host)))?;
-        any_of("tier", &conditions.tiers, |listed| listed == rules.tier_name(caller.tier))?;
+        any_of("tier", &conditions.tiers, |listed| listed == rules.tier_name(who.caller.tier))?;
         any_of("list", &conditions.lists, |name| {
-            rules.context.lists.get(name).is_some_and(|list| self.is_on(list, true))
+            rules.context.lists.get(name).is_some_and(|list| who.is_on(list, true))
         })?;
         each_of("header", &conditions.headers, |name| {
             request.header_lines(name).map(|value| comparable_header(name, value))
@@ -194,13 +140,13 @@ impl<'r, 'a> Seen<'r, 'a> {
         let or_address = |text: Option<&'s str>| text.map_or(KeyValue::Address, |text| KeyValue::Text(text.into()));
         Some(match part {
             KeyPart::Ip => KeyValue::Address,
-            KeyPart::Client => or_address(self.caller.user),
+            KeyPart::Client => or_address(self.who.caller.user.as_deref()),
             KeyPart::Host => or_address(self.host.as_deref()),
             KeyPart::Header(name) => self
                 .request
                 .header(name)
                 .map_or(KeyValue::Address, |value| KeyValue::Text(normalize_header(name, value))),
-            KeyPart::User => KeyValue::Text(self.caller.user?.into()),
+            KeyPart::User => KeyValue::Text(self.who.caller.user.as_deref()?.into()),
             KeyPart::Attribute(name) => KeyValue::Text(self.request.attribute_values(name).next()?.into()),
             KeyPart::Method => KeyValue::Text(normalize_method(self.request.method).into()),
             KeyPart::Path => KeyValue::Text(self.paths.counted_as(&rule.matches.paths).into()),
@@ -217,8 +163,11 @@ impl<'r, 'a> Seen<'r, 'a> {
         for part in &rule.key {
             match self.value_of(part, rule, pattern).ok_or(part)? {
                 KeyValue::Text(text) => key.text(&text),
-                KeyValue::Address => key.address(self.caller.network),
+                KeyValue::Address => key.address(self.who.caller.network),
             }
+        }
+        if self.counts_apart(rule) {
+            key.text("preflight");
         }
         Ok(key.0.finish128().as_u128())
     }

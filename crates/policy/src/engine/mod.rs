@@ -2,6 +2,7 @@
 
 mod address;
 mod agent;
+mod caller;
 mod caller_set;
 mod cdn;
 mod explain;
@@ -10,6 +11,7 @@ mod matching;
 mod overrides;
 mod path_index;
 mod plan;
+mod preflight;
 mod ranges;
 mod request;
 mod rules;
@@ -18,11 +20,11 @@ mod settle;
 mod variants;
 
 pub use agent::Agent;
+pub use caller::{Caller, UserId};
 pub use caller_set::{CallerSet, Imports, Members, has_private_between};
 pub use cdn::Cdn;
-pub use explain::{Counter, RuleTrace, counters, explain};
+pub use explain::{Counter, RuleTrace, counters, explain, lists_naming};
 pub use masking::Doubt;
-pub use matching::Caller;
 pub use overrides::{OverrideShard, Overrides};
 pub(crate) use path_index::PathIndex;
 pub use plan::{Gate, Plan, Step, plan};

@@ -46,6 +46,8 @@ pub struct Step {
     pub shadow: bool,
     /// Its operation's index in the charge. A rule that is unlimited for the caller has none.
     pub op: Option<u16>,
+    /// It counts a preflight, apart from the caller's quota.
+    pub preflight: bool,
     /// All callers share its counter, so its state would reveal the tenant's volume.
     pub(super) shared: bool,
     /// The variants of the path for which it is its layer's rule.
@@ -61,7 +63,7 @@ impl Rules {
     /// [`plan`], with the caller and the normal path that it worked from, for those who record them.
     pub fn plan_with_caller<'a>(&self, request: &Request<'a>) -> (Plan, Caller<'a>, Cow<'a, str>) {
         let seen = Seen::new(self, request);
-        (seen.plan(), seen.caller, seen.paths.plain)
+        (seen.plan(), seen.who.caller, seen.paths.plain)
     }
 
     /// An enforcing rule that would count this request by its address, for front ends that may not know it.
@@ -92,7 +94,7 @@ impl Seen<'_, '_> {
         let Self { rules, request, .. } = self;
         let mut plan = Plan {
             gate: self.gate(),
-            tier: self.caller.tier,
+            tier: self.who.caller.tier,
             all_shadow: request.now < rules.context.shadow_until,
             ..Plan::default()
         };
@@ -109,7 +111,9 @@ impl Seen<'_, '_> {
             let Some(Claim { pattern, variants }) = self.claim(found, taken) else { continue };
             let Ok(counter) = self.counter(index, rule.matches.paths.get(usize::from(pattern))) else { continue };
             let shadow = rule.mode == Mode::Shadow;
+            let preflight = self.counts_apart(rule);
             let meter = match self.meter(index) {
+                Ok(Some(own)) if preflight => self.preflight_meter(index, own),
                 Ok(meter) => meter,
                 Err(_) if shadow => continue,
                 Err(gate) => {
@@ -128,6 +132,7 @@ impl Seen<'_, '_> {
                 pattern,
                 shadow,
                 op,
+                preflight,
                 shared: rule.key.is_empty(),
                 variants,
                 on_store_failure,
@@ -143,12 +148,14 @@ impl Seen<'_, '_> {
         }
         self.rules.gates.iter().find_map(|(index, set)| {
             let list = &self.rules.policy.lists[*index];
-            let is_let_off = || self.is_on(set, !self.caller.is_proxy) && self.surely_meets(&list.matches);
-            let is_held = || self.is_on(set, true) && !self.is_exempt() && self.meets(&list.matches).is_ok();
+            let is_let_off = || self.who.is_on(set, !self.who.caller.is_proxy) && self.surely_meets(&list.matches);
+            let is_held = || self.who.is_on(set, true) && !self.is_exempt() && self.meets(&list.matches).is_ok();
             match list.action {
                 ListAction::Allow => is_let_off().then_some(Gate::Allowlisted(*index)),
                 ListAction::Block => is_held().then_some(Gate::Blocklisted(*index)),
-                ListAction::Challenge => (!self.request.cleared && is_held()).then_some(Gate::Challenged(*index)),
+                // A preflight can carry neither a solution nor its cookie.
+                ListAction::Challenge if self.request.cleared || self.preflight_for.is_some() => None,
+                ListAction::Challenge => is_held().then_some(Gate::Challenged(*index)),
                 ListAction::None => None,
             }
         })
@@ -158,7 +165,7 @@ impl Seen<'_, '_> {
     pub(super) fn meter(&self, index: u16) -> Result<Option<Meter>, Gate> {
         let rule = self.rules.rule(index);
         let meters = &self.rules.compiled[usize::from(index)].meters;
-        let of_tier = meters[usize::from(self.caller.tier)];
+        let of_tier = meters[usize::from(self.who.caller.tier)];
         let Some(entry) = self.override_for(Some(rule)) else { return Ok(of_tier) };
         let limit_of = |meter: Option<Meter>| meter.map_or(Limit::Unlimited, |meter| Limit::Count(meter.limit()));
         // A raise for an office's address must not cut the paying users behind it.
@@ -168,6 +175,7 @@ impl Seen<'_, '_> {
             Effect::Exempt => Ok(None),
             Effect::Limit(limit) if raises_a_network(limit) && limit < limit_of(of_tier) => Ok(of_tier),
             Effect::Limit(limit) => Ok(self.rules.meter(rule, limit)),
+            Effect::Multiplier(factor) => Ok(self.rules.meter(rule, limit_of(of_tier).times(factor))),
             Effect::Tier(_) => Ok(of_tier),
         }
     }
@@ -175,8 +183,8 @@ impl Seen<'_, '_> {
     pub(super) fn op(&self, rule: &Rule, counter: CounterId, meter: Meter, shadow: bool) -> Op {
         let role = if shadow { Role::Shadow { displaces: None } } else { Role::Enforce };
         // A proxy's address stands for many callers, and one of them must not get the others shut out.
-        let is_anyone = || self.caller.is_proxy && self.counts_only_the_address(rule);
-        let sentence = rule.penalty.filter(|_| !is_anyone()).map(Sentence::from);
+        let is_anyone = || self.who.caller.is_proxy && self.counts_only_the_address(rule);
+        let sentence = rule.penalty.filter(|_| !is_anyone() && !self.counts_apart(rule)).map(Sentence::from);
         Op { counter, meter, cost: self.request.cost.clamp(1, Limit::MAX + 1), role, sentence }
     }
 }

@@ -26,6 +26,8 @@ pub struct Request<'a> {
     pub peek: bool,
     /// The caller has solved a challenge, so lists that challenge let it by.
     pub cleared: bool,
+    /// The method that a preflight announced, for a request whose headers are no longer there to tell.
+    pub preflight_for: Option<&'a str>,
     /// For telling what has expired. Counters go by their store's time.
     pub now: Micros,
 }
@@ -33,6 +35,7 @@ pub struct Request<'a> {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Identity {
     pub user: String,
+    /// One name, or several with commas between them.
     pub tier: Option<String>,
 }
 
@@ -52,6 +55,7 @@ impl<'a> Request<'a> {
             cost: 1,
             peek: false,
             cleared: false,
+            preflight_for: None,
             now,
         }
     }

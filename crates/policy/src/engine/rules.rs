@@ -33,6 +33,8 @@ pub struct Rules {
     pub(super) gates: Vec<(usize, Arc<CallerSet>)>,
     pub(super) recorded: Recorded,
     pub(super) noted: NotedPatterns,
+    /// The header that names the user holds a credential.
+    pub(super) user_is_secret: bool,
     proxies: Vec<Arc<CallerSet>>,
     tiers: Vec<Tier>,
     zone: Zone,
@@ -45,6 +47,8 @@ pub(super) struct CompiledRule {
     pub hasher: SipHasher13,
     /// By tier. `None` is unlimited.
     pub meters: Vec<Option<Meter>>,
+    /// See [`Rules::highest_limits`].
+    pub highest_limit: u64,
 }
 
 impl Rules {
@@ -64,6 +68,7 @@ impl Rules {
             gates: gates.into_iter().map(|(index, (_, set))| (index, set)).collect(),
             proxies,
             recorded: Recorded::by(&policy.rules, &policy.lists),
+            user_is_secret: policy.identity_headers.user_is_secret(),
             tiers: policy.all_tiers(),
             zone: Zone::named(policy.timezone.as_deref()),
             compiled: Vec::new(),
@@ -78,12 +83,14 @@ impl Rules {
 
     fn compile_rules(&self) -> Vec<CompiledRule> {
         let mut first_of_layer = HashMap::default();
+        let highest_limits = self.highest_limits();
         let compile = |(index, rule): (u16, &Rule)| {
             let key = SipHasher13::new_with_key(&self.context.salt).hash(rule.counter_identity().as_bytes());
             CompiledRule {
                 layer: rule.layer.as_ref().map_or(index, |layer| *first_of_layer.entry(layer.clone()).or_insert(index)),
                 hasher: SipHasher13::new_with_keys(key.h1, key.h2),
                 meters: self.tiers.iter().map(|tier| self.meter(rule, rule.limit_for(tier))).collect(),
+                highest_limit: highest_limits[usize::from(index)],
             }
         };
         (0..).zip(&self.policy.rules).map(compile).collect()
@@ -123,8 +130,12 @@ impl Rules {
         &self.tiers[usize::from(index)].name
     }
 
-    pub(super) fn tier_index(&self, name: &str) -> Option<u8> {
-        self.tiers.iter().position(|tier| tier.name.eq_ignore_ascii_case(name)).map(|index| index as u8)
+    /// Of these names, with commas between them: the tier with the highest multiplier, and of equals the last listed.
+    pub(super) fn best_tier_among(&self, names: &str) -> Option<u8> {
+        let index = |name: &str| self.tiers.iter().position(|tier| tier.name.eq_ignore_ascii_case(name.trim_ascii()));
+        // Positive numbers are ordered as their bits are.
+        let rank = |index: &usize| (self.tiers[*index].multiplier.get().to_bits(), *index);
+        names.split(',').filter_map(index).max_by_key(rank).map(|index| index as u8)
     }
 
     pub fn trusts(&self, address: IpAddr) -> bool {

@@ -14,6 +14,7 @@ const CRAWLER: &str = ":crawler";
 const MONITOR: &str = ":monitor";
 const UNKNOWN_TIER: &str = ":tier";
 const FORWARDED: &str = ":forwarded";
+const PREFLIGHT_FOR: &str = ":preflight";
 
 /// A recorded or logged request. Its fields' order is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -46,6 +47,7 @@ impl Sample {
             user: self.user.as_deref(),
             tier: Some(&self.tier),
             cost: self.cost,
+            preflight_for: self.note(PREFLIGHT_FOR),
             ..Request::new(&self.method, &self.path, self.address, self.at)
         }
     }
@@ -117,11 +119,11 @@ impl Rules {
     /// The sample of a request that no limiter saw, such as one from a log. It counts as allowed.
     pub fn sample_undecided(&self, request: &Request) -> Sample {
         let seen = Seen::new(self, request);
-        let mut sample = self.sample(request, &seen.caller, &seen.paths.plain, &Verdict::default());
+        let mut sample = self.sample(request, &seen.who.caller, &seen.paths.plain, &Verdict::default());
         let unbelieved = request.header(self.policy.client_ip_header()).filter(|_| !self.trusts(request.peer));
         sample.attributes.extend(unbelieved.map(|hops| (FORWARDED.into(), hops.to_owned().into())));
         let unknown =
-            request.tier.filter(|tier| self.tier_index(tier).is_none()).and_then(|tier| checked_name(tier).ok());
+            request.tier.filter(|tier| self.best_tier_among(tier).is_none()).and_then(|tier| checked_name(tier).ok());
         sample.attributes.extend(unknown.map(|tier| (UNKNOWN_TIER.into(), tier.to_lowercase().into())));
         sample
     }
@@ -131,6 +133,8 @@ impl Rules {
         if let Some(Agent { name, is_monitor }) = request.header("user-agent").and_then(Agent::named_in) {
             attributes.push((if is_monitor { MONITOR } else { CRAWLER }.into(), name.to_owned().into()));
         }
+        let announced = request.announced_method().map(|method| self.bounded(method).into_owned());
+        attributes.extend(announced.map(|method| (PREFLIGHT_FOR.into(), method.into())));
         let limited = verdict.quota.filter(|_| verdict.outcome == Outcome::Limited);
         Sample {
             at: verdict.quota.map_or(request.now, |quota| quota.now),
@@ -138,7 +142,7 @@ impl Rules {
             path: self.bounded(&self.without_tokens(normal_path)).into(),
             host: request.host.or_else(|| request.header("host")).map(|host| self.bounded(host).into()),
             address: caller.address,
-            user: caller.user.map(|user| self.bounded(user).into()),
+            user: caller.user.as_deref().map(|user| self.bounded(user).into()),
             tier: self.tier_name(caller.tier).into(),
             headers: self.masked_headers(request),
             attributes,

@@ -97,7 +97,7 @@ fn judge(plan: &Plan, readings: &Readings) -> Verdict {
     let enforcing = counted.filter(|(step, ..)| !step.shadow);
     if misfits == Misfits::None {
         let stands_alone = enforcing.clone().count() == 1;
-        let shown = enforcing.filter(|(step, ..)| stands_alone || !step.shared).map(quota);
+        let shown = enforcing.filter(|(step, ..)| !step.preflight && (stands_alone || !step.shared)).map(quota);
         return Verdict {
             quota: shown.min_by_key(|quota| (quota.remaining, Reverse(quota.wait))),
             would_refuse,

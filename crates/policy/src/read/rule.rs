@@ -51,7 +51,7 @@ pub(super) fn rule(node: &Node, names: &mut Names, scope: &Scope) -> Option<Rule
         except: fields.or_default("except", |node| node.list(MAX_EXCEPTIONS, |node| matches(node, scope))),
         algorithm: algorithm.unwrap_or(plain.algorithm),
         burst: fields.optional("burst", |node| node.integer(1, Limit::MAX)),
-        scale_by_tier: fields.optional("scale_by_tier", Node::flag).unwrap_or(true),
+        scale_by_tier: fields.optional("scale_by_tier", Node::flag).filter(|scales| !(*scales && plain.counts_users())),
         tier_limits: fields.or_default("tier_limits", |node| node.map(MAX_TIERS + 2, |name| scope.tier(name), count)),
         penalty: fields.optional("penalty", penalty),
         on_store_failure: fields.optional("on_store_failure", Node::parse),

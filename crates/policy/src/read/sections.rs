@@ -13,6 +13,7 @@ use crate::{
 use std::collections::HashSet;
 
 const MAX_PROXIES: usize = 1_000;
+const MAX_ORIGINS: usize = 200;
 const MAX_ISSUERS: usize = 16;
 
 /// What has been declared so far, for the sections that refer to it.
@@ -62,6 +63,7 @@ pub(super) fn policy(node: &Node) -> Option<Policy> {
         "ipv6_prefix",
         "timezone",
         "documentation_url",
+        "trusted_origins",
         "on_store_failure",
         "identity_headers",
         "jwt",
@@ -76,6 +78,8 @@ pub(super) fn policy(node: &Node) -> Option<Policy> {
         ipv6_prefix: fields.optional("ipv6_prefix", |node| node.integer(32, 128)).map(|bits| bits as u8),
         timezone: fields.optional("timezone", |node| node.checked(Zone::checked_name)),
         documentation_url: fields.optional("documentation_url", |node| node.checked(web_address)),
+        trusted_origins: fields
+            .or_default("trusted_origins", |node| node.list(MAX_ORIGINS, |node| node.checked(origin))),
         on_store_failure: fields.or_default("on_store_failure", Node::parse),
         identity_headers: fields.or_default("identity_headers", identity_headers),
         jwt: fields.or_default("jwt", |node| node.list(MAX_ISSUERS, jwt_issuer)),
@@ -217,4 +221,17 @@ fn web_address(text: &str) -> Result<String, String> {
     } else {
         Ok(text.into())
     }
+}
+
+/// As a browser writes it in `Origin`.
+fn origin(text: &str) -> Result<String, String> {
+    let origin = text.trim_end_matches('/').to_ascii_lowercase();
+    let (scheme, host) = origin.split_once("://").unwrap_or_default();
+    let is_plain =
+        |part: &str| !part.is_empty() && part.bytes().all(|b| b.is_ascii_alphanumeric() || b".-_:[]".contains(&b));
+    if !(is_plain(scheme) && is_plain(host)) {
+        return Err("must be an origin such as https://app.example.org, without a path or wildcard".into());
+    }
+    let usual_port = if scheme == "https" { ":443" } else { ":80" };
+    Ok(origin.strip_suffix(usual_port).unwrap_or(&origin).into())
 }

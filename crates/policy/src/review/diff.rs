@@ -163,6 +163,7 @@ fn settings(old: &Policy, new: &Policy) -> Vec<Change> {
     setting("documentation_url", &|clauses| {
         clauses.optional("", "none", old.documentation_url.as_ref(), new.documentation_url.as_ref())
     });
+    setting("trusted_origins", &|clauses| clauses.entries(&old.trusted_origins, &new.trusted_origins));
     setting("on_store_failure", &|clauses| clauses.value("", old.on_store_failure, new.on_store_failure));
     setting("identity_headers", &|clauses| {
         clauses.optional("user", "not read", old.identity_headers.user.as_ref(), new.identity_headers.user.as_ref());

@@ -43,7 +43,12 @@ impl Item for Rule {
         clauses.optional("burst", "the limit", self.burst, new.burst);
         clauses.note(
             self.scale_by_tier != new.scale_by_tier,
-            if new.scale_by_tier { "now scales by tier" } else { "no longer scales by tier" },
+            match (self.scales_by_tier(), new.scales_by_tier()) {
+                (false, true) => "now scales by tier",
+                (true, false) => "no longer scales by tier",
+                (true, true) => "still scales by tier",
+                (false, false) => "still does not scale by tier",
+            },
         );
         for tier in self.tier_limits.keys().chain(new.tier_limits.keys()).collect::<BTreeSet<_>>() {
             let (own, new_own) = (self.tier_limits.get(tier), new.tier_limits.get(tier));

@@ -17,8 +17,11 @@ pub fn lint(policy: &Policy) -> Vec<Problem> {
     let effort = Effort::new();
     unreachable_rules(policy, &effort);
     let masked = masked_limits(policy, &enforcing, &effort);
+    let made_up = made_up_keys(policy, &enforcing, &effort);
     let mut warnings = Vec::from_iter(effort.is_spent().then(|| Problem::new("/rules", NOT_ALL_COMPARED)));
     warnings.extend(masked);
+    warnings.extend(made_up);
+    warnings.extend(unescaped_stars(&enforcing));
     warnings.extend(inverted_tiers(policy, &enforcing));
     warnings.extend(layers_without_fallback(&enforcing));
     warnings.extend(allowlisted_proxies(policy));
@@ -86,6 +89,51 @@ fn is_masked(rule: &Rule, other: &Rule, tier: &Tier) -> bool {
     let windows = rule.window.nominal_seconds().div_ceil(other.window.nominal_seconds());
     let head_start = if other.algorithm == Algorithm::TokenBucket { other.burst_at(other_limit) } else { 0 };
     other_limit.saturating_mul(windows.into()).saturating_add(head_start) < limit
+}
+
+/// A caller who makes up a header's value gets a new counter each time, unless a rule that they cannot fool counts too.
+fn made_up_keys(policy: &Policy, enforcing: &[(u16, &Rule)], effort: &Effort) -> Vec<Problem> {
+    let chosen_header = |part: &KeyPart| match part {
+        KeyPart::Header(name) => Some(name.clone()),
+        KeyPart::User | KeyPart::Client if policy.identity_headers.user_is_secret() => {
+            policy.identity_headers.user.clone()
+        }
+        _ => None,
+    };
+    let is_backstop = |rule: &Rule| {
+        rule.limit != Limit::Unlimited
+            && rule.key.iter().any(|part| matches!(part, KeyPart::Ip | KeyPart::Client))
+            && rule.key.iter().all(|part| chosen_header(part).is_none())
+    };
+    let backstops = PathIndex::new(enforcing.iter().copied().filter(|(_, rule)| is_backstop(rule)));
+    let everything = PathPattern::everything();
+    let warning = |(place, rule): &(u16, &Rule)| {
+        let header = rule.key.iter().find_map(chosen_header).filter(|_| rule.limit > Limit::Count(0))?;
+        let is_listed = |values: &Vec<ValuePattern>| values.iter().all(|value| value.literal().is_some());
+        let candidates = backstops.covering(rule.matches.paths.first().unwrap_or(&everything));
+        let is_backed = candidates.iter().map(|(other, _)| &policy.rules[usize::from(*other)]).any(|other| {
+            (other.layer.is_none() || other.layer != rule.layer)
+                && (!effort.affords(other, rule) || covers(&other.matches, &rule.matches))
+        });
+        let detail = format!(
+            "{} counts by the {header} header, so a caller who makes up values is never limited; add a rule with \
+             `key: [ip]` outside its layer",
+            rule.name
+        );
+        let is_open =
+            !is_backed && rule.limit != Limit::Unlimited && !rule.matches.headers.get(&header).is_some_and(is_listed);
+        is_open.then(|| Problem::new(format!("/rules/{place}/key"), detail))
+    };
+    enforcing.iter().filter_map(warning).take(read::MAX_PROBLEMS).collect()
+}
+
+/// `*/*` is a common value of `accept`, and as a pattern it matches every other.
+fn unescaped_stars(enforcing: &[(u16, &Rule)]) -> impl Iterator<Item = Problem> {
+    let has_one = |own: &Match| own.headers.values().flatten().any(|value| value.as_str() == "*/*");
+    enforcing.iter().filter(move |(_, rule)| rule.conditions().any(has_one)).map(|(place, rule)| {
+        let detail = format!(r"in {}, */* matches any value with a slash; for that very text, write \*/\*", rule.name);
+        Problem::new(format!("/rules/{place}"), detail)
+    })
 }
 
 /// A tier that gets less than one with a lower multiplier, or than anonymous callers. A ban is surely meant.

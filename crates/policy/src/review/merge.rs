@@ -25,6 +25,7 @@ pub fn merge(base: &Policy, ours: &Policy, theirs: &Policy) -> Merged {
     }
     let policy = Policy {
         trusted_proxies: merge_entries(&base.trusted_proxies, &ours.trusted_proxies, &theirs.trusted_proxies),
+        trusted_origins: merge_entries(&base.trusted_origins, &ours.trusted_origins, &theirs.trusted_origins),
         client_ip_header: setting!(client_ip_header),
         ipv6_prefix: setting!(ipv6_prefix),
         timezone: setting!(timezone),

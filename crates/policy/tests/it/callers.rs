@@ -118,3 +118,45 @@ fn the_tier_is_the_first_known_name_and_headers_are_believed_only_if_asked() {
     assert_eq!(tier(&plain, Request { headers: &headers, ..get("/") }), "anonymous");
     assert_eq!(tier(&gateway, Request { headers: &headers, ..get("/") }), "pro");
 }
+
+#[test]
+fn an_ipv6_address_may_have_a_port_without_brackets() {
+    let (usual, cloudfront) = (behind_proxies(""), behind_proxies("client_ip_header: CloudFront-Viewer-Address"));
+    for (site, header, client) in [
+        (&usual, "X-Forwarded-For: 2001:db8:1:1:a:b:c:d:443", "2001:db8:1:1:a:b:c:d"),
+        (&usual, "X-Forwarded-For: 2001:db8::1:443", "2001:db8::1:443"),
+        (&cloudfront, "CloudFront-Viewer-Address: 2001:db8::a:b:c:d:443", "2001:db8::a:b:c:d"),
+        (&cloudfront, "CloudFront-Viewer-Address: 198.51.100.7:443", "198.51.100.7"),
+    ] {
+        assert_eq!(address(site, PROXY, header), client);
+    }
+}
+
+#[test]
+fn a_translated_or_tunnelled_client_is_its_ipv4_address_and_lists_may_name_either() {
+    let site = behind_proxies("");
+    for peer in ["64:ff9b::203.0.113.1", "64:ff9b:1::cb00:7101", "2002:cb00:7101:7::1", "2001:0:1:2:3:4:34ff:8efe"] {
+        assert_eq!(address(&site, peer, ""), "203.0.113.1", "{peer}");
+    }
+    assert_eq!(address(&site, "2002:a00:1::1", ""), "2002:a00:1::1", "a tunnel speaks for no private address");
+    assert_eq!(address(&site, &format!("64:ff9b::{PROXY}"), "X-Forwarded-For: 203.0.113.1"), "203.0.113.1");
+    let mut site = behind_proxies("lists: [{name: tunnels, action: block, entries: ['2002::/16']}]");
+    assert_eq!(["2002:cb00:7101::1", "203.0.113.1"].map(|peer| site.ask(from(peer))), [Blocked, Allowed]);
+}
+
+#[test]
+fn a_user_who_is_known_by_a_secret_gets_a_pseudonym_and_lists_may_name_either() {
+    let user = |header: &str| {
+        let mut site = Site::new(&format!(
+            "identity_headers: {{user: {header}}}\nlists: [{{name: bad, action: block, entries: ['user:k1']}}]"
+        ));
+        let headers = [(header.into(), "k1".into())];
+        let request = Request { headers: &headers, ..get("/") };
+        assert_eq!(site.ask(request), Blocked);
+        site.rules.sample_undecided(&request).user.unwrap()
+    };
+    for header in ["x-api-key", "ApiKey", "authorization", "x-auth-token", "x-session-id", "x_api_key"] {
+        assert!(user(header).starts_with("key-") && user(header).len() == 20, "{header}");
+    }
+    assert_eq!(["x-user", "x-api-key-id", "x-keycloak-user", "x-auth-request-email"].map(user), ["k1"; 4]);
+}

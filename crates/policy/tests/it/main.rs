@@ -6,6 +6,7 @@ mod matching;
 mod overrides;
 mod patterns;
 mod penalties;
+mod preflights;
 mod properties;
 mod reading;
 mod review;

@@ -121,3 +121,20 @@ fn a_layer_without_a_fallback_and_an_allowlisted_proxy_are_pointed_out() {
     assert!(lints[0].starts_with("/rules/1/layer: layer endpoint has no fallback"));
     assert!(lints[1].starts_with("/lists/0/entries/0: 192.0.2.0/24 overlaps the trusted proxies"));
 }
+
+#[test]
+fn a_rule_by_header_needs_one_by_address_behind_it() {
+    let warnings = |more: &str| {
+        let keys = "{name: keys, layer: a, match: {paths: [/api/*]}, key: ['header:x-key'], limit: 5, window: 1m}";
+        let warnings = review::lint(&policy(&format!("rules: [{keys}, {{name: b, limit: 50, window: 1m, {more}}}]")));
+        warnings.iter().filter(|warning| warning.detail.contains("makes up values")).count()
+    };
+    assert_eq!(["key: [ip]", "key: [client], match: {paths: [/api/*]}"].map(warnings), [0; 2]);
+    let useless = ["key: []", "key: [ip], layer: a", "key: [ip], mode: shadow", "key: [ip], match: {paths: [/login]}"];
+    assert_eq!(useless.map(warnings), [1; 4]);
+}
+
+#[test]
+fn a_value_that_is_only_by_chance_a_pattern_is_pointed_out() {
+    assert!(lints(&[("[/auth]", "[/auth], headers: {accept: '*/*'}")])[0].ends_with(r"write \*/\*"));
+}

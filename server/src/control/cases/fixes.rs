@@ -192,6 +192,7 @@ pub(super) async fn apply(
                 subject,
                 rule,
                 limit,
+                multiplier: None,
                 tier: None,
                 exempt: limit.is_none(),
                 block: false,

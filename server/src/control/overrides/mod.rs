@@ -1,8 +1,10 @@
 //! Exceptions for one user or network.
 
+mod reach;
 mod store;
 
-pub(super) use store::{in_force, naming, orphans, unchanged_since, write};
+pub(super) use reach::flag;
+pub(super) use store::{in_force, naming, unchanged_since, write};
 
 use super::Control;
 use crate::http::{
@@ -15,6 +17,8 @@ use actix_web::{
     web::{Data, Json},
 };
 use api::{MAX_OVERRIDE_BATCH, Override, OverrideBatch, OverrideRequest, Page, PageQuery, SearchQuery};
+use policy::{Policy, Problem};
+use sqlx::PgConnection;
 use store::Row;
 use utoipa_actix_web::service_config::ServiceConfig;
 
@@ -31,8 +35,16 @@ fn missing(id: &str) -> Error {
     Error::not_found(format_args!("override `{id}`"))
 }
 
-fn tagged(entry: Override) -> HttpResponse {
-    HttpResponse::Ok().insert_header((header::ETAG, content_tag(&entry))).json(entry)
+/// What going from one policy to another would do to the overrides.
+pub(super) async fn warnings(db: &mut PgConnection, tenant: i64, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
+    Ok([store::orphans(db, tenant, old, new).await?, reach::newly_cut(db, tenant, old, new).await?].concat())
+}
+
+/// The tag is of what is stored, so an edit of the policy does not change it.
+async fn tagged(control: &Control, tenant: i64, mut entry: Override) -> Result<HttpResponse> {
+    let tag = content_tag(&entry);
+    flag(&control.db, tenant, std::slice::from_mut(&mut entry)).await?;
+    Ok(HttpResponse::Ok().insert_header((header::ETAG, tag)).json(entry))
 }
 
 /// List overrides
@@ -58,14 +70,17 @@ async fn list_overrides(
         .bind(paging.rows())
         .fetch_all(&control.db)
         .await?;
-    Ok(paging.page(rows.into_iter().map(Override::from).collect(), |entry| entry.id.clone()))
+    let mut entries = Vec::from_iter(rows.into_iter().map(Override::from));
+    flag(&control.db, access.tenant.id, &mut entries).await?;
+    Ok(paging.page(entries, |entry| entry.id.clone()))
 }
 
 /// Get an override
 #[utoipa::path(tag = "Overrides", responses((status = 200, body = Override)))]
 #[get("/tenants/{tenant}/overrides/{override_id}")]
 async fn get_override(control: Data<Control>, access: Access<Viewer>, Name(id): Name) -> Result<HttpResponse> {
-    store::find(&control.db, access.tenant.id, &[&id]).await?.pop().map(tagged).ok_or_else(|| missing(&id))
+    let entry = store::find(&control.db, access.tenant.id, &[&id]).await?.pop().ok_or_else(|| missing(&id))?;
+    tagged(&control, access.tenant.id, entry).await
 }
 
 /// Create or replace an override
@@ -89,7 +104,7 @@ async fn put_override(
         write(change, access.role, [(id.clone(), request)].into(), |_| String::new()).await?;
         store::find(&mut *change.tx, access.tenant.id, &[&id]).await?.pop().ok_or_else(|| missing(&id))
     });
-    stored.await.map(tagged)
+    tagged(&control, access.tenant.id, stored.await?).await
 }
 
 /// Create or replace many overrides

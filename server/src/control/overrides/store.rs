@@ -1,5 +1,6 @@
 //! Overrides in Postgres: checking, writing and finding them.
 
+use super::reach;
 use crate::{
     control::{change::Change, micros, policies, reconciler::Part},
     http::{Checks, Error, Result},
@@ -36,10 +37,11 @@ impl From<Row> for Override {
     fn from(row: Row) -> Self {
         let Row { id, subject, rule, effect, reason, owner, expires_at, updated_at, updated_by, shard: _ } = row;
         let (exempt, block) = (effect == Effect::Exempt, effect == Effect::Block);
-        let (limit, tier) = match effect {
-            Effect::Limit(limit) => (Some(limit), None),
-            Effect::Tier(tier) => (None, Some(tier)),
-            Effect::Exempt | Effect::Block => (None, None),
+        let (limit, multiplier, tier) = match effect {
+            Effect::Limit(limit) => (Some(limit), None, None),
+            Effect::Multiplier(multiplier) => (None, Some(multiplier), None),
+            Effect::Tier(tier) => (None, None, Some(tier)),
+            Effect::Exempt | Effect::Block => (None, None, None),
         };
         let expired = expires_at.is_some_and(|end| end <= Utc::now());
         Self {
@@ -47,6 +49,8 @@ impl From<Row> for Override {
             subject,
             rule,
             limit,
+            multiplier,
+            cuts: Vec::new(),
             tier,
             exempt,
             block,
@@ -110,7 +114,7 @@ fn compile(Row { id, subject, rule, effect, expires_at, .. }: Row) -> policy::Ov
 }
 
 /// Warns of overrides that going from one policy to another would leave without their rule or tier.
-pub async fn orphans(db: &mut PgConnection, tenant: i64, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
+pub(super) async fn orphans(db: &mut PgConnection, tenant: i64, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
     let lost = |old: Vec<&String>, new: std::collections::HashSet<&String>| {
         old.into_iter().filter(|name| !new.contains(name)).cloned().collect::<Vec<_>>()
     };
@@ -157,8 +161,8 @@ pub async fn write(
 
     let mut checks = Checks::default();
     let check = |(id, request): (String, OverrideRequest)| {
-        let owner = old.get(id.as_str()).map_or(&change.actor.name, |old| &old.owner);
-        checked(&mut checks, &pointer(&id), id, request, &policy, owner, &change.actor.name)
+        let old = old.get(id.as_str()).copied();
+        checked(&mut checks, &pointer(&id), id, request, &policy, old, &change.actor.name)
     };
     let rows: Vec<Row> = requests.into_iter().filter_map(check).collect();
     checks.finish()?;
@@ -231,7 +235,7 @@ fn checked(
     id: String,
     request: OverrideRequest,
     policy: &Policy,
-    owner: &str,
+    old: Option<&Override>,
     author: &str,
 ) -> Option<Row> {
     let field = |name: &str| format!("{at}/{name}");
@@ -242,7 +246,12 @@ fn checked(
         at,
         "the id must be 1 to 128 letters, digits or . _ : @ -, starting with a letter or digit",
     );
-    let rule = request.rule.and_then(|name| {
+    // One that is stored without a rule may still be renewed, or get another reason or owner.
+    let is_kept =
+        old.is_some_and(|old| (&old.subject, &old.rule, old.limit) == (&request.subject, &None, request.limit));
+    let needs_a_rule = request.rule.is_none() && reach::sized(request.limit).is_some() && !is_kept;
+    let implied = needs_a_rule.then(|| checks.passes(&field("rule"), reach::only_rule(policy))).flatten();
+    let named = request.rule.and_then(|name| {
         checks.passes(
             &field("rule"),
             policy
@@ -252,10 +261,11 @@ fn checked(
                 .ok_or(format!("there is no rule named `{name}`")),
         )
     });
+    let rule = named.or(implied);
     let is_shared = rule.is_some_and(|rule| !rule.is_per_caller());
     checks.that(
-        !(is_shared && request.limit.is_some()),
-        &field("limit"),
+        !(is_shared && (request.limit.is_some() || request.multiplier.is_some())),
+        &field(if request.limit.is_some() { "limit" } else { "multiplier" }),
         "all callers share that rule's counter, so one of them cannot have a limit of its own; exempt them instead",
     );
     checks.that(
@@ -265,17 +275,19 @@ fn checked(
     );
     checks.future(&field("expires_at"), request.expires_at);
     let reason = checks.text(&field("reason"), &request.reason, 1_000);
+    let owner = old.map_or(author, |old| &old.owner);
     let owner = request.owner.map_or(owner.into(), |owner| checks.text(&field("owner"), &owner, 254));
 
-    let effect = match (request.limit, request.tier, request.exempt, request.block) {
-        (Some(limit), None, false, false) => Effect::Limit(limit),
-        (None, Some(name), false, false) => {
+    let effect = match (request.limit, request.multiplier, request.tier, request.exempt, request.block) {
+        (Some(limit), None, None, false, false) => Effect::Limit(limit),
+        (None, Some(multiplier), None, false, false) => Effect::Multiplier(multiplier),
+        (None, None, Some(name), false, false) => {
             let tier = policy.all_tiers().into_iter().find(|tier| tier.name.eq_ignore_ascii_case(&name));
             Effect::Tier(checks.passes(&field("tier"), tier.ok_or(format!("there is no tier named `{name}`")))?.name)
         }
-        (None, None, true, false) => Effect::Exempt,
-        (None, None, false, true) => Effect::Block,
-        _ => return checks.passes(at, Err("needs exactly one of limit, tier, exempt and block".into())),
+        (None, None, None, true, false) => Effect::Exempt,
+        (None, None, None, false, true) => Effect::Block,
+        _ => return checks.passes(at, Err("needs exactly one of limit, multiplier, tier, exempt and block".into())),
     };
     Some(Row {
         id,
@@ -297,9 +309,10 @@ fn record<'c>(
     verb: &str,
     entry: &Override,
 ) -> &'c mut crate::control::change::Entry {
-    let effect = match (entry.limit, &entry.tier) {
-        (Some(limit), _) => format!("a limit of {limit}"),
-        (_, Some(tier)) => format!("the tier {tier}"),
+    let effect = match (entry.limit, entry.multiplier, &entry.tier) {
+        (Some(limit), ..) => format!("a limit of {limit}"),
+        (_, Some(multiplier), _) => format!("{multiplier} times the limit"),
+        (.., Some(tier)) => format!("the tier {tier}"),
         _ if entry.exempt => "an exemption".into(),
         _ => "a block".into(),
     };
@@ -313,6 +326,6 @@ fn record<'c>(
 
 /// Without the subject, which the audit log keeps apart.
 fn state(entry: &Override) -> Value {
-    let Override { rule, limit, tier, exempt, block, reason, owner, expires_at, .. } = entry;
-    json!({"rule": rule, "limit": limit, "tier": tier, "exempt": exempt, "block": block, "reason": reason, "owner": owner, "expires_at": expires_at})
+    let Override { rule, limit, multiplier, tier, exempt, block, reason, owner, expires_at, .. } = entry;
+    json!({"rule": rule, "limit": limit, "multiplier": multiplier, "tier": tier, "exempt": exempt, "block": block, "reason": reason, "owner": owner, "expires_at": expires_at})
 }

@@ -153,7 +153,7 @@ pub(super) fn checked_comment(comment: Option<&str>) -> Result<Option<String>> {
 /// What going from the live policy to another would change.
 async fn preview(db: &mut PgConnection, tenant: i64, (version, old): &(i64, Policy), new: &Policy) -> Result<Preview> {
     let mut warnings = review::lint(new);
-    warnings.extend(overrides::orphans(db, tenant, old, new).await?);
+    warnings.extend(overrides::warnings(db, tenant, old, new).await?);
     Ok(Preview { version: *version, changes: review::diff(old, new), warnings })
 }
 

@@ -63,8 +63,8 @@ fn standing(decision: &Decision) -> Option<DescriptorStatus> {
     Some(DescriptorStatus {
         current_limit: Some(RateLimit {
             name: rule.name.clone(),
-            requests_per_unit: narrow(quota.meter.limit()),
-            unit: unit(rule.window).into(),
+            requests_per_unit: narrow(quota.meter.capacity()),
+            unit: unit(quota.meter.granted_in(rule.window)).into(),
         }),
         limit_remaining: narrow(quota.remaining),
         // Envoy drops fractions of a second.

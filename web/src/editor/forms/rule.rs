@@ -35,7 +35,7 @@ pub fn RuleDialog(workspace: Workspace, place: Option<usize>, layer: Option<Stri
     let (by_tier, advanced) = existing.map_or((false, false), |rule| {
         let advanced =
             rule.algorithm != Algorithm::default() || rule.on_store_failure.is_some() || rule.description.is_some();
-        (!rule.tier_limits.is_empty() || !rule.scale_by_tier, advanced)
+        (!rule.tier_limits.is_empty() || rule.scale_by_tier.is_some(), advanced)
     });
     let mut layers: Vec<_> = policy.rules.iter().filter_map(|rule| rule.layer.clone()).collect();
     layers.sort_unstable();
@@ -143,13 +143,18 @@ fn TierFields(workspace: Workspace, rule: Signal<Option<Rule>>) -> impl IntoView
             Signal::derive(move || rule.get().map(|rule| review::rate_in_words(rule.limit_for(&tier), rule.window)));
         view! { <TextField at label entry=Entry::Number placeholder=otherwise /> }
     };
+    let counts_users = Memo::new(move |was| rule.get().map_or(was != Some(&false), |rule| rule.counts_users()));
     view! {
-        <CheckField
-            at="/scale_by_tier"
-            label="Multiply the limit by the caller's tier"
-            default=true
-            hint="For rules counted per user or client. A limit entered below replaces the multiplier."
-        />
+        {move || {
+            view! {
+                <CheckField
+                    at="/scale_by_tier"
+                    label="Multiply the limit by the caller's tier"
+                    default=counts_users.get()
+                    hint="A limit entered below replaces the multiplier."
+                />
+            }
+        }}
         <div class="columns">{tiers.into_iter().map(field).collect_view()}</div>
     }
     .into_any()

@@ -66,7 +66,7 @@ pub fn GatewayDialog(workspace: Workspace) -> impl IntoView {
             <Notice tone=Tone::Warning>
                 "These are believed as they come. Your gateway must overwrite them on every request."
             </Notice>
-            <TextField at="/identity_headers/user" label="User header" autofocus=true placeholder="Not read" />
+            <TextField at="/identity_headers/user" label="User header" autofocus=true placeholder="Not read" hint="One named like a secret, such as `x-api-key`, is shown only as a digest." />
             <TextField at="/identity_headers/tier" label="Tier header" placeholder="Not read" />
         </FormDialog>
     }
@@ -92,6 +92,13 @@ pub fn GeneralDialog(workspace: Workspace) -> impl IntoView {
                 label="Documentation URL"
                 placeholder="https://docs.example.com/limits"
                 hint="Linked from every refusal."
+            />
+            <TextField
+                at="/trusted_origins"
+                label="Trusted origins"
+                entry=Entry::Lines
+                placeholder="https://app.example.org"
+                hint="Pages on other sites that call your API with cookies, and may read its refusals."
             />
         </FormDialog>
     }

@@ -66,6 +66,10 @@ fn general_facts(policy: &Policy) -> Vec<(&'static str, String)> {
         ("If Redis fails", store_failure_in_words(policy.on_store_failure).into()),
         ("Time zone", or(&policy.timezone, "UTC")),
         ("Documentation", or(&policy.documentation_url, "None")),
+        (
+            "Trusted origins",
+            if policy.trusted_origins.is_empty() { "None".into() } else { policy.trusted_origins.join(", ") },
+        ),
     ]
 }
 

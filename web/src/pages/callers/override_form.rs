@@ -2,7 +2,7 @@
 
 use api::{Override, Role};
 use leptos::prelude::*;
-use policy::{Limit, Policy, Problem, Subject};
+use policy::{Limit, Multiplier, Policy, Problem, Subject};
 use serde_json::{Value, json};
 
 use crate::{
@@ -14,7 +14,7 @@ use crate::{
     ui::*,
 };
 
-/// The form's own field, which says which of the API's four fields to send.
+/// The form's own field, which says which of the API's five fields to send.
 const EFFECT: &str = "effect";
 
 /// Edits `existing`, or else adds an override, for `subject` if that is given.
@@ -45,6 +45,7 @@ pub fn OverrideDialog(
     let live = Remote::new(move || live_policy(tenant));
     let effects = options([
         ("limit", "A different limit"),
+        ("multiplier", "A multiple of the limits"),
         ("tier", "A different tier"),
         ("exempt", "Exempt from limits"),
         ("block", "Blocked"),
@@ -75,17 +76,25 @@ fn effect_fields(form: Form, policy: std::sync::Arc<Policy>) -> AnyView {
     let effect = Memo::new(move |_| form.text(&format!("/{EFFECT}")));
     let tiers: Vec<_> = policy.all_tiers().into_iter().map(|tier| (tier.name.clone(), tier.name)).collect();
     let tiers = [options([("", "Choose a tier")]), tiers].concat();
-    let rules =
-        options([("", "All rules")].into_iter().chain(policy.rules.iter().map(|rule| (&*rule.name, &*rule.name))));
+    let rules = move || {
+        let is_sized = matches!(&*effect.get(), "limit" | "multiplier");
+        let offered = policy.rules.iter().filter(|rule| !is_sized || rule.is_per_caller());
+        let none = if effect.get() == "limit" { "Choose a rule" } else { "All rules" };
+        options([("", none)].into_iter().chain(offered.map(|rule| (&*rule.name, &*rule.name))))
+    };
+    let rules = Memo::new(move |_| rules());
     view! {
         <Show
             when=move || effect.get() != "tier"
             fallback=move || view! { <SelectField at="/tier" label="Tier" options=tiers.clone() /> }
         >
             <div class="columns">
-                <SelectField at="/rule" label="Rule" options=rules.clone() />
+                {move || view! { <SelectField at="/rule" label="Rule" options=rules.get() /> }}
                 <Show when=move || effect.get() == "limit">
                     <TextField at="/limit" label="Limit" entry=Entry::Number hint="In the rule's own window." />
+                </Show>
+                <Show when=move || effect.get() == "multiplier">
+                    <TextField at="/multiplier" label="Multiplier" entry=Entry::Number hint="`2` doubles each limit." />
                 </Show>
             </div>
         </Show>
@@ -98,6 +107,7 @@ fn problems(form: Form) -> Vec<Problem> {
     let checks = [
         ("/subject", form.text("/subject").parse::<Subject>().err()),
         ("/limit", form.text("/limit").parse::<Limit>().err().filter(|_| effect == "limit")),
+        ("/multiplier", form.text("/multiplier").parse::<Multiplier>().err().filter(|_| effect == "multiplier")),
         ("/tier", (effect == "tier" && form.get("/tier").is_null()).then(|| "is required".into())),
     ];
     checks.into_iter().filter_map(|(at, detail)| Some(Problem::new(at, detail?))).collect()
@@ -106,6 +116,7 @@ fn problems(form: Form) -> Vec<Problem> {
 fn fields_of(entry: &Override) -> Value {
     let effects = [
         ("limit", entry.limit.is_some()),
+        ("multiplier", entry.multiplier.is_some()),
         ("tier", entry.tier.is_some()),
         ("exempt", entry.exempt),
         ("block", entry.block),
@@ -123,7 +134,8 @@ fn request_from(fields: Value) -> Value {
     let effect = fields[EFFECT].as_str().unwrap_or_default();
     let mut request: Value =
         ["subject", "reason", "owner", "expires_at"].into_iter().map(|name| (name, fields[name].clone())).collect();
-    request[effect] = if matches!(effect, "limit" | "tier") { fields[effect].clone() } else { true.into() };
+    request[effect] =
+        if matches!(effect, "limit" | "multiplier" | "tier") { fields[effect].clone() } else { true.into() };
     if effect != "tier" {
         request["rule"] = fields["rule"].clone();
     }

@@ -41,7 +41,7 @@ pub fn OverridesPage() -> impl IntoView {
     view! {
         <Page
             title="Overrides"
-            about=|| "A limit, tier, exemption or block for one user or network. They take effect at once."
+            about=|| "A limit, multiplier, tier, exemption or block for one user or network. They take effect at once."
             actions
         >
             <Card flush=true>{table}</Card>
@@ -51,13 +51,15 @@ pub fn OverridesPage() -> impl IntoView {
 }
 
 fn effect(entry: &Override) -> AnyView {
-    let badge = match (entry.limit, &entry.tier) {
-        (Some(limit), _) => Tone::Info.badge(format!("Limit {}", format::limit(limit))),
-        (_, Some(tier)) => Tone::Info.badge(format!("Tier {tier}")),
+    let badge = match (entry.limit, entry.multiplier, &entry.tier) {
+        (Some(limit), ..) => Tone::Info.badge(format!("Limit {}", format::limit(limit))),
+        (_, Some(multiplier), _) => Tone::Info.badge(format!("Limit ×{multiplier}")),
+        (.., Some(tier)) => Tone::Info.badge(format!("Tier {tier}")),
         _ if entry.block => Tone::Bad.badge("Blocked"),
         _ => Tone::Good.badge("Exempt"),
     };
-    (badge, entry.rule.as_ref().map(|rule| format!(" under {rule}"))).into_any()
+    let cuts = entry.cuts.iter().map(|cut| view! { <div>{Tone::Warning.badge(format!("Cuts {cut}"))}</div> });
+    (badge, entry.rule.as_ref().map(|rule| format!(" under {rule}")), cuts.collect_view()).into_any()
 }
 
 pub fn row(tenant: Tenant, entry: Override, on_saved: Callback<()>) -> AnyView {

@@ -1,0 +1,56 @@
+//! The headers that let a page of another origin read an answer.
+//!
+//! A refusal never reaches the backend, whose own CORS headers it therefore lacks.
+
+use actix_web::{
+    HttpResponse,
+    http::header::{self, HeaderMap, HeaderValue},
+};
+use policy::engine::Fields;
+
+const EXPOSED: HeaderValue = HeaderValue::from_static(
+    "Retry-After, X-RateLimit-Limit, X-RateLimit-Remaining, X-RateLimit-Reset, RateLimit, RateLimit-Policy",
+);
+
+/// A request that a page made.
+#[derive(Clone, Debug)]
+pub struct Cors {
+    origin: HeaderValue,
+    allows_credentials: bool,
+}
+
+impl Cors {
+    /// Any page may read the refusal of a request that it could have made anywhere. One that went with the visitor's
+    /// cookies or saved password tells of their account, and is only for the same site and the trusted origins.
+    pub fn of(headers: &Fields, trusted_origins: &[String]) -> Option<Self> {
+        let header = |name: &str| headers.iter().find(|(own, _)| own.eq_ignore_ascii_case(name)).map(|(_, own)| &**own);
+        let origin = header("origin")?;
+        let is_the_visitors = header("cookie").is_some()
+            || header("authorization").is_some_and(|value| crate::identity::bearer(value).is_none());
+        let is_trusted = matches!(header("sec-fetch-site"), Some("same-site" | "same-origin"))
+            || trusted_origins.iter().any(|trusted| trusted == origin);
+        // It is sent back in a header, for which proxies have little room.
+        let origin = HeaderValue::from_str(origin).ok().filter(|origin| origin.len() <= 300)?;
+        Some(Self { origin, allows_credentials: is_trusted || !is_the_visitors })
+    }
+
+    /// For an answer of the backend's, which says itself who may read it. This adds to the headers that it exposes.
+    pub(super) fn expose(&self, headers: &mut HeaderMap) {
+        headers.append(header::ACCESS_CONTROL_EXPOSE_HEADERS, EXPOSED);
+    }
+
+    /// For a refusal. Those are never stored, so it needs no `Vary`.
+    pub(super) fn allow(&self, headers: &mut HeaderMap) {
+        headers.insert(header::ACCESS_CONTROL_ALLOW_ORIGIN, self.origin.clone());
+        if self.allows_credentials {
+            headers.insert(header::ACCESS_CONTROL_ALLOW_CREDENTIALS, HeaderValue::from_static("true"));
+        }
+        self.expose(headers);
+    }
+}
+
+/// Lets the page that sent these headers, if one did, read a refusal that no decision made.
+pub fn readable(mut refusal: HttpResponse, headers: &Fields, trusted_origins: &[String]) -> HttpResponse {
+    Cors::of(headers, trusted_origins).inspect(|cors| cors.allow(refusal.headers_mut()));
+    refusal
+}

@@ -1,0 +1,133 @@
+//! Who is calling: their address, user and tier, and the lists and overrides that name them.
+
+use super::{
+    CallerSet, Request, Rules,
+    address::{client_address, embedded_ipv4},
+    request::non_blank,
+};
+use crate::{document::normalize_header, *};
+use ipnet::IpNet;
+use siphasher::sip::SipHasher13;
+use smallvec::SmallVec;
+use std::{io::Write, net::IpAddr, ops::Deref};
+
+const ANONYMOUS_TIER: u8 = 0;
+const AUTHENTICATED_TIER: u8 = 1;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Caller<'a> {
+    /// The client's, as far as trusted proxies and translators tell.
+    pub address: IpAddr,
+    /// What counts as one address: the same, or the IPv6 network around it.
+    pub network: IpNet,
+    /// The address is a trusted proxy's, and so stands for callers unknown.
+    pub is_proxy: bool,
+    pub user: Option<UserId<'a>>,
+    /// See [`Rules::tier_name`].
+    pub tier: u8,
+}
+
+/// A user's id, fit to be shown and stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UserId<'a> {
+    Given(&'a str),
+    /// For a user who is known by a secret: `key-` and a digest of it.
+    Pseudonym([u8; 20]),
+}
+
+impl UserId<'_> {
+    fn for_secret(rules: &Rules, secret: &str) -> Self {
+        let (digest, mut name) = (SipHasher13::new_with_key(&rules.context.salt).hash(secret.as_bytes()), [0; 20]);
+        write!(&mut name[..], "key-{digest:016x}").expect("the name has just this length");
+        Self::Pseudonym(name)
+    }
+}
+
+impl Deref for UserId<'_> {
+    type Target = str;
+
+    fn deref(&self) -> &str {
+        match self {
+            Self::Given(id) => id,
+            Self::Pseudonym(name) => str::from_utf8(name).expect("a pseudonym is ASCII"),
+        }
+    }
+}
+
+impl Caller<'_> {
+    /// The user, unless the rule counts addresses: then it is the address that runs out, whoever is signed in.
+    pub fn user_counted_by(&self, rule: Option<&Rule>) -> Option<&str> {
+        let counts = |wanted: &[KeyPart]| rule.is_some_and(|rule| rule.key.iter().any(|part| wanted.contains(part)));
+        self.user.as_deref().filter(|_| counts(&[KeyPart::User, KeyPart::Client]) || !counts(&[KeyPart::Ip]))
+    }
+
+    /// The user if known, else the address.
+    pub fn subject(&self) -> Subject {
+        self.user.as_deref().map_or(Subject::Network(self.network), |user| Subject::User(user.into()))
+    }
+}
+
+/// A caller, with what only the decision may know of them.
+pub(super) struct Identified<'r, 'a> {
+    pub caller: Caller<'a>,
+    /// Unexpired, and strongest first.
+    pub overrides: SmallVec<[&'r Override; 2]>,
+    /// The user and address as the request had them, if the caller's differ. Lists and overrides may name either.
+    as_sent: Option<(Option<&'a str>, IpAddr)>,
+}
+
+impl<'r, 'a> Identified<'r, 'a> {
+    pub fn new(rules: &'r Rules, request: &Request<'a>) -> Self {
+        let (sent_address, is_proxy) = client_address(rules, request);
+        let address = embedded_ipv4(sent_address).unwrap_or(sent_address);
+        let (user, secret) = user(rules, request);
+        let as_sent = (secret.is_some() || address != sent_address).then_some((secret, sent_address));
+
+        let mut overrides = rules.context.overrides.of(user.as_deref(), address, request.now);
+        if let Some((secret, address)) = as_sent {
+            overrides.extend(rules.context.overrides.of(secret, address, request.now));
+            overrides.sort_by_key(|entry| matches!(entry.subject, Subject::Network(_)));
+        }
+        overrides.retain(|entry| {
+            !(is_proxy && entry.effect == Effect::Exempt && matches!(entry.subject, Subject::Network(_)))
+        });
+        let tier = tier(rules, request, &overrides);
+        let tier = tier.unwrap_or(if user.is_some() { AUTHENTICATED_TIER } else { ANONYMOUS_TIER });
+        let network = if address.is_ipv6() {
+            IpNet::new_assert(address, rules.policy.ipv6_prefix()).trunc()
+        } else {
+            address.into()
+        };
+        Self { caller: Caller { address, network, is_proxy, user, tier }, overrides, as_sent }
+    }
+
+    pub fn is_on(&self, list: &CallerSet, by_address: bool) -> bool {
+        let has = |(user, address): (Option<&str>, IpAddr)| {
+            (by_address && list.has_address(address)) || user.is_some_and(|user| list.has_user(user))
+        };
+        has((self.caller.user.as_deref(), self.caller.address)) || self.as_sent.is_some_and(has)
+    }
+}
+
+/// The user, and the secret that their id stands in for, if it does.
+fn user<'a>(rules: &Rules, request: &Request<'a>) -> (Option<UserId<'a>>, Option<&'a str>) {
+    let vouched = request.user.and_then(non_blank).or_else(|| non_blank(&request.token?.user));
+    let header = rules.policy.identity_headers.user.as_deref().filter(|_| vouched.is_none());
+    match header.and_then(|name| Some((name, request.header(name)?))) {
+        Some((name, secret)) if rules.user_is_secret => {
+            (Some(UserId::for_secret(rules, &normalize_header(name, secret))), Some(secret))
+        }
+        Some((_, id)) => (Some(UserId::Given(id)), None),
+        None => (vouched.map(UserId::Given), None),
+    }
+}
+
+/// From the first source that names a known tier. Of a source that names several, such as a user's groups, the best.
+fn tier(rules: &Rules, request: &Request, overrides: &[&Override]) -> Option<u8> {
+    let of_overrides = overrides
+        .iter()
+        .filter_map(|entry| if let Effect::Tier(tier) = &entry.effect { Some(tier.as_str()) } else { None });
+    let of_header = rules.policy.identity_headers.tier.as_deref().and_then(|name| request.header(name));
+    let claimed = [request.tier, request.token.and_then(|token| token.tier.as_deref()), of_header];
+    of_overrides.chain(claimed.into_iter().flatten()).find_map(|names| rules.best_tier_among(names))
+}

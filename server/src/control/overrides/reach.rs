@@ -1,0 +1,86 @@
+//! A limit that names no rule. One number fits only rules of one window and size, so a new one is given its rule or
+//! refused. Those that are stored hold for every rule that counts callers apart, and are flagged where they cut.
+
+use crate::{control::policies, http::Result};
+use api::Override;
+use policy::{
+    ANONYMOUS, AUTHENTICATED, Limit, Mode, Policy, Problem, Rule, Subject, Tier,
+    review::{count_in_words, number_in_words, rate_in_words},
+};
+use sqlx::{PgConnection, PgPool};
+
+const RULES_NAMED: usize = 5;
+
+/// The number of a limit, unless it is none or all, which mean the same under any rule.
+pub(super) fn sized(limit: Option<Limit>) -> Option<u64> {
+    limit?.count().filter(|count| *count > 0)
+}
+
+fn reached(policy: &Policy) -> impl Iterator<Item = &Rule> {
+    policy.rules.iter().filter(|rule| rule.mode != Mode::Off && rule.is_per_caller())
+}
+
+/// The one rule that a limit can be meant for.
+pub(super) fn only_rule(policy: &Policy) -> Result<&Rule, String> {
+    match Vec::from_iter(reached(policy))[..] {
+        [only] => Ok(only),
+        [] => Err("is required with a limit, and the policy has no rule that counts callers apart".into()),
+        ref several => {
+            let in_words = |rule: &&Rule| format!("{} ({})", rule.name, rate_in_words(rule.limit, rule.window));
+            let named = Vec::from_iter(several.iter().take(RULES_NAMED).map(in_words)).join(", ");
+            let more = if several.len() > RULES_NAMED { ", …" } else { "" };
+            Err(format!("is required with a limit: name one of {named}{more}, or give a multiplier for all of them"))
+        }
+    }
+}
+
+/// Fills in [`Override::cuts`].
+pub async fn flag(db: &PgPool, tenant: i64, entries: &mut [Override]) -> Result<()> {
+    let unbound = |entry: &Override| sized(entry.limit).filter(|_| entry.rule.is_none() && !entry.expired);
+    if entries.iter().all(|entry| unbound(entry).is_none()) {
+        return Ok(());
+    }
+    let (_, policy) = policies::live(&mut *db.acquire().await?, tenant).await?;
+    let tiers = policy.all_tiers();
+    for entry in entries {
+        let Some(limit) = unbound(entry) else { continue };
+        entry.cuts =
+            reached(&policy).filter_map(|rule| cut(rule, &tiers, &entry.subject, limit)).take(RULES_NAMED).collect();
+    }
+    Ok(())
+}
+
+/// "monthly from 100,000 a month to 5,000".
+fn cut(rule: &Rule, tiers: &[Tier], subject: &Subject, limit: u64) -> Option<String> {
+    let is_network = matches!(subject, Subject::Network(_));
+    let is_above = |tier: &Tier| rule.limit_for(tier) > Limit::Count(limit);
+    // A raise for a network lowers no tier's limit.
+    if is_network && rule.limit_for(&tiers[0]) < Limit::Count(limit) {
+        return None;
+    }
+    let mut possible = tiers.iter().filter(|tier| rule.can_apply_in(tier) && (is_network || tier.name != ANONYMOUS));
+    let tier = possible.find(|tier| is_above(tier))?;
+    let whose =
+        if [ANONYMOUS, AUTHENTICATED].contains(&&*tier.name) { "".into() } else { format!(" in tier {}", tier.name) };
+    let rate = rate_in_words(rule.limit_for(tier), rule.window);
+    Some(format!("{}{whose} from {rate} to {}", rule.name, number_in_words(limit)))
+}
+
+/// Warns of the stored limits that would cut a rule that is new, or has another window or size.
+pub(super) async fn newly_cut(db: &mut PgConnection, tenant: i64, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
+    let query = sqlx::query_scalar(
+        "SELECT (effect->'limit')::bigint FROM overrides WHERE tenant_id = $1 AND rule IS NULL
+            AND jsonb_typeof(effect->'limit') = 'number' AND effect->'limit' <> '0' AND coalesce(expires_at > now(), true)
+         ORDER BY 1",
+    );
+    let limits: Vec<i64> = query.bind(tenant).fetch_all(db).await?;
+    let warning = |rule: &Rule| {
+        let cutting = limits.partition_point(|limit| Limit::Count(*limit as u64) < rule.limit) as u64;
+        let is_alike = |own: &Rule| (&own.name, own.limit, own.window) == (&rule.name, rule.limit, rule.window);
+        (cutting > 0 && !reached(old).any(is_alike)).then(|| {
+            let (overrides, rate) = (count_in_words(cutting, "override"), rate_in_words(rule.limit, rule.window));
+            Problem::new("", format!("{overrides} without a rule would cut {}'s {rate}; give each its rule", rule.name))
+        })
+    };
+    Ok(reached(new).filter_map(warning).take(RULES_NAMED).collect())
+}
