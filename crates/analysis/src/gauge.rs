@@ -27,7 +27,7 @@ impl Gauge {
         let boundless = |op: &Op| Op { meter: boundless(op.meter), role: Role::Enforce, sentence: None, ..*op };
         let charge = Charge { ops: plan.charge.ops.iter().map(boundless).collect(), peek: plan.charge.peek };
         let readings = self.0.run(&charge, now);
-        plan.steps.iter().filter(|_| !plan.charge.peek).filter_map(move |step| {
+        plan.steps.iter().filter(|step| !plan.charge.peek && !step.preflight).filter_map(move |step| {
             let index = usize::from(step.op?);
             let Op { counter, meter, cost, .. } = plan.charge.ops[index];
             let demand = Limit::MAX - readings.each[index].left + cost;
