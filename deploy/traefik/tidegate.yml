@@ -16,6 +16,12 @@ http:
       service: tidegate
       # service: tidegate-or-pass  # Use this line instead to fail open.
 
+    tidegate-pass:
+      entryPoints: [tidegate]
+      rule: Host(`localhost`)
+      priority: 1000
+      service: ping@internal
+
   middlewares:
     tidegate:
       chain:
@@ -57,7 +63,14 @@ http:
           - url: http://${LIMITER_HOST}:${LIMITER_PORT}
 
     tidegate-or-pass:
-      failover: {service: tidegate, fallback: ping@internal}
+      failover: {service: tidegate, fallback: tidegate-pass}
+
+    # Traefik 3.0 takes an internal service only from a router, so this leads to the router of the same name.
+    tidegate-pass:
+      loadBalancer:
+        passHostHeader: false
+        servers:
+          - url: http://localhost:${RELAY_PORT}
 
   serversTransports:
     tidegate:
