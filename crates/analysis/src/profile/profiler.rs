@@ -99,8 +99,8 @@ impl Profiler {
         dropped.iter().for_each(|id| others.add(&self.open[id].caller.profile));
         let mut kept: Vec<_> = self.open.iter().filter(|(id, _)| dropped.binary_search(id).is_err()).collect();
         kept.sort_unstable_by_key(|(id, _)| **id);
-        let closed = |(id, open): (&CallerId, &Box<Open>)| open.closed(self.by_users.get(id).copied().unwrap_or(0));
-        Day { number: self.day, callers: kept.into_iter().map(closed).collect(), others }
+        let callers = kept.into_iter().map(|(id, open)| open.closed(self.by_users.get(id).copied().unwrap_or(0)));
+        Day { number: self.day, callers: callers.collect(), others }
     }
 
     /// The callers who do not fit the quota, in order of their ids.
