@@ -5,7 +5,7 @@ use tidegate_analysis::trial::{self, FIRST_UNSEEN_SEED, Trial, WORLDS};
 
 const SEEDS: u64 = 50;
 const WORLD_SEEDS: u64 = 5;
-const DAYS: u64 = 14;
+const DAYS: u64 = 7;
 
 fn main() -> Result<(), std::num::ParseIntError> {
     let first = std::env::args().nth(1).map_or(Ok(FIRST_UNSEEN_SEED), |seed| seed.parse())?;
