@@ -59,6 +59,10 @@ impl Profiler {
             self.by_users.retain(|address, _| self.open.contains_key(address));
         }
 
+        // Rules count a browser's preflights apart.
+        if sample.request().preflight_for.is_some() {
+            return ended;
+        }
         let address = CallerId::around(sample.address, self.ipv6_prefix);
         let user = Self::user_behind(sample, &mut self.endpoint);
         let is_signed_in = sample.user.is_some() && !matches!(sample.status(), Some(400..500));
