@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use testkit::{Signer, Web};
 
 const CLIENT_ID: &str = "tidegate";
-/// Entra has a directory's id in its issuer.
+/// Entra has a directory's id in its issuer, and so do others.
 const DIRECTORY: &str = "0a1b2c3d-0000-4000-8000-000000000001";
 
 struct Provider {
@@ -109,22 +109,13 @@ async fn each_providers_way_of_vouching_for_an_address_links_its_account_and_no_
     let provider = Provider::start().await;
     let installation = Installation::start(&["--oidc-issuer", &provider.issuer, "--oidc-client-id", CLIENT_ID]);
     let (unverified, refused, none) = ("/sign-in?error=unverified", "/sign-in?error=refused", Value::Null);
-    let member = json!({"email": null, "tid": DIRECTORY, "preferred_username": "ADDRESS"});
-    let member_but = |claim: &str, value: &str| {
-        let mut claims = member.clone();
-        claims[claim] = value.into();
-        claims
-    };
+    let named = json!({"email": null, "tid": DIRECTORY, "preferred_username": "ADDRESS"});
     let vouching = json!({"sub": "ADDRESS", "email": "ADDRESS", "email_verified": true});
     for (case, token, user_info, location) in [
         ("Entra", json!({"xms_edov": true}), &none, "/"),
         ("Entra, in quotes", json!({"xms_edov": "1"}), &none, "/"),
         ("Entra, another's domain", json!({"xms_edov": false}), &none, unverified),
-        ("Entra, a member without mail", member.clone(), &none, "/"),
-        ("Entra, a member with other mail", member_but("email", "other@example.net"), &none, "/"),
-        ("Entra, a guest", member_but("idp", "https://example.net/"), &none, unverified),
-        ("another directory", member_but("tid", "another"), &none, unverified),
-        ("a name that anybody may choose", json!({"email": null, "preferred_username": "ADDRESS"}), &none, unverified),
+        ("a sign-in name, in a directory that is not Entra's", named, &none, unverified),
         ("no word at all", json!({}), &none, unverified),
         ("Okta", json!({}), &vouching, "/"),
         ("all in UserInfo", json!({"email": null}), &vouching, "/"),
@@ -158,16 +149,66 @@ async fn each_providers_way_of_vouching_for_an_address_links_its_account_and_no_
         }
     }
 
+    installation.operator().post("/users", json!({"email": "kim@example.com"})).await.expect(201);
+    let kelvin = json!({"sub": "kelvin", "email": "\u{212a}im@example.com"});
+    assert_eq!(provider.sign_in(&installation.nobody(), json!({}), kelvin).await.header("location"), unverified);
+}
+
+#[tokio::test]
+async fn whoever_merely_claims_an_invited_address_loses_it_to_a_reset_or_to_its_owner() {
+    let provider = Provider::start().await;
+    let installation = Installation::start(&["--oidc-issuer", &provider.issuer, "--oidc-client-id", CLIENT_ID]);
+    let (tenant, browser) = (Tenant::of(&installation, "").await, installation.nobody());
+    let sign_in = async |claims: &Value| provider.sign_in(&browser, json!({}), claims.clone()).await;
     // A tenant's admin invites an address, and claims it themself.
-    let (tenant, email, browser) = (Tenant::of(&installation, "").await, new_email(), installation.nobody());
-    let link = tenant.api.post("/invitations", json!({"email": email, "role": "viewer"})).await.expect(201);
-    let impostor = json!({"sub": "impostor", "email": email, "email_verified": false});
-    let joined = provider.sign_in(&browser, json!({"invitation": token_of(&link)}), impostor.clone()).await;
-    let id = browser.with_session(&joined).get("/session").await.expect(200)["user"]["id"].take();
-    let user = installation.operator().under(&format!("/users/{id}"));
-    user.call("PATCH", "").json(json!({"operator": true})).await.expect(409);
-    let reset = user.post("/password-reset", json!({})).await.expect(201);
-    browser.post("/links/accept", json!({"token": token_of(&reset), "password": PASSWORD})).await.expect(200);
-    user.call("PATCH", "").json(json!({"operator": true})).await.expect(200);
-    assert_eq!(provider.sign_in(&browser, json!({}), impostor).await.header("location"), unverified);
+    let claim = async || {
+        let email = new_email();
+        let link = tenant.api.post("/invitations", json!({"email": email, "role": "viewer"})).await.expect(201);
+        let impostor = json!({"sub": format!("not {email}"), "email": email, "email_verified": false});
+        let joined = provider.sign_in(&browser, json!({"invitation": token_of(&link)}), impostor.clone()).await;
+        let session = browser.with_session(&joined);
+        let id = session.get("/session").await.expect(200)["user"]["id"].take();
+        (impostor, session, id)
+    };
+
+    let new = json!({"email": "first@example.com", "operator": true});
+    installation.operator().post("/users", new).await.expect(201);
+    for operator in [installation.operator(), browser.with_session(&sign_in(&json!({})).await)] {
+        let (impostor, session, id) = claim().await;
+        let user = operator.under(&format!("/users/{id}"));
+        user.call("PATCH", "").json(json!({"operator": true})).await.expect(409);
+        let reset = user.post("/password-reset", json!({})).await.expect(201);
+        browser.post("/links/accept", json!({"token": token_of(&reset), "password": PASSWORD})).await.expect(200);
+        user.call("PATCH", "").json(json!({"operator": true})).await.expect(200);
+        session.get("/session").await.expect(401);
+        assert_eq!(sign_in(&impostor).await.header("location"), "/sign-in?error=unverified");
+    }
+
+    let (impostor, session, id) = claim().await;
+    let owner = browser.with_session(&sign_in(&json!({"sub": "owner", "email": impostor["email"]})).await);
+    assert_eq!(owner.get("/session").await.expect(200)["user"]["id"], id);
+    session.get("/session").await.expect(401);
+    assert_eq!(sign_in(&impostor).await.header("location"), "/sign-in?error=no_account");
+}
+
+#[tokio::test]
+async fn an_operators_link_serves_once_for_a_person_without_an_address_or_with_a_new_id() {
+    let provider = Provider::start().await;
+    let installation = Installation::start(&["--oidc-issuer", &provider.issuer, "--oidc-client-id", CLIENT_ID]);
+    let (operator, browser) = (installation.operator(), installation.nobody());
+    let by_link = async |link: &Value, claims: Value| {
+        provider.sign_in(&browser, json!({"invitation": token_of(link)}), claims).await
+    };
+    let link = operator.post("/users", json!({"email": "first@example.com"})).await.expect(201);
+    let stranger = json!({"sub": "stranger", "email": "stranger@example.com"});
+    assert_eq!(by_link(&link, stranger).await.header("location"), "/sign-in?error=no_account");
+    let session = browser.with_session(&by_link(&link, json!({"email": null})).await);
+    let user = session.get("/session").await.expect(200)["user"].take();
+    assert_eq!(user["email"], "first@example.com");
+    let late = json!({"sub": "late", "email": null});
+    assert_eq!(by_link(&link, late).await.header("location"), "/sign-in?error=unverified");
+
+    let link = operator.post(&format!("/users/{}/password-reset", user["id"]), json!({})).await.expect(201);
+    assert_eq!(by_link(&link, json!({"sub": "new"})).await.header("location"), "/");
+    assert_eq!(provider.sign_in(&browser, json!({}), json!({})).await.header("location"), "/sign-in?error=no_account");
 }

@@ -64,7 +64,7 @@ pub(super) async fn set_password(
     let update = sqlx::query_scalar(
         "WITH ended AS (DELETE FROM sessions WHERE user_id = $1 AND id IS DISTINCT FROM $3), voided AS (DELETE FROM links WHERE user_id = $1)
          UPDATE users SET password_hash = $2, unproven = unproven AND $2 IS NOT NULL AND $3 IS NOT NULL,
-            sso_identity = CASE WHEN $3 IS NOT NULL OR NOT unproven THEN sso_identity END
+            sso_identity = CASE WHEN NOT unproven THEN sso_identity END
          WHERE id = $1 RETURNING email",
     );
     let email: String = update
@@ -160,7 +160,7 @@ async fn update_user(control: Data<Control>, operator: Operator, Id(id): Id, bod
         let unproven = sqlx::query_scalar("SELECT unproven FROM users WHERE id = $1").bind(id);
         if new.operator && !old.operator && unproven.fetch_one(&mut *change.tx).await? {
             return Err(Error::conflict(
-                "This account was made through a tenant's invitation, so whoever sent that may know its password. \
+                "This account was made through a tenant's invitation, so whoever sent that may be able to sign in to it. \
                  Reset the password and pass the link on yourself; then make them an operator.",
             ));
         }

@@ -144,33 +144,47 @@ async fn finish(
     }
 }
 
+#[derive(sqlx::FromRow)]
+struct Account {
+    id: i64,
+    email: String,
+    operator: bool,
+    disabled: bool,
+    unproven: bool,
+    sso_identity: Option<String>,
+}
+
 async fn account_of(control: &Control, person: &Person, invitation: Option<&str>) -> Result<Result<i64, SsoFailure>> {
     let link = if let Some(token) = invitation { OpenLink::find(control, token).await? } else { None };
-    let (addresses, invited) = (person.addresses(), link.as_ref().map(|link| link.email.clone()));
+    let (mut addresses, invited) = (person.addresses(), link.as_ref().map(|link| link.email.clone()));
+    // Whoever holds an operator's link could set the account's password, so they need no word of the provider's.
+    let granted = link.as_ref().filter(|link| link.tenant_id.is_none()).map(|link| link.email.clone());
+    if addresses.is_empty() {
+        addresses.extend(granted.clone());
+    }
     let query = sqlx::query_as(
-        "SELECT id, email, operator, disabled, sso_identity FROM users WHERE sso_identity = $1 OR email = ANY($2)
+        "SELECT * FROM users WHERE sso_identity = $1 OR email = ANY($2)
          ORDER BY sso_identity IS NOT DISTINCT FROM $1 DESC, array_position($2, email) LIMIT 1",
     );
-    let account: Option<(i64, String, bool, bool, Option<String>)> =
-        query.bind(&person.identity).bind(&addresses).fetch_optional(&control.db).await?;
-    let email = account.as_ref().map(|account| account.1.clone()).or(invited.filter(|email| addresses.contains(email)));
-    let Some(email) = &email else {
+    let account: Option<Account> = query.bind(&person.identity).bind(&addresses).fetch_optional(&control.db).await?;
+    let email = account.as_ref().map(|account| account.email.clone());
+    let Some(email) = &email.or(invited.filter(|email| addresses.contains(email))) else {
         return Ok(Err(if addresses.is_empty() { SsoFailure::Unverified } else { SsoFailure::NoAccount }));
     };
     let (link, is_verified) = (link.filter(|link| link.email == *email), person.verified.contains(email));
-    let (actor, issuer) = (Actor::system(email), person.identity.split(' ').next());
+    let (actor, is_granted) = (Actor::system(email), granted.as_ref() == Some(email));
+    let is_of_issuer = |identity: &str| identity.split(' ').next() == person.identity.split(' ').next();
 
     let user = control.change_as(&actor, async |change| {
         let user = match &account {
-            Some((_, _, _, true, _)) => return Ok(Err(SsoFailure::NoAccount)),
-            Some((id, .., Some(known))) if *known == person.identity => *id,
-            // The provider has given the address to somebody else.
-            Some((.., Some(known))) if known.split(' ').next() == issuer => return Ok(Err(SsoFailure::NoAccount)),
-            // An operator's link is as good a proof as the provider's word for the address.
-            Some(_) if !is_verified && link.as_ref().is_none_or(|link| link.tenant_id.is_some()) => {
-                return Ok(Err(SsoFailure::Unverified));
+            Some(Account { disabled: true, .. }) => return Ok(Err(SsoFailure::NoAccount)),
+            Some(Account { id, sso_identity: Some(known), .. }) if *known == person.identity => *id,
+            // The provider has given the address to somebody else. One who merely claimed it does not keep its owner out.
+            Some(Account { sso_identity: Some(known), unproven: false, .. }) if is_of_issuer(known) && !is_granted => {
+                return Ok(Err(SsoFailure::NoAccount));
             }
-            Some((id, _, operator, ..)) => {
+            Some(_) if !is_verified && !is_granted => return Ok(Err(SsoFailure::Unverified)),
+            Some(Account { id, operator, .. }) => {
                 // Any tenant's admin can make an account for any address, so its password may be another's.
                 if !operator {
                     users::set_password(change, *id, None, None, "Moved to single sign-on").await?;

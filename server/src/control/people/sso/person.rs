@@ -3,6 +3,15 @@
 use serde::Deserialize;
 use serde_json::Value;
 
+/// Entra's issuers, in each of Microsoft's clouds, up to the directory. Another provider may have a `tid` too, and
+/// let people choose any name.
+const ENTRA_ISSUERS: [&str; 5] = [
+    "https://login.microsoftonline.com/",
+    "https://login.microsoftonline.us/",
+    "https://login.partner.microsoftonline.cn/",
+    "https://sts.windows.net/",
+    "https://sts.chinacloudapi.cn/",
+];
 /// The directory of personal Microsoft accounts, whose names no organization answers for.
 const ENTRA_CONSUMERS: &str = "9188040d-6c67-4c5b-b112-36a304b66dad";
 
@@ -59,9 +68,9 @@ impl Claims {
 
     /// Entra lets a directory's own members have sign-in names only in domains that it has proved to own.
     fn entra_name(&self) -> Option<&str> {
-        let directory = self.tid.as_str().filter(|id| !id.is_empty() && *id != ENTRA_CONSUMERS)?;
+        let directory = ENTRA_ISSUERS.iter().find_map(|start| self.iss.strip_prefix(start))?.split('/').next()?;
         let is_member =
-            self.iss.split('/').any(|part| part == directory) && (self.idp.is_null() || self.idp == *self.iss);
+            directory != ENTRA_CONSUMERS && self.tid == directory && (self.idp.is_null() || self.idp == *self.iss);
         self.preferred_username.as_deref().or(self.upn.as_str()).filter(|_| is_member)
     }
 }
@@ -76,10 +85,33 @@ fn flag(claim: &Value) -> Option<bool> {
 
 impl From<Claims> for Person {
     fn from(claims: Claims) -> Self {
-        let address = |text: &str| text.contains('@').then(|| text.trim().to_lowercase());
+        // In lower case the Kelvin sign is a plain `k`, which would make it somebody else's address.
+        let address =
+            |text: &str| (text.contains('@') && !text.contains('\u{212a}')).then(|| text.trim().to_lowercase());
         let claimed = claims.email.as_deref().and_then(address);
         let email = claimed.clone().filter(|_| claims.says_verified() == Some(true));
         let verified = email.into_iter().chain(claims.entra_name().and_then(address)).collect();
         Self { identity: format!("{} {}", claims.iss, claims.sub), verified, claimed }
+    }
+}
+
+#[test]
+fn a_sign_in_name_counts_only_for_a_member_of_an_entra_directory() {
+    let (entra, own) = ("login.microsoftonline.com", "0a1b2c3d-0000-4000-8000-000000000001");
+    for (host, directory, tid, idp, counts) in [
+        (entra, own, own, None, true),
+        ("login.microsoftonline.us", own, own, None, true),
+        (entra, own, own, Some("https://sts.windows.net/another/"), false),
+        (entra, own, "another", None, false),
+        (entra, ENTRA_CONSUMERS, ENTRA_CONSUMERS, None, false),
+        ("shop.b2clogin.com", own, own, None, false),
+        ("login.microsoftonline.com.example.net", own, own, None, false),
+    ] {
+        let token = serde_json::json!({
+            "iss": format!("https://{host}/{directory}/v2.0"), "tid": tid, "idp": idp,
+            "preferred_username": "Ada@example.com", "email": "other@example.net",
+        });
+        let person = Person::from(Claims::deserialize(&token).unwrap());
+        assert_eq!(person.verified, Vec::from_iter(counts.then_some("ada@example.com")), "{token}");
     }
 }
