@@ -181,6 +181,22 @@ async fn a_bad_download_keeps_the_last_good_list_and_has_an_alert_until_a_good_o
 }
 
 #[tokio::test]
+async fn a_list_with_a_source_takes_a_file_only_while_that_fails() {
+    let web = Web::start().await;
+    let source = web.serve("/stood-in-for", "203.0.113.1");
+    let tenant =
+        Tenant::of(reaching_loopback(), &format!("lists: [{{name: feed, action: block, source: '{source}'}}]")).await;
+    eventually("it is downloaded", async || tenant.api.get("/lists/feed/import").await.json["checked_at"].is_string())
+        .await;
+    tenant.api.call("PUT", "/lists/feed/import").body("203.0.113.2").await.expect(409);
+
+    web.redirect("/stood-in-for", "/gone");
+    tenant.api.post("/lists/feed/refresh", json!({})).await.expect(200);
+    import(&tenant, "feed", "203.0.113.2").await;
+    assert_eq!(status_from(&tenant, "203.0.113.2").await, 403);
+}
+
+#[tokio::test]
 async fn a_source_is_asked_once_an_hour_for_all_tenants_whether_or_not_that_works() {
     let (installation, web) = (reaching_loopback(), Web::start().await);
     let (good, bad) = (web.serve("/hourly", "203.0.113.1"), format!("{}/hourly-and-gone", web.url));
@@ -307,13 +323,17 @@ async fn a_shared_list_is_held_once_survives_redis_and_is_not_shipped_with_a_rul
 async fn a_file_that_has_lost_its_line_breaks_replaces_neither_a_list_nor_the_policy() {
     let tenant = Tenant::new(BLOCKING).await;
     let curl = tenant.api.with("content-type", "application/x-www-form-urlencoded");
-    let list = addresses(20).replace('\n', " ; SBL1\n");
-    for (path, file) in [("/lists/feed/import", list), ("/policy", format!("ipv6_prefix: 56 # Ours\n{BLOCKING}\n"))] {
+    let lists = [addresses(20), addresses(2), "2001:db8::1\n2001:db8::2\n".into(), "user:1\nuser:2\n".into()];
+    let lists = lists.map(|list| ("/lists/feed/import", list.replace('\n', " ; SBL1\n")));
+    let policies =
+        ["ipv6_prefix: 56 # Ours", "rules:\t# None"].map(|line| ("/policy", format!("{line}\n{BLOCKING}\n")));
+    for (path, file) in lists.into_iter().chain(policies) {
         let refusal = curl.call("PUT", path).body(file.replace('\n', "")).await.expect(422);
         assert!(refusal["detail"].as_str().unwrap().contains("--data-binary"), "{refusal}");
         curl.call("PUT", path).body(file).await.expect(200);
     }
     let compact = json!({"note": "x".repeat(300), "prefixes": ["203.0.113.0/24"]});
     curl.call("PUT", "/lists/feed/import").body(compact.to_string()).await.expect(200);
+    curl.call("PUT", "/lists/feed/import").body("203.0.113.1 # Ticket #4...").await.expect(200);
     curl.call("PUT", "/lists/other").body("{action: block, description: 'Ticket #4'}").await.expect(200);
 }

@@ -125,8 +125,9 @@ impl Body {
 
 /// What is left of a file without its line breaks may be a valid policy, but one that lacks every rule.
 fn is_one_commented_line(text: &str, value: &Value) -> bool {
-    let says_the_same = |before: &str| read::parse(before, Syntax::Yaml).is_ok_and(|own| own == *value);
-    !text.contains(['\n', '\r']) && text.split_once(" #").is_some_and(|(before, _)| says_the_same(before))
+    // Only in a comment can more be added without changing anything.
+    let ends_in_comment = || read::parse(&format!("{text} ]"), Syntax::Yaml).is_ok_and(|longer| longer == *value);
+    !text.contains(['\n', '\r']) && text.contains('#') && ends_in_comment()
 }
 
 fn too_large(most: usize) -> Error {

@@ -14,8 +14,8 @@ use tokio::sync::Semaphore;
 
 /// Over all of a tenant's lists, since every limiter holds them in memory. Shared lists do not count.
 const MAX_TENANT_ENTRIES: u64 = 5_000_000;
-/// With its comment.
-const MAX_LONE_ENTRY_BYTES: usize = 200;
+/// A longer one is taken to have swallowed other lines.
+const MAX_LONE_COMMENT_BYTES: usize = 200;
 
 /// A tenant's list, or a shared one.
 #[derive(sqlx::FromRow)]
@@ -82,7 +82,13 @@ impl Target {
     }
 
     pub async fn upload(&self, control: &Control, actor: &Actor, file: Bytes) -> Result<ListStatus> {
-        let is_run_together = is_one_long_line(&file);
+        // While the source fails, a file may stand in for it.
+        if self.status.source.is_some() && self.status.error.is_none() {
+            return Err(Error::conflict(
+                "This list has a `source`, whose next download would replace the file. Import it into a list of its own, or remove the `source` first.",
+            ));
+        }
+        let is_run_together = has_entries_in_comment(&file);
         let stored = match Parsed::of(file).await? {
             Ok(parsed) if is_run_together && parsed.contents.entries == 1 => Err(LOST_LINE_BREAKS.into()),
             Ok(parsed) => self.store(control, actor, parsed, None).await?,
@@ -143,10 +149,14 @@ impl Target {
 }
 
 /// In a list that has lost its line breaks, a comment after the first entry takes in all the others.
-fn is_one_long_line(file: &[u8]) -> bool {
+fn has_entries_in_comment(file: &[u8]) -> bool {
     let needs_lines = |text: &str| !text.trim_start_matches(['\u{feff}', ' ']).starts_with(['{', '[']);
-    file.len() > MAX_LONE_ENTRY_BYTES
-        && str::from_utf8(file).is_ok_and(|text| needs_lines(text) && !text.contains(['\n', '\r']))
+    let line = str::from_utf8(file).ok().filter(|text| needs_lines(text) && !text.contains(['\n', '\r']));
+    let Some((_, comment)) = line.and_then(|line| line.split_once(['#', ';'])) else { return false };
+    let mut numbers = comment.split(|c: char| !c.is_ascii_digit() && c != '.');
+    comment.len() > MAX_LONE_COMMENT_BYTES
+        || numbers.any(|number| number.split('.').filter(|part| !part.is_empty()).count() >= 4)
+        || ["::", "user:"].iter().any(|sign| comment.contains(sign))
 }
 
 async fn entries_of_others(db: &mut PgConnection, tenant: i64, list: i64) -> Result<u64> {
