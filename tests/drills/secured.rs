@@ -52,6 +52,14 @@ async fn both_stores_take_tls_and_passwords_and_wrong_ones_are_named() {
         let text = String::from_utf8_lossy(&report.stdout);
         assert!(!report.status.success() && text.contains("invalid peer certificate"), "{text}");
     }
+    for mode in ["", "sslmode=require&"] {
+        for (authority, is_refused) in [(&tls.authority, false), (&other_authority.authority, true)] {
+            let url = format!("{}?{mode}sslrootcert={authority}", postgres.url(&site.database));
+            let report = site.command(&["doctor", "--database-url", &url]).output().unwrap();
+            let text = String::from_utf8_lossy(&report.stdout);
+            assert_eq!(text.contains("invalid peer certificate"), is_refused, "{mode}: {text}");
+        }
+    }
 }
 
 #[tokio::test]

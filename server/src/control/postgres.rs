@@ -12,7 +12,7 @@ use crate::http::{Error, Result};
 use anyhow::Context;
 use sqlx::{
     ConnectOptions, Connection, PgConnection, PgPool, Row,
-    postgres::{PgConnectOptions, PgPoolOptions},
+    postgres::{PgConnectOptions, PgPoolOptions, PgSslMode},
 };
 use std::{io::ErrorKind, sync::Arc, time::Duration};
 use tokio::{
@@ -67,8 +67,19 @@ pub fn pool(url: &str) -> anyhow::Result<PgPool> {
             Box::pin(async { promptly(connection.ping()).await.map(|()| true) })
         });
     // PgBouncer refuses `extra_float_digits`, which does nothing for values that are sent in binary.
-    let options = options.application_name("tidegate").extra_float_digits(None);
+    let options = heeding_authority(options, url).application_name("tidegate").extra_float_digits(None);
     Ok(pool.connect_lazy_with(options.disable_statement_logging()))
+}
+
+/// Whoever names an authority wants certificates checked, but sqlx ignores it unless the mode says so too.
+/// Under `require`, libpq checks the authority and not the host's name.
+fn heeding_authority(options: PgConnectOptions, url: &str) -> PgConnectOptions {
+    let names_one = url::Url::parse(url).is_ok_and(|url| url.query_pairs().any(|(name, _)| name == "sslrootcert"));
+    match options.get_ssl_mode() {
+        PgSslMode::Prefer if names_one => options.ssl_mode(PgSslMode::VerifyFull),
+        PgSslMode::Require if names_one => options.ssl_mode(PgSslMode::VerifyCa),
+        _ => options,
+    }
 }
 
 async fn open(options: &PgConnectOptions) -> sqlx::Result<PgConnection> {
