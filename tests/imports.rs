@@ -154,3 +154,20 @@ async fn a_dry_run_stores_nothing_and_says_what_a_log_will_and_will_not_give() {
     assert_eq!(traffic(&tenant).await, before);
     assert_eq!(tenant.api.get("/imports").await.expect(200)["items"], json!([]));
 }
+
+#[tokio::test]
+async fn an_old_log_gives_the_same_advice_if_it_is_imported_before_the_rules_exist() {
+    let rules = "rules: [{name: api, key: [user], limit: 500, window: 1m}]";
+    let (early, late) = (Tenant::new("").await, Tenant::new(rules).await);
+    let mut log = AccessLog::default();
+    for (day, user) in (40..44).flat_map(|age| (0..80).map(move |user| (days_ago(age), user))) {
+        let line = format!("{day}T{:02}:{:02}:00Z,198.51.100.{user},GET,/,{user}\n", user % 24, user % 60);
+        log.0 += &line.repeat(1 + user % 7);
+    }
+    tokio::join!(upload(&early, "", &log), upload(&late, "", &log));
+    early.api.call("PUT", "/policy").body(rules).await.expect(200);
+    early.settle().await;
+    let advice = traffic(&early).await["advice"].take();
+    assert_ne!(advice, traffic(&Tenant::new(rules).await).await["advice"], "{}", traffic(&late).await);
+    assert_eq!(advice, traffic(&late).await["advice"]);
+}

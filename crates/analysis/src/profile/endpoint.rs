@@ -103,6 +103,13 @@ pub(crate) fn matching(endpoint: &str) -> Option<Match> {
     Some(Match { methods, paths: vec![path.parse().ok().filter(|_| has_a_word)?], ..Match::default() })
 }
 
+/// Whether the methods and paths of a match hold for an endpoint.
+pub(crate) fn is_within(endpoint: &str, conditions: &Match) -> bool {
+    let ((method, path), Match { methods, paths, .. }) = (parts(endpoint), conditions);
+    (methods.is_empty() || methods.iter().any(|own| own == method))
+        && (paths.is_empty() || paths.iter().any(|own| own.matches(path)))
+}
+
 pub(crate) fn is_post(endpoint: &str) -> bool {
     endpoint.starts_with("POST ")
 }

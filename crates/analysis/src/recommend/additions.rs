@@ -29,14 +29,7 @@ pub(super) fn candidates(policy: &Policy, callers: &Callers, days: &[&Day], with
     let names: HashSet<&str> = profiles().flat_map(|profile| &profile.endpoints).map(|own| own.name.as_str()).collect();
     // A pattern may cover more than the endpoint that it was made from: /docs/{id} covers /docs/search.
     let covered_by = |conditions: &Match| -> HashSet<&str> {
-        let start = conditions.paths[0].as_str().split(['{', '*']).next().unwrap_or_default().trim_end_matches('/');
-        let is_covered = |name: &&str| {
-            let (method, path) = endpoint::parts(name);
-            path.starts_with(start)
-                && conditions.methods.iter().all(|own| own == method)
-                && conditions.paths[0].matches(path)
-        };
-        names.iter().copied().filter(is_covered).collect()
+        names.iter().copied().filter(|name| endpoint::is_within(name, conditions)).collect()
     };
     let abused = requests_by_endpoint(callers.abusive_visits().map(|(_, _, visit)| visit.profile));
     let has_assets = profiles().any(|profile| profile.assets > 0);

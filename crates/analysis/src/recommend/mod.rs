@@ -7,6 +7,7 @@ mod additions;
 mod candidate;
 mod contest;
 mod effect;
+mod estimates;
 mod findings;
 mod fit;
 mod live;
@@ -90,7 +91,9 @@ struct Entry {
 
 impl Study {
     /// The samples will be of one caller in `one_in`.
-    pub fn new(rules: &Rules, evidence: &Evidence, one_in: u64) -> Self {
+    pub fn new(rules: &Rules, mut evidence: Evidence, one_in: u64) -> Self {
+        let estimated = evidence.estimate_missing_peaks(rules.policy());
+        let evidence = &evidence;
         let (policy, fit) = (rules.policy(), Fit::new(rules, evidence, &evidence.days));
         let mut contest = match &evidence.holdout {
             Holdout::After { later } => {
@@ -119,6 +122,13 @@ impl Study {
         let (abusers, abuse) = findings::abusers(&fit.callers);
         let mut notes = Vec::from_iter((!evidence.days.is_empty()).then_some(abuse));
         notes.extend(findings::notes(&fit.callers, fit.ordinary_callers()));
+        notes.extend((!estimated.is_empty()).then(|| {
+            format!(
+                "Some days were recorded before these rules existed, so the demand under them is an upper estimate: {}. \
+                 Redo the import of a log to measure it.",
+                estimated.join(", ")
+            )
+        }));
         let proxies = fit.callers.proxies.in_words().map(|whose| {
             format!(
                 "{whose}, and not from clients. List those addresses under trusted_proxies, and see that X-Forwarded-For \

@@ -132,7 +132,7 @@ impl Suggester {
             is_first_policy: true,
             ..Evidence::default()
         };
-        let mut study = Study::new(&Rules::new(base.clone()), &evidence, 1);
+        let mut study = Study::new(&Rules::new(base.clone()), evidence, 1);
         self.spool.read_from(cut.map_or(0, |cut| cut.samples), |sample| study.see(sample))?;
 
         let (advice, _) = study.finish();

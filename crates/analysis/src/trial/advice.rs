@@ -71,7 +71,7 @@ pub fn advise(rules: &Rules, samples: &[Sample], known: Evidence) -> Recommendat
     let (earlier, later) = days.split_at(days.len() - Holdout::most_days(days.len()));
     let holdout =
         if earlier.is_empty() { Holdout::None } else { Holdout::Within { earlier: earlier.iter().collect() } };
-    let mut study = Study::new(rules, &Evidence { days: days.iter().collect(), holdout, peaks, ..known }, 1);
+    let mut study = Study::new(rules, Evidence { days: days.iter().collect(), holdout, peaks, ..known }, 1);
     samples.iter().filter(|sample| sample.at / DAY >= later[0].number).for_each(|sample| study.see(sample));
     study.finish().0
 }

@@ -100,7 +100,7 @@ pub(super) async fn advise(
     let rules = in_place_of(&live.rules, policy.clone());
     let study = block(move || {
         let holdout = holdout(&days, &later, tested);
-        Study::new(&rules, &Evidence { days: days.iter().collect(), holdout, ..known }, one_in)
+        Study::new(&rules, Evidence { days: days.iter().collect(), holdout, ..known }, one_in)
     });
     let study = recording.fold(db, &live.rules, study.await?, Study::see).await?;
     let (mut recommendations, outgrowing) = block(|| study.finish()).await?;
