@@ -44,8 +44,9 @@ http:
       headers:
         customRequestHeaders: {X-Tidegate-Key: "${CHECK_KEY}"}
 
+    # The attempts outlast the health check's interval, so a request that finds the last limiter gone gets no 502.
     tidegate-retry:
-      retry: {attempts: 3}
+      retry: {attempts: 10, initialInterval: 100ms}
 
   services:
     backend:
