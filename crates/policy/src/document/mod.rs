@@ -194,28 +194,32 @@ pub struct IdentityHeaders {
 }
 
 impl IdentityHeaders {
-    /// Whether the user's header is named like a credential, as `x-api-key` is and `x-api-key-id` is not.
     pub fn user_is_secret(&self) -> bool {
-        const ENDINGS: [&str; 14] = [
-            "key",
-            "token",
-            "secret",
-            "password",
-            "credential",
-            "credentials",
-            "auth",
-            "authorization",
-            "authentication",
-            "cookie",
-            "session",
-            "sessionid",
-            "jwt",
-            "assertion",
-        ];
-        let name = self.user.as_deref().unwrap_or_default().replace(['-', '_'], "");
-        let name = name.trim_end_matches(|c: char| c.is_ascii_digit());
-        ENDINGS.iter().any(|ending| name.ends_with(ending))
+        self.user.as_deref().is_some_and(is_credential_header)
     }
+}
+
+/// Whether a header is named like a credential, as `x-api-key` is and `x-api-key-id` is not.
+pub(crate) fn is_credential_header(name: &str) -> bool {
+    const ENDINGS: [&str; 14] = [
+        "key",
+        "token",
+        "secret",
+        "password",
+        "credential",
+        "credentials",
+        "auth",
+        "authorization",
+        "authentication",
+        "cookie",
+        "session",
+        "sessionid",
+        "jwt",
+        "assertion",
+    ];
+    let name = name.replace(['-', '_'], "");
+    let name = name.trim_end_matches(|c: char| c.is_ascii_digit());
+    ENDINGS.iter().any(|ending| name.ends_with(ending))
 }
 
 /// Tokens that identify a user. Exactly one of `jwks_url`, `public_key` and `secret` verifies them.

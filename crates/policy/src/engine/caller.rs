@@ -41,6 +41,10 @@ impl UserId<'_> {
         write!(&mut name[..], "key-{digest:016x}").expect("the name has just this length");
         Self::Pseudonym(name)
     }
+
+    fn is_pseudonym(text: &str) -> bool {
+        text.strip_prefix("key-").is_some_and(|rest| rest.len() == 16 && rest.bytes().all(|b| b.is_ascii_hexdigit()))
+    }
 }
 
 impl Deref for UserId<'_> {
@@ -115,7 +119,9 @@ fn user<'a>(rules: &Rules, request: &Request<'a>) -> (Option<UserId<'a>>, Option
     let header = rules.policy.identity_headers.user.as_deref().filter(|_| vouched.is_none());
     match header.and_then(|name| Some((name, request.header(name)?))) {
         Some((name, secret)) if rules.user_is_secret => {
-            (Some(UserId::for_secret(rules, &normalize_header(name, secret))), Some(secret))
+            // Every viewer sees pseudonyms, so sending one as the key must not earn its lists and overrides.
+            let as_sent = Some(secret).filter(|secret| !UserId::is_pseudonym(secret));
+            (Some(UserId::for_secret(rules, &normalize_header(name, secret))), as_sent)
         }
         Some((_, id)) => (Some(UserId::Given(id)), None),
         None => (vouched.map(UserId::Given), None),

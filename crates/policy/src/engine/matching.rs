@@ -39,12 +39,13 @@ pub(super) struct Seen<'r, 'a> {
 
 impl<'r, 'a> Seen<'r, 'a> {
     pub fn new(rules: &'r Rules, request: &'r Request<'a>) -> Self {
+        let who = Identified::new(rules, request);
         Self {
             rules,
             request,
-            who: Identified::new(rules, request),
             paths: Variants::of(rules, request.path),
-            preflight_for: request.announced_method(),
+            preflight_for: rules.announced_method(request, &who.caller),
+            who,
             host: request.host.or_else(|| request.header("host")).and_then(normal_host),
         }
     }

@@ -3,24 +3,21 @@
 //! That preflight must spend none of the request's quota, and must pass when the quota is spent, or the page could
 //! never read the refusal. So it meets the rules of the request that it announces, on counters of its own.
 
-use super::{Request, Rules, matching::Seen};
-use crate::{algorithm::Meter, *};
+use super::{Caller, Request, Rules, matching::Seen};
+use crate::{algorithm::Meter, document::is_credential_header, *};
 use foldhash::HashMap;
+use std::collections::BTreeSet;
 
 /// Preflights that pass beyond twice the limit, so that a page can go on reading refusals under a small one.
 const SPARE: u64 = 60;
 
-impl<'a> Request<'a> {
-    /// The method that this request asks about, if it is a preflight. Browsers send those without credentials or body.
-    pub(super) fn announced_method(&self) -> Option<&'a str> {
-        if self.preflight_for.is_some() || self.method != "OPTIONS" {
-            return self.preflight_for;
-        }
-        let has = |name: &str| self.header(name).is_some();
-        let is_bare = !["authorization", "cookie", "content-type", "transfer-encoding"].into_iter().any(has)
-            && self.header("content-length").is_none_or(|length| length == "0");
-        self.header("access-control-request-method").filter(|_| is_bare && has("origin"))
-    }
+/// The headers that no preflight has: those of a body or of any credentials, and the keys that this policy counts by.
+pub(super) fn foreign_headers(policy: &Policy) -> BTreeSet<String> {
+    let keys = policy.rules.iter().flat_map(|rule| &rule.key).filter_map(|part| match part {
+        KeyPart::Header(name) if is_credential_header(name) => Some(name.as_str()),
+        _ => None,
+    });
+    ["authorization", "cookie", "content-type", "transfer-encoding"].into_iter().chain(keys).map(String::from).collect()
 }
 
 impl Seen<'_, '_> {
@@ -41,6 +38,18 @@ impl Seen<'_, '_> {
 }
 
 impl Rules {
+    /// The method that a request asks about, if it is a preflight. Browsers send those without credentials or body.
+    pub(super) fn announced_method<'a>(&self, request: &Request<'a>, caller: &Caller) -> Option<&'a str> {
+        if request.preflight_for.is_some() || request.method != "OPTIONS" {
+            return request.preflight_for;
+        }
+        let has = |name: &str| request.header(name).is_some();
+        let is_bare = caller.user.is_none()
+            && !self.foreign_to_preflights.iter().any(|name| has(name))
+            && request.header("content-length").is_none_or(|length| length == "0");
+        request.header("access-control-request-method").filter(|_| is_bare && has("origin"))
+    }
+
     /// For each rule, the most that the sender of a preflight may be allowed in its window. A preflight is anonymous,
     /// so its request may be in any tier, or go to an earlier rule of the layer that asks who is calling.
     pub(super) fn highest_limits(&self) -> Vec<u64> {

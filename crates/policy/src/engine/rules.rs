@@ -1,13 +1,13 @@
 //! A policy, compiled: indexed, with its limits worked out for each tier.
 
-use super::{CallerSet, Imports, Overrides, PathIndex, Recorded, masking::NotedPatterns};
+use super::{CallerSet, Imports, Overrides, PathIndex, Recorded, masking::NotedPatterns, preflight::foreign_headers};
 use crate::{
     algorithm::{Meter, Period, Zone},
     *,
 };
 use foldhash::HashMap;
 use siphasher::sip128::SipHasher13;
-use std::{net::IpAddr, sync::Arc};
+use std::{collections::BTreeSet, net::IpAddr, sync::Arc};
 
 /// What shapes a tenant's decisions besides its policy.
 #[derive(Clone, Debug, Default)]
@@ -35,6 +35,7 @@ pub struct Rules {
     pub(super) noted: NotedPatterns,
     /// The header that names the user holds a credential.
     pub(super) user_is_secret: bool,
+    pub(super) foreign_to_preflights: BTreeSet<String>,
     proxies: Vec<Arc<CallerSet>>,
     tiers: Vec<Tier>,
     zone: Zone,
@@ -69,6 +70,7 @@ impl Rules {
             proxies,
             recorded: Recorded::by(&policy.rules, &policy.lists),
             user_is_secret: policy.identity_headers.user_is_secret(),
+            foreign_to_preflights: foreign_headers(&policy),
             tiers: policy.all_tiers(),
             zone: Zone::named(policy.timezone.as_deref()),
             compiled: Vec::new(),

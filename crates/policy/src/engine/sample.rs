@@ -133,7 +133,7 @@ impl Rules {
         if let Some(Agent { name, is_monitor }) = request.header("user-agent").and_then(Agent::named_in) {
             attributes.push((if is_monitor { MONITOR } else { CRAWLER }.into(), name.to_owned().into()));
         }
-        let announced = request.announced_method().map(|method| self.bounded(method).into_owned());
+        let announced = self.announced_method(request, caller).map(|method| self.bounded(method).into_owned());
         attributes.extend(announced.map(|method| (PREFLIGHT_FOR.into(), method.into())));
         let limited = verdict.quota.filter(|_| verdict.outcome == Outcome::Limited);
         Sample {

@@ -160,3 +160,14 @@ fn a_user_who_is_known_by_a_secret_gets_a_pseudonym_and_lists_may_name_either() 
     }
     assert_eq!(["x-user", "x-api-key-id", "x-keycloak-user", "x-auth-request-email"].map(user), ["k1"; 4]);
 }
+
+#[test]
+fn a_pseudonym_does_not_work_as_the_key() {
+    let base = "identity_headers: {user: x-api-key}\nrules: [{name: shut, key: [ip], limit: 0, window: 1m}]";
+    let real = fields("x-api-key: k1");
+    let real = Request { headers: &real, ..get("/") };
+    let name = Site::new(base).rules.sample_undecided(&real).user.unwrap();
+    let mut site = Site::new(&format!("{base}\nlists: [{{name: ours, action: allow, entries: ['user:{name}']}}]"));
+    let posing = [("x-api-key".into(), name.as_str().into())];
+    assert_eq!([site.ask(real), site.ask(Request { headers: &posing, ..get("/") })], [Allowed, Limited]);
+}

@@ -45,6 +45,21 @@ fn a_request_that_no_browser_would_send_is_an_ordinary_one() {
 }
 
 #[test]
+fn a_key_or_a_user_gets_no_second_quota_by_posing_as_a_preflight() {
+    let policy = "identity_headers: {user: x-user}
+rules: [{name: a, key: ['header:x-api-key', 'header:x-real-ip'], limit: 10, window: 1m}]";
+    for (more, due) in [
+        ("x-api-key: k", "a=10"),
+        ("x-user: u1", "a=10"),
+        // Proxies add such headers to true preflights.
+        ("x-real-ip: 198.51.100.7", "a=80"),
+        ("x-tidegate-key: k", "a=80"),
+    ] {
+        assert_eq!(limits(policy, &format!("{ASKING}\n{more}")), due, "{more}");
+    }
+}
+
+#[test]
 fn it_passes_a_spent_quota_a_penalty_and_a_challenge() {
     let mut site = Site::new(
         "lists: [{name: doubtful, action: challenge, entries: [198.51.100.7]}]
