@@ -2,14 +2,13 @@
 
 use crate::{
     Decision, Limiter, Refusal, Tenant,
-    budget::{self, Shortage},
+    budget::{self, Shortage, Source},
     challenge::Unsolved,
     desks::Desks,
     response::Cors,
     store::{Batcher, Link, StoreError},
     traffic::Decided,
 };
-use ipnet::IpNet;
 use policy::{
     Micros, OnStoreFailure, Outcome, Plan, Request, Verdict,
     algorithm::{Charge, Readings},
@@ -67,7 +66,7 @@ impl Lane {
                 (Verdict { outcome: Outcome::Unavailable, ..Verdict::default() }, false)
             }
             Ok(readings) => (settle(&plan, Some(&readings)), false),
-            Err(error) => Box::pin(self.after_failure(&tenant, &plan, caller.network, request.now, error)).await,
+            Err(error) => Box::pin(self.after_failure(&tenant, &plan, Source::of(&caller), request.now, error)).await,
         };
 
         // A peek is a question, not traffic.
@@ -129,7 +128,7 @@ impl Lane {
         &self,
         tenant: &Arc<Tenant>,
         plan: &Plan,
-        source: IpNet,
+        source: Source,
         now: Micros,
         error: StoreError,
     ) -> Judged {

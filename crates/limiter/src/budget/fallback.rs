@@ -1,9 +1,8 @@
 //! Counters in this process, for rules that go on locally while Redis fails. Their room is shared out as Redis's is.
 
-use super::{COUNTER_BYTES, Ceilings, Claim, Claimant, Shares, Shortage, shortage};
+use super::{COUNTER_BYTES, Ceilings, Claim, Claimant, Shares, Shortage, Source, shortage};
 use crate::{Tenant, snapshot::TenantId, store::Memory};
 use foldhash::HashMap;
-use ipnet::IpNet;
 use policy::{
     MemoryStore, Micros,
     algorithm::{Charge, Op, Reading, Readings},
@@ -27,7 +26,7 @@ impl Fallback {
         &mut self,
         tenant: &Tenant,
         charge: &Charge,
-        source: IpNet,
+        source: Source,
         claimant: impl FnOnce(&[u64]) -> Claimant,
         now: Micros,
     ) -> Result<Readings, Shortage> {
@@ -78,7 +77,8 @@ fn a_flood_leaves_room_for_other_sources_and_tenants() {
     let mut fallback = Fallback::new(1_000);
     let mut ask = |tenant: &Tenant, address: [u8; 4], user: &str| {
         let request = Request { user: Some(user), ..Request::new("GET", "/", address.into(), 1) };
-        fallback.run(tenant, &plan(&tenant.rules, &request).charge, request.peer.into(), |_| Claimant::Newcomer, 1)
+        let source = Source { network: request.peer.into(), is_proxy: false };
+        fallback.run(tenant, &plan(&tenant.rules, &request).charge, source, |_| Claimant::Newcomer, 1)
     };
     let admitted = (0..2_000).filter(|nth| ask(&flooded, [203, 0, 113, 9], &nth.to_string()).is_ok()).count();
     assert!((333..345).contains(&admitted), "{admitted}");

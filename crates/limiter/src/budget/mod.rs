@@ -9,7 +9,7 @@ mod fallback;
 mod shares;
 
 pub(crate) use fallback::Fallback;
-pub(crate) use shares::{Claim, Claimant, Shares};
+pub(crate) use shares::{Claim, Claimant, Shares, Source};
 
 use crate::{
     Lane, Tenant,
@@ -116,7 +116,7 @@ impl Lane {
         &self,
         tenant: &Arc<Tenant>,
         plan: &Plan,
-        source: IpNet,
+        source: Source,
         growth: &[u64],
     ) -> Result<Result<Readings, Shortage>, StoreError> {
         if self.memory(tenant).is_some_and(Memory::is_full) {

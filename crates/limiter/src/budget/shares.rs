@@ -12,7 +12,8 @@ use ipnet::IpNet;
 use parking_lot::Mutex;
 use policy::{
     Micros, SECOND,
-    algorithm::{Charge, CounterId},
+    algorithm::{Charge, CounterId, Meter},
+    engine::Caller,
 };
 use smallvec::SmallVec;
 use std::cmp::Reverse;
@@ -20,6 +21,7 @@ use std::cmp::Reverse;
 /// A source is an address and each of these networks around it: the prefix in IPv4, that in IPv6,
 /// and by how much the reserve is divided to give its share.
 const LEVELS: [(u8, u8, u64); 4] = [(32, 128, 32), (24, 48, 8), (16, 32, 4), (8, 16, 2)];
+const PROXY_LEVEL: (u8, u8, u64) = (32, 128, 2);
 /// For each tenant. Past it, the lighter half is forgotten.
 const MAX_ACCOUNTS: usize = 16_384;
 /// For each tenant, and for a whole heartbeat.
@@ -34,9 +36,23 @@ pub(crate) enum Claimant {
     Login,
 }
 
+/// Where a request came from.
+#[derive(Clone, Copy)]
+pub(crate) struct Source {
+    pub network: IpNet,
+    /// It is a trusted proxy that named no client, and so stands for many.
+    pub is_proxy: bool,
+}
+
+impl Source {
+    pub fn of(caller: &Caller) -> Self {
+        Self { network: caller.network, is_proxy: caller.is_proxy }
+    }
+}
+
 /// The room that one request needs.
 pub(crate) struct Claim {
-    source: IpNet,
+    source: Source,
     claimant: Claimant,
     needs: SmallVec<[Need; 4]>,
 }
@@ -48,31 +64,35 @@ struct Need {
     until: Micros,
 }
 
-impl Need {
-    fn new(new_counter: Option<CounterId>, bytes: u64, lifetime: Micros, now: Micros) -> Self {
-        // Rounded up, which keeps an account short.
-        Self { new_counter, bytes, until: (now + lifetime).next_multiple_of((lifetime / 4).max(SECOND)) }
-    }
+/// Rounded up, which keeps an account short.
+fn end_of(lifetime: Micros, now: Micros) -> Micros {
+    (now + lifetime).next_multiple_of((lifetime / 4).max(SECOND))
 }
 
 impl Claim {
-    pub fn for_charge(source: IpNet, claimant: Claimant, charge: &Charge, growth: &[u64], now: Micros) -> Self {
+    pub fn for_charge(source: Source, claimant: Claimant, charge: &Charge, growth: &[u64], now: Micros) -> Self {
         let needs = charge.ops.iter().zip(growth).filter(|(_, bytes)| **bytes > 0).map(|(op, bytes)| {
-            let lifetime = op.meter.window_seconds(now) * SECOND;
-            Need::new((*bytes == COUNTER_BYTES).then_some(op.counter), *bytes, lifetime, now)
+            let until = match op.meter {
+                Meter::Fixed { period, .. } => period.around(now).end,
+                Meter::Sliding { window, .. } | Meter::Bucket { window, .. } => end_of(window, now),
+            };
+            Need { new_counter: (*bytes == COUNTER_BYTES).then_some(op.counter), bytes: *bytes, until }
         });
         Self { source, claimant, needs: needs.collect() }
     }
 
-    pub fn for_login(source: IpNet, bytes: u64, lifetime: Micros, now: Micros) -> Self {
-        Self { source, claimant: Claimant::Login, needs: [Need::new(None, bytes, lifetime, now)].into_iter().collect() }
+    pub fn for_login(source: Source, bytes: u64, lifetime: Micros, now: Micros) -> Self {
+        let need = Need { new_counter: None, bytes, until: end_of(lifetime, now) };
+        Self { source, claimant: Claimant::Login, needs: [need].into_iter().collect() }
     }
 
-    /// The narrowest first.
+    /// The narrowest first. A proxy has one of its own, with the widest share.
     fn accounts(&self) -> impl Iterator<Item = AccountId> {
-        LEVELS.into_iter().map(|(v4, v6, divisor)| {
-            let prefix = self.source.prefix_len().min(if self.source.addr().is_ipv4() { v4 } else { v6 });
-            (IpNet::new_assert(self.source.addr(), prefix).trunc(), divisor, self.claimant)
+        let Source { network, is_proxy } = self.source;
+        let levels: &[_] = if is_proxy { &[PROXY_LEVEL] } else { &LEVELS };
+        levels.iter().map(move |&(v4, v6, divisor)| {
+            let prefix = network.prefix_len().min(if network.addr().is_ipv4() { v4 } else { v6 });
+            (IpNet::new_assert(network.addr(), prefix).trunc(), divisor, self.claimant)
         })
     }
 }

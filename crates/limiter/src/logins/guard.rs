@@ -7,7 +7,7 @@ use super::{
 };
 use crate::{
     Lane, Tenant,
-    budget::{Claim, Claimant},
+    budget::{Claim, Claimant, Source},
     challenge::{Challenger, Solution, Unsolved},
     store::StoreError,
     traffic::LoginEvent,
@@ -147,7 +147,7 @@ impl<'a> Guard<'a> {
         let (shared, window) = (&self.lane.limiter().0, span(self.trail.login.window));
         // The half of the budget in which strangers are challenged is shared out like the counters' reserve.
         let reserve = self.lane.login_budget(self.tenant) / 2 / shared.limiters();
-        let mut claim = Claim::for_login(self.caller.network, ATTEMPT_BYTES, window, self.now);
+        let mut claim = Claim::for_login(Source::of(&self.caller), ATTEMPT_BYTES, window, self.now);
         let culprit = shared.shares.culprit(self.tenant, &claim, reserve, self.now);
         let (word, number): (String, u64) = call.with("past_share", culprit.is_some()).run(&CHECK).await?;
         match &*word {
@@ -198,7 +198,7 @@ impl<'a> Guard<'a> {
         let op = Op { counter, meter, cost: 1, role: Role::Enforce, sentence: None };
         let charge = Charge { ops: [op].into_iter().collect(), peek: false };
         let counted =
-            shared.fallback.lock().run(self.tenant, &charge, self.caller.network, |_| Claimant::Login, self.now);
+            shared.fallback.lock().run(self.tenant, &charge, Source::of(&self.caller), |_| Claimant::Login, self.now);
         match counted.map(|readings| readings.each[0]) {
             Ok(reading) if reading.left > 0 => Standing::Allowed,
             Ok(reading) => Standing::Locked(reading.after),

@@ -113,6 +113,38 @@ async fn a_flood_of_paths_or_of_a_networks_addresses_leaves_room_for_others() {
 }
 
 #[tokio::test]
+async fn a_proxy_that_names_no_client_has_a_wide_share_and_no_more() {
+    let rules = "rules: [{name: api, key: [path], limit: 5, window: 1d}]";
+    let shop = Shop::with(&format!("trusted_proxies: [198.51.100.7]\n{rules}")).await;
+    assert_eq!(shop.flood(|_| FLOODER.into()).await, Limited);
+    let mut served = 0;
+    while shop.ask(HOME, &format!("customer-{served}")).await == Allowed {
+        served += 1;
+    }
+    assert_eq!(served, BUDGET / 16 * 3 / 2 / 160 + 1);
+    assert_eq!(shop.ask([198, 51, 100, 8], "next-door").await, Allowed);
+}
+
+#[tokio::test]
+async fn a_share_refills_when_its_fixed_windows_end() {
+    let shop = Shop::with(
+        "rules:
+          - {name: lasting, match: {paths: ['/made-up-*']}, key: [path], limit: 5, window: 30d}
+          - {name: hourly, match: {paths: ['/customer-*']}, key: [path], limit: 5, window: 1h, algorithm: fixed_window}",
+    )
+    .await;
+    assert_eq!(shop.flood(|_| FLOODER.into()).await, Limited);
+    for second in [3_599.0, 3_600.0] {
+        shop.rig.at(second);
+        let mut served = 0;
+        while shop.ask(HOME, &format!("customer-{second}-{served}")).await == Allowed {
+            served += 1;
+        }
+        assert_eq!(served, BUDGET / 16 * 3 / 32 / 160 + 1, "at {second}");
+    }
+}
+
+#[tokio::test]
 async fn a_source_cannot_fill_the_budget_by_making_its_logs_grow() {
     let shop = Shop::with("rules: [{name: api, key: [path], limit: 1000, window: 1d, algorithm: sliding_log}]").await;
     shop.ask(HOME, "old").await;
