@@ -180,6 +180,47 @@ fn a_doubtful_field_is_refused_by_name_until_the_user_vouches_for_it() {
 }
 
 #[test]
+fn fields_before_the_referer_hide_neither_the_agent_nor_forwarded_for() {
+    for extra in ["0.003", "rt=0.003 HIT -"] {
+        let log = format!(r#"192.0.2.10 - - {TIME} "POST /login HTTP/1.1" 401 5 {extra} "-" "curl" "198.51.100.7""#);
+        let (samples, _) = read(&log);
+        assert_is_the_request(&samples, &log);
+        assert!(has_agent(&samples[0], "curl"), "{log}");
+    }
+}
+
+#[test]
+fn a_caches_verdict_is_no_user_however_seldom_it_is_logged() {
+    for word in ["HIT", "BYPASS", "TLSv1.3"] {
+        let log = (combined("198.51.100.7 - -") + "\n").repeat(9) + &combined(&format!("198.51.100.7 - {word}"));
+        let (samples, summary) = read(&log);
+        assert!(samples.iter().all(|sample| sample.user.is_none()) && summary.skipped == 1, "{word}");
+    }
+}
+
+#[test]
+fn a_port_is_no_status() {
+    let error = refusal(&format!(r#"198.51.100.7 - - {TIME} "GET / HTTP/1.1" 443 200 5"#));
+    assert!(error.contains(r#""443" does not look like the status"#), "{error}");
+}
+
+#[test]
+fn envoys_host_is_not_taken_from_its_neighbours() {
+    let (id, upstream) = ("cc21d9b0-cf5c-432b-8c7e-98aeb7988cd2", "192.0.2.50:80");
+    let layouts =
+        [("-", ""), (r#"- via_upstream - "-""#, " shop 192.0.2.2:4000 192.0.2.2:80 198.51.100.7:5000 - default")];
+    for (flags, end) in layouts {
+        let line =
+            |[a, b, c]: [&str; 3]| format!(r#"{ENVOY} {flags} 0 5 3 2 "198.51.100.7" "curl" "{a}" "{b}" "{c}"{end}"#);
+        for host in ["shop.example", "shop:9080", "192.0.2.1:80"] {
+            assert_eq!(read(&line([id, host, upstream])).0[0].host.as_deref(), Some(host));
+        }
+        assert!(refusal(&line(["shop.example", id, upstream])).contains("does not look like the host"));
+        assert!(refusal(&line([id, upstream, "shop.example"])).contains("does not look like the upstream"));
+    }
+}
+
+#[test]
 fn a_log_of_which_only_a_part_fits_is_refused() {
     let forwarded_as_user = ["192.0.2.10 - -", "192.0.2.10 - 198.51.100.7"].map(combined).join("\n");
     let without_a_peer = ["-", "203.0.113.9"].map(|hops| format!(r#"{ENVOY} - 0 5 3 - "{hops}" "x" "id" "a" "-""#));
@@ -206,6 +247,10 @@ fn a_servers_own_format_is_taken_as_its_configuration_has_it() {
         (
             r#"LogFormat "%A %a %l %u %t \"%m %U%q %H\" %>s %D \"%{X-Forwarded-For}i\"" own"#,
             r#"192.0.2.50 192.0.2.10 - - [31/Jan/2026:12:00:00 +0000] "POST /login?a=1 HTTP/1.1" 401 31 "198.51.100.7""#,
+        ),
+        (
+            r#"%{c}a %a %t "%r" %s"#,
+            r#"192.0.2.50 198.51.100.7 [31/Jan/2026:12:00:00 +0000] "POST /login HTTP/1.1" 401"#,
         ),
         (
             r#"[%{%d.%m.%y %T}t.%{msec_frac}t %{%z}t]\t%h\t%r\t%s"#,

@@ -1,7 +1,8 @@
 //! The text layouts that are read without being told, in nginx's notation.
 //!
 //! No line may fit two of them with different results. Besides nginx's variables there are `$_` for a word, `$_number`,
-//! `$_text`, `$_address`, and `$_name` and `$_extra` for one or more words that are no address.
+//! `$_text`, `$_address`, `$_upstream`, `$_size` for a number and the unquoted fields after it, and `$_name` and `$_extra`
+//! for one or more words that are no address.
 //! [`Shape`](super::shape::Shape) says what each must look like.
 
 use super::Kind;
@@ -26,11 +27,11 @@ const fn layout(names: &'static str, variant: &'static str, start: &'static str,
 /// The common log, and what the combined log and nginx's packages add to it.
 const fn common(names: &'static str, variant: &'static str, start: &'static str) -> BuiltIn {
     let optional = r#" "$http_referer" "$http_user_agent" "$http_x_forwarded_for""#;
-    BuiltIn { optional, ..layout(names, variant, start, r#" [$time_local] "$request" $status $_number"#) }
+    BuiltIn { optional, ..layout(names, variant, start, r#" [$time_local] "$request" $status $_size"#) }
 }
 
 const fn istio(variant: &'static str, start: &'static str) -> BuiltIn {
-    let end = r#" $_number $_number $_number $_number "$http_x_forwarded_for" "$http_user_agent" "$_text" "$authority" "$_text" $_name $_address $_address $remote_addr:$_number $_name"#;
+    let end = r#" $_number $_number $_number $_number "$http_x_forwarded_for" "$http_user_agent" "$_text" "$authority" "$_upstream" $_name $_address $_address $remote_addr:$_number $_name"#;
     layout("istio", variant, start, end)
 }
 
@@ -52,7 +53,7 @@ pub(super) const LAYOUTS: [BuiltIn; 14] = [
         "envoy",
         "",
         r#"[$start_time] "$request" $status $_ $_number $_number $_number $_number"#,
-        r#" "$http_x_forwarded_for" "$http_user_agent" "$_text" "$authority""#,
+        r#" "$http_x_forwarded_for" "$http_user_agent" "$_text" "$authority" "$_upstream""#,
     ),
     istio("", r#"[$start_time] "$request" $status $_ $_ $_ "$_text""#),
     istio("of older releases", r#"[$start_time] "$request" $status $_ "$_text""#),

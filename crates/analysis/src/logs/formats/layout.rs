@@ -54,6 +54,8 @@ enum Extent {
     BeforePort,
     /// Before the next word that is an address or a dash.
     Extra,
+    /// Before the next quoted field, if there is one.
+    Unquoted,
     Rest,
 }
 
@@ -146,6 +148,7 @@ fn slots(template: &Template, names: &Names, is_built_in: bool) -> Vec<Slot> {
         let extent = match after.as_bytes() {
             [b'"', ..] if is_in_quotes => Extent::Quoted,
             _ if shape == Shape::Extra => Extent::Extra,
+            _ if shape == Shape::Size => Extent::Unquoted,
             [b':', ..] if matches!(shape, Shape::Address | Shape::Client) => Extent::BeforePort,
             [] if next.is_some() => Extent::Until("/".into()),
             [] if matches!(shape, Shape::Text | Shape::NoAddress) && !is_a_part => Extent::Rest,
@@ -175,6 +178,7 @@ impl Slot {
                 let words = text.split(' ').take_while(|word| *word != "-" && !holds_an_address(word));
                 words.map(|word| word.len() + 1).sum::<usize>().checked_sub(1)?
             }
+            Extent::Unquoted => text.as_bytes().windows(2).position(|pair| pair == b" \"").unwrap_or(text.len()),
             Extent::Rest => text.len(),
         };
         Some(text.split_at(end))

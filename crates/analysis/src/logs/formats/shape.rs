@@ -24,10 +24,16 @@ pub(super) enum Shape {
     /// The rest are for built-in layouts, where a field is only presumed.
     User,
     Site,
+    /// Envoy's host, which is often an address or a service's bare name.
+    Authority,
     Extra,
+    /// The response's, with any unquoted fields that follow it.
+    Size,
     /// Fields that are not read, but show that their neighbour is the client.
     OtherAddress,
     NoAddress,
+    /// Not read either. A name here is the host, out of its place.
+    Upstream,
     Referer,
     Agent,
     Hops,
@@ -54,6 +60,9 @@ impl Shape {
             ("remote_user", false) => Self::Name,
             ("remote_user", true) => Self::User,
             ("host", true) => Self::Site,
+            ("authority", true) => Self::Authority,
+            ("_upstream", true) => Self::Upstream,
+            ("_size", true) => Self::Size,
             ("_address", true) => Self::OtherAddress,
             ("_name", true) => Self::NoAddress,
             ("_extra", true) => Self::Extra,
@@ -78,7 +87,9 @@ impl Shape {
         match self {
             Self::Ident => "dash",
             Self::User => "user",
-            Self::Site => "host",
+            Self::Site | Self::Authority => "host",
+            Self::Upstream => "upstream",
+            Self::Status => "status",
             Self::Hops => "forwarded-for field",
             _ => "field",
         }
@@ -91,6 +102,9 @@ impl Shape {
             Self::Text | Self::List => Look::Right,
             Self::Word => right_if(!value.starts_with('"')),
             Self::Number => right_if(value.bytes().all(|b| b.is_ascii_digit() || b"+-.".contains(&b))),
+            Self::Size => Self::Number.look(value.split(' ').next().unwrap_or_default()),
+            // No server answers with it, but many log their port.
+            Self::Status if value == "443" => Look::Doubtful,
             Self::Status => right_if(matches!(
                 value.as_bytes(),
                 [b'1'..=b'5', b'0'..=b'9', b'0'..=b'9'] | [b'0', b'0', b'0'..=b'9'] | b"-" | b"0" | b"-1" | b""
@@ -102,10 +116,13 @@ impl Shape {
             _ if !is_given(value) => Look::Right,
             Self::OtherAddress => right_if(is_an_address(value)),
             Self::NoAddress => right_if(!holds_an_address(value)),
+            Self::Authority => doubtful_unless(!is_an_id(value) && !value.contains([' ', ',', '/'])),
+            Self::Upstream => doubtful_unless(value.contains('/') || !value.split(':').next().is_some_and(is_a_name)),
             Self::Ident if holds_an_address(value) => Look::Wrong,
             Self::Ident => Look::Doubtful,
             Self::Name => right_if(!has_leftovers(value)),
             Self::User if has_leftovers(value) || holds_an_address(value) || is_a_duration(value) => Look::Wrong,
+            Self::User if is_a_servers_word(value) => Look::Wrong,
             Self::User => doubtful_unless(!is_some_other_field(value)),
             Self::Referer => doubtful_unless(is_a_url(value) || value.starts_with('/') || !value.contains(['/', ' '])),
             Self::Agent => doubtful_unless(!is_a_url(value) && !is_an_address(value) && !is_a_duration(value)),
@@ -155,10 +172,18 @@ fn has_leftovers(user: &str) -> bool {
     user.contains(['[', '"']) || user.split(' ').any(|word| word == "-" || word.is_empty())
 }
 
+/// A cache's verdict or a TLS version. Most lines may have a dash for these, which must not vouch for the rest.
+fn is_a_servers_word(value: &str) -> bool {
+    matches!(value, "HIT" | "MISS" | "BYPASS" | "EXPIRED" | "STALE" | "UPDATING" | "REVALIDATED")
+        || value.starts_with("TLSv")
+}
+
+fn is_an_id(value: &str) -> bool {
+    value.len() >= 32 && value.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-')
+}
+
 /// What people log in the user's place: a host, a scheme, a port, a request's id, or several fields.
 fn is_some_other_field(value: &str) -> bool {
-    let is_an_id = value.len() >= 32 && value.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-');
-    let is_a_setting =
-        matches!(value, "http" | "https" | "80" | "443" | "8080" | "HIT" | "MISS") || value.starts_with("TLSv");
-    is_a_site(value) || is_an_id || is_a_setting || value.contains([' ', '='])
+    let is_a_setting = matches!(value, "http" | "https" | "80" | "443" | "8080");
+    is_a_site(value) || is_an_id(value) || is_a_setting || value.contains([' ', '='])
 }

@@ -131,6 +131,8 @@ impl Template {
 fn apache_variable(letter: char, argument: &str) -> String {
     let named = |kind| format!("{kind}_{}", argument.to_ascii_lowercase().replace('-', "_"));
     let name = match letter {
+        // The connection's peer. Behind mod_remoteip that is the proxy, so a plain `%a` counts for more.
+        'a' if argument == "c" => "remote_host",
         'a' => "remote_addr",
         'h' => "remote_host",
         'l' => "_ident",
