@@ -143,7 +143,7 @@ async fn while_redis_stalls_checks_fail_closed_and_edits_are_kept_for_later() {
     let paused = Paused::redis(&installation);
     let outage = tenant.check(json!({})).await;
     assert_eq!((&outage.expect(503)["outcome"], outage.header("retry-after")), (&json!("unavailable"), "1"));
-    tenant.api.call("PUT", "/policy").body(TWO_AN_HOUR.replace('2', "7")).await.expect(200);
+    tenant.api.call("PUT", "/policy").body(TWO_AN_HOUR.replace('2', "7")).await.expect(202);
     drop(paused);
 
     tenant.settle().await;

@@ -187,11 +187,7 @@ async fn a_scanner_grows_neither_the_routes_nor_the_metrics() {
 }
 
 /// Waits until the limiter has sent every count, and returns the stream's entries.
-async fn sent_batches(
-    redis: &mut redis::Connection,
-    limiter: &Client,
-    decided: i64,
-) -> Vec<(String, (String, Vec<u8>))> {
+async fn sent_batches(redis: &mut redis::Connection, limiter: &Client, decided: i64) -> Vec<(String, Vec<Vec<u8>>)> {
     let packed = async || {
         limiter.with_key(OPERATOR_KEY).get("/metrics").await.text.contains(&format!("\"allowed\"}} {decided}\n"))
     };
