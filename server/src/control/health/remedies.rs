@@ -43,7 +43,7 @@ pub(super) fn remedy(condition: Condition) -> &'static str {
             "Block the source, add limiters and shards, or let fewer rules apply to one request. Other tenants have their own queues."
         }
         OverBudget => {
-            "After a flood, block its source and prune the counters: in the tenant's settings, or by `POST /tenants/{tenant}/counters/prune`. If the callers are real, raise `counter_budget_mib`, and `maxmemory` to at least twice that."
+            "After a flood, block its source and prune the counters: in the tenant's settings, or by `POST /tenants/{tenant}/counters/prune`. If the callers are real, raise `counter_budget_mib`, and `maxmemory` to at least three times that."
         }
         UnknownKeys => {
             "Look for an app with a revoked key, or close the limiters' port to strangers. Such calls cost no memory."
