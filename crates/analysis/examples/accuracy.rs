@@ -33,10 +33,9 @@ fn main() -> Result<(), std::num::ParseIntError> {
 fn summarise(world: &str, way: &str, scores: Vec<Score>) {
     let percent = |part: u64, whole: u64| 100.0 * part as f64 / whole as f64;
     let refused = scores.iter().map(|score| percent(score.ordinary_refused, score.ordinary_callers));
-    let stopped = scores.iter().map(|score| percent(score.abusive_refused, score.abusive_requests));
-    println!(
-        "  {world:<13}{way:<8} good callers refused: at most {:.2}%; abusive requests refused: at least {:.1}%",
-        refused.fold(f64::NAN, f64::max),
-        stopped.fold(f64::NAN, f64::min)
-    );
+    let abused = scores.iter().filter(|score| score.abusive_requests > 0);
+    let stopped = abused.map(|score| percent(score.abusive_refused, score.abusive_requests));
+    let stopped = stopped.reduce(f64::min).map_or("there were none".into(), |least| format!("at least {least:.1}%"));
+    let refused = refused.fold(0.0, f64::max);
+    println!("  {world:<13}{way:<8} good callers refused: at most {refused:.2}%; abusive requests refused: {stopped}");
 }

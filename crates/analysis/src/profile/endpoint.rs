@@ -15,9 +15,11 @@ const MAX_SEGMENTS: usize = 8;
 const MAX_WORD_BYTES: usize = 24;
 
 const CREDENTIAL_WORDS: &str =
-    "2fa administrator auth mfa oauth oauth2 otp password recover register reset session sessions totp verify xmlrpc";
+    "2fa auth mfa oauth oauth2 otp password recover register reset session sessions totp verify xmlrpc";
 /// These tell even inside a word, as in `userLogin` or `tokens`.
 const CREDENTIAL_STEMS: [&str; 8] = ["authenticat", "authoriz", "login", "logon", "passw", "signin", "signup", "token"];
+/// Joomla's form. What lies below it is not for signing in.
+const CREDENTIAL_ENDINGS: [&str; 2] = ["/administrator", "/administrator/index.php"];
 const FORM_STEMS: [&str; 9] =
     ["comment", "contact", "enquir", "feedback", "guestbook", "inquir", "newsletter", "subscribe", "trackback"];
 
@@ -140,6 +142,7 @@ fn takes_credentials(text: &str) -> bool {
     // A stem must not arise inside a pair, as `login` does in `blog/index`.
     words.iter().any(|word| is_known(word) || CREDENTIAL_STEMS.iter().any(|stem| word.contains(stem)))
         || words.windows(2).any(|pair| is_known(&pair.concat()))
+        || CREDENTIAL_ENDINGS.iter().any(|ending| text.ends_with(ending))
 }
 
 #[cfg(test)]
@@ -148,9 +151,13 @@ mod tests {
 
     #[test]
     fn sign_in_is_recognised_however_it_is_spelled() {
-        let paths = ["/authentication", "logins", "/v1/userLogin", "/v1/tokens", "/sign-in", "/auth"];
+        let paths = ["/authentication", "logins", "/v1/userLogin", "/v1/tokens", "/sign-in", "/auth", "/administrator"];
         assert!(paths.into_iter().all(takes_credentials));
-        assert!(!["/authors", "/catalog/items", "/presets", "/blog/index"].into_iter().any(takes_credentials));
+        assert!(
+            !["/authors", "/catalog/items", "/presets", "/blog/index", "/administrator/upload.php"]
+                .into_iter()
+                .any(takes_credentials)
+        );
     }
 
     #[test]

@@ -134,6 +134,9 @@ impl Candidate {
             let borrowed = next.unwrap_or_else(|| self.tiers.iter().map(need).fold(0.0, f64::max));
             let own = if tier.ordinary.callers() < FEWEST_CALLERS { need(tier).max(borrowed) } else { need(tier) };
             let declared = tier.declared.iter().filter(|_| spare_declared).map(|load| load.peak).max().unwrap_or(0);
+            // A handful that are unlike the rest, such as one office, vary more than a crowd's heaviest does.
+            let is_a_handful = (1..FEWEST_CALLERS).contains(&tier.ordinary.callers()) && !self.is_for_a_form();
+            let callers = if is_a_handful { tier.ordinary.callers() } else { callers };
             let wanted = (own * headroom.max(least_headroom(callers))).max(declared as f64 * headroom.min(1.5));
             let limit = rounded_up(wanted).max(self.least_limit()).max(floor);
             // Tiers above the abuse keep their lead.

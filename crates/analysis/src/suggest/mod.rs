@@ -11,13 +11,15 @@ use crate::{
 };
 use api::Recommendations;
 use forwarding::Forwarding;
-use policy::{Micros, Mode, Multiplier, Policy, Proxy, Rules, Sample, Tier};
+use policy::{Micros, Mode, Policy, Proxy, Rules, Sample, Tier};
 use spool::Spool;
 use std::io;
 
 /// So many samples show whether a log's peers are proxies.
 const FIRST_SAMPLES: usize = 2_000;
 const MOST_TIERS: usize = 10;
+/// A log does not rank its tiers, so any other is taken for a better one.
+const UNPAID_TIERS: [&str; 5] = ["basic", "free", "guest", "starter", "trial"];
 /// Fewer requests than this are not split into some to fit on and some to test on.
 const FEWEST_TO_FIT_ON: u64 = 500;
 
@@ -86,7 +88,10 @@ impl Suggester {
     fn admits(&mut self, name: &str) -> bool {
         let is_known = self.tiers.iter().any(|tier| tier.name == name);
         let is_added = !is_known && self.tiers.len() < MOST_TIERS;
-        self.tiers.extend(is_added.then(|| Tier { name: name.into(), multiplier: Multiplier::ONE }));
+        self.tiers.extend(is_added.then(|| {
+            let multiplier = if UNPAID_TIERS.contains(&name) { "1" } else { "2" };
+            Tier { name: name.into(), multiplier: multiplier.parse().expect("it is a number") }
+        }));
         is_known || is_added
     }
 

@@ -15,7 +15,7 @@ pub use worlds::WORLDS;
 use crate::DAY;
 use policy::Micros;
 
-pub const FIRST_UNSEEN_SEED: u64 = 2000;
+pub const FIRST_UNSEEN_SEED: u64 = 3000;
 
 /// 1 April 2026, a Wednesday.
 const START: Micros = 20_544 * DAY;
