@@ -86,17 +86,6 @@ async fn apply_does_not_silently_undo_a_change_made_in_the_browser() {
 }
 
 #[tokio::test]
-async fn the_first_apply_does_not_undo_a_change_made_over_rest() {
-    let tenant = Tenant::new("").await;
-    let checkout = Checkout::of(&tenant).await;
-    tenant.api.put("/lists/bad", json!({"action": "block", "entries": ["203.0.113.1"]})).await.expect(200);
-    let (status, said) = checkout.run("apply policy.yaml", FILE);
-    assert!(status == 1 && said.contains("list bad: added, blocking 203.0.113.1"), "{said}");
-    let with_list = format!("{FILE}lists: [{{name: bad, action: block, entries: [203.0.113.1]}}]");
-    assert!(checkout.run("apply policy.yaml", with_list).1.starts_with("Published version 2:"));
-}
-
-#[tokio::test]
 async fn the_first_apply_replaces_a_template_that_nobody_has_edited() {
     let installation = Installation::start(&[]);
     let output = installation.process.output();

@@ -54,7 +54,7 @@ async fn each_route_takes_a_body_of_the_size_that_it_needs() {
         format!(r#"{{"email": "{}", "password": "{}"}}"#, new_email(), r"\ud83d\ude00".repeat(1_000));
     nobody.with("content-type", "application/json").call("POST", "/session").body(longest_password).await.expect(401);
     api.put("/secrets/longest", json!({"value": "\u{1}".repeat(8_192)})).await.expect(204);
-    let rules = (0..1_000).map(|nth| json!({"name": format!("rule-{nth}"), "description": "x".repeat(100), "key": ["ip"], "limit": 1, "window": "1m"}));
+    let rules = (0..1_000).map(|nth| json!({"name": format!("rule-{nth}"), "description": "x".repeat(100), "match": {"paths": [format!("/{nth}")]}, "key": ["ip"], "limit": 1, "window": "1m"}));
     let policy = json!({"rules": Vec::from_iter(rules)});
     api.post("/drafts", json!({"policy": policy})).await.expect(201);
 }

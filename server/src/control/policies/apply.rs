@@ -51,12 +51,14 @@ async fn apply_policy(
 
 async fn refuse_to_undo(change: &mut Change<'_>, file: &Policy, written_from: Option<i64>) -> Result<()> {
     let (tenant, db) = (change.tenant().id, &mut *change.tx);
-    // The last version that the file's author has seen. Before the first apply, that is the
-    // template that the tenant was made with.
+    // The last version that the file's author has seen. Before the first apply, what was done in
+    // the dashboard is protected. What a script has set up is taken to be the file's own past, and so
+    // is the template that the tenant was made with.
     let base: i64 = sqlx::query_scalar(
         "SELECT coalesce(
             greatest(applied_version, CASE WHEN $2 BETWEEN 0 AND version THEN $2 END),
-            (SELECT min(version) - 1 FROM versions WHERE tenant_id = $1 AND created_at > tenants.created_at),
+            (SELECT min(version) - 1 FROM versions
+             WHERE tenant_id = $1 AND source = 'dashboard' AND created_at > tenants.created_at),
             version)
          FROM tenants WHERE id = $1",
     )
