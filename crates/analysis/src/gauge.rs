@@ -1,8 +1,7 @@
 //! Measures demand with the limiter's own counters, by giving them no limit.
 
-use crate::{HOUR, MINUTE};
 use policy::{
-    Limit, MemoryStore, Micros, Plan, Sample,
+    Limit, MemoryStore, Micros, Plan,
     algorithm::{Charge, CounterId, Meter, Op, Role},
 };
 
@@ -33,20 +32,6 @@ impl Gauge {
             let demand = Limit::MAX - readings.each[index].left + cost;
             Some(Level { rule: step.rule, counter, cost, demand, limit: meter.limit() })
         })
-    }
-
-    /// Counts a request under a name of the caller's choice, and returns the demand in the last minute and hour.
-    pub fn usage(&mut self, name: u64, sample: &Sample) -> [u64; 2] {
-        let op = |window: Micros| Op {
-            counter: CounterId::from(name) << 64 | CounterId::from(window),
-            meter: Meter::sliding_window(Limit::MAX, window),
-            cost: sample.cost,
-            role: Role::Enforce,
-            sentence: None,
-        };
-        let readings =
-            self.0.run(&Charge { ops: [MINUTE, HOUR].map(op).into_iter().collect(), peek: false }, sample.at);
-        [0, 1].map(|nth| (Limit::MAX - readings.each[nth].left).saturating_add(sample.cost).min(Limit::MAX))
     }
 }
 

@@ -2,6 +2,7 @@
 
 pub(crate) mod endpoint;
 mod profiler;
+mod recent;
 
 pub use profiler::Profiler;
 
@@ -75,7 +76,7 @@ pub struct Endpoint {
     pub usage: Usage,
 }
 
-/// The most that was asked within each window, as a limit would count it.
+/// The most that was asked within each window.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Usage {
     pub minute: u64,

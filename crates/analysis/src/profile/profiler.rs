@@ -1,9 +1,9 @@
 //! Folds samples into profiles, in memory that follows the callers.
 
-use super::{Caller, CallerId, Day, Others, Profile, Usage, endpoint, network_around};
-use crate::{DAY, HOUR, MINUTE, census::Census, conduct::could_be_abusive, fixed_hash, gauge::Gauge};
+use super::{Caller, CallerId, Day, Others, Profile, endpoint, network_around, recent::Recent};
+use crate::{DAY, HOUR, MINUTE, census::Census, conduct::could_be_abusive, fixed_hash};
 use foldhash::HashMap;
-use policy::{ANONYMOUS, Limit, Micros, Sample, Subject};
+use policy::{ANONYMOUS, Sample, Subject};
 use std::cmp::Reverse;
 
 /// Of a day's callers, so many of those who may be abusive keep a profile, and so many of the rest.
@@ -23,9 +23,10 @@ struct Quota {
 #[derive(Debug)]
 pub struct Profiler {
     ipv6_prefix: u8,
-    gauge: Gauge,
     day: u64,
     open: HashMap<CallerId, Box<Open>>,
+    /// Of those who came in the last hour of the day before, so that midnight cuts no window in two.
+    carried: HashMap<CallerId, Windows>,
     /// By address.
     by_users: HashMap<CallerId, u64>,
     others: Others,
@@ -37,15 +38,40 @@ pub struct Profiler {
 struct Open {
     caller: Caller,
     paths: Census<(), EXACT_PATHS>,
-    last_minute: Micros,
+    windows: Windows,
     /// The requests that named its agent, less those that named none.
     agent_lead: i64,
 }
 
+#[derive(Debug, Default)]
+struct Windows {
+    pages: Recent,
+    /// By the hash of their names.
+    endpoints: Vec<(u64, Recent)>,
+}
+
+impl Windows {
+    /// If there are many, a new endpoint takes the place of the one that has been idle longest.
+    fn of_endpoint(&mut self, name: &str) -> &mut Recent {
+        let hash = fixed_hash(name);
+        let place = self.endpoints.iter().position(|(own, _)| *own == hash).unwrap_or_else(|| {
+            if self.endpoints.len() > 3 * KEPT_ENDPOINTS {
+                let idlest = (0..self.endpoints.len()).min_by_key(|nth| self.endpoints[*nth].1.last);
+                self.endpoints.swap_remove(idlest.unwrap_or(0));
+            }
+            // Most callers use one or two.
+            self.endpoints.reserve_exact(1);
+            self.endpoints.push((hash, Recent::default()));
+            self.endpoints.len() - 1
+        });
+        &mut self.endpoints[place].1
+    }
+}
+
 impl Profiler {
     pub fn new(ipv6_prefix: u8) -> Self {
-        let (gauge, open, by_users, others, endpoint) = Default::default();
-        Self { ipv6_prefix, gauge, day: 0, open, by_users, others, endpoint }
+        let (carried, open, by_users, others, endpoint) = Default::default();
+        Self { ipv6_prefix, carried, day: 0, open, by_users, others, endpoint }
     }
 
     /// Takes samples in order of time. The first of a day ends the day before, which is returned.
@@ -70,13 +96,15 @@ impl Profiler {
             *self.by_users.entry(address).or_default() += 1;
         }
         let id = user.map_or(address, CallerId::user);
-        let open = self.open.entry(id).or_insert_with(|| Open::new(user, sample, self.ipv6_prefix));
+        let open = self
+            .open
+            .entry(id)
+            .or_insert_with(|| Open::new(user, sample, self.ipv6_prefix, self.carried.remove(&id).unwrap_or_default()));
         open.introduce(sample, user.is_some() || sample.user.is_none());
         if self.endpoint.is_empty() {
             open.caller.profile.assets += 1;
         } else {
-            let counters = [fixed_hash(id), fixed_hash((id, &self.endpoint))];
-            open.count(sample, &self.endpoint, counters.map(|counter| self.gauge.usage(counter, sample)));
+            open.count(sample, &self.endpoint);
         }
         ended
     }
@@ -94,7 +122,9 @@ impl Profiler {
     /// The day so far. Windows stay open.
     pub fn take(&mut self) -> Day {
         let day = self.so_far();
-        (self.open, self.by_users, self.others) = Default::default();
+        let open = self.open.drain().map(|(id, open)| (id, open.windows));
+        self.carried = open.filter(|(_, windows)| windows.pages.last + HOUR >= (self.day + 1) * DAY).collect();
+        (self.by_users, self.others) = Default::default();
         day
     }
 
@@ -128,12 +158,12 @@ impl Profiler {
 }
 
 impl Open {
-    fn new(user: Option<&str>, sample: &Sample, ipv6_prefix: u8) -> Box<Self> {
+    fn new(user: Option<&str>, sample: &Sample, ipv6_prefix: u8, windows: Windows) -> Box<Self> {
         let address = || Subject::Network(network_around(sample.address, ipv6_prefix));
         let subject = user.map_or_else(address, |user| Subject::User(user.into()));
         let profile = Profile { tier: ANONYMOUS.into(), ..Profile::default() };
         let caller = Caller { subject, address: sample.address, profile };
-        Box::new(Self { caller, paths: Census::default(), last_minute: Micros::MAX, agent_lead: 0 })
+        Box::new(Self { caller, paths: Census::default(), windows, agent_lead: 0 })
     }
 
     /// Notes who the caller says that it is.
@@ -149,23 +179,17 @@ impl Open {
         }
     }
 
-    /// With the demand in the last minute and hour: on all pages, and on this endpoint.
-    fn count(&mut self, sample: &Sample, name: &str, [on_pages, on_endpoint]: [[u64; 2]; 2]) {
+    fn count(&mut self, sample: &Sample, name: &str) {
         let (profile, status) = (&mut self.caller.profile, sample.status());
         // A 429 is a limit's doing, and a 499 means that the caller did not wait.
         let failed = u64::from(status.is_some_and(|status| matches!(status, 400..=428 | 430..=498)));
-        let add = |usage: &mut Usage, [minute, hour]: [u64; 2]| {
-            *usage = usage
-                .join(Usage { minute, hour, day: usage.day.saturating_add(sample.cost).min(Limit::MAX) }, u64::max);
-        };
         profile.hours[(sample.at % DAY / HOUR) as usize] += 1;
-        profile.minutes +=
-            u32::from(std::mem::replace(&mut self.last_minute, sample.at / MINUTE) != sample.at / MINUTE);
+        profile.minutes += u32::from(self.windows.pages.last / MINUTE != sample.at / MINUTE);
         profile.answered += u64::from(status.is_some());
         profile.failed += failed;
         profile.denied += u64::from(matches!(status, Some(401 | 403)));
         profile.partial += u64::from(status == Some(206));
-        add(&mut profile.pages, on_pages);
+        self.windows.pages.count(sample.at, sample.cost, &mut profile.pages);
         self.paths.add(&sample.path);
 
         if profile.endpoints.len() > 3 * KEPT_ENDPOINTS {
@@ -174,7 +198,7 @@ impl Open {
         let endpoint = profile.endpoint(name);
         endpoint.requests += 1;
         endpoint.failed += failed;
-        add(&mut endpoint.usage, on_endpoint);
+        self.windows.of_endpoint(name).count(sample.at, sample.cost, &mut endpoint.usage);
     }
 
     fn closed(&self, by_users: u64) -> Caller {
