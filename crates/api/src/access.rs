@@ -1,19 +1,4 @@
 //! Who may do what in a tenant: roles, members, invitations, keys and secrets.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `GET T/members` | viewer | | page of [`Member`] |
-//! | `PUT T/members/{id}` | admin | [`MemberRole`] | [`Member`] |
-//! | `DELETE T/members/{id}` | admin | | 204 |
-//! | `GET T/invitations` | admin | | page of [`Invitation`] |
-//! | `POST T/invitations` | admin | [`NewInvitation`] | 201 [`Link`](crate::Link) |
-//! | `DELETE T/invitations/{id}` | admin | | 204 |
-//! | `GET T/keys` | viewer | | page of [`Key`] |
-//! | `POST T/keys` | admin | [`NewKey`] | 201 [`CreatedKey`] |
-//! | `DELETE T/keys/{id}` | admin | | 204, revoking it |
-//! | `GET T/secrets` | viewer | | page of [`Secret`] |
-//! | `PUT T/secrets/{name}` | editor | [`SecretValue`] | 204; 422 if it is too short for the tokens that it verifies |
-//! | `DELETE T/secrets/{name}` | editor | | 204; 409 while the policy uses it |
 
 use chrono::{DateTime, Utc};
 

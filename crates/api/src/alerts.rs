@@ -1,16 +1,4 @@
 //! Anomalies and failing lists, and the webhooks that tell of them.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `GET T/alerts?state=&kind=` | viewer | | page of [`Alert`], newest first |
-//! | `GET T/alerts/{id}` | viewer | | [`AlertDetail`] |
-//! | `POST T/alerts/{id}/acknowledge` | support | [`AlertNote`] | [`AlertDetail`] |
-//! | `POST T/alerts/{id}/accept` | editor | [`AlertNote`] | [`AlertDetail`]; 409 if resolved, or about a list or the budget |
-//! | `GET T/webhooks` | viewer | | page of [`Webhook`] |
-//! | `PUT T/webhooks/{name}` | admin | [`WebhookRequest`] | [`Webhook`], with `secret` if that is new |
-//! | `DELETE T/webhooks/{name}` | admin | | 204 |
-//! | `POST T/webhooks/{name}/test` | editor | | [`Delivery`], after its one attempt |
-//! | `GET T/webhooks/{name}/deliveries` | viewer | | page of [`Delivery`], newest first |
 
 use chrono::{DateTime, Utc};
 

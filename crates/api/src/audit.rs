@@ -1,9 +1,4 @@
 //! The append-only record of every change.
-//!
-//! | Call | Who | Answer |
-//! |---|---|---|
-//! | `GET T/audit?q=` | viewer | page of [`AuditEntry`], newest first |
-//! | `GET /audit?q=` | operator | the same for all tenants, and for users |
 
 use chrono::{DateTime, Utc};
 use serde_json::Value;

@@ -1,10 +1,4 @@
-//! Questions about one request or one caller. They are POSTs, which keeps callers' names out of logs.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `POST T/policy/try` | viewer | [`TrialRequest`] | [`Trial`], spending nothing |
-//! | `POST T/callers/lookup` | viewer | [`CallerQuery`] | [`CallerStatus`] |
-//! | `POST T/callers/reset` | support | [`CallerReset`] | [`CallerStatus`] afterwards |
+//! Questions about one request or one caller.
 
 use crate::Override;
 use chrono::{DateTime, Utc};

@@ -1,15 +1,4 @@
 //! Callers who may have been refused wrongly, from report to fix.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `GET T/decisions/{decision_id}` | viewer | | [`ExplainedDecision`] |
-//! | `GET T/false-positives` | viewer | a [`CaseQuery`] | page of [`Case`], newest first |
-//! | `GET T/false-positives/export` | viewer | a [`CaseQuery`] | CSV |
-//! | `POST T/false-positives` | support | [`NewCaseReport`] | 201 [`CaseDetails`]; 409 if that decision has a report |
-//! | `GET T/false-positives/{id}` | viewer | | [`CaseDetails`] |
-//! | `POST T/false-positives/{id}/confirm` | support; editor for an allowlist or a draft | [`Confirmation`] | [`CaseDetails`] |
-//! | `POST T/false-positives/{id}/dismiss` | support | [`Dismissal`] | [`CaseDetails`] |
-//! | `GET T/stats/false-positives` | viewer | a [`StatsQuery`](crate::StatsQuery) | [`FalsePositiveRates`] |
 
 use chrono::{DateTime, Utc};
 use policy::{Outcome, Rule, Subject};

@@ -1,10 +1,4 @@
 //! What is wrong with the installation, and what to do about it.
-//!
-//! | Call | Who | Answer |
-//! |---|---|---|
-//! | `GET /status` | anyone | [`StoreStatus`], also while Postgres is down |
-//! | `GET /health` | operator | [`Health`]. While Postgres is down, only the operator key can be checked |
-//! | `GET T/health` | viewer | [`TenantHealth`] |
 
 use chrono::{DateTime, Utc};
 

@@ -1,6 +1,5 @@
-//! The request and response types of Tidegate's REST API, shared by server, CLI and dashboard.
+//! Tidegate's REST API, shared by server, CLI and dashboard: its [`endpoints`], and the types that they take and give.
 //!
-//! Each module lists its routes, which are all under `/api/v1`; `T` stands for `/tenants/{tenant}`.
 //! Errors are an [`ApiProblem`]. A call that is authenticated by the dashboard's cookie and is not
 //! a GET must carry the [`CSRF_HEADER`].
 
@@ -41,15 +40,21 @@ macro_rules! words {
     };
 }
 
+#[macro_use]
+mod endpoint;
+
 mod access;
 mod alerts;
 mod audit;
 mod callers;
+pub mod endpoints;
 mod false_positives;
 mod health;
 mod lists;
 mod logins;
 mod logs;
+#[cfg(feature = "openapi")]
+mod openapi;
 mod overrides;
 mod policies;
 mod replay;
@@ -63,11 +68,14 @@ pub use access::*;
 pub use alerts::*;
 pub use audit::*;
 pub use callers::*;
+pub use endpoint::{Endpoint, Method, PATH_PREFIX, TakesQuery, Url};
 pub use false_positives::*;
 pub use health::*;
 pub use lists::*;
 pub use logins::*;
 pub use logs::*;
+#[cfg(feature = "openapi")]
+pub use openapi::specification;
 pub use overrides::*;
 pub use policies::*;
 pub use replay::*;

@@ -1,17 +1,4 @@
 //! The entries that lists get from files and feeds. They are kept outside the policy.
-//!
-//! | Call | Who | Body | Answer |
-//! |---|---|---|---|
-//! | `GET T/list-status` | viewer | | page of [`ListStatus`], one for each of the policy's lists |
-//! | `GET T/lists/{name}/import` | viewer | | [`ListStatus`] |
-//! | `PUT T/lists/{name}/import` | editor | the file | [`ListStatus`]; 422 if it is no list |
-//! | `DELETE T/lists/{name}/import` | editor | | 204 |
-//! | `POST T/lists/{name}/refresh?force=` | editor | | [`ListStatus`], whose `error` says if it failed |
-//! | `GET /shared-lists` | anyone signed in | | page of [`ListStatus`] |
-//! | `PUT /shared-lists/{name}` | operator | [`SharedListRequest`] | [`ListStatus`] |
-//! | `DELETE /shared-lists/{name}` | operator | | 204; 409 while a policy uses it |
-//! | `PUT /shared-lists/{name}/import` | operator | the file | [`ListStatus`] |
-//! | `POST /shared-lists/{name}/refresh?force=` | operator | | [`ListStatus`] |
 
 use chrono::{DateTime, Utc};
 

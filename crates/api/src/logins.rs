@@ -1,13 +1,4 @@
 //! What guards a tenant's logins: counts, locks, and the switch that challenges unfamiliar addresses.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `GET T/logins` | viewer | | page of [`LoginStatus`], in the policy's order |
-//! | `GET T/logins/{name}/series?from=&to=` | viewer | | [`LoginSeries`] |
-//! | `GET T/logins/{name}/locks?account=` | support | | page of [`AccountLock`], the last to end first |
-//! | `POST T/logins/{name}/unlock` | support | [`Unlock`] | 204 |
-//! | `PUT T/logins/{name}/challenge` | editor | [`ChallengeRequest`] | [`LoginStatus`] |
-//! | `DELETE T/logins/{name}/challenge` | editor | | [`LoginStatus`]; also ends a spike's challenge |
 
 use chrono::{DateTime, Utc};
 

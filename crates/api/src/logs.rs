@@ -1,11 +1,4 @@
 //! Access logs as a source of traffic.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `POST T/imports` | editor | the log as it is on disk, with a [`LogQuery`] and an [`ImportQuery`] | [`Import`]; 422 for an unknown format, 409 for an [`Overlap`] |
-//! | `GET T/imports` | viewer | | page of [`Import`], newest first |
-//! | `DELETE T/imports/{id}` | editor | | 204 |
-//! | `POST T/policy/suggest` | editor | the log, with a [`LogQuery`] | [`Suggestion`] |
 
 use chrono::{DateTime, Utc};
 use policy::Policy;

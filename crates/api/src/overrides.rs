@@ -1,13 +1,5 @@
 //! Exceptions for one user or network.
 //!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `GET T/overrides?q=` | viewer | | page of [`Override`] |
-//! | `GET T/overrides/{id}` | viewer | | [`Override`], with an `ETag` |
-//! | `PUT T/overrides/{id}` | support | [`OverrideRequest`] | [`Override`]; 412 against `If-Match` or `If-None-Match: *` |
-//! | `PATCH T/overrides` | editor | [`OverrideBatch`] | 204 |
-//! | `DELETE T/overrides/{id}` | support | | 204 |
-//!
 //! Support staff may write and delete only overrides that expire within [`MAX_SUPPORT_DAYS`].
 
 use chrono::{DateTime, Utc};

@@ -3,28 +3,6 @@
 //! The policy and its parts are sent as JSON or, under any other content type, as YAML. Their
 //! `ETag` may come back as `If-Match`, and a mismatch is a 412. The whole policy's is its version
 //! in quotes. Calls that publish take a [`PublishQuery`].
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `GET T/policy` | viewer | | [`Policy`] |
-//! | `PUT T/policy` | editor | [`Policy`] | [`Published`] |
-//! | `POST T/policy/apply` | editor | [`Policy`], with an [`ApplyQuery`] | [`Published`]; 409 |
-//! | `POST T/policy/preview` | viewer | [`Policy`] | [`Preview`] |
-//! | `GET T/rules`, `T/tiers`, `T/lists` | viewer | | page of parts |
-//! | `GET T/rules/{name}` and so on | viewer | | the part |
-//! | `PUT`, `DELETE T/rules/{name}` and so on | editor | the part | [`Published`] |
-//! | `GET T/drafts` | viewer | | page of [`DraftSummary`] |
-//! | `POST T/drafts` | editor | [`NewDraft`] | 201 [`Draft`] |
-//! | `GET T/drafts/{id}` | viewer | | [`Draft`] |
-//! | `PUT T/drafts/{id}` | editor | [`DraftChange`] | [`Draft`]; 409 if someone else saved it |
-//! | `DELETE T/drafts/{id}` | editor | | 204 |
-//! | `POST T/drafts/{id}/rebase` | editor | [`Rebase`] | [`Draft`]; 409 naming each conflict |
-//! | `POST T/drafts/{id}/publish` | editor | [`Publish`] | [`Published`]; 409 if it is behind |
-//! | `GET T/versions` | viewer | | page of [`VersionSummary`], newest first |
-//! | `GET T/versions/{version}` | viewer | | [`Version`] |
-//! | `GET T/versions/{version}/diff` | viewer | a [`DiffQuery`] | page of [`Change`] |
-//! | `POST T/versions/{version}/rollback` | editor | | [`Published`] |
-//! | `GET T/rollout` | viewer | | [`Rollout`] |
 
 use chrono::{DateTime, Utc};
 use policy::{Policy, Problem, review::Change};

@@ -1,9 +1,4 @@
 //! What a policy would have done to recorded traffic.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `POST T/policy/replay` | viewer | [`policy::Policy`], with a [`ReplayQuery`] | [`DraftReplay`] |
-//! | `POST T/drafts/{id}/replay` | viewer | a [`ReplayQuery`] | [`DraftReplay`] |
 
 use crate::DemandBar;
 use chrono::{DateTime, Utc};

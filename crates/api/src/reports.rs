@@ -1,18 +1,4 @@
 //! Tuning reports. One is made for each quarter, and others on demand; what it found never changes.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `GET T/reports` | viewer | | page of [`ReportSummary`], newest first |
-//! | `POST T/reports` | editor | [`NewReport`] | 201 [`Report`] |
-//! | `GET T/reports/{id}` | viewer | | [`Report`] |
-//! | `GET T/reports/{id}/csv` | viewer | | the same as CSV |
-//! | `DELETE T/reports/{id}` | editor | | 204; 409 if it is a quarter's, or signed off |
-//! | `PUT T/reports/{id}/reviews/{number}` | editor | [`NewReview`] | [`Report`]; 409 once signed off |
-//! | `POST T/reports/{id}/draft` | editor | | 201 [`crate::Draft`] of the accepted ones, which then follows the rulings; 409 if there is none |
-//! | `POST T/reports/{id}/sign-off` | editor | [`NewSignOff`] | [`Report`]; 409 while a change has no review |
-//! | `GET T/price` | viewer | | [`Price`], or null if none was given |
-//! | `PUT`, `DELETE T/price` | admin | [`Price`] | [`Price`], 204 |
-//! | `GET /reports` | operator | | page of all tenants' [`ReportSummary`], newest first |
 
 use crate::{Advice, Counts, Group, Line, Recommendation, Recommendations, VersionSummary};
 use chrono::{DateTime, NaiveDate, Utc};

@@ -1,18 +1,4 @@
-//! Exact counts of decisions. All calls take a [`StatsQuery`], and are open to viewers.
-//!
-//! | Call | Answer |
-//! |---|---|
-//! | `GET T/stats/summary` | [`Summary`] |
-//! | `GET T/stats/breakdown?by=` | [`Breakdown`] |
-//! | `GET T/stats/series?by=` | [`Series`] |
-//! | `GET T/stats/callers` | [`RefusedCallers`] |
-//! | `GET T/stats/timeline?subject=` | [`Timeline`] |
-//! | `GET T/stats/closeness` | [`Closeness`] |
-//! | `GET T/stats/export?table=&by=` | CSV |
-//! | `GET /overview?from=&to=` | for operators: page of [`TenantTraffic`], busiest first |
-//!
-//! Admins can erase: one caller by `POST T/callers/erase` with an [`Erasure`], and all of a tenant's
-//! traffic data by `DELETE T/traffic`. Both answer 204.
+//! Exact counts of decisions.
 
 use chrono::{DateTime, Utc};
 use policy::{Outcome, Subject};

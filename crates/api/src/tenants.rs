@@ -1,17 +1,4 @@
 //! Tenants, and the switch that puts a whole one in shadow mode.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `GET /tenants?q=` | any | | page of the caller's [`Tenant`]s |
-//! | `POST /tenants` | operator | [`NewTenant`] | 201 [`Tenant`] |
-//! | `GET T` | viewer | | [`Tenant`] |
-//! | `PATCH T` | admin | [`TenantChange`] | [`Tenant`] |
-//! | `DELETE T` | operator | | 204 |
-//! | `PUT T/shadow-mode` | editor | [`ShadowRequest`] | [`Tenant`] |
-//! | `DELETE T/shadow-mode` | editor | | 204 |
-//! | `GET T/counters` | viewer | | [`CounterUsage`] |
-//! | `POST T/counters/prune` | admin | [`PruneRequest`] | [`PrunedCounters`] |
-//! | `GET /templates` | any | | page of [`Template`] |
 
 use crate::Role;
 use chrono::{DateTime, Utc};

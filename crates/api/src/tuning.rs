@@ -1,8 +1,4 @@
 //! What limits should be.
-//!
-//! | Call | Least role | Body | Answer |
-//! |---|---|---|---|
-//! | `GET T/recommendations` | viewer | a [`PeriodQuery`] | [`Recommendations`] |
 
 use chrono::{DateTime, NaiveDate, Utc};
 use policy::{Rule, Window};

@@ -1,21 +1,4 @@
 //! People: signing in, one-time links, and the operators' list of users.
-//!
-//! | Call | Who | Body | Answer |
-//! |---|---|---|---|
-//! | `GET /sign-in-options` | anyone | | [`SignInOptions`] |
-//! | `POST /session` | anyone | [`Credentials`] | [`Session`], and the cookie; 401; 429 |
-//! | `GET /session` | signed in, or a key | | [`Session`] |
-//! | `DELETE /session` | signed in | | 204 |
-//! | `PUT /session/password` | signed in | [`PasswordChange`] | 204, ending other sessions |
-//! | `POST /sso` | anyone | [`SsoStart`] | [`Redirect`] |
-//! | `GET /sso/callback` | the provider | | a redirect into the dashboard, or to `/sign-in?error=`[`SsoFailure`] |
-//! | `POST /links/inspect` | anyone | [`LinkToken`] | [`LinkDetails`]; 404 if used or expired |
-//! | `POST /links/accept` | anyone | [`LinkAcceptance`] | [`Session`], and the cookie |
-//! | `GET /users?q=` | operator | | page of [`User`] |
-//! | `POST /users` | operator | [`NewUser`] | 201 [`Link`] to set the password |
-//! | `PATCH /users/{id}` | operator | [`UserChange`] | [`User`] |
-//! | `DELETE /users/{id}` | operator | | 204 |
-//! | `POST /users/{id}/password-reset` | operator | | 201 [`Link`] |
 
 use crate::Role;
 use chrono::{DateTime, Utc};
@@ -33,6 +16,16 @@ words! {
         Unverified,
         /// Nobody has invited this person, or the account is disabled.
         NoAccount,
+    }
+}
+
+queries! {
+    /// What the identity provider sends the browser back with.
+    pub struct SsoCallback {
+        pub code: Option<String>,
+        pub state: Option<String>,
+        pub error: Option<String>,
+        pub error_description: Option<String>,
     }
 }
 

@@ -1,0 +1,60 @@
+//! Changes to the policy that are saved, but not published.
+
+use crate::{Draft, DraftChange, DraftSummary, NewDraft, Page, PageQuery, Publish, Published, Rebase};
+
+endpoints! {
+    tag "Drafts";
+
+    /// List drafts, newest first
+    ListDrafts(tenant: String) {
+        get "/tenants/{tenant}/drafts";
+        query PageQuery;
+        answer 200 Page<DraftSummary>;
+    }
+
+    /// Start a draft
+    CreateDraft(tenant: String) {
+        post "/tenants/{tenant}/drafts";
+        body NewDraft;
+        answer 201 Draft;
+    }
+
+    /// Get a draft, with its changes
+    GetDraft(tenant: String, id: i64) {
+        get "/tenants/{tenant}/drafts/{id}";
+        answer 200 Draft;
+    }
+
+    /// Save a draft
+    ///
+    /// Answers 409 if someone else has saved it since the revision that you edited.
+    SaveDraft(tenant: String, id: i64) {
+        put "/tenants/{tenant}/drafts/{id}";
+        body DraftChange;
+        answer 200 Draft;
+    }
+
+    /// Discard a draft
+    DeleteDraft(tenant: String, id: i64) {
+        delete "/tenants/{tenant}/drafts/{id}";
+        answer 204;
+    }
+
+    /// Bring what others have published into a draft
+    ///
+    /// Where both changed the same rule, tier, list or setting, it answers 409 unless `prefer` picks a side.
+    RebaseDraft(tenant: String, id: i64) {
+        post "/tenants/{tenant}/drafts/{id}/rebase";
+        body Rebase;
+        answer 200 Draft;
+    }
+
+    /// Publish a draft
+    ///
+    /// Answers 409 if it has been saved since you reviewed it, or if someone has published since it was made.
+    PublishDraft(tenant: String, id: i64) {
+        post "/tenants/{tenant}/drafts/{id}/publish";
+        body Publish;
+        answer 200 Published;
+    }
+}
