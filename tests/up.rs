@@ -55,6 +55,37 @@ async fn the_first_run_prints_a_password_and_ctrl_c_stops_everything_without_los
     tenant.check_at(&Client::new(&second.limiter_url), json!({})).await.expect(429);
 }
 
+fn redis(installation: &Installation) -> redis::Connection {
+    redis::Client::open(installation.redis_url()).unwrap().get_connection().unwrap()
+}
+
+#[test]
+fn the_private_redis_has_a_limit_below_the_machines_memory_and_evicts_nothing() {
+    let info: redis::InfoDict = redis::cmd("INFO").query(&mut redis(Installation::shared())).unwrap();
+    let [limit, machine] = ["maxmemory", "total_system_memory"].map(|field| info.get::<u64>(field).unwrap());
+    assert!((1..=machine / 2).contains(&limit), "{limit} of {machine}");
+    assert_eq!(info.get::<String>("maxmemory_policy").unwrap(), "noeviction");
+}
+
+#[tokio::test]
+async fn a_stop_waits_for_a_redis_that_is_saving_its_counters_anew() {
+    let mut first = Installation::start(&[]);
+    let tenant = Tenant::of(&first, ONE_A_DAY).await;
+    let mut redis = redis(&first);
+    let mut set = |name, value| redis::cmd("CONFIG").arg(("SET", name, value)).exec(&mut redis).unwrap();
+    // As on a disk that was full. The delay, in microseconds for each key, makes the saving last.
+    set("appendonly", "no");
+    tenant.check(json!({})).await.expect(200);
+    set("rdb-key-save-delay", "300000");
+    set("appendonly", "yes");
+    first.process.signal(Signal::SIGTERM);
+    assert!(first.process.wait().success());
+    assert_eq!(servers_listening(&first), 0);
+
+    let second = Installation::start_in(first.scratch, &mut tidegate(&["up"]));
+    tenant.check_at(&Client::new(&second.limiter_url), json!({})).await.expect(429);
+}
+
 #[tokio::test]
 async fn it_restarts_after_being_killed_with_its_data_whole() {
     let mut first = Installation::start(&[]);

@@ -19,6 +19,8 @@ use tokio::process::{Child, Command};
 const PATIENCE: Duration = Duration::from_secs(120);
 /// Between restarts of a server that keeps ending. One that has run for longer is started again at once.
 const RESTART_PAUSE: Duration = Duration::from_secs(1);
+/// Redis refuses to stop while it writes a new append-only file, as after a full disk, and forgets that it was asked.
+const ASK_AGAIN: Duration = Duration::from_millis(500);
 const POLL: Duration = Duration::from_millis(20);
 
 /// How to find and stop one kind of server.
@@ -120,8 +122,13 @@ impl Process {
     }
 
     pub async fn stop(mut self) {
-        self.ask_to_stop();
-        let _ = tokio::time::timeout(PATIENCE, self.child.wait()).await;
+        let started = Instant::now();
+        while started.elapsed() < PATIENCE {
+            self.ask_to_stop();
+            if tokio::time::timeout(ASK_AGAIN, self.child.wait()).await.is_ok() {
+                return;
+            }
+        }
     }
 
     fn ask_to_stop(&self) {
