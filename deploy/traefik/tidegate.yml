@@ -1,5 +1,5 @@
 # Traefik in front of an API, asking Tidegate about each request. This is the dynamic configuration.
-# To protect a router that you already have, give it the middleware `tidegate@file`.
+# To protect a router that you already have, give it the middleware `tidegate@file`, and a twin like `api-h2c`.
 
 http:
   routers:
@@ -7,6 +7,13 @@ http:
       entryPoints: [web]
       rule: PathPrefix(`/`)
       middlewares: [tidegate]
+      service: backend
+
+    # The requests within a connection that becomes HTTP/2 would go uncounted.
+    api-h2c:
+      entryPoints: [web]
+      rule: PathPrefix(`/`) && HeaderRegexp(`Upgrade`, `(?i)h2c`)
+      middlewares: [tidegate-no-upgrade, tidegate]
       service: backend
 
     tidegate-relay:
@@ -31,6 +38,10 @@ http:
     tidegate-own-words:
       headers:
         customRequestHeaders: {X-Forwarded-Method: "", X-Forwarded-Uri: "", X-Forwarded-Host: ""}
+
+    tidegate-no-upgrade:
+      headers:
+        customRequestHeaders: {Upgrade: ""}
 
     tidegate-ask:
       forwardAuth:

@@ -77,15 +77,16 @@ async fn head(stream: &mut BufReader<TcpStream>) -> String {
     head.to_lowercase()
 }
 
-/// Echoes whatever follows a WebSocket's handshake.
+/// Takes any upgrade, and echoes whatever follows it.
 async fn echo(listener: TcpListener) {
     while let Ok((stream, _)) = listener.accept().await {
         let mut stream = BufReader::new(stream);
         let request = head(&mut stream).await;
         let connection = request.lines().find(|line| line.starts_with("connection:"));
-        if connection.is_some_and(|line| line.ends_with("upgrade")) && request.contains("upgrade: websocket\r\n") {
-            let accepted = b"HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n";
-            stream.write_all(accepted).await.unwrap();
+        let upgrade = request.lines().find(|line| line.starts_with("upgrade:"));
+        if let Some(upgrade) = upgrade.filter(|_| connection.is_some_and(|line| line.contains("upgrade"))) {
+            let accepted = format!("HTTP/1.1 101 Switching Protocols\r\nConnection: Upgrade\r\n{upgrade}\r\n\r\n");
+            stream.write_all(accepted.as_bytes()).await.unwrap();
             let (mut from, mut to) = tokio::io::split(stream);
             tokio::spawn(async move { tokio::io::copy(&mut from, &mut to).await });
         } else {
@@ -102,16 +103,25 @@ pub async fn a_websocket_is_counted_and_then_carries_data(site: &Site, wiring: &
     let wiring = wiring.with("BACKEND_PORT", backend.local_addr().unwrap().port());
     tokio::spawn(echo(backend));
     let proxy = wiring.start().await;
-    let open = async || {
+    let open = async |path: &str, protocol: &str| {
         let mut stream = BufReader::new(TcpStream::connect(&proxy.url["http://".len()..]).await.unwrap());
-        let handshake = "GET /socket HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: keep-alive, Upgrade\r\nUpgrade: websocket\r\n\
-            Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Version: 13\r\n\r\n";
+        let handshake = format!(
+            "GET {path} HTTP/1.1\r\nHost: 127.0.0.1\r\nConnection: keep-alive, Upgrade\r\nUpgrade: {protocol}\r\n\
+             Sec-WebSocket-Key: dGhlIHNhbXBsZSBub25jZQ==\r\nSec-WebSocket-Version: 13\r\n\r\n"
+        );
         stream.write_all(handshake.as_bytes()).await.unwrap();
         (head(&mut stream).await, stream)
     };
-    let (answer, mut socket) = open().await;
+    let (answer, mut socket) = open("/socket", "websocket").await;
     assert!(answer.starts_with("http/1.1 101"), "{answer}");
     socket.write_u32(7).await.unwrap();
     assert_eq!(socket.read_u32().await.unwrap(), 7);
-    assert!(open().await.0.starts_with("http/1.1 429"));
+    assert!(open("/socket", "websocket").await.0.starts_with("http/1.1 429"));
+
+    // Within HTTP/2 any number of requests would pass uncounted. So the backend gets a plain one, which is counted.
+    for protocol in ["h2c", "H2C"] {
+        let (answer, _) = open("/", protocol).await;
+        assert!(answer.starts_with("http/1.1 426"), "{protocol}: {answer}");
+    }
+    assert!(open("/socket", "h2c").await.0.starts_with("http/1.1 429"));
 }
