@@ -56,7 +56,8 @@ async fn one_address_floods_a_tenant_with_made_up_keys() {
     check.post("", old.clone()).await.expect(200);
     check.post("", caller("203.0.113.10", "new")).await.expect(200);
     assert_eq!(status, 429);
-    assert_eq!(site.expect_finding("over_budget", FLOODER).await["tenant"], shop.slug);
+    let finding = site.expect_finding("over_budget", FLOODER).await;
+    assert!(finding["tenant"] == shop.slug && finding["remedy"].to_string().contains("/counters/prune"), "{finding}");
     let subjects =
         async || each(&shop.api.get("/alerts?kind=counter_budget&state=open").await.json["items"], "subject");
     eventually("an alert names the source", async || subjects().await.contains(&json!(FLOODER))).await;

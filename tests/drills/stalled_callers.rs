@@ -50,6 +50,10 @@ async fn each_route_takes_a_body_of_the_size_that_it_needs() {
         let refusal = announcing.call(method, path).await.expect(413);
         assert_eq!(refusal["detail"], format!("The body must be at most {limit}."), "{path}");
     }
+    // A body that announces no size is refused as it passes the limit, though it never ends.
+    let endless = head("POST /api/v1/session", "", "Transfer-Encoding: chunked") + "400000\r\n" + &" ".repeat(17 << 10);
+    let said = last_words(&Installation::shared().url, endless).await;
+    assert!(said.starts_with("HTTP/1.1 413"), "{said}");
     let longest_password =
         format!(r#"{{"email": "{}", "password": "{}"}}"#, new_email(), r"\ud83d\ude00".repeat(1_000));
     nobody.with("content-type", "application/json").call("POST", "/session").body(longest_password).await.expect(401);
