@@ -23,7 +23,7 @@ pub(crate) struct Level {
 impl Gauge {
     /// Counts a request under every rule that limits it.
     pub fn count<'p>(&mut self, plan: &'p Plan, now: Micros) -> impl Iterator<Item = Level> + use<'p> {
-        let boundless = |op: &Op| Op { meter: boundless(op.meter), role: Role::Enforce, sentence: None, ..*op };
+        let boundless = |op: &Op| Op { meter: boundless(op.meter), role: Role::Enforce, penalty: None, ..*op };
         let charge = Charge { ops: plan.charge.ops.iter().map(boundless).collect(), peek: plan.charge.peek };
         let readings = self.0.run(&charge, now);
         plan.steps.iter().filter(|step| !plan.charge.peek && !step.preflight).filter_map(move |step| {

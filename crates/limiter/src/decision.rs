@@ -1,6 +1,6 @@
 //! A decision, and the id by which a refusal can be explained later.
 
-use crate::{Keyring, Tenant, challenge::Challenge, response::Cors, snapshot::TenantId};
+use crate::{Keyring, Tenant, challenge::Challenge, response::Cors, snapshot::Salt};
 use actix_web::http::header::HeaderValue;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use policy::{Micros, Outcome, Subject, Verdict, engine::Caller};
@@ -73,13 +73,13 @@ impl Refusal {
         }
     }
 
-    pub fn seal(&self, keyring: &Keyring, tenant: &TenantId) -> String {
+    pub fn seal(&self, keyring: &Keyring, tenant: &Salt) -> String {
         let plain = postcard::to_extend(self, Vec::with_capacity(96)).expect("a refusal is a plain record");
         BASE64_URL_SAFE_NO_PAD.encode(keyring.seal(tenant, plain))
     }
 
     /// `None` unless the id is one that a limiter made for this tenant.
-    pub fn open(id: &str, keyring: &Keyring, tenant: &TenantId) -> Option<Self> {
+    pub fn open(id: &str, keyring: &Keyring, tenant: &Salt) -> Option<Self> {
         postcard::from_bytes(&keyring.open(tenant, &BASE64_URL_SAFE_NO_PAD.decode(id).ok()?)?).ok()
     }
 }

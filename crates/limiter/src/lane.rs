@@ -4,7 +4,7 @@ use crate::{
     Decision, Limiter, Refusal, Tenant,
     budget::{self, Shortage, Source},
     challenge::Unsolved,
-    desks::Desks,
+    lane_state::LaneState,
     response::Cors,
     store::{Batcher, Link, StoreError},
     traffic::Decided,
@@ -26,7 +26,7 @@ type Judged = (Verdict, bool);
 pub struct Lane {
     limiter: Limiter,
     pub(crate) batcher: Arc<Batcher>,
-    desks: Arc<Desks>,
+    state: Arc<LaneState>,
     /// For all but decisions. It connects only once it is used.
     pub(crate) link: Arc<Link>,
 }
@@ -36,9 +36,9 @@ impl Lane {
         let config = &limiter.0.config;
         let batcher =
             Batcher::new(config.redis.fork(), config.clock.clone(), config.decision_timeout, limiter.0.metrics.clone());
-        let desks = Arc::<Desks>::default();
-        limiter.0.lanes.lock().push(desks.clone());
-        Self { link: Arc::new(config.redis.fork()), limiter, batcher, desks }
+        let state = Arc::<LaneState>::default();
+        limiter.0.lanes.lock().push(state.clone());
+        Self { link: Arc::new(config.redis.fork()), limiter, batcher, state }
     }
 
     pub fn limiter(&self) -> &Limiter {
@@ -73,10 +73,10 @@ impl Lane {
         if !(request.only_asks() || tenant.is_built_in()) {
             let decided =
                 Decided { request, caller: &caller, normal_path: &normal_path, plan: &plan, verdict: &verdict };
-            self.desks.record(&tenant, &decided, || self.limiter.0.shipper.new_tally(&tenant));
+            self.state.record(&tenant, &decided, || self.limiter.0.shipper.new_tally(&tenant));
         }
         let refusal = Refusal::of(&tenant, &caller, &verdict, request.now).filter(|_| !tenant.is_built_in());
-        let id = refusal.map(|refusal| refusal.seal(&config.keyring, &tenant.id()));
+        let id = refusal.map(|refusal| refusal.seal(&config.keyring, &tenant.salt()));
         let challenge = (verdict.outcome == Outcome::Challenge).then(|| self.challenge(&tenant, &caller));
         let cors = Cors::of(request.headers, &tenant.rules.policy().trusted_origins);
         Decision {
@@ -100,7 +100,7 @@ impl Lane {
     }
 
     async fn readings(&self, tenant: &Arc<Tenant>, plan: &Plan, now: Micros) -> Result<Readings, StoreError> {
-        if let Some(readings) = plan.foregone(now).or_else(|| self.desks.recall(tenant, &plan.charge, now)) {
+        if let Some(readings) = plan.foregone(now).or_else(|| self.state.cached_refusal(tenant, &plan.charge, now)) {
             return Ok(readings);
         }
         if plan.charge.ops.len() > MAX_RULES_AT_ONCE && !self.affords(tenant, &plan.charge, now) {
@@ -108,7 +108,7 @@ impl Lane {
         }
         let readings = self.batcher.run(tenant, plan.charge.clone(), None).await?;
         if let Some(span) = plan.refused_for(&readings).filter(|span| *span > 0) {
-            self.desks.remember(tenant, &plan.charge, &readings, span);
+            self.state.cache_refusal(tenant, &plan.charge, &readings, span);
         }
         Ok(readings)
     }

@@ -3,7 +3,7 @@
 use crate::{
     Clock, Config, Lane, Metrics, Tenant,
     budget::{Fallback, Shares},
-    desks::Desks,
+    lane_state::LaneState,
     snapshot::{Follower, Heartbeat, keep_listening},
     store::StoreError,
     traffic::Shipper,
@@ -48,7 +48,7 @@ pub(crate) struct Shared {
     pub shares: Shares,
     /// Each tenant's operations in requests that meet too many rules.
     pub excess: Mutex<MemoryStore>,
-    pub lanes: Mutex<Vec<Arc<Desks>>>,
+    pub lanes: Mutex<Vec<Arc<LaneState>>>,
     /// The latest reason why a decision went without Redis, to be logged once a round.
     pub failure: Mutex<Option<(String, StoreError)>>,
     tasks: Mutex<JoinSet<()>>,
@@ -213,10 +213,10 @@ impl Shared {
 
     async fn report(&self) -> Result<(), StoreError> {
         let (now, mut tallies) = (self.config.clock.now(), Vec::new());
-        self.lanes.lock().retain(|desks| {
+        self.lanes.lock().retain(|state| {
             // Asked first, so that a lane that is dropped meanwhile is emptied once more.
-            let in_use = Arc::strong_count(desks) > 1;
-            desks.clear(now, &mut tallies);
+            let in_use = Arc::strong_count(state) > 1;
+            state.drain(now, &mut tallies);
             in_use
         });
         self.shipper.pack(tallies, now, self.limiters()).await;

@@ -75,14 +75,14 @@ where
 
     /// Runs once on each worker, which so gets a lane of its own.
     fn new_transform(&self, service: S) -> Self::Future {
-        let gate = Gate { lane: self.limiter.lane(), tenant: self.tenant.clone() };
-        ready(Ok(Limited { gate: gate.into(), service: service.into() }))
+        let enforcer = Enforcer { lane: self.limiter.lane(), tenant: self.tenant.clone() };
+        ready(Ok(Limited { enforcer: enforcer.into(), service: service.into() }))
     }
 }
 
 /// A service behind [`RateLimit`].
 pub struct Limited<S> {
-    gate: Rc<Gate>,
+    enforcer: Rc<Enforcer>,
     service: Rc<S>,
 }
 
@@ -97,9 +97,9 @@ where
     forward_ready!(service);
 
     fn call(&self, request: ServiceRequest) -> Self::Future {
-        let (gate, service) = (self.gate.clone(), self.service.clone());
+        let (enforcer, service) = (self.enforcer.clone(), self.service.clone());
         Box::pin(async move {
-            let decision = match gate.admit(request.request()).await {
+            let decision = match enforcer.admit(request.request()).await {
                 Ok(decision) => decision,
                 Err(refusal) => return Ok(request.into_response(refusal).map_into_right_body()),
             };
@@ -117,12 +117,12 @@ fn with_headers(error: Error, decision: &Decision) -> Error {
     InternalError::from_response(error, response).into()
 }
 
-struct Gate {
+struct Enforcer {
     lane: Lane,
     tenant: String,
 }
 
-impl Gate {
+impl Enforcer {
     async fn admit(&self, http: &HttpRequest) -> Result<Decision, HttpResponse> {
         let limiter = self.lane.limiter();
         let mut headers: Vec<_> = forwarded::fields(http.headers()).collect();

@@ -12,7 +12,7 @@ use api::{
 use limiter::{Tenant, identity::Verifier, response};
 use policy::{
     Limit, Outcome, Request, Rules, Verdict,
-    algorithm::{Charge, Conduct},
+    algorithm::{Charge, PenaltyState},
     engine::{self, Caller, Identity},
     parse_address, settle,
 };
@@ -258,7 +258,7 @@ async fn status(
                 refills_at: read
                     .filter(|(meter, reading)| reading.left < meter.capacity())
                     .map(|(_, reading)| time(readings.now + reading.after)),
-                shut_out: read.is_some_and(|(_, reading)| reading.conduct == Conduct::ShutOut),
+                shut_out: read.is_some_and(|(_, reading)| reading.penalty == PenaltyState::ShutOut),
                 shared: !rule.is_per_caller(),
                 note: counter.op.clone().err(),
                 override_id: counter.override_id.clone(),

@@ -9,7 +9,7 @@ use actix_web::{
 use api::{Page, PageQuery, Secret, SecretValue};
 use limiter::{
     Keyring,
-    snapshot::{TenantId, secret_context},
+    snapshot::{Salt, secret_context},
 };
 use policy::checked_name;
 use sqlx::PgConnection;
@@ -120,7 +120,7 @@ pub(super) async fn value(control: &Control, tenant: &TenantRef, name: &str) -> 
 pub(super) async fn lengths(db: &mut PgConnection, keyring: &Keyring, tenant: i64) -> Result<HashMap<String, usize>> {
     let query =
         sqlx::query_as("SELECT salt, secrets.name, sealed FROM secrets JOIN tenants ON id = tenant_id WHERE id = $1");
-    let measure = |(salt, name, sealed): (TenantId, String, Vec<u8>)| {
+    let measure = |(salt, name, sealed): (Salt, String, Vec<u8>)| {
         let length = keyring.open(&secret_context(&salt, &name), &sealed)?.len();
         Some((name, length))
     };
@@ -130,7 +130,7 @@ pub(super) async fn lengths(db: &mut PgConnection, keyring: &Keyring, tenant: i6
 /// Seals every tenant's secrets anew, with the keyring's current secret.
 pub(super) async fn reseal(db: &mut PgConnection, keyring: &Keyring) -> Result<()> {
     let query = sqlx::query_as("SELECT id, salt, secrets.name, sealed FROM secrets JOIN tenants ON id = tenant_id");
-    let secrets: Vec<(i64, TenantId, String, Vec<u8>)> = query.fetch_all(&mut *db).await?;
+    let secrets: Vec<(i64, Salt, String, Vec<u8>)> = query.fetch_all(&mut *db).await?;
     for (tenant, salt, name, sealed) in secrets {
         let context = secret_context(&salt, &name);
         let plain = keyring

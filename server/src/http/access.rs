@@ -7,7 +7,7 @@ use actix_web::{FromRequest, HttpRequest, dev::Payload, http::header, web::Data}
 use api::{Role, Source};
 use chrono::{DateTime, Utc};
 use futures_util::future::LocalBoxFuture;
-use limiter::{hash_key, identity::bearer, snapshot::TenantId};
+use limiter::{hash_key, identity::bearer, snapshot::Salt};
 use sqlx::PgConnection;
 use std::{marker::PhantomData, ops::Deref};
 
@@ -136,7 +136,7 @@ impl Operator {
 pub struct TenantRef {
     pub id: i64,
     pub slug: String,
-    pub salt: TenantId,
+    pub salt: Salt,
 }
 
 /// A caller's standing in the tenant that the path names.
@@ -201,7 +201,7 @@ impl Standing {
     async fn of(request: &HttpRequest) -> Result<Self> {
         let actor = Actor::of(request).await?;
         let slug = request.match_info().query("tenant").replace('\0', "?");
-        let found: Option<(i64, TenantId, Option<Role>)> =
+        let found: Option<(i64, Salt, Option<Role>)> =
             sqlx::query_as("SELECT id, salt, (SELECT role FROM members WHERE tenant_id = id AND user_id = $2) FROM tenants WHERE slug = $1")
                 .bind(&slug)
                 .bind(actor.user_id())

@@ -1,7 +1,7 @@
 //! Counters in this process, for rules that go on locally while Redis fails. Their room is shared out as Redis's is.
 
 use super::{COUNTER_BYTES, Ceilings, Claim, Claimant, Shares, Shortage, Source, shortage};
-use crate::{Tenant, snapshot::TenantId, store::Memory};
+use crate::{Tenant, snapshot::Salt, store::Memory};
 use foldhash::HashMap;
 use policy::{
     MemoryStore, Micros,
@@ -12,7 +12,7 @@ pub(crate) struct Fallback {
     /// For all tenants together.
     max_counters: usize,
     counters: usize,
-    stores: HashMap<TenantId, MemoryStore>,
+    stores: HashMap<Salt, MemoryStore>,
     shares: Shares,
 }
 
@@ -33,7 +33,7 @@ impl Fallback {
         let bytes = |counters: usize| counters as u64 * COUNTER_BYTES;
         let memory = Memory { total: u64::MAX, free: bytes(self.max_counters.saturating_sub(self.counters)) };
         let ceilings = Ceilings::new(bytes(self.max_counters), Some(memory));
-        let store = self.stores.entry(tenant.id()).or_default();
+        let store = self.stores.entry(tenant.salt()).or_default();
         let before = store.counters();
 
         if bytes(before) >= ceilings.anyone && !charge.peek {

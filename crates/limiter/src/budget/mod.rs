@@ -152,7 +152,7 @@ impl Lane {
         let limit = EXCESS_OPS.div_ceil(shared.limiters());
         let cost = (charge.ops.len() - MAX_RULES_AT_ONCE) as u64;
         let meter = Meter::Bucket { limit, window: SECOND, burst: limit.max(cost) };
-        let op = Op { counter: u128::from_le_bytes(tenant.id()), meter, cost, role: Role::Enforce, sentence: None };
+        let op = Op { counter: u128::from_le_bytes(tenant.salt()), meter, cost, role: Role::Enforce, penalty: None };
         let readings = shared.excess.lock().run(&Charge { ops: [op].into_iter().collect(), peek: false }, now);
         cost <= readings.each[0].left
     }

@@ -5,7 +5,7 @@
 use super::COUNTER_BYTES;
 use crate::{
     Tenant,
-    snapshot::{Crowding, TROUBLE_LASTS, TenantId},
+    snapshot::{Crowding, Salt, TROUBLE_LASTS},
 };
 use foldhash::{HashMap, HashSet};
 use ipnet::IpNet;
@@ -120,7 +120,7 @@ impl Account {
 
 /// One crowded tenant.
 #[derive(Default)]
-struct Crowd {
+struct TenantShares {
     accounts: HashMap<AccountId, Account>,
     /// Booked in this second. A new caller's simultaneous requests need each counter only once.
     booked: HashSet<CounterId>,
@@ -128,18 +128,18 @@ struct Crowd {
 }
 
 #[derive(Default)]
-pub(crate) struct Shares(Mutex<HashMap<TenantId, Crowd>>);
+pub(crate) struct Shares(Mutex<HashMap<Salt, TenantShares>>);
 
 impl Shares {
     /// The narrowest network around a claim's source that has had its share of `reserve`.
     pub fn culprit(&self, tenant: &Tenant, claim: &Claim, reserve: u64, now: Micros) -> Option<IpNet> {
-        culprit(&self.0.lock().get(&tenant.id())?.accounts, claim, reserve, now)
+        culprit(&self.0.lock().get(&tenant.salt())?.accounts, claim, reserve, now)
     }
 
     /// Books a claim, unless it has a [`Self::culprit`].
     pub fn take(&self, tenant: &Tenant, claim: &mut Claim, reserve: u64, now: Micros) -> Result<(), IpNet> {
-        let mut crowds = self.0.lock();
-        let Crowd { accounts, booked, .. } = crowds.entry(tenant.id()).or_default();
+        let mut tenants = self.0.lock();
+        let TenantShares { accounts, booked, .. } = tenants.entry(tenant.salt()).or_default();
         claim.needs.retain(|need| need.new_counter.is_none_or(|counter| !booked.contains(&counter)));
         if claim.needs.is_empty() {
             return Ok(());
@@ -162,8 +162,8 @@ impl Shares {
 
     /// Undoes [`Self::take`], for a request that was not counted after all.
     pub fn give_back(&self, tenant: &Tenant, claim: &Claim) {
-        let mut crowds = self.0.lock();
-        let Crowd { accounts, booked, .. } = crowds.entry(tenant.id()).or_default();
+        let mut tenants = self.0.lock();
+        let TenantShares { accounts, booked, .. } = tenants.entry(tenant.salt()).or_default();
         for need in &claim.needs {
             need.new_counter.map(|counter| booked.remove(&counter));
             for id in claim.accounts() {
@@ -176,8 +176,8 @@ impl Shares {
 
     /// Notes that a tenant is crowded, and that so many requests were refused: as this source's, or for want of any room.
     pub fn note(&self, tenant: &Tenant, source: Option<IpNet>, refused: u64, now: Micros) {
-        let mut crowds = self.0.lock();
-        let reports = &mut crowds.entry(tenant.id()).or_default().reports;
+        let mut tenants = self.0.lock();
+        let reports = &mut tenants.entry(tenant.salt()).or_default().reports;
         let culprits = reports.iter().filter(|report| report.source.is_some()).count();
         match reports.iter_mut().find(|report| report.source == source) {
             Some(report) => (report.refused, report.at) = (report.refused + refused, now),
@@ -189,15 +189,15 @@ impl Shares {
     /// Drops what has lapsed, and returns what has been noted lately. To be called each second.
     pub fn sweep(&self, now: Micros) -> Vec<Crowding> {
         let mut reports = Vec::new();
-        self.0.lock().retain(|_, crowd| {
-            crowd.booked = HashSet::default();
-            crowd.accounts.retain(|_, account| {
+        self.0.lock().retain(|_, shares| {
+            shares.booked = HashSet::default();
+            shares.accounts.retain(|_, account| {
                 account.0.retain(|(until, bytes)| *until > now && *bytes > 0);
                 !account.0.is_empty()
             });
-            crowd.reports.retain(|report| now.abs_diff(report.at) < TROUBLE_LASTS);
-            reports.extend_from_slice(&crowd.reports);
-            !(crowd.accounts.is_empty() && crowd.reports.is_empty())
+            shares.reports.retain(|report| now.abs_diff(report.at) < TROUBLE_LASTS);
+            reports.extend_from_slice(&shares.reports);
+            !(shares.accounts.is_empty() && shares.reports.is_empty())
         });
         reports.sort_by_key(|report| Reverse(report.refused));
         reports.truncate(MAX_REPORTED);

@@ -5,15 +5,16 @@
 //! a clearance cookie.
 
 mod clearance;
+mod concurrency;
 mod page;
 mod proof_of_work;
 mod siteverify;
-mod turns;
 
 pub use clearance::RESPONSE_HEADER;
 pub use page::{SOLVER, page_path};
 
-use crate::{Config, Lane, Tenant, digest::Digester, snapshot::TenantId};
+use crate::{Config, Lane, Tenant, digest::Digester, snapshot::Salt};
+use concurrency::ConcurrencyLimit;
 use parking_lot::Mutex;
 use policy::{ChallengeProvider, Micros, SECOND, engine::Caller};
 use serde::Serialize;
@@ -22,7 +23,6 @@ use std::{
     net::IpAddr,
     time::{Duration, Instant},
 };
-use turns::Turns;
 
 /// As long as the longest-lived of the providers' tokens.
 const LIFETIME: Micros = 300 * SECOND;
@@ -97,10 +97,10 @@ impl<'a> Challenger<'a> {
 
     /// A wrong solution costs as much as a right one, so this is kept off the thread that decides for all tenants.
     async fn verify_work(&self, response: String, excess: u64, now: Micros) -> Result<(String, Micros), Unsolved> {
-        static TURNS: Turns = Turns::new(2);
+        static LIMIT: ConcurrencyLimit = ConcurrencyLimit::new(2);
         let secrets = self.secrets.clone();
         let verify = move || secrets.iter().find_map(|secret| proof_of_work::verify(secret, &response, excess, now));
-        match TURNS.take(self.tenant.id(), async { tokio::task::spawn_blocking(verify).await }).await {
+        match LIMIT.run(self.tenant.salt(), async { tokio::task::spawn_blocking(verify).await }).await {
             Some(Ok(solved)) => solved.ok_or(Unsolved::Wrong),
             _ => Err(cannot_tell(self.tenant, "too many are waiting")),
         }
@@ -116,8 +116,8 @@ fn cannot_tell(tenant: &Tenant, reason: &str) -> Unsolved {
 
 /// Each of a tenant's reasons is logged once a minute: callers decide how often they come up, and one must not hide another.
 fn is_news(tenant: &Tenant, reason: &str) -> bool {
-    static LOGGED: Mutex<BTreeMap<(TenantId, String), Instant>> = Mutex::new(BTreeMap::new());
-    let (mut logged, key) = (LOGGED.lock(), (tenant.id(), reason.to_owned()));
+    static LOGGED: Mutex<BTreeMap<(Salt, String), Instant>> = Mutex::new(BTreeMap::new());
+    let (mut logged, key) = (LOGGED.lock(), (tenant.salt(), reason.to_owned()));
     let is_recent = |at: &Instant| at.elapsed() < Duration::from_secs(60);
     if logged.get(&key).is_some_and(is_recent) {
         return false;

@@ -16,6 +16,8 @@ pub const SOLVER: &str = include_str!("solver.js");
 const PREFIX: &str = "/public/challenge/";
 /// Leaves room for a solution in the 8 KiB that proxies allow a request line.
 const MAX_RETURN_BYTES: usize = 2_000;
+const CANNOT_CHECK: &str =
+    "Your answer cannot be checked just now. The fault is with this site, not with you. Please try again later.\n";
 
 /// Where to send a browser that is to solve a challenge, and then to come back to a path.
 pub fn page_path(slug: &str, return_to: &str) -> String {
@@ -60,7 +62,7 @@ impl Lane {
             Err(Unsolved::CannotTell) => private(StatusCode::SERVICE_UNAVAILABLE)
                 .insert_header((header::RETRY_AFTER, 1))
                 .content_type("text/plain; charset=utf-8")
-                .body("Your answer cannot be checked just now. The fault is with this site, not with you. Please try again later.\n"),
+                .body(CANNOT_CHECK),
         })
     }
 }

@@ -1,6 +1,6 @@
 //! Turnstile, hCaptcha and reCAPTCHA, which share one protocol for verifying a widget's token.
 
-use super::{Unsolved, cannot_tell, is_news, turns::Turns};
+use super::{Unsolved, cannot_tell, concurrency::ConcurrencyLimit, is_news};
 use crate::{Config, Tenant};
 use policy::ChallengeProvider;
 use serde::Deserialize;
@@ -8,7 +8,7 @@ use std::net::IpAddr;
 use url::form_urlencoded;
 
 /// So that a flood of made-up tokens cannot use up the limiter's sockets.
-static TURNS: Turns = Turns::new(64);
+static LIMIT: ConcurrencyLimit = ConcurrencyLimit::new(64);
 const MAX_REPLY_BYTES: usize = 16 << 10;
 /// Of reCAPTCHA v3, where 0 is a bot. hCaptcha's score runs the other way, and it judges for itself.
 const LEAST_SCORE: f64 = 0.5;
@@ -96,7 +96,7 @@ impl Provider {
             .extend_pairs(site_key.map(|key| ("sitekey", key)))
             .finish();
         let url = config.siteverify_url.as_deref().unwrap_or(self.siteverify);
-        let reply = TURNS.take(tenant.id(), config.outbound.post_form(url, form, MAX_REPLY_BYTES)).await;
+        let reply = LIMIT.run(tenant.salt(), config.outbound.post_form(url, form, MAX_REPLY_BYTES)).await;
         let (status, body) = reply.ok_or("the provider did not answer in time")?.map_err(|error| error.to_string())?;
         // Turnstile refuses a secret with a 400, and a reply all the same.
         let has_reason = |reply: &Reply| !reply.success && reply.errors.as_ref().is_some_and(|codes| !codes.is_empty());

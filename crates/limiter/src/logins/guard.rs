@@ -2,8 +2,8 @@
 
 use super::{
     Account, Answer, Attempt, locks,
+    names::{AttemptKeys, RecordNames, Tracking, span},
     records::{CHECK, Call, MILLISECOND, REPORT, TRACK},
-    trail::{Names, Tracks, Trail, span},
 };
 use crate::{
     Lane, Tenant,
@@ -23,11 +23,11 @@ use std::sync::Arc;
 const ATTEMPT_BYTES: u64 = 600;
 
 /// What the records say of an attempt.
-enum Standing {
+enum Assessment {
     Allowed,
     Locked(Micros),
     /// With how many failures it is past the threshold.
-    Doubted(u64),
+    Suspect(u64),
     Unknown,
 }
 
@@ -35,7 +35,7 @@ enum Standing {
 struct Guard<'a> {
     lane: &'a Lane,
     tenant: &'a Tenant,
-    trail: Trail<'a>,
+    keys: AttemptKeys<'a>,
     caller: Caller<'a>,
     gate: Option<Gate>,
     now: Micros,
@@ -88,8 +88,8 @@ impl<'a> Guard<'a> {
         let now = lane.limiter().clock().now();
         let request = Request { headers: attempt.headers, ..Request::new("POST", "/", attempt.peer, now) };
         let (Plan { gate, .. }, caller, _) = tenant.rules.plan_with_caller(&request);
-        let trail = Trail::new(Names::new(tenant, &login.name), login, attempt, &caller);
-        Self { lane, tenant, trail, caller, gate, now }
+        let keys = AttemptKeys::new(RecordNames::new(tenant, &login.name), login, attempt, &caller);
+        Self { lane, tenant, keys, caller, gate, now }
     }
 
     fn call(&self) -> Call<'a> {
@@ -102,15 +102,15 @@ impl<'a> Guard<'a> {
         if matches!(self.gate, Some(Gate::Blocklisted(_) | Gate::Blocked(None))) {
             return (Answer::Blocked, false);
         }
-        let challenger = Challenger::new(self.lane, self.tenant, &self.caller, &self.trail.tracks.pair);
+        let challenger = Challenger::new(self.lane, self.tenant, &self.caller, &self.keys.tracking.pair);
         let mut solution = None;
         let answer = loop {
-            let standing = self.standing(solution.as_ref()).await;
-            let excess = match standing.unwrap_or_else(|error| self.without_store(error, solution.is_some())) {
-                Standing::Allowed => break Answer::Allowed,
-                Standing::Locked(wait) => break Answer::Locked { wait },
-                Standing::Unknown => break Answer::Unavailable,
-                Standing::Doubted(excess) => excess,
+            let assessment = self.assess(solution.as_ref()).await;
+            let excess = match assessment.unwrap_or_else(|error| self.without_store(error, solution.is_some())) {
+                Assessment::Allowed => break Answer::Allowed,
+                Assessment::Locked(wait) => break Answer::Locked { wait },
+                Assessment::Unknown => break Answer::Unavailable,
+                Assessment::Suspect(excess) => excess,
             };
             match challenger.verify(response.take(), excess).await {
                 Ok(solved) => solution = Some(solved),
@@ -133,18 +133,18 @@ impl<'a> Guard<'a> {
 
     fn is_listed(&self) -> bool {
         let lists = &self.tenant.rules.context().lists;
-        let mut named = self.trail.login.challenge_lists.iter().filter_map(|name| lists.get(name));
+        let mut named = self.keys.login.challenge_lists.iter().filter_map(|name| lists.get(name));
         named.any(|list| list.has_address(self.caller.address))
     }
 
     fn is_under_attack(&self) -> bool {
-        self.tenant.challenged_logins.get(&self.trail.login.name).is_some_and(|until| self.now < *until)
+        self.tenant.challenged_logins.get(&self.keys.login.name).is_some_and(|until| self.now < *until)
     }
 
-    async fn standing(&self, solution: Option<&Solution>) -> Result<Standing, StoreError> {
-        let call = self.trail.declare(self.call()).solution(solution).with("trusted", self.is_trusted());
+    async fn assess(&self, solution: Option<&Solution>) -> Result<Assessment, StoreError> {
+        let call = self.keys.declare(self.call()).solution(solution).with("trusted", self.is_trusted());
         let call = call.with("listed", self.is_listed()).with("under_attack", self.is_under_attack());
-        let (shared, window) = (&self.lane.limiter().0, span(self.trail.login.window));
+        let (shared, window) = (&self.lane.limiter().0, span(self.keys.login.window));
         // The half of the budget in which strangers are challenged is shared out like the counters' reserve.
         let reserve = self.lane.login_budget(self.tenant) / 2 / shared.limiters();
         let mut claim = Claim::for_login(Source::of(&self.caller), ATTEMPT_BYTES, window, self.now);
@@ -155,66 +155,70 @@ impl<'a> Guard<'a> {
                 if number > 0 {
                     let _ = shared.shares.take(self.tenant, &mut claim, u64::MAX, self.now);
                 }
-                Ok(Standing::Allowed)
+                Ok(Assessment::Allowed)
             }
             "past share" => {
                 shared.shares.note(self.tenant, culprit, 1, self.now);
-                Ok(Standing::Unknown)
+                Ok(Assessment::Unknown)
             }
-            "locked" => Ok(Standing::Locked(number * MILLISECOND)),
-            "challenge" => Ok(Standing::Doubted(number)),
+            "locked" => Ok(Assessment::Locked(number * MILLISECOND)),
+            "challenge" => Ok(Assessment::Suspect(number)),
             // Whatever `on_store_failure` says, or a flood of names would switch the lockout off.
             "full" => {
                 self.lane.note_failure(self.tenant, &StoreError::OverBudget);
-                Ok(Standing::Unknown)
+                Ok(Assessment::Unknown)
             }
             _ => Err(StoreError::Garbled),
         }
     }
 
     /// Without Redis no address is known to be familiar, and no solution to be used.
-    fn without_store(&self, error: StoreError, solved: bool) -> Standing {
+    fn without_store(&self, error: StoreError, solved: bool) -> Assessment {
         if self.lane.tolerate(self.tenant, error).is_err() {
-            return Standing::Unknown;
+            return Assessment::Unknown;
         }
         if (self.is_listed() || self.is_under_attack()) && !(solved || self.is_trusted()) {
-            return Standing::Doubted(0);
+            return Assessment::Suspect(0);
         }
-        match &self.trail.account {
+        match &self.keys.account {
             Some(account) if self.tenant.rules.policy().on_store_failure == OnStoreFailure::Local => {
                 self.count_locally(account)
             }
-            _ => Standing::Allowed,
+            _ => Assessment::Allowed,
         }
     }
 
     /// This limiter's share of the account's budget. Every attempt counts, as its result may go to another.
-    fn count_locally(&self, account: &Account) -> Standing {
-        let (shared, login) = (&self.lane.limiter().0, self.trail.login);
+    fn count_locally(&self, account: &Account) -> Assessment {
+        let (shared, login) = (&self.lane.limiter().0, self.keys.login);
         let limit = u64::from(login.lock_after).div_ceil(shared.limiters());
-        let name = self.trail.names.account(account);
+        let name = self.keys.names.account(account);
         let counter = name.bytes().fold(0, |id, byte| id << 8 | u128::from(byte));
         let meter = Meter::Sliding { limit, window: span(login.window), slice: 1 };
-        let op = Op { counter, meter, cost: 1, role: Role::Enforce, sentence: None };
+        let op = Op { counter, meter, cost: 1, role: Role::Enforce, penalty: None };
         let charge = Charge { ops: [op].into_iter().collect(), peek: false };
         let counted =
             shared.fallback.lock().run(self.tenant, &charge, Source::of(&self.caller), |_| Claimant::Login, self.now);
         match counted.map(|readings| readings.each[0]) {
-            Ok(reading) if reading.left > 0 => Standing::Allowed,
-            Ok(reading) => Standing::Locked(reading.after),
-            Err(_) => Standing::Unknown,
+            Ok(reading) if reading.left > 0 => Assessment::Allowed,
+            Ok(reading) => Assessment::Locked(reading.after),
+            Err(_) => Assessment::Unknown,
         }
     }
 
     async fn report(&self, success: bool) -> Result<(), StoreError> {
-        let name = self.trail.account.as_ref().filter(|_| !success);
+        let name = self.keys.account.as_ref().filter(|_| !success);
         let sealed_name = name.map(|account| locks::seal(self.lane, self.tenant, account));
-        let call = self.trail.declare(self.call()).with("success", success).with("sealed_name", sealed_name);
-        let Some(tracks) = call.run::<Option<String>>(&REPORT).await? else { return Ok(()) };
-        let tracks: Tracks = serde_json::from_str(&tracks).map_err(|_| StoreError::Garbled)?;
-        if tracks.is_empty() {
+        let call = self.keys.declare(self.call()).with("success", success).with("sealed_name", sealed_name);
+        let Some(tracking) = call.run::<Option<String>>(&REPORT).await? else { return Ok(()) };
+        let tracking: Tracking = serde_json::from_str(&tracking).map_err(|_| StoreError::Garbled)?;
+        if tracking.is_empty() {
             return Ok(());
         }
-        self.trail.describe(tracks.declare(self.call().ledgers()), &tracks).with("success", success).run(&TRACK).await
+        self.keys
+            .describe(tracking.declare(self.call().ledgers()), &tracking)
+            .with("success", success)
+            .run(&TRACK)
+            .await
     }
 }

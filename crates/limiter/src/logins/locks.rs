@@ -2,8 +2,8 @@
 
 use super::{
     Account,
+    names::RecordNames,
     records::{Call, FORGET, LOCKS, MILLISECOND},
-    trail::Names,
 };
 use crate::{
     Lane, Tenant,
@@ -24,7 +24,7 @@ pub struct Lock {
 }
 
 fn context(tenant: &Tenant) -> Vec<u8> {
-    [b"account".as_slice(), &tenant.id()].concat()
+    [b"account".as_slice(), &tenant.salt()].concat()
 }
 
 /// Admins need to read who is locked, and Redis does not.
@@ -51,18 +51,18 @@ impl Lane {
     }
 
     pub async fn lock_of(&self, tenant: &Tenant, login: &str, account: &Account) -> Result<Option<Lock>, StoreError> {
-        Ok(self.locks_among(tenant, vec![Names::new(tenant, login).account(account)]).await?.pop())
+        Ok(self.locks_among(tenant, vec![RecordNames::new(tenant, login).account(account)]).await?.pop())
     }
 
     /// Lifts the account's locks and forgets its failures.
     pub async fn unlock(&self, tenant: &Tenant, login: &str, account: &Account) -> Result<(), StoreError> {
-        Names::new(tenant, login).on_account(Call::new(self, tenant), Some(account)).run(&FORGET).await
+        RecordNames::new(tenant, login).on_account(Call::new(self, tenant), Some(account)).run(&FORGET).await
     }
 
     /// Also forgets where it has signed in from, at every login.
     pub async fn erase_account(&self, tenant: &Tenant, account: &Account) -> Result<(), StoreError> {
         for login in &tenant.rules.policy().logins {
-            let names = Names::new(tenant, &login.name);
+            let names = RecordNames::new(tenant, &login.name);
             let call = names.on_account(Call::new(self, tenant), Some(account));
             call.key("familiar", Some(&names.familiar(account))).run::<()>(&FORGET).await?;
         }
@@ -72,7 +72,7 @@ impl Lane {
     /// Its key, and the bound of the scores that are still in force.
     fn lock_index(&self, tenant: &Tenant, login: &str) -> (String, String) {
         let after_now = format!("({}", self.limiter().clock().now() / MILLISECOND);
-        (keys::login(&tenant.slug, &Names::new(tenant, login).locks()), after_now)
+        (keys::login(&tenant.slug, &RecordNames::new(tenant, login).locks()), after_now)
     }
 
     async fn locks_among(&self, tenant: &Tenant, accounts: Vec<String>) -> Result<Vec<Lock>, StoreError> {

@@ -8,10 +8,10 @@
 mod account;
 mod guard;
 mod locks;
+mod names;
 mod records;
 #[cfg(test)]
 mod repeats;
-mod trail;
 
 pub use account::Account;
 pub use locks::Lock;
@@ -71,6 +71,6 @@ impl Answer {
             }
             Self::Blocked | Self::Unavailable => Some(plain),
         };
-        Body { allowed: problem.is_none(), outcome, standing: None, problem }.respond()
+        Body { allowed: problem.is_none(), outcome, quota_status: None, problem }.respond()
     }
 }

@@ -2,8 +2,8 @@
 
 use super::{
     Attempt,
+    names::{AttemptKeys, RecordNames},
     records::{CHECK, Call, REPORT, TRACK},
-    trail::{Names, Trail},
 };
 use crate::{Config, Limiter, Tenant, challenge::Solution};
 use policy::{Request, SECOND};
@@ -21,8 +21,8 @@ async fn a_repeated_call_reserves_spends_and_counts_once() {
 
     let attempt = Attempt { account: "ada", peer: [198, 51, 100, 7].into(), headers: &[], fingerprint: None };
     let caller = tenant.rules.plan_with_caller(&Request::new("POST", "/", attempt.peer, SECOND)).1;
-    let trail = Trail::new(Names::new(&tenant, &login.name), login, &attempt, &caller);
-    let call = |id: &str| trail.declare(Call::new(&lane, &tenant)).with("id", id).with("success", false);
+    let keys = AttemptKeys::new(RecordNames::new(&tenant, &login.name), login, &attempt, &caller);
+    let call = |id: &str| keys.declare(Call::new(&lane, &tenant)).with("id", id).with("success", false);
     let check = async |id| {
         let solution = Solution { id: "solved".into(), expires: 60 * SECOND };
         call(id).solution(Some(&solution)).run::<(String, u64)>(&CHECK).await.unwrap()

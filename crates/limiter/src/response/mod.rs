@@ -24,14 +24,14 @@ pub struct Body<'a> {
     pub allowed: bool,
     pub outcome: Outcome,
     #[serde(flatten)]
-    pub standing: Option<Standing<'a>>,
+    pub quota_status: Option<QuotaStatus<'a>>,
     #[serde(flatten)]
     pub problem: Option<Problem<'a>>,
 }
 
 /// Where the caller stands under the rule that the answer describes.
 #[derive(Debug, Serialize)]
-pub struct Standing<'a> {
+pub struct QuotaStatus<'a> {
     pub rule: &'a str,
     /// The most that can remain, which for a token bucket is its burst.
     pub limit: u64,
@@ -100,7 +100,7 @@ pub fn status(outcome: Outcome) -> StatusCode {
 /// The answer when there can be no decision at all.
 pub fn unavailable(detail: String) -> HttpResponse {
     let outcome = Outcome::Unavailable;
-    Body { allowed: false, outcome, standing: None, problem: Some(Problem::new(outcome, detail)) }.respond()
+    Body { allowed: false, outcome, quota_status: None, problem: Some(Problem::new(outcome, detail)) }.respond()
 }
 
 impl Body<'_> {
@@ -139,7 +139,7 @@ impl Decision {
 
     pub fn body(&self) -> Body<'_> {
         let (outcome, quota) = (self.verdict.outcome, self.verdict.quota.as_ref());
-        let standing = quota.map(|quota| Standing {
+        let quota_status = quota.map(|quota| QuotaStatus {
             rule: self.rule_name(quota.rule),
             limit: quota.meter.capacity(),
             remaining: quota.remaining,
@@ -162,7 +162,7 @@ impl Decision {
                 ..plain
             }
         });
-        Body { allowed: problem.is_none(), outcome, standing, problem }
+        Body { allowed: problem.is_none(), outcome, quota_status, problem }
     }
 
     fn rule_name(&self, index: u16) -> &str {

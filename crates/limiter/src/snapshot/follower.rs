@@ -26,7 +26,7 @@ use std::{
 };
 
 static FETCH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("fetch.lua")));
-static DISOWN: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("disown.lua")));
+static WITHDRAW: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("withdraw.lua")));
 
 const POLL: Duration = Duration::from_millis(500);
 const LOADS_AT_ONCE: usize = 16;
@@ -145,7 +145,7 @@ impl Follower {
         let complete = index.remove(keys::INDEX_COMPLETE).is_some();
         // Naming a tenant that Redis has forgotten gets us its snapshot, or its tombstone.
         for slug in self.live_slugs().iter().filter(|slug| complete && !index.contains_key(*slug)) {
-            self.link.insist("HSETNX", keys::INDEX, &[slug, "0"]).await?;
+            self.link.write_even_if_full("HSETNX", keys::INDEX, &[slug, "0"]).await?;
         }
         // After a silence our reports may have been tidied away, so all are made again.
         index.retain(|slug, stamp| !was_listed || !self.has_tried(slug, *stamp));
@@ -205,7 +205,7 @@ impl Follower {
         // An older one, as a lagging replica has, would give new limiters keys that were revoked since.
         if is_damaged || (1..before.stamp).contains(&tried) {
             let lowest_good = before.stamp.max(tried.saturating_add(1));
-            self.link.script::<()>(DISOWN.key(keys::snapshot(slug)).arg(lowest_good)).await?;
+            self.link.script::<()>(WITHDRAW.key(keys::snapshot(slug)).arg(lowest_good)).await?;
         }
         self.report(slug, before.tried == 0).await
     }

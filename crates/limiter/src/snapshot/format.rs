@@ -14,6 +14,9 @@ pub(super) const FORMAT: u32 = 1;
 /// The field of the snapshot's hash that says what it is. Every other field is a part, named by its hash.
 pub(super) const HEAD: &str = "head";
 
+/// Keys a tenant's hashes, and tells it from a later tenant of the same slug.
+pub type Salt = [u8; 16];
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Head {
     /// Never below the time at which the snapshot was read from Postgres, so it keeps rising even
@@ -53,7 +56,7 @@ pub struct Manifest {
 pub struct TenantSettings {
     /// The policy's.
     pub version: i64,
-    pub salt: [u8; 16],
+    pub salt: Salt,
     /// See [`seal_pepper`].
     pub sealed_pepper: Vec<u8>,
     /// In bytes.
@@ -127,17 +130,17 @@ impl Part {
 }
 
 /// Binds a sealed secret to its tenant and name, so that it opens nowhere else.
-pub fn secret_context(salt: &[u8; 16], name: &str) -> Vec<u8> {
+pub fn secret_context(salt: &Salt, name: &str) -> Vec<u8> {
     [b"secret".as_slice(), salt, name.as_bytes()].concat()
 }
 
 /// The pepper keys the hashes of accounts and addresses. Redis has it only sealed, so that a copy of
 /// Redis confirms no guess at them.
-pub fn seal_pepper(keyring: &Keyring, salt: &[u8; 16], pepper: &[u8]) -> Vec<u8> {
+pub fn seal_pepper(keyring: &Keyring, salt: &Salt, pepper: &[u8]) -> Vec<u8> {
     keyring.seal(&pepper_context(salt), pepper.into())
 }
 
-pub(super) fn pepper_context(salt: &[u8; 16]) -> Vec<u8> {
+pub(super) fn pepper_context(salt: &Salt) -> Vec<u8> {
     [b"pepper".as_slice(), salt].concat()
 }
 

@@ -17,11 +17,11 @@ const RETRY: Duration = Duration::from_millis(500);
 const QUIET: Duration = Duration::from_secs(5);
 
 pub(crate) async fn keep_listening(link: Arc<Link>, follower: Arc<Follower>) {
-    let (channel, turn) = (keys::changes(link.database()), Mutex::new(()));
+    let (channel, refresh_lock) = (keys::changes(link.database()), Mutex::new(()));
     let addresses = |nodes: &[Arc<Node>]| nodes.iter().map(|node| node.address.clone()).collect::<Vec<_>>();
     loop {
         let primaries = link.primaries().await.unwrap_or_default();
-        let listening = primaries.iter().map(|node| keep_listening_at(node, &channel, &follower, &turn));
+        let listening = primaries.iter().map(|node| keep_listening_at(node, &channel, &follower, &refresh_lock));
         let replaced = async {
             loop {
                 sleep(RETRY).await;
@@ -37,14 +37,19 @@ pub(crate) async fn keep_listening(link: Arc<Link>, follower: Arc<Follower>) {
     }
 }
 
-async fn keep_listening_at(node: &Node, channel: &str, follower: &Arc<Follower>, turn: &Mutex<()>) {
+async fn keep_listening_at(node: &Node, channel: &str, follower: &Arc<Follower>, refresh_lock: &Mutex<()>) {
     loop {
-        let _ = listen(node, channel, follower, turn).await;
+        let _ = listen(node, channel, follower, refresh_lock).await;
         sleep(RETRY).await;
     }
 }
 
-async fn listen(node: &Node, channel: &str, follower: &Arc<Follower>, turn: &Mutex<()>) -> Result<(), StoreError> {
+async fn listen(
+    node: &Node,
+    channel: &str,
+    follower: &Arc<Follower>,
+    refresh_lock: &Mutex<()>,
+) -> Result<(), StoreError> {
     let (mut sink, mut messages) = Link::subscribe(node, channel).await?.split();
     loop {
         match timeout(QUIET, messages.next()).await {
@@ -52,7 +57,7 @@ async fn listen(node: &Node, channel: &str, follower: &Arc<Follower>, turn: &Mut
                 let notice: String = message.get_payload()?;
                 let (slug, stamp) = notice.split_once(' ').ok_or(StoreError::Garbled)?;
                 // Every shard passes a notice on, and only the first copy needs acting on.
-                let _turn = turn.lock().await;
+                let _lock = refresh_lock.lock().await;
                 if !follower.has_tried(slug, stamp.parse().map_err(|_| StoreError::Garbled)?) {
                     let _ = follower.refresh(slug).await;
                 }

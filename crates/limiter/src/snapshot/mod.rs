@@ -14,11 +14,11 @@ mod tenant;
 
 pub(crate) use follower::Follower;
 pub use format::{
-    CheckKey, Content, Head, Manifest, Part, PartName, PartRef, TenantSettings, seal_pepper, secret_context,
+    CheckKey, Content, Head, Manifest, Part, PartName, PartRef, Salt, TenantSettings, seal_pepper, secret_context,
 };
 pub use imports::{ImportCache, PackedImport};
 pub(crate) use listener::keep_listening;
 pub(crate) use presence::TROUBLE_LASTS;
 pub use presence::{Cause, Crowding, Heartbeat, Loaded, Presence, Trouble};
 pub use publisher::{Publication, Publisher, Standing};
-pub use tenant::{Tenant, TenantId};
+pub use tenant::Tenant;

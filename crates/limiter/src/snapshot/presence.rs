@@ -128,7 +128,9 @@ impl Presence {
     }
 
     async fn write(&self, key: &str, id: &str, value: &impl Serialize) -> Result<(), StoreError> {
-        self.0.insist("HSET", key, &[id, &serde_json::to_string(value).expect("these are plain records")]).await
+        self.0
+            .write_even_if_full("HSET", key, &[id, &serde_json::to_string(value).expect("these are plain records")])
+            .await
     }
 
     async fn read<T: DeserializeOwned>(&self, key: &str) -> Result<HashMap<String, T>, StoreError> {

@@ -69,7 +69,7 @@ impl Publisher {
 
     /// Tells limiters that a tenant which the index does not list does not exist.
     pub async fn mark_complete(&self) -> Result<(), StoreError> {
-        self.0.insist("HSETNX", keys::INDEX, &[keys::INDEX_COMPLETE, "0"]).await
+        self.0.write_even_if_full("HSETNX", keys::INDEX, &[keys::INDEX_COMPLETE, "0"]).await
     }
 
     pub async fn standing(&self, slug: &str) -> Result<Standing, StoreError> {
@@ -113,7 +113,8 @@ impl Publisher {
         let notice = Cmd::publish(keys::changes(self.0.database()), format!("{slug} {stamp}"));
         // At once, since in a cluster the index may be on a shard that is down.
         let (listed, listeners) =
-            join(self.0.insist("HSET", keys::INDEX, &[slug, &stamp]), self.0.command_near(&key, &notice)).await;
+            join(self.0.write_even_if_full("HSET", keys::INDEX, &[slug, &stamp]), self.0.command_near(&key, &notice))
+                .await;
         listed.and(listeners)
     }
 }

@@ -1,6 +1,8 @@
 //! A tenant as a limiter holds it: one snapshot, compiled.
 
-use super::format::{CheckKey, Head, LoadError, Manifest, PartName, PartRef, decode, pepper_context, secret_context};
+use super::format::{
+    CheckKey, Head, LoadError, Manifest, PartName, PartRef, Salt, decode, pepper_context, secret_context,
+};
 use crate::{
     KeyHash, Keyring,
     digest::Digester,
@@ -20,9 +22,6 @@ use std::{
         atomic::{AtomicBool, Ordering::Relaxed},
     },
 };
-
-/// The tenant's salt, which a later tenant of the same slug does not share.
-pub type TenantId = [u8; 16];
 
 pub struct Tenant {
     pub slug: String,
@@ -82,7 +81,7 @@ impl Tenant {
         self.stamp == 0
     }
 
-    pub fn id(&self) -> TenantId {
+    pub fn salt(&self) -> Salt {
         self.rules.context().salt
     }
 
@@ -161,7 +160,7 @@ impl Loader<'_> {
         }))
     }
 
-    fn compile(&self, part: &PartRef, bytes: Option<&[u8]>, salt: &TenantId) -> Result<Compiled, LoadError> {
+    fn compile(&self, part: &PartRef, bytes: Option<&[u8]>, salt: &Salt) -> Result<Compiled, LoadError> {
         let hash = &part.hash;
         Ok(match &part.name {
             PartName::Rules => Compiled::Rules(decode(bytes, hash)?),

@@ -1,17 +1,18 @@
 //! The call of `decide.lua`, and its answer. The script's head describes both.
 
-use super::{StoreError, keys, pack::Pack, queues::Job};
+use super::{StoreError, keys, lua::inline_constants, pack::Pack, queues::Job};
 use crate::{Clock, Tenant};
 use foldhash::HashMap;
 use policy::{
     Micros, SECOND,
-    algorithm::{Charge, Conduct, CounterId, Meter, Op, Reading, Readings, Role, Sentence, WINDOW_SLICES},
+    algorithm::{Charge, CounterId, Meter, Op, PenaltyState, PenaltyTerms, Reading, Readings, Role, WINDOW_SLICES},
 };
 use redis::{Cmd, Script};
 use rmp::decode;
 use std::{ops::Range, sync::LazyLock};
 
-pub(super) static DECIDE: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("decide.lua")));
+pub(super) static DECIDE: LazyLock<Script> =
+    LazyLock::new(|| Script::new(&inline_constants(include_str!("decide.lua"))));
 
 /// As far as Lua counts exactly.
 const FOREVER: Micros = 1 << 53;
@@ -26,7 +27,7 @@ const CLEAR: i64 = -1;
 const SHUT_OUT: i64 = -2;
 
 /// What tells one call from another.
-pub(super) struct Envelope<'a> {
+pub(super) struct BatchHeader<'a> {
     pub receipt: &'a str,
     pub sequence: u64,
     /// Our guess at Redis's time, which the script checks where it matters.
@@ -36,8 +37,8 @@ pub(super) struct Envelope<'a> {
 }
 
 /// A call in the making.
-pub(super) struct Draft<'a> {
-    envelope: Envelope<'a>,
+pub(super) struct BatchBuilder<'a> {
+    header: BatchHeader<'a>,
     injected: Option<Micros>,
     linger_ms: u64,
     /// Each with its tenant's slug. A ledger has no id.
@@ -49,18 +50,18 @@ pub(super) struct Draft<'a> {
     work: Vec<u64>,
 }
 
-impl<'a> Draft<'a> {
+impl<'a> BatchBuilder<'a> {
     /// Makes room for so many operations.
-    pub fn new(envelope: Envelope<'a>, clock: &Clock, ops: usize) -> Self {
+    pub fn new(header: BatchHeader<'a>, clock: &Clock, ops: usize) -> Self {
         let injected = clock.injected();
         Self {
-            meters: Meters::at(injected.unwrap_or(envelope.now)),
+            meters: Meters::at(injected.unwrap_or(header.now)),
             keys: Vec::with_capacity(ops + 1),
             places: HashMap::with_capacity_and_hasher(ops, Default::default()),
             tenants: Vec::new(),
             work: Vec::with_capacity(4 * ops),
             linger_ms: clock.linger_ms(),
-            envelope,
+            header,
             injected,
         }
     }
@@ -104,9 +105,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(self) -> Batch {
-        let Self { envelope, injected, linger_ms, keys, meters, tenants, work, .. } = self;
+        let Self { header, injected, linger_ms, keys, meters, tenants, work, .. } = self;
         let mut argument = Pack(Vec::with_capacity(64 + meters.table.0.len() + 4 * tenants.len() + 2 * work.len()));
-        argument.numbers([envelope.sequence, envelope.deadline, meters.open.start, meters.open.end]);
+        argument.numbers([header.sequence, header.deadline, meters.open.start, meters.open.end]);
         argument.numbers([injected.unwrap_or(0), linger_ms, WINDOW_SLICES]);
         [meters.any_logs, meters.any_buckets, meters.any_penalties].into_iter().for_each(|flag| argument.flag(flag));
         argument.array(meters.places.len());
@@ -117,7 +118,7 @@ impl<'a> Draft<'a> {
         }
 
         let mut command = Cmd::with_capacity(keys.len() + 5, 40 * keys.len() + argument.0.len() + 128);
-        command.arg("EVALSHA").arg(DECIDE.get_hash()).arg(keys.len() + 1).arg(envelope.receipt);
+        command.arg("EVALSHA").arg(DECIDE.get_hash()).arg(keys.len() + 1).arg(header.receipt);
         for (slug, id) in keys {
             command.arg(id.map_or_else(|| keys::ledger(slug), |id| keys::counter(slug, id)).as_slice());
         }
@@ -130,7 +131,7 @@ impl<'a> Draft<'a> {
 struct Meters {
     now: Micros,
     /// Each with the window that its keys name.
-    places: HashMap<(Meter, Option<Sentence>), (u64, CounterId)>,
+    places: HashMap<(Meter, Option<PenaltyTerms>), (u64, CounterId)>,
     table: Pack,
     /// The times at which the table holds.
     open: Range<Micros>,
@@ -146,16 +147,16 @@ impl Meters {
     }
 
     fn place(&mut self, op: &Op) -> (u64, CounterId) {
-        if let Some(known) = self.places.get(&(op.meter, op.sentence)) {
+        if let Some(known) = self.places.get(&(op.meter, op.penalty)) {
             return *known;
         }
         let place = (self.places.len() as u64, window_of(&op.meter, self.now));
-        self.places.insert((op.meter, op.sentence), place);
-        self.write(&op.meter, op.sentence);
+        self.places.insert((op.meter, op.penalty), place);
+        self.write(&op.meter, op.penalty);
         place
     }
 
-    fn write(&mut self, meter: &Meter, sentence: Option<Sentence>) {
+    fn write(&mut self, meter: &Meter, penalty: Option<PenaltyTerms>) {
         let (algorithm, window, extra, lifetime) = match *meter {
             Meter::Fixed { period, .. } => {
                 let span = period.around(self.now);
@@ -171,9 +172,9 @@ impl Meters {
                 (3, window, burst, window.saturating_mul(burst.div_ceil(limit.max(1))))
             }
         };
-        self.table.array(5 + usize::from(sentence.is_some()));
+        self.table.array(5 + usize::from(penalty.is_some()));
         self.table.numbers([algorithm, meter.limit(), window, extra, ledger_grain(lifetime)]);
-        if let Some(Sentence { after, first, longest }) = sentence {
+        if let Some(PenaltyTerms { after, first, longest }) = penalty {
             let (first, longest) = (Micros::from(first) * SECOND, Micros::from(longest) * SECOND);
             self.any_penalties = true;
             self.table.array(5);
@@ -222,13 +223,13 @@ impl Answer<'_> {
         let mut had_room = true;
         for op in &charge.ops {
             let (left, after) = (number()?, number()?);
-            let conduct = match if op.sentence.is_some() { number()? } else { CLEAR } {
-                CLEAR => Conduct::Clear,
-                SHUT_OUT => Conduct::ShutOut,
-                span => Conduct::Struck { for_micros: span as u32 },
+            let penalty = match if op.penalty.is_some() { number()? } else { CLEAR } {
+                CLEAR => PenaltyState::Clear,
+                SHUT_OUT => PenaltyState::ShutOut,
+                span => PenaltyState::Struck { for_micros: span as u32 },
             };
             had_room &= left >= 0;
-            readings.each.push(Reading { left: left as u64, after: after as Micros, conduct });
+            readings.each.push(Reading { left: left as u64, after: after as Micros, penalty });
         }
         let growth = |reading: &Reading| (reading.left as i64).min(0).unsigned_abs();
         if had_room { Ok(readings) } else { Err(StoreError::Crowded(readings.each.iter().map(growth).collect())) }

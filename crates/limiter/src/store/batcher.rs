@@ -1,16 +1,16 @@
 //! Gathers one runtime's decisions into script calls.
 //!
-//! Each shard has one round in flight, with the turns of all tenants that are waiting, in one write
+//! Each shard has one round in flight, with the decisions of all tenants that are waiting, in one write
 //! and under one timer. So one's flood costs the others a round at most. They share calls, except
 //! in a cluster, where a script may touch only one slot. A call that needs more than its round,
 //! such as a redirection, goes on alone and holds up no other.
 
 use super::{
     Link, StoreError, Topology,
-    batch::{Batch, DECIDE, Draft, Envelope},
-    link::Stop,
+    batch::{Batch, BatchBuilder, BatchHeader, DECIDE},
+    link::Target,
     node::Node,
-    queues::{Job, MAX_OPS_PER_CALL, Queues, Turn},
+    queues::{Job, MAX_OPS_PER_CALL, Queues, SendPermit},
 };
 use crate::{Clock, Metrics, Tenant, budget::Ceilings};
 use parking_lot::Mutex;
@@ -31,7 +31,7 @@ const MAX_CONNECTIONS_TRIED: usize = 3;
 
 /// One run of the script. It stays the same if it is sent again, and goes by its first tenant's receipt.
 struct Call {
-    turns: Vec<Turn>,
+    permits: Vec<SendPermit>,
     ops: usize,
     sequence: u64,
     deadline: Instant,
@@ -39,14 +39,14 @@ struct Call {
 
 impl Call {
     fn take_jobs(&mut self) -> impl Iterator<Item = Job> {
-        self.turns.iter_mut().flat_map(|turn| turn.buffers.jobs.drain(..))
+        self.permits.iter_mut().flat_map(|permit| permit.buffers.jobs.drain(..))
     }
 }
 
 struct State {
     queues: Queues,
     /// A shard has a line for just as long as a task is serving it.
-    lines: Vec<(Arc<Node>, VecDeque<Turn>)>,
+    lines: Vec<(Arc<Node>, VecDeque<SendPermit>)>,
     tenants_share_calls: bool,
 }
 
@@ -77,48 +77,48 @@ impl Batcher {
         {
             let state = &mut *self.state.lock();
             let job = Job { charge, ceiling, deadline: Instant::now() + self.timeout, reply };
-            if let Some(turn) = state.queues.push(tenant, job)? {
-                self.line_up(state, turn);
+            if let Some(permit) = state.queues.push(tenant, job)? {
+                self.line_up(state, permit);
             }
         }
         answer.await.unwrap_or(Err(StoreError::Overloaded))
     }
 
-    fn line_up(self: &Arc<Self>, state: &mut State, mut turn: Turn) {
-        let Some(node) = self.link.known_primary(turn.buffers.slot) else {
-            self.fill(state, &mut turn, Instant::now());
-            return self.send_alone(self.call_of(turn), None);
+    fn line_up(self: &Arc<Self>, state: &mut State, mut permit: SendPermit) {
+        let Some(node) = self.link.known_primary(permit.buffers.slot) else {
+            self.fill(state, &mut permit, Instant::now());
+            return self.send_alone(self.call_of(permit), None);
         };
         match state.lines.iter_mut().find(|(own, _)| Arc::ptr_eq(own, &node)) {
-            Some((_, line)) => line.push_back(turn),
+            Some((_, line)) => line.push_back(permit),
             None => {
-                state.lines.push((node.clone(), [turn].into()));
+                state.lines.push((node.clone(), [permit].into()));
                 tokio::spawn(self.clone().serve(node));
             }
         }
     }
 
-    /// Ends turns, and starts a tenant's next if decisions have come meanwhile.
-    fn finish(self: &Arc<Self>, state: &mut State, turns: impl IntoIterator<Item = Turn>) {
-        for turn in turns {
-            if let Some(next) = state.queues.end(turn) {
+    /// Gives permits back, or lines them up again if decisions have come meanwhile.
+    fn release(self: &Arc<Self>, state: &mut State, permits: impl IntoIterator<Item = SendPermit>) {
+        for permit in permits {
+            if let Some(next) = state.queues.release(permit) {
                 self.line_up(state, next);
             }
         }
     }
 
     /// Leaves out the decisions that could no longer be answered in time.
-    fn fill(&self, state: &mut State, turn: &mut Turn, now: Instant) -> usize {
-        state.queues.fill(turn, now + self.timeout / 5)
+    fn fill(&self, state: &mut State, permit: &mut SendPermit, now: Instant) -> usize {
+        state.queues.fill(permit, now + self.timeout / 5)
     }
 
-    fn call_of(&self, turn: Turn) -> Call {
-        let jobs = &turn.buffers.jobs;
+    fn call_of(&self, permit: SendPermit) -> Call {
+        let jobs = &permit.buffers.jobs;
         Call {
             ops: jobs.iter().map(|job| job.charge.ops.len()).sum(),
             deadline: jobs.first().map_or_else(Instant::now, |job| job.deadline),
             sequence: self.sequence.fetch_add(1, Relaxed),
-            turns: vec![turn],
+            permits: vec![permit],
         }
     }
 
@@ -142,34 +142,39 @@ impl Batcher {
             for (mut call, batch) in round.drain(..).zip(batches.drain(..)) {
                 let bytes = answers.as_mut().map_err(|error| error.clone()).and_then(|all| part(all.next(), &node));
                 match bytes.and_then(|bytes| self.answer(&mut call, &batch, &bytes, &node)) {
-                    Ok(true) => done.append(&mut call.turns),
+                    Ok(true) => done.append(&mut call.permits),
                     Ok(false) => self.send_alone(call, None),
-                    Err(error) => self.send_alone(call, Some((Stop::at(node.clone()), error))),
+                    Err(error) => self.send_alone(call, Some((Target::at(node.clone()), error))),
                 }
             }
         }
     }
 
-    /// Ends the turns of the last round, and takes the next. Returns its deadline, if there is one.
-    fn next_round(self: &Arc<Self>, node: &Arc<Node>, done: &mut Vec<Turn>, round: &mut Vec<Call>) -> Option<Instant> {
+    /// Releases the permits of the last round, and makes the next. Returns its deadline, if there is one.
+    fn next_round(
+        self: &Arc<Self>,
+        node: &Arc<Node>,
+        done: &mut Vec<SendPermit>,
+        round: &mut Vec<Call>,
+    ) -> Option<Instant> {
         let (state, now, mut ops) = (&mut *self.state.lock(), Instant::now(), 0);
-        self.finish(state, done.drain(..));
+        self.release(state, done.drain(..));
         let line = state.lines.iter().position(|(own, _)| Arc::ptr_eq(own, node)).expect("its task removes a line");
         while ops < MAX_OPS_PER_ROUND
-            && let Some(mut turn) = state.lines[line].1.pop_front()
+            && let Some(mut permit) = state.lines[line].1.pop_front()
         {
-            let size = self.fill(state, &mut turn, now);
-            match (turn.buffers.jobs.first().map(|job| job.deadline), round.last_mut()) {
-                (None, _) => self.finish(state, [turn]),
+            let size = self.fill(state, &mut permit, now);
+            match (permit.buffers.jobs.first().map(|job| job.deadline), round.last_mut()) {
+                (None, _) => self.release(state, [permit]),
                 // A tenant that has fallen behind must not shorten the others' time.
-                (Some(deadline), _) if deadline < now + self.timeout / 2 => self.send_alone(self.call_of(turn), None),
+                (Some(deadline), _) if deadline < now + self.timeout / 2 => self.send_alone(self.call_of(permit), None),
                 (Some(deadline), Some(call)) if state.tenants_share_calls && call.ops + size <= MAX_OPS_PER_CALL => {
                     (ops, call.ops, call.deadline) = (ops + size, call.ops + size, call.deadline.min(deadline));
-                    call.turns.push(turn);
+                    call.permits.push(permit);
                 }
                 _ => {
                     ops += size;
-                    round.push(self.call_of(turn));
+                    round.push(self.call_of(permit));
                 }
             }
         }
@@ -180,44 +185,48 @@ impl Batcher {
         round.iter().map(|call| call.deadline).min()
     }
 
-    fn send_alone(self: &Arc<Self>, mut call: Call, failure: Option<(Stop, StoreError)>) {
+    fn send_alone(self: &Arc<Self>, mut call: Call, failure: Option<(Target, StoreError)>) {
         let this = self.clone();
         tokio::spawn(async move {
-            match this.insist(&mut call, failure).await {
+            match this.send_until_answered(&mut call, failure).await {
                 Ok(()) => {}
                 // A cluster behind one address, as some hosted ones are.
-                Err(error) if error.is_cross_slot() && call.turns.len() > 1 => {
+                Err(error) if error.is_cross_slot() && call.permits.len() > 1 => {
                     this.state.lock().tenants_share_calls = false;
-                    return call.turns.into_iter().for_each(|turn| this.send_alone(this.call_of(turn), None));
+                    return call.permits.into_iter().for_each(|permit| this.send_alone(this.call_of(permit), None));
                 }
                 Err(error) => {
                     this.metrics.failed_batches.inc();
                     call.take_jobs().for_each(|job| drop(job.reply.send(Err(error.clone()))));
                 }
             }
-            this.finish(&mut this.state.lock(), call.turns);
+            this.release(&mut this.state.lock(), call.permits);
         });
     }
 
     /// Sends a call until it is answered or out of time. That is safe: Redis keeps a receipt.
-    async fn insist(&self, call: &mut Call, mut failure: Option<(Stop, StoreError)>) -> Result<(), StoreError> {
-        let (slot, deadline, mut connections) = (call.turns[0].buffers.slot, call.deadline, 1);
+    async fn send_until_answered(
+        &self,
+        call: &mut Call,
+        mut failure: Option<(Target, StoreError)>,
+    ) -> Result<(), StoreError> {
+        let (slot, deadline, mut connections) = (call.permits[0].buffers.slot, call.deadline, 1);
         while Instant::now() < self.last_start(call) {
-            let stop = match failure.take() {
+            let target = match failure.take() {
                 Some((_, error)) if error.ends_connection() && connections < MAX_CONNECTIONS_TRIED => {
                     connections += 1;
-                    self.link.first_stop(slot, deadline).await?
+                    self.link.first_target(slot, deadline).await?
                 }
-                Some((stop, error)) => {
-                    self.link.next_stop(stop, error, Some(&DECIDE.prepare_invoke()), deadline).await?
+                Some((target, error)) => {
+                    self.link.redirect(target, error, Some(&DECIDE.prepare_invoke()), deadline).await?
                 }
-                None => self.link.first_stop(slot, deadline).await?,
+                None => self.link.first_target(slot, deadline).await?,
             };
-            let batch = self.encode(call, &stop.node);
-            match stop.send::<Vec<u8>>(&batch.command, deadline).await {
-                Ok(bytes) if self.answer(call, &batch, &bytes, &stop.node)? => return Ok(()),
+            let batch = self.encode(call, &target.node);
+            match target.send::<Vec<u8>>(&batch.command, deadline).await {
+                Ok(bytes) if self.answer(call, &batch, &bytes, &target.node)? => return Ok(()),
                 Ok(_) => {}
-                Err(error) => failure = Some((stop, error)),
+                Err(error) => failure = Some((target, error)),
             }
         }
         Err(failure.map_or(StoreError::Timeout, |(_, error)| error))
@@ -230,13 +239,13 @@ impl Batcher {
 
     fn encode(&self, call: &Call, node: &Node) -> Batch {
         let (now, deadline) = (node.clock.now(), node.clock.in_redis(self.last_start(call)));
-        let envelope = Envelope { receipt: &call.turns[0].buffers.receipt, sequence: call.sequence, now, deadline };
-        let mut draft = Draft::new(envelope, &self.clock, call.ops);
+        let header = BatchHeader { receipt: &call.permits[0].buffers.receipt, sequence: call.sequence, now, deadline };
+        let mut builder = BatchBuilder::new(header, &self.clock, call.ops);
         let memory = node.gauge.get();
-        for Turn { tenant, buffers } in &call.turns {
-            draft.add(tenant, Ceilings::new(tenant.counter_budget, memory).anyone, &buffers.jobs);
+        for SendPermit { tenant, buffers } in &call.permits {
+            builder.add(tenant, Ceilings::new(tenant.counter_budget, memory).anyone, &buffers.jobs);
         }
-        draft.finish()
+        builder.finish()
     }
 
     /// False if Redis found the call late, or for another window. If we still have time, our idea of its clock was behind.
@@ -259,7 +268,7 @@ fn part(answer: Option<Value>, node: &Node) -> Result<Vec<u8>, StoreError> {
         Some(Value::ServerError(error)) => {
             let error = StoreError::Redis(error.into());
             if error.ends_connection() {
-                node.hang_up();
+                node.disconnect();
             }
             Err(error)
         }

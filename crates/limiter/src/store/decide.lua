@@ -19,7 +19,7 @@
 --                  key, meter, role (0 enforces; 1 is a shadow; n + 1 displaces the nth)
 --
 -- Returns a MessagePack array: Redis's time, then `left` and `after` for each operation and, under
--- a penalty, its conduct: -1 is clear, -2 is shut out, and else how long no refusal is a strike. In
+-- a penalty, its state: -1 is clear, -2 is shut out, and else how long no refusal is a strike. In
 -- a decision that found no room, each operation that needed some has those bytes as a negative `left`.
 -- A batch that is not run has the time alone.
 --
@@ -29,9 +29,22 @@
 local call, pack, unpack_at = redis.call, struct.pack, struct.unpack
 local floor, ceil, max = math.floor, math.ceil, math.max
 
+-- These cost nothing: lua.rs writes each number in wherever its name is used.
 local RECEIPT = 1
 local FIXED, SLIDING, BUCKET, PENALTY = 1, 2, 3, 4
-local KEY_OVERHEAD = 120
+local KEY_OVERHEAD, NEW_COUNTER_BYTES, ENTRY_BYTES, TAIL_BYTES = 120, 160, 12, 17
+-- The fields of a meter. The fourth depends on its algorithm.
+local ALGORITHM, LIMIT, WINDOW, GRAIN, PENALTY_TERMS = 1, 2, 3, 5, 6
+local WINDOW_END, SLICE, BURST = 4, 4, 4
+-- The fields of a penalty's terms, and of a caller's record.
+local STRIKES_ALLOWED, FIRST_SHUT_OUT, LONGEST_SHUT_OUT = 2, 3, 4
+local NEXT_STRIKE, SHUT_UNTIL, RECORD_EXPIRY = 2, 4, 5
+-- In `tenants` and `work`: the fields that follow the first of a tenant, a decision and an operation, and their sizes.
+local LAST_WORK, TENANT_CEILING, TENANT_SIZE = 1, 2, 3
+local COST, OWN_CEILING, DECISION_SIZE = 1, 2, 3
+local METER, ROLE, OP_SIZE = 1, 2, 3
+local PEEKS, SPENDS, ENFORCES = 0, 1, 0
+local CLEAR, SHUT_OUT = -1, -2
 
 local sequence, deadline, opens, closes, injected, linger, slices, any_logs, any_buckets, any_penalties,
   meters, tenants, work = cmsgpack.unpack(ARGV[1])
@@ -59,13 +72,13 @@ if any_logs or any_buckets or any_penalties then read, write = {}, {} end
 
 if any_logs then
   -- A log is its entries, and then the sum of their hits. So a hit that joins the last changes only its tail.
-  local ENTRY, ENTRY_BYTES, TAIL, TAIL_BYTES = '<I7I5', 12, '<I7I5I5', 17
+  local ENTRY, TAIL = '<I7I5', '<I7I5I5'
   -- The offset of the first live entry, the usage that was stored, and whether a hit joins the last entry.
   local was_used
   live, was_used, joins = { unpack(used) }, { unpack(used) }, { unpack(used) }
 
   read[SLIDING] = function(key, meter, cost)
-    local limit, window = meter[2], meter[3]
+    local limit, window = meter[LIMIT], meter[WINDOW]
     local log = stored[key] or ''
     local last = #log - TAIL_BYTES + 1
     if not charged[key] then
@@ -79,7 +92,7 @@ if any_logs then
         end
         used[key], live[key], was_used[key] = count, at, count
       end
-      joins[key] = live[key] <= last and last_stamp >= now - now % meter[4]
+      joins[key] = live[key] <= last and last_stamp >= now - now % meter[SLICE]
     end
     local left = limit > used[key] and limit - used[key] or 0
     if cost > limit then return left, 0 end
@@ -104,7 +117,7 @@ if any_logs then
 
   write[SLIDING] = function(key, meter)
     local log, stamp, hits = stored[key], now, used[key] - was_used[key]
-    if not log then return pack(TAIL, now, hits, hits), expiry(now, meter[3]) end
+    if not log then return pack(TAIL, now, hits, hits), expiry(now, meter[WINDOW]) end
     local kept = #log - TAIL_BYTES
     local last_stamp, last_hits = unpack_at(ENTRY, log, kept + 1)
     if joins[key] then
@@ -114,7 +127,7 @@ if any_logs then
       kept = kept + ENTRY_BYTES
     end
     local value = pack('<c0I7I5I5', string.sub(log, live[key], kept), stamp, hits, used[key])
-    return value, expiry(stamp, meter[3]), expiry(last_stamp, meter[3])
+    return value, expiry(stamp, meter[WINDOW]), expiry(last_stamp, meter[WINDOW])
   end
 end
 
@@ -123,23 +136,23 @@ if any_buckets then
   local stamps, carries = {}, {}
 
   local function time_to_gain(meter, tokens, carry)
-    local wait = ceil((tokens * meter[3] - carry) / meter[2])
+    local wait = ceil((tokens * meter[WINDOW] - carry) / meter[LIMIT])
     return wait < 1 and 1 or wait > CENTURY and CENTURY or wait
   end
 
   read[BUCKET] = function(key, meter, cost)
-    local burst = meter[4]
+    local burst = meter[BURST]
     if not charged[key] then
       local stamp, missing, carry = 0, 0, 0
       if stored[key] then stamp, missing, carry = unpack_at(STATE, stored[key]) end
       local latest = max(stamp, now)
-      local progress = (latest - stamp) * meter[2] + carry
-      local gained = floor(progress / meter[3])
+      local progress = (latest - stamp) * meter[LIMIT] + carry
+      local gained = floor(progress / meter[WINDOW])
       stamps[key] = latest
       if gained >= missing then
         used[key], carries[key] = 0, 0
       else
-        used[key], carries[key] = missing - gained, max(progress - gained * meter[3], 0)
+        used[key], carries[key] = missing - gained, max(progress - gained * meter[WINDOW], 0)
       end
     end
     local left = max(burst - used[key], 0)
@@ -163,13 +176,13 @@ if any_penalties then
   local RECORD = '<I2I7I6I7I7'
 
   local function strike(record, meter)
-    local penalty = meter[6]
-    local first, longest = penalty[3], penalty[4]
+    local penalty = meter[PENALTY_TERMS]
+    local first, longest = penalty[FIRST_SHUT_OUT], penalty[LONGEST_SHUT_OUT]
     local strikes, next_strike, served, shut_until = unpack(record)
-    local strikes_last = max(meter[3], first)
+    local strikes_last = max(meter[WINDOW], first)
     strikes = now < next_strike + strikes_last and strikes + 1 or 1
-    next_strike = meter[1] == FIXED and meter[4] or now + meter[3]
-    if strikes >= penalty[2] then
+    next_strike = meter[ALGORITHM] == FIXED and meter[WINDOW_END] or now + meter[WINDOW]
+    if strikes >= penalty[STRIKES_ALLOWED] then
       served = math.min(max(now < shut_until + longest and 2 * served or 0, first), longest)
       strikes, shut_until = 0, now + served
     end
@@ -178,30 +191,33 @@ if any_penalties then
 
   judge = function(key, meter, cost, may_strike, left, after)
     local record = used[key] or (stored[key] and { unpack_at(RECORD, stored[key]) }) or { 0, 0, 0, 0 }
-    local can_fit = cost <= meter[meter[1] == BUCKET and 4 or 2]
+    local can_fit = cost <= meter[meter[ALGORITHM] == BUCKET and BURST or LIMIT]
     local refused = can_fit and cost > left
-    if may_strike and refused and now >= record[4] and now >= record[2] then
+    if may_strike and refused and now >= record[SHUT_UNTIL] and now >= record[NEXT_STRIKE] then
       record = strike(record, meter)
-      used[key], charged[key] = record, meter[6]
+      used[key], charged[key] = record, meter[PENALTY_TERMS]
     end
-    if now < record[4] and can_fit then return 0, max(refused and after or 0, record[4] - now), -2 end
-    return left, after, refused and math.min(max(record[2] - now, 0), 1000000) or -1
+    if now < record[SHUT_UNTIL] and can_fit then
+      return 0, max(refused and after or 0, record[SHUT_UNTIL] - now), SHUT_OUT
+    end
+    return left, after, refused and math.min(max(record[NEXT_STRIKE] - now, 0), 1000000) or CLEAR
   end
 
   write[PENALTY] = function(key)
-    return pack(RECORD, unpack(used[key])), used[key][5], stored[key] and (select(5, unpack_at(RECORD, stored[key])))
+    local old_expiry = stored[key] and select(RECORD_EXPIRY, unpack_at(RECORD, stored[key]))
+    return pack(RECORD, unpack(used[key])), used[key][RECORD_EXPIRY], old_expiry
   end
 end
 
 local answer, length = { time, 0, 0 }, 1
 local at, last_key = 1, RECEIPT
-for tenant = 1, #tenants, 3 do
-  local ledger_key, last_work = last_key + 1, tenants[tenant + 1]
+for tenant = 1, #tenants, TENANT_SIZE do
+  local ledger_key, last_work = last_key + 1, tenants[tenant + LAST_WORK]
   last_key = tenants[tenant]
 
   -- A ledger maps a time, in seconds, to the bytes that will have expired by then. Fixed windows that
   -- exist take no more room, and need no ledger. Growth is watched only if this batch could take the
-  -- tenant past its ceiling, at 160 bytes for a new counter and 12 for a log's new entry.
+  -- tenant past its ceiling.
   local may_grow, crowded, held = read, false, 0
   for key = ledger_key + 1, last_key do may_grow = may_grow or not stored[key] end
   if may_grow then
@@ -209,30 +225,33 @@ for tenant = 1, #tenants, 3 do
     for slot, bytes in pairs(ledger) do
       if slot * 1000000 <= now or bytes <= 0 then ledger[slot] = nil else held = held + bytes end
     end
-    used[ledger_key], crowded = ledger, held + (last_key - ledger_key) * 160 > tenants[tenant + 2]
+    used[ledger_key] = ledger
+    crowded = held + (last_key - ledger_key) * NEW_COUNTER_BYTES > tenants[tenant + TENANT_CEILING]
   end
 
   while at <= last_work do
-    local operations, cost, spends = work[at], work[at + 1], work[at + 2] ~= 0
-    local first = at + 3
-    at = first + 3 * operations
+    local operations, cost, own_ceiling = work[at], work[at + COST], work[at + OWN_CEILING]
+    local spends, first = own_ceiling ~= PEEKS, at + DECISION_SIZE
+    at = first + OP_SIZE * operations
 
     local misfits, misfit, growth = 0, 0, false
-    for op = first, at - 1, 3 do
-      local key, meter = work[op], meters[work[op + 1]]
+    for op = first, at - 1, OP_SIZE do
+      local key, meter = work[op], meters[work[op + METER]]
       local left, after
-      if meter[1] == FIXED then
-        local limit, count = meter[2], used[key] or (stored[key] or 0) + 0
-        used[key], left, after = count, limit > count and limit - count or 0, cost > limit and 0 or meter[4] - now
+      if meter[ALGORITHM] == FIXED then
+        local limit, count = meter[LIMIT], used[key] or (stored[key] or 0) + 0
+        used[key] = count
+        left, after = limit > count and limit - count or 0, cost > limit and 0 or meter[WINDOW_END] - now
       else
-        left, after = read[meter[1]](key, meter, cost)
+        left, after = read[meter[ALGORITHM]](key, meter, cost)
       end
       local numbers = 2
-      if judge and meter[6] then
+      if judge and meter[PENALTY_TERMS] then
         -- New records go a little past the ceiling, or a flood would switch penalties off.
-        local may_strike, conduct = spends and (stored[key + 1] or not crowded or held < tenants[tenant + 2] * 1.2), nil
-        left, after, conduct = judge(key + 1, meter, cost, may_strike, left, after)
-        answer[length + 3], numbers = conduct, 3
+        local may_strike = spends and (stored[key + 1] or not crowded or held < tenants[tenant + TENANT_CEILING] * 1.2)
+        local penalty_state
+        left, after, penalty_state = judge(key + 1, meter, cost, may_strike, left, after)
+        answer[length + 3], numbers = penalty_state, 3
       end
       answer[length + 1] = left
       answer[length + 2], length = after, length + numbers
@@ -240,13 +259,14 @@ for tenant = 1, #tenants, 3 do
       -- An operation that cannot be charged loses its key.
       if cost > left then
         work[op] = false
-        if work[op + 2] == 0 then misfits, misfit = misfits + 1, (op - first) / 3 + 1 end
-      elseif crowded and not charged[key] and (not stored[key] or (meter[1] == SLIDING and live[key] == 1 and not joins[key])) then
-        local bytes = stored[key] and 12 or 160
-        if work[op + 2] == 0 then
+        if work[op + ROLE] == ENFORCES then misfits, misfit = misfits + 1, (op - first) / OP_SIZE + 1 end
+      elseif crowded and not charged[key]
+        and (not stored[key] or (meter[ALGORITHM] == SLIDING and live[key] == 1 and not joins[key])) then
+        local bytes = stored[key] and ENTRY_BYTES or NEW_COUNTER_BYTES
+        if work[op + ROLE] == ENFORCES then
           growth = growth or {}
           growth[length - numbers + 1] = bytes
-        elseif held + bytes > tenants[tenant + 2] then
+        elseif held + bytes > tenants[tenant + TENANT_CEILING] then
           -- A shadow rule just goes uncounted: the request must go on as if it were absent.
           work[op] = false
         elseif spends then
@@ -256,7 +276,7 @@ for tenant = 1, #tenants, 3 do
     end
 
     if growth and spends and misfits == 0 then
-      local grown, ceiling = held, work[first - 1] > 1 and work[first - 1] or tenants[tenant + 2]
+      local grown, ceiling = held, own_ceiling > SPENDS and own_ceiling or tenants[tenant + TENANT_CEILING]
       for _, bytes in pairs(growth) do grown = grown + bytes end
       if grown > ceiling then
         for place, bytes in pairs(growth) do answer[place] = -bytes end
@@ -266,10 +286,10 @@ for tenant = 1, #tenants, 3 do
       end
     end
     if spends and misfits <= 1 then
-      for op = first, at - 1, 3 do
+      for op = first, at - 1, OP_SIZE do
         local key = work[op]
-        if key and (misfits == 0 or work[op + 2] == misfit + 1) then
-          used[key], charged[key] = used[key] + cost, charged[key] or meters[work[op + 1]]
+        if key and (misfits == 0 or work[op + ROLE] == misfit + 1) then
+          used[key], charged[key] = used[key] + cost, charged[key] or meters[work[op + METER]]
         end
       end
     end
@@ -279,7 +299,7 @@ answer = cmsgpack.pack(answer)
 
 local has_receipt, last_expiry, lifetime
 last_key = RECEIPT
-for tenant = 1, #tenants, 3 do
+for tenant = 1, #tenants, TENANT_SIZE do
   local ledger_key = last_key + 1
   local ledger, booked = used[ledger_key], false
   last_key = tenants[tenant]
@@ -292,10 +312,10 @@ for tenant = 1, #tenants, 3 do
         has_receipt = call('SET', keys[RECEIPT], receipt, 'PX', string.format('%d', (deadline - time) / 1000 + 1000))
       end
       local value, expires, expired
-      if meter[1] ~= FIXED then
-        value, expires, expired = write[meter[1]](key, meter)
+      if meter[ALGORITHM] ~= FIXED then
+        value, expires, expired = write[meter[ALGORITHM]](key, meter)
       elseif not old then
-        value, expires = string.format('%d', used[key]), meter[4]
+        value, expires = string.format('%d', used[key]), meter[WINDOW_END]
       end
 
       if not value then
@@ -310,7 +330,7 @@ for tenant = 1, #tenants, 3 do
         end
         call('SET', keys[key], value, 'PX', lifetime)
 
-        local grain, size = meter[5], KEY_OVERHEAD + #keys[key]
+        local grain, size = meter[GRAIN], KEY_OVERHEAD + #keys[key]
         local slot, old_slot = ceil(expires / 1000000 / grain) * grain, old and ceil(expired / 1000000 / grain) * grain
         if slot ~= old_slot or #value ~= #old then
           if old and ledger[old_slot] then ledger[old_slot] = ledger[old_slot] - size - #old end

@@ -20,7 +20,7 @@ use tokio::sync::watch;
 const SLOTS: u16 = 16_384;
 pub(super) const ASK_EVERY: Duration = Duration::from_millis(200);
 const ASKED_AT_ONCE: usize = 3;
-const PATIENCE: Duration = Duration::from_secs(3);
+const TIMEOUT: Duration = Duration::from_secs(3);
 /// A layout that nobody has confirmed for this long gives way to an older epoch, as after a rebuild.
 const UNCONFIRMED: Duration = Duration::from_secs(5);
 
@@ -32,7 +32,7 @@ pub(super) fn slot_of(key: &[u8]) -> u16 {
 }
 
 pub(super) struct Layout {
-    /// Rises with each failover, so that one informant who lags cannot lead us back.
+    /// Rises with each failover, so that one peer who lags cannot lead us back.
     epoch: u64,
     told_at: Instant,
     /// The first and last slot of each range, and its primary; in order.
@@ -64,56 +64,56 @@ impl Layout {
     }
 }
 
-/// The layout; or, until there is one, why each informant has failed.
-type Knowledge = Result<Arc<Layout>, HashMap<String, StoreError>>;
+/// The layout; or, until there is one, why each peer has failed.
+type Discovery = Result<Arc<Layout>, HashMap<String, StoreError>>;
 
 pub(super) struct Directory {
     pub location: Location,
-    informants: Nodes,
-    knowledge: watch::Sender<Knowledge>,
-    /// When informants were last asked, and how many have been.
+    peers: Nodes,
+    discovery: watch::Sender<Discovery>,
+    /// When peers were last asked, and how many have been.
     asked: Mutex<(Option<Instant>, usize)>,
 }
 
 impl Directory {
     pub fn new(location: Location) -> Arc<Self> {
-        let knowledge = match location.topology {
+        let discovery = match location.topology {
             Topology::Single => Ok(Layout::of_one(0, location.seeds[0].clone()).into()),
             _ => Err(HashMap::new()),
         };
-        let (informants, knowledge) = (Nodes::new(&location.informants), watch::Sender::new(knowledge));
-        Arc::new(Self { location, informants, knowledge, asked: Mutex::default() })
+        let (peers, discovery) = (Nodes::new(&location.peers), watch::Sender::new(discovery));
+        Arc::new(Self { location, peers, discovery, asked: Mutex::default() })
     }
 
     /// The latest layout, without waiting for one.
     pub fn known(self: &Arc<Self>) -> Option<Arc<Layout>> {
-        let layout = self.knowledge.borrow().as_ref().ok().cloned();
+        let layout = self.discovery.borrow().as_ref().ok().cloned();
         if self.location.topology != Topology::Single {
             self.ask_if_due(layout.as_deref());
         }
         layout
     }
 
-    /// Waits only for the first layout, and only while an informant may yet answer.
+    /// Waits only for the first layout, and only while a peer may yet answer.
     pub async fn layout(self: &Arc<Self>, deadline: Instant) -> Result<Arc<Layout>, StoreError> {
         if let Some(layout) = self.known() {
             return Ok(layout);
         }
-        let mut changes = self.knowledge.subscribe();
-        let is_settled = |knowledge: &Knowledge| match knowledge {
+        let mut changes = self.discovery.subscribe();
+        let is_settled = |discovery: &Discovery| match discovery {
             Ok(_) => true,
             Err(failures) => self.location.seeds.iter().all(|seed| failures.contains_key(seed)),
         };
         let settled = async { changes.wait_for(is_settled).await.expect("the sender is ours").clone() };
-        let knowledge = tokio::time::timeout_at(deadline.into(), settled).await.map_err(|_| StoreError::Timeout)?;
-        knowledge.map_err(|failures| {
+        let discovery = tokio::time::timeout_at(deadline.into(), settled).await.map_err(|_| StoreError::Timeout)?;
+        discovery.map_err(|failures| {
             let reasons = self.location.seeds.iter().map(|seed| format!("{seed}: {}", failures[seed]));
             StoreError::NoPrimary(reasons.collect::<Vec<_>>().join("; "))
         })
     }
 
     fn ask_if_due(self: &Arc<Self>, layout: Option<&Layout>) {
-        let (asked_at, turn) = &mut *self.asked.lock();
+        let (asked_at, asked_count) = &mut *self.asked.lock();
         if asked_at.is_some_and(|at| at.elapsed() < ASK_EVERY) {
             return;
         }
@@ -124,25 +124,25 @@ impl Directory {
         all.dedup();
         // Each is asked by a task of its own, so that a frozen one holds up no other.
         for _ in 0..layout.map_or(all.len(), |_| all.len().min(ASKED_AT_ONCE)) {
-            *turn += 1;
-            let (this, address) = (self.clone(), all[*turn % all.len()].clone());
-            let informant = self.informants.get(&address, |other| all.iter().any(|own| *own == other));
+            *asked_count += 1;
+            let (this, address) = (self.clone(), all[*asked_count % all.len()].clone());
+            let peer = self.peers.get(&address, |other| all.iter().any(|own| *own == other));
             tokio::spawn(async move {
-                let answer = async { this.ask(&informant?).await }.await;
+                let answer = async { this.ask(&peer?).await }.await;
                 this.learn(address, answer);
             });
         }
     }
 
-    async fn ask(&self, informant: &Arc<Node>) -> Result<Layout, StoreError> {
+    async fn ask(&self, peer: &Arc<Node>) -> Result<Layout, StoreError> {
         match &self.location.topology {
-            Topology::Sentinel(name) => ask_sentinel(informant, name).await,
-            _ => ask_cluster(informant).await,
+            Topology::Sentinel(name) => ask_sentinel(peer, name).await,
+            _ => ask_cluster(peer).await,
         }
     }
 
-    fn learn(&self, informant: String, answer: Result<Layout, StoreError>) {
-        self.knowledge.send_modify(|knowledge| match (answer, &mut *knowledge) {
+    fn learn(&self, peer: String, answer: Result<Layout, StoreError>) {
+        self.discovery.send_modify(|discovery| match (answer, &mut *discovery) {
             (Ok(layout), Ok(held)) if layout.epoch < held.epoch && held.told_at.elapsed() < UNCONFIRMED => {}
             (Ok(layout), held) => {
                 if held.as_ref().is_ok_and(|held| held.primaries() != layout.primaries()) {
@@ -150,15 +150,15 @@ impl Directory {
                 }
                 *held = Ok(layout.into());
             }
-            (Err(error), Err(failures)) => drop(failures.insert(informant, error)),
+            (Err(error), Err(failures)) => drop(failures.insert(peer, error)),
             (Err(_), Ok(_)) => {}
         });
     }
 }
 
-async fn query<T: redis::FromRedisValue>(informant: &Arc<Node>, questions: &redis::Pipeline) -> Result<T, StoreError> {
+async fn query<T: redis::FromRedisValue>(peer: &Arc<Node>, questions: &redis::Pipeline) -> Result<T, StoreError> {
     let ask = |mut connection| async move { questions.query_async(&mut connection).await };
-    informant.until(Instant::now() + PATIENCE, ask).await
+    peer.until(Instant::now() + TIMEOUT, ask).await
 }
 
 async fn ask_sentinel(sentinel: &Arc<Node>, name: &str) -> Result<Layout, StoreError> {
@@ -170,14 +170,14 @@ async fn ask_sentinel(sentinel: &Arc<Node>, name: &str) -> Result<Layout, StoreE
     Ok(Layout::of_one(epoch, address(&host, port)))
 }
 
-async fn ask_cluster(informant: &Arc<Node>) -> Result<Layout, StoreError> {
+async fn ask_cluster(peer: &Arc<Node>) -> Result<Layout, StoreError> {
     let mut questions = redis::pipe();
     questions.cmd("CLUSTER").arg("INFO").cmd("CLUSTER").arg("SLOTS");
-    let (info, slots): (InfoDict, Vec<Vec<Value>>) = query(informant, &questions).await?;
+    let (info, slots): (InfoDict, Vec<Vec<Value>>) = query(peer, &questions).await?;
     let epoch = info.get("cluster_current_epoch").ok_or(StoreError::Garbled)?;
     let mut layout = Layout { epoch, told_at: Instant::now(), ranges: Vec::new(), members: Vec::new() };
     for range in slots {
-        let (first, last, members) = read_range(range, informant).ok_or(StoreError::Garbled)?;
+        let (first, last, members) = read_range(range, peer).ok_or(StoreError::Garbled)?;
         layout.ranges.push((first, last, members.first().ok_or(StoreError::Garbled)?.clone()));
         layout.members.extend(members);
     }
@@ -187,11 +187,11 @@ async fn ask_cluster(informant: &Arc<Node>) -> Result<Layout, StoreError> {
 }
 
 /// The first slot, the last, and the primary followed by its replicas.
-fn read_range(range: Vec<Value>, informant: &Node) -> Option<(u16, u16, Vec<String>)> {
+fn read_range(range: Vec<Value>, peer: &Node) -> Option<(u16, u16, Vec<String>)> {
     let member = |member: Value| {
         let mut fields = member.into_sequence().ok()?.into_iter();
         let host: Option<String> = from_redis_value(fields.next()?).ok()?;
-        Some(address_as_told(informant, &host.unwrap_or_default(), from_redis_value::<u16>(fields.next()?).ok()?))
+        Some(address_as_told(peer, &host.unwrap_or_default(), from_redis_value::<u16>(fields.next()?).ok()?))
     };
     let mut fields = range.into_iter();
     let (first, last) = (from_redis_value(fields.next()?).ok()?, from_redis_value(fields.next()?).ok()?);

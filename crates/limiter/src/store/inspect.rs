@@ -10,7 +10,7 @@ use std::{
 use tokio::time::timeout;
 
 /// A report on an outage must not wait it out.
-const PATIENCE: Duration = Duration::from_secs(2);
+const TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct Primary {
     pub address: String,
@@ -44,7 +44,7 @@ impl Link {
     pub async fn inspect(&self) -> Result<Vec<Primary>, StoreError> {
         let in_cluster = *self.topology() == Topology::Cluster;
         let inspect = async |node: Arc<Node>| Primary {
-            facts: timeout(PATIENCE, facts(&node, in_cluster)).await.unwrap_or(Err(StoreError::Timeout)),
+            facts: timeout(TIMEOUT, facts(&node, in_cluster)).await.unwrap_or(Err(StoreError::Timeout)),
             address: node.address.clone(),
         };
         Ok(join_all(self.primaries().await?.into_iter().map(inspect)).await)
@@ -56,7 +56,7 @@ impl Link {
     }
 
     pub async fn set_watermark(&self, mark: i64) -> Result<(), StoreError> {
-        self.insist("SET", keys::WATERMARK, &[&mark.to_string()]).await
+        self.write_even_if_full("SET", keys::WATERMARK, &[&mark.to_string()]).await
     }
 }
 

@@ -20,7 +20,7 @@ use std::{
 };
 
 /// For all calls but decisions, which have a deadline of their own.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 /// Before asking again for a slot that is on the move.
 const MOVING_PAUSE: Duration = Duration::from_millis(5);
 
@@ -30,7 +30,7 @@ pub struct Link {
 }
 
 /// Where a command is sent.
-pub(super) struct Stop {
+pub(super) struct Target {
     pub node: Arc<Node>,
     /// The node is taking the slot over, and serves only those who say that they were sent.
     asking: bool,
@@ -74,16 +74,16 @@ impl Link {
 
     /// The command's first argument, if it has any, must be its key.
     pub(crate) async fn command<T: FromRedisValue>(&self, command: &Cmd) -> Result<T, StoreError> {
-        self.run(slot_of_argument(command, 1), command, None, patience()).await
+        self.run(slot_of_argument(command, 1), command, None, default_deadline()).await
     }
 
     /// Runs a command that has no key on the server that holds this one.
     pub(crate) async fn command_near<T: FromRedisValue>(&self, key: &str, command: &Cmd) -> Result<T, StoreError> {
-        self.run(slot_of(key.as_bytes()), command, None, patience()).await
+        self.run(slot_of(key.as_bytes()), command, None, default_deadline()).await
     }
 
     pub(crate) async fn script<T: FromRedisValue>(&self, call: &ScriptInvocation<'_>) -> Result<T, StoreError> {
-        self.script_until(patience(), call).await
+        self.script_until(default_deadline(), call).await
     }
 
     pub(crate) async fn script_until<T: FromRedisValue>(
@@ -96,10 +96,10 @@ impl Link {
     }
 
     /// Runs a small write even while Redis is full, since that is when operators need to see and act.
-    pub(crate) async fn insist(&self, command: &str, key: &str, args: &[&str]) -> Result<(), StoreError> {
-        static INSIST: LazyLock<Script> =
+    pub(crate) async fn write_even_if_full(&self, command: &str, key: &str, args: &[&str]) -> Result<(), StoreError> {
+        static WRITE: LazyLock<Script> =
             LazyLock::new(|| Script::new("#!lua flags=allow-oom\nredis.call(ARGV[1], KEYS[1], unpack(ARGV, 2))"));
-        self.script(INSIST.key(key).arg(command).arg(args)).await
+        self.script(WRITE.key(key).arg(command).arg(args)).await
     }
 
     pub(crate) fn database(&self) -> i64 {
@@ -108,15 +108,15 @@ impl Link {
 
     /// One for each shard.
     pub(crate) async fn primaries(&self) -> Result<Vec<Arc<Node>>, StoreError> {
-        let layout = self.directory.layout(patience()).await?;
+        let layout = self.directory.layout(default_deadline()).await?;
         layout.primaries().into_iter().map(|address| self.node(&layout, address)).collect()
     }
 
     /// Runs a command on this very server.
     pub(crate) async fn command_at<T: FromRedisValue>(node: &Arc<Node>, command: &Cmd) -> Result<T, StoreError> {
-        let deadline = patience();
-        node.rouse(deadline).await;
-        Stop::at(node.clone()).send(command, deadline).await
+        let deadline = default_deadline();
+        node.check_if_idle(deadline).await;
+        Target::at(node.clone()).send(command, deadline).await
     }
 
     pub(crate) async fn subscribe(node: &Node, channel: &str) -> Result<PubSub, StoreError> {
@@ -125,7 +125,7 @@ impl Link {
             subscription.subscribe(channel).await?;
             Ok(subscription)
         };
-        tokio::time::timeout(PATIENCE, subscribe).await.map_err(|_| StoreError::Timeout)?
+        tokio::time::timeout(TIMEOUT, subscribe).await.map_err(|_| StoreError::Timeout)?
     }
 
     /// The slot's primary, if that is known without asking.
@@ -134,36 +134,36 @@ impl Link {
         self.node(&layout, layout.primary(slot).ok()?).ok()
     }
 
-    pub(super) async fn first_stop(&self, slot: u16, deadline: Instant) -> Result<Stop, StoreError> {
+    pub(super) async fn first_target(&self, slot: u16, deadline: Instant) -> Result<Target, StoreError> {
         let layout = self.directory.layout(deadline).await?;
-        self.node(&layout, layout.primary(slot)?).map(Stop::at)
+        self.node(&layout, layout.primary(slot)?).map(Target::at)
     }
 
     /// Does what a redirection asks for. Any other error is given back.
-    pub(super) async fn next_stop(
+    pub(super) async fn redirect(
         &self,
-        stop: Stop,
+        target: Target,
         error: StoreError,
         script: Option<&ScriptInvocation<'_>>,
         deadline: Instant,
-    ) -> Result<Stop, StoreError> {
+    ) -> Result<Target, StoreError> {
         let StoreError::Redis(refusal) = &error else { return Err(error) };
         match (refusal.code(), refusal.redirect_node(), script) {
             _ if Instant::now() >= deadline => Err(error),
             (Some("NOSCRIPT"), _, Some(script)) => {
                 let load = |mut connection| async move { script.load_async(&mut connection).await };
-                stop.node.until(deadline, load).await.map(|_| stop)
+                target.node.until(deadline, load).await.map(|_| target)
             }
             // Some of the keys have moved, and some not yet.
             (Some("TRYAGAIN"), ..) => {
                 tokio::time::sleep(MOVING_PAUSE).await;
-                Ok(stop)
+                Ok(target)
             }
-            (code, Some((target, _)), _) => {
-                let (host, port) = target.rsplit_once(':').ok_or(StoreError::Garbled)?;
+            (code, Some((address, _)), _) => {
+                let (host, port) = address.rsplit_once(':').ok_or(StoreError::Garbled)?;
                 let layout = self.directory.layout(deadline).await?;
-                let node = self.node(&layout, &address_as_told(&stop.node, host, port))?;
-                Ok(Stop { node, asking: code == Some("ASK") })
+                let node = self.node(&layout, &address_as_told(&target.node, host, port))?;
+                Ok(Target { node, asking: code == Some("ASK") })
             }
             _ => Err(error),
         }
@@ -176,11 +176,11 @@ impl Link {
         script: Option<&ScriptInvocation<'_>>,
         deadline: Instant,
     ) -> Result<T, StoreError> {
-        let mut stop = self.first_stop(slot, deadline).await?;
+        let mut target = self.first_target(slot, deadline).await?;
         loop {
             let send = async {
-                stop.node.rouse(deadline).await;
-                stop.send(command, deadline).await
+                target.node.check_if_idle(deadline).await;
+                target.send(command, deadline).await
             };
             let error = tokio::select! {
                 biased;
@@ -188,9 +188,9 @@ impl Link {
                     Err(error) => error,
                     answer => return answer,
                 },
-                () = self.replaced(&stop.node), if *self.topology() != Topology::Single => StoreError::Timeout,
+                () = self.replaced(&target.node), if *self.topology() != Topology::Single => StoreError::Timeout,
             };
-            stop = self.next_stop(stop, error, script, deadline).await?;
+            target = self.redirect(target, error, script, deadline).await?;
         }
     }
 
@@ -212,7 +212,7 @@ impl Link {
     }
 }
 
-impl Stop {
+impl Target {
     pub fn at(node: Arc<Node>) -> Self {
         Self { node, asking: false }
     }
@@ -238,8 +238,8 @@ impl fmt::Debug for Link {
     }
 }
 
-fn patience() -> Instant {
-    Instant::now() + PATIENCE
+fn default_deadline() -> Instant {
+    Instant::now() + TIMEOUT
 }
 
 /// A command without a key goes where the index is.

@@ -32,7 +32,7 @@ pub(super) struct Location {
     /// For servers that hold data.
     pub servers: Dialer,
     /// For those that know where the data is.
-    pub informants: Dialer,
+    pub peers: Dialer,
 }
 
 impl Location {
@@ -83,8 +83,8 @@ impl Location {
         }
         let servers =
             Dialer { template, tls: has_tls.then(|| Tls::new(&options, &seeds)).transpose()?.map(Into::into) };
-        let informants = if kind == "sentinel" { for_sentinels(&servers, &options)? } else { servers.clone() };
-        Self::checked(topology, seeds, servers, informants)
+        let peers = if kind == "sentinel" { for_sentinels(&servers, &options)? } else { servers.clone() };
+        Self::checked(topology, seeds, servers, peers)
     }
 
     fn of_socket(url: &str) -> Result<Self, BadUrl> {
@@ -93,9 +93,9 @@ impl Location {
         Self::checked(Topology::Single, seeds, servers.clone(), servers)
     }
 
-    fn checked(topology: Topology, seeds: Vec<String>, servers: Dialer, informants: Dialer) -> Result<Self, BadUrl> {
+    fn checked(topology: Topology, seeds: Vec<String>, servers: Dialer, peers: Dialer) -> Result<Self, BadUrl> {
         let database = servers.endpoint(&seeds[0])?.client.get_connection_info().redis_settings().db();
-        Ok(Self { topology, seeds, database, servers, informants })
+        Ok(Self { topology, seeds, database, servers, peers })
     }
 }
 
@@ -139,8 +139,8 @@ mod tests {
         assert_eq!(location.topology, Topology::Sentinel("main".into()));
         assert_eq!(location.seeds, ["a:26379", "[::1]:26380"]);
         assert_eq!(access(&location.servers), ("::1:7".into(), Some("p@ss".into()), 3));
-        assert_eq!(access(&location.informants), ("::1:7".into(), Some("x% y".into()), 0));
-        assert_eq!(access(&Location::parse("redis+sentinel://:p@a/main").unwrap().informants).1, None);
+        assert_eq!(access(&location.peers), ("::1:7".into(), Some("x% y".into()), 0));
+        assert_eq!(access(&Location::parse("redis+sentinel://:p@a/main").unwrap().peers).1, None);
     }
 
     #[test]

@@ -16,6 +16,7 @@ mod inspect;
 pub(crate) mod keys;
 mod link;
 mod location;
+mod lua;
 mod memory;
 mod node;
 mod pack;

@@ -75,13 +75,13 @@ impl Node {
         };
         let result = timeout_at(deadline.into(), attempt).await.unwrap_or(Err(StoreError::Timeout));
         if let Err(error) = &result {
-            self.blame(used.as_ref(), error);
+            self.note_failure(used.as_ref(), error);
         }
         result
     }
 
     /// For a call that must not be sent twice: finds out first if Redis has closed an idle connection.
-    pub(super) async fn rouse(self: &Arc<Self>, deadline: Instant) {
+    pub(super) async fn check_if_idle(self: &Arc<Self>, deadline: Instant) {
         let is_idle = matches!(&*self.state.borrow(), State::Up(up) if up.heard_at.lock().elapsed() > SURELY_OPEN);
         if is_idle {
             // A failure drops the connection, which is all that is needed.
@@ -90,7 +90,7 @@ impl Node {
     }
 
     /// Drops the connection, for an error that came inside a pipeline's answer.
-    pub(super) fn hang_up(&self) {
+    pub(super) fn disconnect(&self) {
         self.change(|state| matches!(state, State::Up(_)).then_some(State::Idle));
     }
 
@@ -98,7 +98,7 @@ impl Node {
         self.endpoint.subscriber().await
     }
 
-    fn blame(&self, used: Option<&Arc<Connection>>, error: &StoreError) {
+    fn note_failure(&self, used: Option<&Arc<Connection>>, error: &StoreError) {
         self.change(|state| match (state, used) {
             (State::Up(current), Some(used)) if Arc::ptr_eq(current, used) && error.ends_connection() => {
                 Some(State::Idle)

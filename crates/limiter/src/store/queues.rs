@@ -1,7 +1,7 @@
 //! The decisions that wait for Redis, in a queue for each tenant.
 
 use super::{StoreError, directory::slot_of, keys};
-use crate::{Tenant, snapshot::TenantId};
+use crate::{Tenant, snapshot::Salt};
 use foldhash::HashMap;
 use policy::{
     Micros,
@@ -32,12 +32,12 @@ pub(super) struct Job {
 
 /// The right to send a tenant's next decisions. Each tenant has one, so its calls never overlap,
 /// and no other call writes its receipt.
-pub(super) struct Turn {
+pub(super) struct SendPermit {
     pub tenant: Arc<Tenant>,
     pub buffers: Buffers,
 }
 
-/// What a tenant's next turn need not make again.
+/// Kept between a tenant's calls, so that the next need not make them again.
 pub(super) struct Buffers {
     pub slot: u16,
     pub receipt: String,
@@ -46,9 +46,9 @@ pub(super) struct Buffers {
 
 struct Queue {
     waiting: VecDeque<Job>,
-    /// Here while no turn has them.
+    /// Here while no permit is out.
     buffers: Option<Buffers>,
-    /// The stamp of the snapshot that was last seen; and that snapshot, if the turn has another.
+    /// The stamp of the snapshot that was last seen; and that snapshot, if the permit has another.
     stamp: Micros,
     newer: Option<Arc<Tenant>>,
 }
@@ -56,7 +56,7 @@ struct Queue {
 pub(super) struct Queues {
     /// Tells these queues' receipts from all others.
     id: u64,
-    by_tenant: HashMap<TenantId, Queue>,
+    by_tenant: HashMap<Salt, Queue>,
     swept_at: Instant,
 }
 
@@ -65,9 +65,9 @@ impl Queues {
         Self { id: rand::random(), by_tenant: HashMap::default(), swept_at: Instant::now() }
     }
 
-    /// Returns the tenant's turn, unless that is out already.
-    pub fn push(&mut self, tenant: &Arc<Tenant>, job: Job) -> Result<Option<Turn>, StoreError> {
-        let queue = self.by_tenant.entry(tenant.id()).or_insert_with(|| {
+    /// Returns the tenant's permit, unless that is out already.
+    pub fn push(&mut self, tenant: &Arc<Tenant>, job: Job) -> Result<Option<SendPermit>, StoreError> {
+        let queue = self.by_tenant.entry(tenant.salt()).or_insert_with(|| {
             let receipt = keys::receipt(&tenant.slug, self.id);
             let buffers = Buffers { slot: slot_of(receipt.as_bytes()), receipt, jobs: Vec::new() };
             Queue { waiting: VecDeque::new(), buffers: Some(buffers), stamp: tenant.stamp, newer: None }
@@ -79,15 +79,15 @@ impl Queues {
         if replace(&mut queue.stamp, tenant.stamp) != tenant.stamp {
             queue.newer = Some(tenant.clone());
         }
-        Ok(queue.buffers.take().map(|buffers| Turn { tenant: tenant.clone(), buffers }))
+        Ok(queue.buffers.take().map(|buffers| SendPermit { tenant: tenant.clone(), buffers }))
     }
 
-    /// Moves the next decisions into a turn, and returns how many operations they have. Those that
+    /// Gives a permit the next decisions, and returns how many operations they have. Those that
     /// are due before `earliest` are shed, or they would take those behind them along.
-    pub fn fill(&mut self, turn: &mut Turn, earliest: Instant) -> usize {
-        let (Queue { waiting, newer, .. }, mut ops) = (self.of(turn), 0);
+    pub fn fill(&mut self, permit: &mut SendPermit, earliest: Instant) -> usize {
+        let (Queue { waiting, newer, .. }, mut ops) = (self.of(permit), 0);
         if let Some(newer) = newer.take() {
-            turn.tenant = newer;
+            permit.tenant = newer;
         }
         while ops < MAX_OPS_PER_CALL
             && let Some(job) = waiting.pop_front()
@@ -96,19 +96,19 @@ impl Queues {
                 let _ = job.reply.send(Err(StoreError::Timeout));
             } else {
                 ops += job.charge.ops.len();
-                turn.buffers.jobs.push(job);
+                permit.buffers.jobs.push(job);
             }
         }
         ops
     }
 
-    /// Takes a turn back, unless decisions have come for it meanwhile.
-    pub fn end(&mut self, turn: Turn) -> Option<Turn> {
-        let queue = self.of(&turn);
+    /// Takes a permit back, unless decisions have come for it meanwhile.
+    pub fn release(&mut self, permit: SendPermit) -> Option<SendPermit> {
+        let queue = self.of(&permit);
         if !queue.waiting.is_empty() {
-            return Some(turn);
+            return Some(permit);
         }
-        queue.buffers = Some(turn.buffers);
+        queue.buffers = Some(permit.buffers);
         None
     }
 
@@ -119,7 +119,7 @@ impl Queues {
         }
     }
 
-    fn of(&mut self, turn: &Turn) -> &mut Queue {
-        self.by_tenant.get_mut(&turn.tenant.id()).expect("a queue is kept while its turn is out")
+    fn of(&mut self, permit: &SendPermit) -> &mut Queue {
+        self.by_tenant.get_mut(&permit.tenant.salt()).expect("a queue is kept while its permit is out")
     }
 }

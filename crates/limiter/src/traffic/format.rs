@@ -1,6 +1,6 @@
 //! What traffic data looks like in Redis. The order of fields is part of the format.
 
-use crate::snapshot::TenantId;
+use crate::snapshot::Salt;
 use policy::{Micros, Sample, engine::Recorded};
 use serde::{Deserialize, Serialize, de::DeserializeOwned};
 
@@ -25,7 +25,7 @@ pub struct Batch<K> {
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Report<K> {
-    pub tenant: TenantId,
+    pub tenant: Salt,
     pub at: Micros,
     /// How many decisions of this kind the limiter has had to report for the tenant since it
     /// started, these included. What exceeds those that arrived was dropped on the way.

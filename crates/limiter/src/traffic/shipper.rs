@@ -6,7 +6,7 @@ use super::{
 };
 use crate::{
     Metrics, Tenant,
-    snapshot::TenantId,
+    snapshot::Salt,
     store::{Link, StoreError, keys},
 };
 use foldhash::HashMap;
@@ -32,8 +32,8 @@ const ECHO_AFTER: u64 = 10;
 pub(crate) struct Shipper {
     link: Arc<Link>,
     metrics: Metrics,
-    samplers: Mutex<HashMap<TenantId, Sampler>>,
-    logins: Mutex<HashMap<TenantId, (Arc<Tenant>, LoginTraffic)>>,
+    samplers: Mutex<HashMap<Salt, Sampler>>,
+    logins: Mutex<HashMap<Salt, (Arc<Tenant>, LoginTraffic)>>,
     outboxes: tokio::sync::Mutex<Outboxes>,
 }
 
@@ -46,21 +46,25 @@ impl Shipper {
     }
 
     pub fn new_tally(&self, tenant: &Tenant) -> Tally {
-        Tally::new(self.samplers.lock().get(&tenant.id()).map_or(0, |sampler| sampler.level), MAX_SAMPLES)
+        Tally::new(self.samplers.lock().get(&tenant.salt()).map_or(0, |sampler| sampler.level), MAX_SAMPLES)
     }
 
     pub fn count_login(&self, tenant: &Arc<Tenant>, login: &str, event: LoginEvent, now: Micros) {
         let mut logins = self.logins.lock();
-        logins.entry(tenant.id()).or_insert_with(|| (tenant.clone(), LoginTraffic::default())).1.add(login, event, now);
+        logins
+            .entry(tenant.salt())
+            .or_insert_with(|| (tenant.clone(), LoginTraffic::default()))
+            .1
+            .add(login, event, now);
     }
 
     /// Packs one second's tallies. They wait for [`Self::send`].
     pub async fn pack(&self, tallies: Vec<(Arc<Tenant>, Tally)>, now: Micros, limiters: u64) {
-        let mut seconds: HashMap<TenantId, (u64, u64)> = HashMap::default();
+        let mut seconds: HashMap<Salt, (u64, u64)> = HashMap::default();
         let (of_counts, of_logins, of_callers, of_samples) = &mut *self.outboxes.lock().await;
         for (tenant, tally) in tallies {
             let Traffic { mut counts, callers, samples, due } = tally.finish(&tenant.rules);
-            let second = seconds.entry(tenant.id()).or_default();
+            let second = seconds.entry(tenant.salt()).or_default();
             *second = (second.0 + due.decided, second.1 + due.sampled);
             self.metrics.count(&tenant.slug, &counts);
             counts.keys = tenant.take_used_keys();
@@ -97,7 +101,7 @@ impl Shipper {
 struct Outbox<K> {
     open: Batch<K>,
     /// By tenant: the running total, and the round in which it last rose.
-    totals: HashMap<TenantId, (u64, u64)>,
+    totals: HashMap<Salt, (u64, u64)>,
     round: u64,
     waiting: VecDeque<Vec<u8>>,
 }
@@ -110,9 +114,9 @@ impl<K: Kind + Default> Outbox<K> {
 
     fn add(&mut self, tenant: &Tenant, at: Micros, due: u64, held: u64, data: K) {
         if due > 0 {
-            let (total, round) = self.totals.entry(tenant.id()).or_default();
+            let (total, round) = self.totals.entry(tenant.salt()).or_default();
             (*total, *round) = (*total + due, self.round);
-            self.open.reports.push(Report { tenant: tenant.id(), at, total: *total, held, data });
+            self.open.reports.push(Report { tenant: tenant.salt(), at, total: *total, held, data });
         }
     }
 

@@ -45,7 +45,7 @@ async fn an_answer_says_where_the_caller_stands() {
     );
 
     let keyring = &rig.limiter.config().keyring;
-    let refusal = Refusal::open(id, keyring, &tenant.id()).unwrap();
+    let refusal = Refusal::open(id, keyring, &tenant.salt()).unwrap();
     assert_eq!((refusal.version, refusal.subject().to_string()), (3, "198.51.100.7".into()));
     assert_eq!(Refusal::open(id, keyring, &[0; 16]), None, "an id opens only for its own tenant");
 }

@@ -124,12 +124,12 @@ async fn a_flood_is_shed_at_its_own_queue_and_not_at_another_tenants() {
         let mut decision = Box::pin(unconstrained(decide(&rig.lane, tenant)));
         // Without yielding, so that all are waiting before any is sent.
         match (&mut decision).now_or_never() {
-            Some(shed) => assert_eq!((shed.verdict.outcome, shed.tenant.id()), (Unavailable, noisy.id())),
+            Some(shed) => assert_eq!((shed.verdict.outcome, shed.tenant.salt()), (Unavailable, noisy.salt())),
             None => all.push(decision),
         }
     }
     assert_eq!(all.len(), 20_001);
-    while all.next().await.unwrap().tenant.id() != quiet.id() {}
+    while all.next().await.unwrap().tenant.salt() != quiet.salt() {}
     assert_eq!(left(&rig.lane, &quiet).await, 1);
 }
 

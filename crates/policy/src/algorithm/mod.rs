@@ -12,7 +12,7 @@ mod sliding;
 
 pub use calendar::{Period, Zone};
 pub use memory::MemoryStore;
-pub use penalty::{Conduct, Sentence};
+pub use penalty::{PenaltyState, PenaltyTerms};
 
 use crate::{Micros, SECOND, Window};
 use smallvec::SmallVec;
@@ -104,13 +104,13 @@ pub struct Op {
     pub meter: Meter,
     pub cost: u64,
     pub role: Role,
-    pub sentence: Option<Sentence>,
+    pub penalty: Option<PenaltyTerms>,
 }
 
 impl Op {
     /// Where the caller's record under the rule's penalty is kept.
     pub fn record(&self) -> Option<CounterId> {
-        self.sentence.map(|_| !self.counter)
+        self.penalty.map(|_| !self.counter)
     }
 }
 
@@ -130,12 +130,12 @@ pub struct Reading {
     /// If the cost fits: the time until more quota arrives, once it is charged.
     /// If not: the time until it fits, or zero if it never will.
     pub after: Micros,
-    pub conduct: Conduct,
+    pub penalty: PenaltyState,
 }
 
 impl Reading {
     pub fn new(left: u64, after: Micros) -> Self {
-        Self { left, after, conduct: Conduct::Clear }
+        Self { left, after, penalty: PenaltyState::Clear }
     }
 }
 

@@ -1,6 +1,6 @@
 //! Answers for people: why each rule does or does not apply, and which counters are a caller's.
 
-use super::{Gate, Plan, Request, Rules, caller::Identified, matching::Seen, path_index::Place};
+use super::{Gate, Plan, Request, Rules, caller::Identified, matching::RequestView, path_index::Place};
 use crate::{algorithm::Op, *};
 
 /// One rule's part in a decision.
@@ -14,7 +14,7 @@ pub struct RuleTrace {
 
 /// A trace for each of the policy's rules, in order, under the plan made for this request.
 pub fn explain(rules: &Rules, request: &Request, plan: &Plan) -> Vec<RuleTrace> {
-    let seen = Seen::new(rules, request);
+    let seen = RequestView::new(rules, request);
     let found = rules.paths.matching(seen.paths.all());
     let trace = |(index, rule): (u16, &Rule)| {
         let step = plan.steps.iter().find(|step| step.rule == index);
@@ -41,7 +41,7 @@ pub fn explain(rules: &Rules, request: &Request, plan: &Plan) -> Vec<RuleTrace> 
     (0..).zip(&rules.policy.rules).map(trace).collect()
 }
 
-fn why_not(seen: &Seen, plan: &Plan, found: &[Place], index: u16) -> String {
+fn why_not(seen: &RequestView, plan: &Plan, found: &[Place], index: u16) -> String {
     let (rules, rule) = (seen.rules, seen.rules.rule(index));
     let same_layer = |other: &&Rule| other.layer.is_some() && other.layer == rule.layer;
     let earlier = plan
@@ -102,7 +102,7 @@ pub struct Counter {
 ///
 /// An empty method or path, or the unspecified address, means that it is not known.
 pub fn counters(rules: &Rules, request: &Request) -> Vec<Counter> {
-    let seen = Seen::new(rules, request);
+    let seen = RequestView::new(rules, request);
     let mut counters = Vec::new();
     for (index, rule) in (0..).zip(&rules.policy.rules).filter(|(_, rule)| rule.mode != Mode::Off) {
         let by_pattern = rule.key.contains(&KeyPart::Route) && !rule.matches.paths.is_empty();
@@ -117,7 +117,7 @@ pub fn counters(rules: &Rules, request: &Request) -> Vec<Counter> {
     counters
 }
 
-fn counter_op(seen: &Seen, index: u16, pattern: Option<&PathPattern>) -> Result<Op, String> {
+fn counter_op(seen: &RequestView, index: u16, pattern: Option<&PathPattern>) -> Result<Op, String> {
     let (request, rule) = (seen.request, seen.rules.rule(index));
     let unknown = |part: &&KeyPart| match part {
         KeyPart::Host => request.host.is_none(),

@@ -20,14 +20,14 @@ use std::{borrow::Cow, hash::Hasher, net::IpAddr};
 pub(super) type Unmet = &'static str;
 
 /// A rule's hold on a request.
-pub(super) struct Claim {
+pub(super) struct RuleMatch {
     /// The first of its patterns by which it applies.
     pub pattern: u16,
     /// Those that it takes from the later rules of its layer.
     pub variants: VariantSet,
 }
 
-pub(super) struct Seen<'r, 'a> {
+pub(super) struct RequestView<'r, 'a> {
     pub rules: &'r Rules,
     pub request: &'r Request<'a>,
     pub who: Identified<'r, 'a>,
@@ -37,7 +37,7 @@ pub(super) struct Seen<'r, 'a> {
     host: Option<Cow<'a, str>>,
 }
 
-impl<'r, 'a> Seen<'r, 'a> {
+impl<'r, 'a> RequestView<'r, 'a> {
     pub fn new(rules: &'r Rules, request: &'r Request<'a>) -> Self {
         let who = Identified::new(rules, request);
         Self {
@@ -111,7 +111,7 @@ impl<'r, 'a> Seen<'r, 'a> {
 
     /// How a rule applies to the request, given its patterns that the index found and the variants that earlier rules
     /// of its layer have taken.
-    pub fn claim(&self, found: &[Place], taken: VariantSet) -> Option<Claim> {
+    pub fn claim(&self, found: &[Place], taken: VariantSet) -> Option<RuleMatch> {
         let rule = self.rules.rule(found.first()?.0);
         if taken == VariantSet::MAX || self.meets_but_for_path(&rule.matches).is_err() {
             return None;
@@ -127,7 +127,7 @@ impl<'r, 'a> Seen<'r, 'a> {
             first = first.or((self.paths.named_among(matched) & open != 0).then_some(place.1));
             variants |= matched & open;
         }
-        first.map(|pattern| Claim { pattern, variants })
+        first.map(|pattern| RuleMatch { pattern, variants })
     }
 
     /// The variants that are matched by a pattern that the index found.

@@ -2,11 +2,11 @@
 
 use super::{
     Caller, Request, Rules,
-    matching::{Claim, Seen},
+    matching::{RequestView, RuleMatch},
     variants::VariantSet,
 };
 use crate::{
-    algorithm::{Charge, CounterId, Meter, Op, Reading, Readings, Role, Sentence},
+    algorithm::{Charge, CounterId, Meter, Op, PenaltyTerms, Reading, Readings, Role},
     *,
 };
 use smallvec::SmallVec;
@@ -56,19 +56,19 @@ pub struct Step {
 }
 
 pub fn plan(rules: &Rules, request: &Request) -> Plan {
-    Seen::new(rules, request).plan()
+    RequestView::new(rules, request).plan()
 }
 
 impl Rules {
     /// [`plan`], with the caller and the normal path that it worked from, for those who record them.
     pub fn plan_with_caller<'a>(&self, request: &Request<'a>) -> (Plan, Caller<'a>, Cow<'a, str>) {
-        let seen = Seen::new(self, request);
+        let seen = RequestView::new(self, request);
         (seen.plan(), seen.who.caller, seen.paths.plain)
     }
 
     /// An enforcing rule that would count this request by its address, for front ends that may not know it.
     pub fn counting_by_address(&self, request: &Request) -> Option<&Rule> {
-        let seen = Seen::new(self, request);
+        let seen = RequestView::new(self, request);
         let reads_it =
             |rule: &&Rule| rule.mode == Mode::Enforce && rule.key.iter().any(|part| seen.is_the_address(part, rule));
         // Mostly no rule for this path does, and the request need not be planned.
@@ -89,7 +89,7 @@ impl Rules {
     }
 }
 
-impl Seen<'_, '_> {
+impl RequestView<'_, '_> {
     pub(super) fn plan(&self) -> Plan {
         let Self { rules, request, .. } = self;
         let mut plan = Plan {
@@ -108,7 +108,7 @@ impl Seen<'_, '_> {
             let in_layer = |step: &&Step| layer_of(step.rule) == layer_of(index);
             let earlier = if rule.layer.is_some() { &plan.steps[..] } else { &[] }.iter().filter(in_layer);
             let taken = earlier.clone().filter(|step| !step.shadow).fold(0, |taken, step| taken | step.variants);
-            let Some(Claim { pattern, variants }) = self.claim(found, taken) else { continue };
+            let Some(RuleMatch { pattern, variants }) = self.claim(found, taken) else { continue };
             let Ok(counter) = self.counter(index, rule.matches.paths.get(usize::from(pattern))) else { continue };
             let shadow = rule.mode == Mode::Shadow;
             let preflight = self.counts_apart(rule);
@@ -184,8 +184,8 @@ impl Seen<'_, '_> {
         let role = if shadow { Role::Shadow { displaces: None } } else { Role::Enforce };
         // A proxy's address stands for many callers, and one of them must not get the others shut out.
         let is_anyone = || self.who.caller.is_proxy && self.counts_only_the_address(rule);
-        let sentence = rule.penalty.filter(|_| !is_anyone() && !self.counts_apart(rule)).map(Sentence::from);
-        Op { counter, meter, cost: self.request.cost.clamp(1, Limit::MAX + 1), role, sentence }
+        let penalty = rule.penalty.filter(|_| !is_anyone() && !self.counts_apart(rule)).map(PenaltyTerms::from);
+        Op { counter, meter, cost: self.request.cost.clamp(1, Limit::MAX + 1), role, penalty }
     }
 }
 
@@ -205,7 +205,7 @@ impl Plan {
         let ops = (0..).zip(self.charge.ops.iter().zip(&readings.each));
         let misfits = ops.filter(|(_, (op, reading))| op.role == Role::Enforce && op.cost > reading.left);
         let span = misfits.map(|(index, (_, reading))| if self.is_displaced(index) { 0 } else { reading.after }).min();
-        let strikes = readings.each.iter().filter_map(|reading| reading.conduct.next_strike_in());
+        let strikes = readings.each.iter().filter_map(|reading| reading.penalty.next_strike_in());
         span.map(|span| strikes.fold(span, Micros::min))
     }
 
@@ -237,7 +237,7 @@ impl Plan {
                 (None, OnStoreFailure::Local) => {
                     op.meter = op.meter.share(limiters);
                     // Running out of one limiter's share is no offence.
-                    op.sentence = None;
+                    op.penalty = None;
                     // A cost that fits the whole limit must not be told that it never will.
                     op.cost = op.cost.min(op.meter.capacity());
                 }

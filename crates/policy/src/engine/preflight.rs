@@ -3,7 +3,7 @@
 //! That preflight must spend none of the request's quota, and must pass when the quota is spent, or the page could
 //! never read the refusal. So it meets the rules of the request that it announces, on counters of its own.
 
-use super::{Caller, Request, Rules, matching::Seen};
+use super::{Caller, Request, Rules, matching::RequestView};
 use crate::{algorithm::Meter, document::is_credential_header, *};
 use foldhash::HashMap;
 use std::collections::BTreeSet;
@@ -20,7 +20,7 @@ pub(super) fn foreign_headers(policy: &Policy) -> BTreeSet<String> {
     ["authorization", "cookie", "content-type", "transfer-encoding"].into_iter().chain(keys).map(String::from).collect()
 }
 
-impl Seen<'_, '_> {
+impl RequestView<'_, '_> {
     /// A rule that lists OPTIONS counts preflights like any other request.
     pub(super) fn counts_apart(&self, rule: &Rule) -> bool {
         self.preflight_for.is_some() && !rule.matches.methods.iter().any(|method| method == "OPTIONS")

@@ -63,7 +63,8 @@ mod tests {
         fn a_look_up_agrees_with_a_scan(spans in prop::collection::vec((0..2_000_u32, 0..4_u32), 0..300)) {
             let given: Vec<_> = spans.iter().map(|(first, length)| (*first, first + length)).collect();
             let ranges = Ranges::of_steps(Ranges::new(given.clone()).steps().collect());
-            for number in (0..2_010).step_by(7).chain(given.iter().flat_map(|(first, last)| [*first, *last, last + 1])) {
+            let edges = given.iter().flat_map(|(first, last)| [*first, *last, last + 1]);
+            for number in (0..2_010).step_by(7).chain(edges) {
                 let is_listed = given.iter().any(|(first, last)| (*first..=*last).contains(&number));
                 prop_assert_eq!(ranges.overlaps(number, number), is_listed);
             }

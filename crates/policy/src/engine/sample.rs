@@ -1,6 +1,6 @@
 //! What is kept of a request: enough to plan it again, and nothing secret.
 
-use super::{Agent, Caller, Request, Rules, matching::Seen};
+use super::{Agent, Caller, Request, Rules, matching::RequestView};
 use crate::*;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
@@ -118,7 +118,7 @@ impl Recorded {
 impl Rules {
     /// The sample of a request that no limiter saw, such as one from a log. It counts as allowed.
     pub fn sample_undecided(&self, request: &Request) -> Sample {
-        let seen = Seen::new(self, request);
+        let seen = RequestView::new(self, request);
         let mut sample = self.sample(request, &seen.who.caller, &seen.paths.plain, &Verdict::default());
         let unbelieved = request.header(self.policy.client_ip_header()).filter(|_| !self.trusts(request.peer));
         sample.attributes.extend(unbelieved.map(|hops| (FORWARDED.into(), hops.to_owned().into())));

@@ -3,7 +3,7 @@
 use super::{Gate, Plan, Step};
 use crate::{
     Micros,
-    algorithm::{Conduct, Meter, Misfits, Op, Reading, Readings},
+    algorithm::{Meter, Misfits, Op, PenaltyState, Reading, Readings},
     document::keyword::keywords,
 };
 use smallvec::SmallVec;
@@ -89,7 +89,7 @@ fn judge(plan: &Plan, readings: &Readings) -> Verdict {
         remaining: if spends { reading.left - op.cost } else { reading.left },
         now: readings.now,
         wait: (op.cost <= op.meter.capacity()).then_some(reading.after),
-        shut_out: reading.conduct == Conduct::ShutOut,
+        shut_out: reading.penalty == PenaltyState::ShutOut,
     };
 
     let shadows = counted.clone().filter(|entry| entry.0.shadow && !fits(entry) && misfits.let_through(entry.1.role));

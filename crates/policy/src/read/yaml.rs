@@ -126,7 +126,8 @@ impl<'de> Visitor<'de> for ShapeVisitor {
     }
 
     pass_over!(Shape::Null; visit_unit(), visit_none());
-    pass_over!(Shape::Typed; visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_i128(i128), visit_u128(u128), visit_f64(f64));
+    pass_over!(Shape::Typed; visit_bool(bool), visit_i64(i64), visit_u64(u64), visit_f64(f64));
+    pass_over!(Shape::Typed; visit_i128(i128), visit_u128(u128));
 
     fn visit_str<E>(self, text: &str) -> Result<Shape, E> {
         Ok(Shape::Text(text.into()))

@@ -19,15 +19,16 @@ pub(crate) fn costly_requests(policy: &Policy, effort: &Effort) -> Option<Proble
         let on_its_path = index.covering(narrow.matches.paths.first().unwrap_or(&everything));
         let others = on_its_path.iter().map(|(other, _)| &policy.rules[usize::from(*other)]);
         let cost = cost_of(others.filter(|wide| effort.affords(wide, narrow) && rule_covers(wide, narrow)));
-        (cost > MAX_RULES_AT_ONCE).then(|| {
-            let detail = format!(
-                "each request of {} would be counted under {cost} rules, and at most {MAX_RULES_AT_ONCE} may apply at once \
-                 (a sliding_log is one more for each 1,000 of its limit); narrow their matches, or put alternatives in one layer",
-                narrow.name
-            );
-            Problem::new(format!("/rules/{place}"), detail)
-        })
+        (cost > MAX_RULES_AT_ONCE).then(|| Problem::new(format!("/rules/{place}"), too_costly(&narrow.name, cost)))
     })
+}
+
+fn too_costly(rule: &str, cost: usize) -> String {
+    format!(
+        "each request of {rule} would be counted under {cost} rules, and at most {MAX_RULES_AT_ONCE} may apply at \
+         once (a sliding_log is one more for each 1,000 of its limit); narrow their matches, or put alternatives \
+         in one layer"
+    )
 }
 
 /// If all of these rules match. Of a layer, none is used after the first that enforces.

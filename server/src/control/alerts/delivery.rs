@@ -11,7 +11,7 @@ use crate::{
 };
 use api::{Alert, AlertEventKind, Delivery, DeliveryState, WebhookFormat};
 use chrono::{TimeDelta, Utc};
-use limiter::{Limiter, snapshot::TenantId};
+use limiter::{Limiter, snapshot::Salt};
 use sqlx::{PgExecutor, PgPool};
 
 /// The pause after each failed attempt, in seconds: about a day in all.
@@ -31,7 +31,7 @@ pub(super) struct Parcel {
     attempts: i32,
     name: String,
     sealed: Vec<u8>,
-    salt: TenantId,
+    salt: Salt,
 }
 
 /// Queues the news for each of the tenant's webhooks that wants it.

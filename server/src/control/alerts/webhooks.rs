@@ -15,7 +15,7 @@ use actix_web::{
 use api::{Delivery, Page, PageQuery, Webhook, WebhookFormat, WebhookRequest};
 use limiter::{
     Keyring,
-    snapshot::{TenantId, secret_context},
+    snapshot::{Salt, secret_context},
 };
 use policy::checked_name;
 use serde::{Deserialize, Serialize};
@@ -35,15 +35,15 @@ pub(super) struct Credentials {
 
 impl Credentials {
     /// No stored secret's name holds a slash.
-    fn context(salt: &TenantId, name: &str) -> Vec<u8> {
+    fn context(salt: &Salt, name: &str) -> Vec<u8> {
         secret_context(salt, &format!("webhook/{name}"))
     }
 
-    pub fn open(keyring: &Keyring, salt: &TenantId, name: &str, sealed: &[u8]) -> Option<Self> {
+    pub fn open(keyring: &Keyring, salt: &Salt, name: &str, sealed: &[u8]) -> Option<Self> {
         postcard::from_bytes(&keyring.open(&Self::context(salt, name), sealed)?).ok()
     }
 
-    fn seal(&self, keyring: &Keyring, salt: &TenantId, name: &str) -> Vec<u8> {
+    fn seal(&self, keyring: &Keyring, salt: &Salt, name: &str) -> Vec<u8> {
         keyring.seal(&Self::context(salt, name), postcard::to_stdvec(self).expect("it is a plain record"))
     }
 }
@@ -53,7 +53,7 @@ pub async fn reseal(db: &mut PgConnection, keyring: &Keyring) -> Result<()> {
     let query = sqlx::query_as(
         "SELECT webhooks.id, salt, webhooks.name, sealed FROM webhooks JOIN tenants ON tenants.id = tenant_id FOR UPDATE OF webhooks",
     );
-    for (id, salt, name, sealed) in query.fetch_all(&mut *db).await? as Vec<(i64, TenantId, String, Vec<u8>)> {
+    for (id, salt, name, sealed) in query.fetch_all(&mut *db).await? as Vec<(i64, Salt, String, Vec<u8>)> {
         let Some(credentials) = Credentials::open(keyring, &salt, &name, &sealed) else { continue };
         let update = sqlx::query("UPDATE webhooks SET sealed = $2 WHERE id = $1").bind(id);
         update.bind(credentials.seal(keyring, &salt, &name)).execute(&mut *db).await?;

@@ -95,10 +95,10 @@ pub(super) async fn give_a_past(control: &Control, standing: &Standing, now: Mic
 
 /// Ends if the tenant is deleted.
 pub(super) async fn keep_signing_in(control: Data<Control>) {
-    let (lane, id) = (control.limiter().lane(), control.limiter().tenant(SLUG).map(|tenant| tenant.id()));
+    let (lane, id) = (control.limiter().lane(), control.limiter().tenant(SLUG).map(|tenant| tenant.salt()));
     loop {
         tokio::time::sleep(Duration::from_secs_f64(60.0 / sign_ins_a_minute(lane.limiter().clock().now()))).await;
-        let Some(tenant) = lane.limiter().tenant(SLUG).filter(|tenant| Some(tenant.id()) == id) else { return };
+        let Some(tenant) = lane.limiter().tenant(SLUG).filter(|tenant| Some(tenant.salt()) == id) else { return };
         let Some(login) = tenant.rules.policy().login(LOGIN) else { continue };
         let [high, low] = rand::random_range(0..2_000_u16).to_be_bytes();
         let account = format!("customer-{high}-{low}@example.com");

@@ -132,11 +132,11 @@ async fn give_a_past(
 
 /// Ends if the tenant is deleted.
 async fn keep_calling(control: Data<Control>, simulation: Arc<Simulation>, from: Micros) {
-    let (lane, id) = (control.limiter().lane(), control.limiter().tenant(SLUG).map(|tenant| tenant.id()));
+    let (lane, id) = (control.limiter().lane(), control.limiter().tenant(SLUG).map(|tenant| tenant.salt()));
     for call in simulation.calls(from..micros(time(from) + TimeDelta::days(3_650))) {
         let clock = lane.limiter().clock();
         tokio::time::sleep(Duration::from_micros(call.at.saturating_sub(clock.now()))).await;
-        let Some(tenant) = lane.limiter().tenant(SLUG).filter(|tenant| Some(tenant.id()) == id) else { return };
+        let Some(tenant) = lane.limiter().tenant(SLUG).filter(|tenant| Some(tenant.salt()) == id) else { return };
         lane.decide(tenant, &Request { now: clock.now(), ..call.request() }).await;
     }
 }

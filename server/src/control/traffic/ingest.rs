@@ -8,7 +8,7 @@ use crate::{
     http::Result,
 };
 use limiter::{
-    snapshot::TenantId,
+    snapshot::Salt,
     traffic::{Inbox, Kind},
 };
 use sqlx::{PgConnection, types::Json};
@@ -59,9 +59,9 @@ async fn store<K: Stored>(db: &mut PgConnection, batches: Vec<limiter::traffic::
     let mut progress: HashMap<String, Progress> =
         known.into_iter().map(|progress| (progress.limiter.clone(), progress)).collect();
     // The lock keeps a tenant from being deleted under us. A deleted one's reports are passed over.
-    let salts: Vec<TenantId> = batches.iter().flat_map(|batch| &batch.reports).map(|report| report.tenant).collect();
+    let salts: Vec<Salt> = batches.iter().flat_map(|batch| &batch.reports).map(|report| report.tenant).collect();
     let query = sqlx::query_as("SELECT salt, id FROM tenants WHERE salt = ANY($1) FOR KEY SHARE").bind(salts);
-    let tenants: HashMap<TenantId, i64> = query.fetch_all(&mut *db).await?.into_iter().collect();
+    let tenants: HashMap<Salt, i64> = query.fetch_all(&mut *db).await?.into_iter().collect();
 
     let (mut reports, mut drops) = (Vec::new(), Vec::new());
     for batch in batches {

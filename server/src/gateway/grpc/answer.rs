@@ -44,9 +44,9 @@ fn answer(code: Code, headers: &HeaderMap, decision: Option<&Decision>, descript
     let headers = forwarded::fields(headers);
     RateLimitResponse {
         overall_code: code.into(),
-        // The descriptors were judged together, so each has the same standing.
+        // The descriptors were judged together, so each has the same quota.
         statuses: vec![
-            DescriptorStatus { code: code.into(), ..decision.and_then(standing).unwrap_or_default() };
+            DescriptorStatus { code: code.into(), ..decision.and_then(quota_status).unwrap_or_default() };
             descriptors
         ],
         response_headers_to_add: headers
@@ -56,7 +56,7 @@ fn answer(code: Code, headers: &HeaderMap, decision: Option<&Decision>, descript
     }
 }
 
-fn standing(decision: &Decision) -> Option<DescriptorStatus> {
+fn quota_status(decision: &Decision) -> Option<DescriptorStatus> {
     let quota = decision.verdict.quota.as_ref()?;
     let rule = decision.tenant.rules.rule(quota.rule);
     let narrow = |count: u64| count.try_into().unwrap_or(u32::MAX);

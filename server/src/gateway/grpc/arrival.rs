@@ -26,10 +26,13 @@ use tonic::{
 
 /// Several times the most that Envoy takes in headers by default.
 pub(super) const MAX_CALL_BYTES: usize = 256 << 10;
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 /// A worker's room is 32 MiB.
 const SEATS: usize = 4_096;
 const SEAT_BYTES: usize = 8 << 10;
+
+const TOO_MANY: &str = "Too many calls are unfinished.";
+const TOO_LATE: &str = "The call's message must arrive within 10 s.";
 
 /// For each seat, the oldest first, how to tell its call to go.
 #[derive(Clone, Default)]
@@ -39,7 +42,7 @@ pub(super) struct WaitingRoom(Arc<Mutex<VecDeque<Arc<Notify>>>>);
 struct Waiting {
     deadline: Instant,
     seats: usize,
-    ousted: Arc<Notify>,
+    evicted: Arc<Notify>,
 }
 
 impl WaitingRoom {
@@ -54,16 +57,16 @@ impl WaitingRoom {
                 Some(frame) => frame,
                 None => {
                     let waiting = waiting.get_or_insert_with(|| Waiting {
-                        deadline: Instant::now() + PATIENCE,
+                        deadline: Instant::now() + TIMEOUT,
                         seats: 0,
-                        ousted: Arc::default(),
+                        evicted: Arc::default(),
                     });
                     self.seat(waiting, message.len());
                     tokio::select! {
                         biased;
                         frame = body.frame() => frame,
-                        () = waiting.ousted.notified() => return Err(Status::resource_exhausted("Too many calls are unfinished.")),
-                        () = sleep_until(waiting.deadline) => return Err(Status::deadline_exceeded("The call's message must arrive within 10 s.")),
+                        () = waiting.evicted.notified() => return Err(Status::resource_exhausted(TOO_MANY)),
+                        () = sleep_until(waiting.deadline) => return Err(Status::deadline_exceeded(TOO_LATE)),
                     }
                 }
             };
@@ -82,7 +85,7 @@ impl WaitingRoom {
             if seats.len() == SEATS {
                 seats.pop_front().inspect(|oldest| oldest.notify_one());
             }
-            seats.push_back(call.ousted.clone());
+            seats.push_back(call.evicted.clone());
             call.seats += 1;
         }
     }

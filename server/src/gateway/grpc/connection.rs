@@ -16,7 +16,7 @@ use tonic::transport::server::Connected;
 
 const PREFACE: &[u8] = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
 /// As long as the HTTP ports wait for a request's head.
-const PATIENCE: Duration = Duration::from_secs(5);
+const TIMEOUT: Duration = Duration::from_secs(5);
 
 /// On its way to a worker, with its place among the port's connections.
 pub(super) type Accepted = (net::TcpStream, OwnedSemaphorePermit);
@@ -31,7 +31,7 @@ pub(super) struct Connection {
 impl Connection {
     pub fn new((stream, place): Accepted) -> io::Result<Self> {
         let stream = TcpStream::from_std(stream)?;
-        Ok(Self { stream, preface_missing: PREFACE.len(), preface_due: Box::pin(sleep(PATIENCE)), _place: place })
+        Ok(Self { stream, preface_missing: PREFACE.len(), preface_due: Box::pin(sleep(TIMEOUT)), _place: place })
     }
 }
 

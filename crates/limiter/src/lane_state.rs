@@ -2,7 +2,7 @@
 
 use crate::{
     Tenant,
-    snapshot::TenantId,
+    snapshot::Salt,
     traffic::{Decided, Tally},
 };
 use foldhash::HashMap;
@@ -14,38 +14,38 @@ use policy::{
 use std::sync::Arc;
 
 /// How long a refusal is given again without asking Redis.
-const REMEMBER_FOR: Micros = SECOND;
+const CACHE_FOR: Micros = SECOND;
 /// For each lane and tenant.
-const MAX_REMEMBERED: usize = 25_000;
+const MAX_CACHED: usize = 25_000;
 
 #[derive(Default)]
-pub(crate) struct Desks(Mutex<HashMap<TenantId, Desk>>);
+pub(crate) struct LaneState(Mutex<HashMap<Salt, TenantState>>);
 
 #[derive(Default)]
-struct Desk {
+struct TenantState {
     tallies: Vec<(Arc<Tenant>, Tally)>,
     /// By the whole charge, so a change of limit, tier or cost is another question.
-    refusals: HashMap<Charge, Remembered>,
+    refusals: HashMap<Charge, CachedRefusal>,
 }
 
-struct Remembered {
+struct CachedRefusal {
     readings: Readings,
     span: Micros,
     /// A refusal does not outlive its snapshot, which is how a reset reaches every limiter.
     stamp: Micros,
 }
 
-impl Remembered {
+impl CachedRefusal {
     /// Either way round, so that a jump in the clock ends it too.
     fn holds_at(&self, now: Micros) -> bool {
         now.abs_diff(self.readings.now) < self.span
     }
 }
 
-impl Desks {
+impl LaneState {
     pub fn record(&self, tenant: &Arc<Tenant>, decided: &Decided, new_tally: impl FnOnce() -> Tally) {
-        let mut desks = self.0.lock();
-        let tallies = &mut desks.entry(tenant.id()).or_default().tallies;
+        let mut tenants = self.0.lock();
+        let tallies = &mut tenants.entry(tenant.salt()).or_default().tallies;
         // A tally names rules by their index, so each snapshot has its own.
         let place = tallies.iter().rposition(|(own, _)| own.stamp == tenant.stamp).unwrap_or_else(|| {
             tallies.push((tenant.clone(), new_tally()));
@@ -54,34 +54,34 @@ impl Desks {
         tallies[place].1.record(&tenant.rules, decided);
     }
 
-    pub fn recall(&self, tenant: &Tenant, charge: &Charge, now: Micros) -> Option<Readings> {
-        let desks = self.0.lock();
-        let remembered = desks
-            .get(&tenant.id())?
+    pub fn cached_refusal(&self, tenant: &Tenant, charge: &Charge, now: Micros) -> Option<Readings> {
+        let tenants = self.0.lock();
+        let cached = tenants
+            .get(&tenant.salt())?
             .refusals
             .get(charge)
             .filter(|known| known.stamp == tenant.stamp && known.holds_at(now))?;
-        let (mut readings, passed) = (remembered.readings.clone(), now.saturating_sub(remembered.readings.now));
+        let (mut readings, passed) = (cached.readings.clone(), now.saturating_sub(cached.readings.now));
         readings.now += passed;
         readings.each.iter_mut().for_each(|reading| reading.after = reading.after.saturating_sub(passed));
         Some(readings)
     }
 
-    pub fn remember(&self, tenant: &Tenant, charge: &Charge, readings: &Readings, span: Micros) {
-        let mut desks = self.0.lock();
-        let refusals = &mut desks.entry(tenant.id()).or_default().refusals;
-        if refusals.len() < MAX_REMEMBERED || refusals.contains_key(charge) {
-            let (readings, span) = (readings.clone(), span.min(REMEMBER_FOR));
-            refusals.insert(charge.clone(), Remembered { readings, span, stamp: tenant.stamp });
+    pub fn cache_refusal(&self, tenant: &Tenant, charge: &Charge, readings: &Readings, span: Micros) {
+        let mut tenants = self.0.lock();
+        let refusals = &mut tenants.entry(tenant.salt()).or_default().refusals;
+        if refusals.len() < MAX_CACHED || refusals.contains_key(charge) {
+            let (readings, span) = (readings.clone(), span.min(CACHE_FOR));
+            refusals.insert(charge.clone(), CachedRefusal { readings, span, stamp: tenant.stamp });
         }
     }
 
     /// Hands over the tallies, and drops what has lapsed.
-    pub fn clear(&self, now: Micros, tallies: &mut Vec<(Arc<Tenant>, Tally)>) {
-        self.0.lock().retain(|_, desk| {
-            tallies.append(&mut desk.tallies);
-            desk.refusals.retain(|_, known| known.holds_at(now));
-            !desk.refusals.is_empty()
+    pub fn drain(&self, now: Micros, tallies: &mut Vec<(Arc<Tenant>, Tally)>) {
+        self.0.lock().retain(|_, state| {
+            tallies.append(&mut state.tallies);
+            state.refusals.retain(|_, known| known.holds_at(now));
+            !state.refusals.is_empty()
         });
     }
 }

@@ -19,12 +19,12 @@ pub(super) fn span(window: Window) -> Micros {
 
 /// Each login has records of its own. Were they shared, knowing a password would make every
 /// address of a botnet familiar for the one-time code.
-pub(super) struct Names<'a> {
+pub(super) struct RecordNames<'a> {
     digester: Digester,
     login: &'a str,
 }
 
-impl<'a> Names<'a> {
+impl<'a> RecordNames<'a> {
     pub fn new(tenant: &Tenant, login: &'a str) -> Self {
         Self { digester: tenant.digester, login }
     }
@@ -50,14 +50,14 @@ impl<'a> Names<'a> {
 
 /// Where an attempt leaves marks, besides on its account.
 #[derive(Deserialize)]
-pub(super) struct Tracks {
+pub(super) struct Tracking {
     /// Stands for this account at this address.
     pub pair: String,
     /// By role: `address` or `fingerprint`.
     trackers: BTreeMap<String, String>,
 }
 
-impl Tracks {
+impl Tracking {
     pub fn is_empty(&self) -> bool {
         self.trackers.is_empty()
     }
@@ -67,17 +67,17 @@ impl Tracks {
     }
 }
 
-pub(super) struct Trail<'a> {
+pub(super) struct AttemptKeys<'a> {
     pub login: &'a Login,
-    pub names: Names<'a>,
+    pub names: RecordNames<'a>,
     pub account: Option<Account>,
-    pub tracks: Tracks,
+    pub tracking: Tracking,
     address: String,
     is_proxy: bool,
 }
 
-impl<'a> Trail<'a> {
-    pub fn new(names: Names<'a>, login: &'a Login, attempt: &Attempt, caller: &Caller) -> Self {
+impl<'a> AttemptKeys<'a> {
+    pub fn new(names: RecordNames<'a>, login: &'a Login, attempt: &Attempt, caller: &Caller) -> Self {
         let (account, network) = (Account::named(attempt.account), caller.network.to_string());
         let name = |role: &str, text: &str| names.digester.of(&[role, &login.name, text]);
         let pair = name("pair", &format!("{network} {}", account.as_ref().map_or("", Account::as_str)));
@@ -89,11 +89,11 @@ impl<'a> Trail<'a> {
         let tracked = tracked.into_iter().filter(|_| login.challenge_after.is_some());
         let trackers = tracked.filter_map(|(role, text)| Some((role.into(), name(role, text?)))).collect();
         let address = name("address", &network);
-        Self { login, account, tracks: Tracks { pair, trackers }, address, is_proxy: caller.is_proxy, names }
+        Self { login, account, tracking: Tracking { pair, trackers }, address, is_proxy: caller.is_proxy, names }
     }
 
     /// Adds the login's settings, and whose marks are meant.
-    pub fn describe<'c>(&self, call: Call<'c>, tracks: &Tracks) -> Call<'c> {
+    pub fn describe<'c>(&self, call: Call<'c>, tracking: &Tracking) -> Call<'c> {
         let Login { challenge_after, lock_after, window, lock_for, .. } = self.login;
         call.with("challenge_after", challenge_after)
             .with("lock_after", lock_after)
@@ -101,16 +101,16 @@ impl<'a> Trail<'a> {
             .with("lock_for", span(*lock_for) / MILLISECOND)
             .with("tracked", challenge_after.unwrap_or(0) + SPARE_MARKS)
             .with("is_proxy", self.is_proxy)
-            .with("pair", &tracks.pair)
-            .with("trackers", &tracks.trackers)
+            .with("pair", &tracking.pair)
+            .with("trackers", &tracking.trackers)
     }
 
     /// Adds all that a check or a result needs.
     pub fn declare<'c>(&self, call: Call<'c>) -> Call<'c> {
         let familiar = self.account.as_ref().filter(|_| !self.is_proxy).map(|account| self.names.familiar(account));
-        self.describe(self.names.on_account(call, self.account.as_ref()), &self.tracks)
+        self.describe(self.names.on_account(call, self.account.as_ref()), &self.tracking)
             .key("familiar", familiar.as_deref())
             .key("address", Some(&self.address))
-            .key("fingerprint", self.tracks.trackers.get("fingerprint").map(String::as_str))
+            .key("fingerprint", self.tracking.trackers.get("fingerprint").map(String::as_str))
     }
 }
