@@ -6,6 +6,7 @@
 use super::{Challenge, Challenger, Unsolved, siteverify::Provider};
 use crate::{Decision, Lane, Tenant, response};
 use actix_web::{HttpResponse, HttpResponseBuilder, http::StatusCode, http::header};
+use maud::{PreEscaped, html};
 use policy::{ListAction, Request};
 use serde_json::json;
 use url::form_urlencoded;
@@ -96,17 +97,17 @@ fn page(tenant: &Tenant, challenge: &Challenge, return_to: &str, refused: bool) 
     let rules = format!("default-src 'none'; {sources}; base-uri 'none'; form-action 'none'; frame-ancestors 'self'");
     let style = include_str!("page.css");
     let script = include_str!("page.js").replace(r#"import { solve } from "./solver.js";"#, SOLVER);
-    let content = format!(
-        r#"<p id="status" role="status">This site checks some visitors, to keep automated abuse out.</p>
-<noscript><p>The check needs JavaScript. Please turn it on and reload this page.</p></noscript>
-<div id="widget"></div>
-<button type="button" hidden>Try again</button>
-<script id="task" type="application/json">{task}</script>
-<script type="module" nonce="{nonce}">{script}</script>"#
-    );
-    let html = response::page("Checking your browser", &format!(r#"<style nonce="{nonce}">{style}</style>"#), &content);
+    let head = html! { style nonce=(nonce) { (PreEscaped(style)) } };
+    let content = html! {
+        p id="status" role="status" { "This site checks some visitors, to keep automated abuse out." }
+        noscript { p { "The check needs JavaScript. Please turn it on and reload this page." } }
+        div id="widget" {}
+        button type="button" hidden { "Try again" }
+        script id="task" type="application/json" { (PreEscaped(task)) }
+        script type="module" nonce=(nonce) { (PreEscaped(script)) }
+    };
     private(StatusCode::FORBIDDEN)
         .insert_header((header::CONTENT_SECURITY_POLICY, rules))
         .content_type("text/html; charset=utf-8")
-        .body(html)
+        .body(response::page("Checking your browser", head, content))
 }

@@ -1,6 +1,7 @@
 //! What end users are told.
 
 use super::wait_seconds;
+use maud::{DOCTYPE, Markup, html};
 use policy::{
     Outcome, Rules, Verdict,
     review::{number_in_words, rate_in_words},
@@ -69,22 +70,26 @@ pub fn wait_in_words(seconds: u64) -> String {
     format!("{count} {unit}{}", if count == 1 { "" } else { "s" })
 }
 
-/// A small page for end users. All three arguments are HTML.
-pub fn page(title: &str, style: &str, content: &str) -> String {
-    format!(
-        r#"<!doctype html>
-<html lang="en">
-<meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<meta name="robots" content="noindex">
-<link rel="icon" href="data:,">
-{style}
-<title>{title}</title>
-<main>
-<h1>{title}</h1>
-{content}
-</main>
-</html>
-"#
-    )
+/// A small page for end users. `head` is for its styles.
+pub fn page(title: &str, head: Markup, content: Markup) -> String {
+    let page = html! {
+        (DOCTYPE)
+        html lang="en" {
+            head {
+                meta charset="utf-8";
+                meta name="viewport" content="width=device-width, initial-scale=1";
+                meta name="robots" content="noindex";
+                link rel="icon" href="data:,";
+                (head)
+                title { (title) }
+            }
+            body {
+                main {
+                    h1 { (title) }
+                    (content)
+                }
+            }
+        }
+    };
+    page.into_string()
 }

@@ -146,6 +146,7 @@ fn failure(error: Error) -> HttpResponse {
 }
 
 fn page(status: StatusCode, title: &str, content: &str) -> HttpResponse {
-    let style = r#"<link rel="stylesheet" href="/public/style.css">"#;
-    HttpResponse::build(status).content_type("text/html; charset=utf-8").body(response::page(title, style, content))
+    let style = maud::html! { link rel="stylesheet" href="/public/style.css"; };
+    let page = response::page(title, style, maud::PreEscaped(content.into()));
+    HttpResponse::build(status).content_type("text/html; charset=utf-8").body(page)
 }
