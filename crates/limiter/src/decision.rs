@@ -3,7 +3,10 @@
 use crate::{Keyring, Tenant, challenge::Challenge, response::Cors, snapshot::Salt};
 use actix_web::http::header::HeaderValue;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use policy::{Micros, Outcome, Subject, Verdict, engine::Caller};
+use policy::{
+    Micros, Outcome, Subject, Verdict,
+    engine::{Caller, caller_network},
+};
 use serde::{Deserialize, Serialize};
 use std::{net::IpAddr, sync::Arc};
 
@@ -66,10 +69,7 @@ impl Refusal {
     pub fn subject(&self) -> Subject {
         match self.user.as_ref().filter(|_| self.by_user) {
             Some(user) => Subject::User(user.clone()),
-            None if self.address.is_ipv6() => {
-                Subject::Network(ipnet::IpNet::new_assert(self.address, self.ipv6_prefix).trunc())
-            }
-            None => Subject::Network(self.address.into()),
+            None => Subject::Network(caller_network(self.address, self.ipv6_prefix)),
         }
     }
 

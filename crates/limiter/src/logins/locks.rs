@@ -1,4 +1,4 @@
-//! The control plane's side: seeing locks, lifting them, and erasing an account.
+//! The control plane's side: seeing locks, and lifting them.
 
 use super::{
     Account,
@@ -57,16 +57,6 @@ impl Lane {
     /// Lifts the account's locks and forgets its failures.
     pub async fn unlock(&self, tenant: &Tenant, login: &str, account: &Account) -> Result<(), StoreError> {
         RecordNames::new(tenant, login).on_account(Call::new(self, tenant), Some(account)).run(&FORGET).await
-    }
-
-    /// Also forgets where it has signed in from, at every login.
-    pub async fn erase_account(&self, tenant: &Tenant, account: &Account) -> Result<(), StoreError> {
-        for login in &tenant.rules.policy().logins {
-            let names = RecordNames::new(tenant, &login.name);
-            let call = names.on_account(Call::new(self, tenant), Some(account));
-            call.key("familiar", Some(&names.familiar(account))).run::<()>(&FORGET).await?;
-        }
-        Ok(())
     }
 
     /// Its key, and the bound of the scores that are still in force.

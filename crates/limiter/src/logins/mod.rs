@@ -6,6 +6,7 @@
 //! lead to challenges but never to locks. Redis knows all of these by keyed hashes alone.
 
 mod account;
+mod erase;
 mod guard;
 mod locks;
 mod names;
@@ -14,6 +15,7 @@ mod records;
 mod repeats;
 
 pub use account::Account;
+pub use erase::MAX_ERASED_CALLERS;
 pub use locks::Lock;
 
 use crate::{

@@ -5,6 +5,7 @@ use super::{
     records::{Call, MILLISECOND},
 };
 use crate::{Tenant, digest::Digester};
+use ipnet::IpNet;
 use policy::{Login, Micros, SECOND, Window, engine::Caller};
 use serde::Deserialize;
 use std::collections::BTreeMap;
@@ -39,6 +40,11 @@ impl<'a> RecordNames<'a> {
 
     pub fn familiar(&self, account: &Account) -> String {
         self.digester.of(&["familiar", self.login, account.as_str()])
+    }
+
+    /// Of the tracker of what counts as one caller.
+    pub fn address(&self, network: IpNet) -> String {
+        self.digester.of(&["address", self.login, &network.to_string()])
     }
 
     /// Adds the account's record, and the index that it is in while it is locked.
@@ -78,17 +84,17 @@ pub(super) struct AttemptKeys<'a> {
 
 impl<'a> AttemptKeys<'a> {
     pub fn new(names: RecordNames<'a>, login: &'a Login, attempt: &Attempt, caller: &Caller) -> Self {
-        let (account, network) = (Account::named(attempt.account), caller.network.to_string());
+        let (account, address) = (Account::named(attempt.account), names.address(caller.network));
         let name = |role: &str, text: &str| names.digester.of(&[role, &login.name, text]);
-        let pair = name("pair", &format!("{network} {}", account.as_ref().map_or("", Account::as_str)));
+        let pair = name("pair", &format!("{} {}", caller.network, account.as_ref().map_or("", Account::as_str)));
         // A proxy stands for everyone behind it, and a blank fingerprint for nobody.
+        let fingerprint = attempt.fingerprint.map(str::trim).filter(|text| !text.is_empty());
         let tracked = [
-            ("address", Some(&*network).filter(|_| !caller.is_proxy)),
-            ("fingerprint", attempt.fingerprint.map(str::trim).filter(|text| !text.is_empty())),
+            ("address", (!caller.is_proxy).then(|| address.clone())),
+            ("fingerprint", fingerprint.map(|text| name("fingerprint", text))),
         ];
         let tracked = tracked.into_iter().filter(|_| login.challenge_after.is_some());
-        let trackers = tracked.filter_map(|(role, text)| Some((role.into(), name(role, text?)))).collect();
-        let address = name("address", &network);
+        let trackers = tracked.filter_map(|(role, name)| Some((role.into(), name?))).collect();
         Self { login, account, tracking: Tracking { pair, trackers }, address, is_proxy: caller.is_proxy, names }
     }
 

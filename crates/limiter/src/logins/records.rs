@@ -25,6 +25,7 @@ pub(super) static TRACK: LazyLock<Script> = script!("", include_str!("track.lua"
 pub(super) static LOCKS: LazyLock<Script> = script!("#!lua flags=no-writes\n", include_str!("locks.lua"));
 /// An admin can let someone in even while Redis is full.
 pub(super) static FORGET: LazyLock<Script> = script!("#!lua flags=allow-oom\n", include_str!("forget.lua"));
+pub(super) static DELETE: LazyLock<Script> = script!("#!lua flags=allow-oom\n", include_str!("delete.lua"));
 static CLAIM: LazyLock<Script> = script!("", "return fullness('solution') >= 1 and -1 or claim_solution() and 1 or 0");
 
 /// The keys and arguments of one script call.

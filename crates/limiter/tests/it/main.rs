@@ -6,6 +6,7 @@ mod challenges;
 mod clearance;
 mod counters;
 mod door;
+mod erasure;
 mod faults;
 mod imports;
 mod lockout;

@@ -2,6 +2,7 @@
 
 use super::{Request, Rules, has_private_between};
 use crate::parse_address;
+use ipnet::IpNet;
 use std::net::{IpAddr, Ipv4Addr};
 
 /// Its address is always followed by a port, and never in brackets.
@@ -38,6 +39,11 @@ fn hop_address(header: &str, hop: &str) -> Option<IpAddr> {
     };
     // `2001:db8::1:443` reads both ways.
     if header == CLOUDFRONT { without_port().or_else(whole) } else { whole().or_else(without_port) }
+}
+
+/// What counts as one caller: an IPv4 address, or the network of this prefix around an IPv6 one.
+pub fn caller_network(address: IpAddr, ipv6_prefix: u8) -> IpNet {
+    if address.is_ipv6() { IpNet::new_assert(address, ipv6_prefix).trunc() } else { address.into() }
 }
 
 /// The IPv4 client for whom a translator or tunnel made this IPv6 address.

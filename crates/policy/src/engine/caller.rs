@@ -2,7 +2,7 @@
 
 use super::{
     CallerSet, Request, Rules,
-    address::{client_address, embedded_ipv4},
+    address::{caller_network, client_address, embedded_ipv4},
     request::non_blank,
 };
 use crate::{document::normalize_header, *};
@@ -97,11 +97,7 @@ impl<'r, 'a> Identified<'r, 'a> {
         });
         let tier = tier(rules, request, &overrides);
         let tier = tier.unwrap_or(if user.is_some() { AUTHENTICATED_TIER } else { ANONYMOUS_TIER });
-        let network = if address.is_ipv6() {
-            IpNet::new_assert(address, rules.policy.ipv6_prefix()).trunc()
-        } else {
-            address.into()
-        };
+        let network = caller_network(address, rules.policy.ipv6_prefix());
         Self { caller: Caller { address, network, is_proxy, user, tier }, overrides, as_sent }
     }
 

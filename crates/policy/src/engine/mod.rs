@@ -19,6 +19,7 @@ mod sample;
 mod settle;
 mod variants;
 
+pub use address::caller_network;
 pub use agent::Agent;
 pub use caller::{Caller, UserId};
 pub use caller_set::{CallerSet, Imports, Members, has_private_between};
