@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the control plane at size, and floods a limiter, on an installation of its own.
 
-Usage: bench/control.py TIDEGATE_BINARY [publish] [lists] [charts] [flood] [growth]
+Usage: bench/control.py TIDEGATE_BINARY [publish] [lists] [charts] [flood] [growth] [idle]
 It needs psql and wrk. All traffic is simulated.
 """
 
@@ -15,6 +15,7 @@ from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
 from growth import growth
+from idle import idle
 from servers import Installation, Json, Machine, Redis, call
 
 HERE = Path(__file__).parent
@@ -100,10 +101,13 @@ def flood(tidegate: Installation) -> None:
 
 
 def main() -> None:
+    binary, wanted = str(Path(sys.argv[1]).resolve()), sys.argv[2:]
     for part in [flood, publish, charts, lists, growth]:
-        if part.__name__ in sys.argv[2:] or not sys.argv[2:]:
+        if part.__name__ in wanted or not wanted:
             with Machine() as machine:
-                part(Installation(machine, str(Path(sys.argv[1]).resolve()), Redis(machine)))
+                part(Installation(machine, binary, Redis(machine)))
+    if "idle" in wanted or not wanted:
+        idle(binary)
 
 
 if __name__ == "__main__":

@@ -25,6 +25,7 @@ mod people;
 mod policies;
 mod policy_files;
 mod proxies;
+mod reconciling;
 mod releases;
 mod reports;
 mod separate_processes;

@@ -4,7 +4,7 @@ use crate::{
     Clock, Config, Lane, Metrics, Tenant,
     budget::{Fallback, Shares},
     lane_state::LaneState,
-    snapshot::{Follower, Heartbeat, keep_listening},
+    snapshot::{Follower, Heartbeat, keep_listening, keep_polling, keep_sweeping},
     store::StoreError,
     traffic::Shipper,
 };
@@ -80,8 +80,8 @@ impl Limiter {
         let mut tasks = JoinSet::new();
         tasks.spawn(redis.fork().keep_reading_memory());
         if *enforces {
-            tasks.spawn(follower.clone().keep_polling());
-            tasks.spawn(follower.clone().keep_reminding());
+            tasks.spawn(keep_polling(follower.clone()));
+            tasks.spawn(keep_sweeping(follower.clone()));
             tasks.spawn(keep_listening(redis.clone(), follower.clone()));
         }
         let shared = Arc::new(Shared {
@@ -124,7 +124,7 @@ impl Limiter {
 
     pub fn metrics(&self) -> &Metrics {
         let Shared { follower, metrics, .. } = &*self.0;
-        metrics.tenants.set(follower.live_slugs().len() as i64);
+        metrics.tenants.set(follower.live_count() as i64);
         metrics.in_touch.set(follower.in_touch.load(Relaxed).into());
         metrics
     }

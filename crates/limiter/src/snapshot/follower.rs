@@ -1,9 +1,9 @@
-//! Keeps a limiter's tenants up to date: when the listener hears of a change, and by polling in case it did not.
+//! A limiter's tenants, and the loading of their snapshots. The listener and the poller say when.
 
 use super::{
-    Heartbeat, ImportCache, Loaded, Presence, Tenant,
+    Heartbeat, ImportCache, Index, Loaded, Presence, Tenant,
     format::{HEAD, LoadError},
-    publisher::{read_head, read_index},
+    publisher::read_head,
     tenant::Loader,
 };
 use crate::{
@@ -12,7 +12,6 @@ use crate::{
     store::{Link, StoreError, keys},
 };
 use foldhash::HashMap;
-use futures_util::{StreamExt, stream};
 use parking_lot::{Mutex, RwLock};
 use policy::Micros;
 use redis::Script;
@@ -22,14 +21,12 @@ use std::{
         Arc, LazyLock,
         atomic::{AtomicBool, AtomicU64, Ordering::Relaxed},
     },
-    time::Duration,
 };
 
 static FETCH: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("fetch.lua")));
 static WITHDRAW: LazyLock<Script> = LazyLock::new(|| Script::new(include_str!("withdraw.lua")));
 
-const POLL: Duration = Duration::from_millis(500);
-const LOADS_AT_ONCE: usize = 16;
+const MAX_NAMED_IN_HEARTBEAT: usize = 50;
 
 /// What is known of a slug.
 #[derive(Clone, Default)]
@@ -40,13 +37,12 @@ pub(crate) struct Slot {
     pub stamp: Micros,
     /// The stamp that was last looked at, whatever came of it.
     tried: Micros,
-    /// Why that one was not loaded.
-    error: Option<String>,
 }
 
 pub(crate) struct Follower {
-    link: Arc<Link>,
-    presence: Presence,
+    pub(super) link: Arc<Link>,
+    pub(super) index: Index,
+    pub(super) presence: Presence,
     clock: Clock,
     keyring: Arc<Keyring>,
     outbound: Outbound,
@@ -54,6 +50,8 @@ pub(crate) struct Follower {
     heartbeat: Mutex<Option<Heartbeat>>,
     pub imports: ImportCache,
     pub slots: RwLock<HashMap<String, Slot>>,
+    /// By slug: why the snapshot that was last looked at was not loaded.
+    errors: Mutex<BTreeMap<String, String>>,
     /// Every tenant has been looked at once, so one without a slot does not exist.
     pub ready: AtomicBool,
     /// The last poll succeeded.
@@ -72,6 +70,7 @@ impl Follower {
     ) -> Arc<Self> {
         let (presence, heartbeat) = (Presence::new(link.clone()), heartbeat.into());
         Arc::new(Self {
+            index: Index::new(link.clone()),
             link,
             presence,
             clock,
@@ -80,38 +79,11 @@ impl Follower {
             heartbeat,
             imports: ImportCache::default(),
             slots: RwLock::default(),
+            errors: Mutex::default(),
             ready: false.into(),
             in_touch: false.into(),
             limiters: 1.into(),
         })
-    }
-
-    pub async fn keep_polling(self: Arc<Self>) {
-        let mut failing = false;
-        loop {
-            let result = self.poll().await;
-            match &result {
-                Err(error) if !failing => {
-                    tracing::warn!(%error, "cannot look for new rules; keeping the last good ones")
-                }
-                Ok(()) if failing => tracing::info!("Redis is back"),
-                _ => {}
-            }
-            failing = result.is_err();
-            self.in_touch.store(!failing, Relaxed);
-            tokio::time::sleep(if self.ready.load(Relaxed) { POLL } else { POLL / 10 }).await;
-        }
-    }
-
-    /// Says again what is loaded, tenant by tenant, in case Redis has evicted or lost a report.
-    pub async fn keep_reminding(self: Arc<Self>) {
-        loop {
-            for slug in self.live_slugs() {
-                let _ = self.report(&slug, false).await;
-                tokio::time::sleep(POLL / 5).await;
-            }
-            tokio::time::sleep(POLL).await;
-        }
     }
 
     pub async fn leave(&self) -> Result<(), StoreError> {
@@ -124,7 +96,11 @@ impl Follower {
         self.heartbeat.lock().as_mut().map(amend);
     }
 
-    pub fn live_slugs(&self) -> Vec<String> {
+    pub fn live_count(&self) -> usize {
+        self.slots.read().values().filter(|slot| slot.tenant.is_some()).count()
+    }
+
+    pub(super) fn live_slugs(&self) -> Vec<String> {
         self.slots.read().iter().filter(|(_, slot)| slot.tenant.is_some()).map(|(slug, _)| slug.clone()).collect()
     }
 
@@ -132,37 +108,21 @@ impl Follower {
         self.slots.read().get(slug).cloned().unwrap_or_default()
     }
 
-    pub(super) fn has_tried(&self, slug: &str, stamp: Micros) -> bool {
-        self.slots.read().get(slug).is_some_and(|slot| slot.tried == stamp)
+    /// The stamp that was last looked at. Zero if there was no snapshot.
+    pub(super) fn tried(&self, slug: &str) -> Option<Micros> {
+        self.slots.read().get(slug).map(|slot| slot.tried)
     }
 
-    async fn poll(self: &Arc<Self>) -> Result<(), StoreError> {
+    /// Learns the time, and says that this limiter is alive. Returns whether it was still listed as such.
+    pub(super) async fn beat(&self) -> Result<bool, StoreError> {
         let now = self.link.time().await?;
         self.clock.learn(now);
-        let was_listed = self.beat(now).await?;
-
-        let mut index = read_index(&self.link).await?;
-        let complete = index.remove(keys::INDEX_COMPLETE).is_some();
-        // Naming a tenant that Redis has forgotten gets us its snapshot, or its tombstone.
-        for slug in self.live_slugs().iter().filter(|slug| complete && !index.contains_key(*slug)) {
-            self.link.write_even_if_full("HSETNX", keys::INDEX, &[slug, "0"]).await?;
-        }
-        // After a silence our reports may have been tidied away, so all are made again.
-        index.retain(|slug, stamp| !was_listed || !self.has_tried(slug, *stamp));
-        // A shard that fails must not hold up the other shards' tenants.
-        let loads = stream::iter(index).map(|(slug, _)| async move { self.refresh(&slug).await });
-        loads.buffer_unordered(LOADS_AT_ONCE).collect::<Vec<_>>().await.into_iter().collect::<Result<(), _>>()?;
-        self.ready.fetch_or(complete, Relaxed);
-        Ok(())
-    }
-
-    /// Returns whether this limiter was still listed as alive.
-    async fn beat(&self, now: Micros) -> Result<bool, StoreError> {
         let Some(heartbeat) = self.heartbeat.lock().clone() else { return Ok(true) };
         let live = self.presence.limiters().await?;
         let listed = live.iter().any(|other| other.id == heartbeat.id);
         self.limiters.store(live.len() as u64 + u64::from(!listed), Relaxed);
-        self.presence.beat(&Heartbeat { seen_at: now, ..heartbeat }).await?;
+        let cannot_load = self.errors.lock().keys().take(MAX_NAMED_IN_HEARTBEAT).cloned().collect();
+        self.presence.beat(&Heartbeat { seen_at: now, cannot_load, ..heartbeat }).await?;
         Ok(listed)
     }
 
@@ -192,7 +152,11 @@ impl Follower {
         {
             let mut slots = self.slots.write();
             let slot = slots.entry(slug.into()).or_default();
-            (slot.tried, slot.error) = (tried, loaded.as_ref().err().map(LoadError::to_string));
+            slot.tried = tried;
+            match &loaded {
+                Ok(_) => self.errors.lock().remove(slug),
+                Err(error) => self.errors.lock().insert(slug.into(), error.to_string()),
+            };
             if let (Ok(Some(tenant)), true) = (&loaded, tried > slot.stamp) {
                 (slot.tenant, slot.stamp) = (tenant.clone(), tried);
             }
@@ -206,17 +170,15 @@ impl Follower {
         if is_damaged || (1..before.stamp).contains(&tried) {
             let lowest_good = before.stamp.max(tried.saturating_add(1));
             self.link.script::<()>(WITHDRAW.key(keys::snapshot(slug)).arg(lowest_good)).await?;
+            self.index.ask_for(&[slug.into()]).await?;
         }
-        self.report(slug, before.tried == 0).await
+        self.report(slug).await
     }
 
-    async fn report(&self, slug: &str, is_first: bool) -> Result<(), StoreError> {
+    pub(super) async fn report(&self, slug: &str) -> Result<(), StoreError> {
         let Some(id) = self.heartbeat.lock().as_ref().map(|heartbeat| heartbeat.id.clone()) else { return Ok(()) };
-        if is_first {
-            self.presence.tidy(slug).await?;
-        }
         let slot = self.slot(slug);
-        let version = slot.tenant.map(|tenant| tenant.version);
-        self.presence.report(slug, &id, &Loaded { stamp: slot.stamp, version, error: slot.error }).await
+        let (version, error) = (slot.tenant.map(|tenant| tenant.version), self.errors.lock().get(slug).cloned());
+        self.presence.report(slug, &id, &Loaded { stamp: slot.stamp, version, error }).await
     }
 }

@@ -58,7 +58,7 @@ async fn listen(
                 let (slug, stamp) = notice.split_once(' ').ok_or(StoreError::Garbled)?;
                 // Every shard passes a notice on, and only the first copy needs acting on.
                 let _lock = refresh_lock.lock().await;
-                if !follower.has_tried(slug, stamp.parse().map_err(|_| StoreError::Garbled)?) {
+                if follower.tried(slug) != Some(stamp.parse().map_err(|_| StoreError::Garbled)?) {
                     let _ = follower.refresh(slug).await;
                 }
             }

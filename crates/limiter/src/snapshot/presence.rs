@@ -1,6 +1,7 @@
 //! Which limiters are alive, and what each has loaded.
 
 use crate::store::{Link, StoreError, keys};
+use futures_util::future::try_join_all;
 use ipnet::IpNet;
 use policy::{Micros, SECOND};
 use redis::Cmd;
@@ -11,6 +12,7 @@ use std::{collections::HashMap, sync::Arc};
 const SILENCE: Micros = 5 * SECOND;
 /// One is noted each second at most, so this also bounds their number.
 pub(crate) const TROUBLE_LASTS: Micros = 30 * SECOND;
+const TIDIED_AT_ONCE: usize = 256;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -30,6 +32,8 @@ pub struct Heartbeat {
     pub crowding: Vec<Crowding>,
     /// Why Redis has lately not taken its traffic data.
     pub cannot_report: Option<String>,
+    /// Some of the tenants whose latest snapshot it could not load.
+    pub cannot_load: Vec<String>,
 }
 
 /// A tenant whose counters have lately been short of room.
@@ -121,10 +125,22 @@ impl Presence {
     }
 
     /// Drops the reports of limiters that are gone, which every restart would otherwise add to.
-    pub(super) async fn tidy(&self, slug: &str) -> Result<(), StoreError> {
-        let (reports, live) = (self.loaded(slug).await?, self.limiters().await?);
-        self.forget(&keys::rollout(slug), reports.keys().filter(|id| live.iter().all(|beat| beat.id != **id)).collect())
-            .await
+    pub(super) async fn tidy(&self, slugs: &[String]) -> Result<(), StoreError> {
+        for some in slugs.chunks(TIDIED_AT_ONCE) {
+            let keys: Vec<String> = some.iter().map(|slug| keys::rollout(slug)).collect();
+            // The reports first: a limiter is listed before it reports, so a new one is not taken for gone.
+            let authors = try_join_all(keys.iter().map(|key| self.authors(key))).await?;
+            let live = self.limiters().await?;
+            let is_gone = |id: &&String| live.iter().all(|beat| beat.id != **id);
+            let forget =
+                keys.iter().zip(&authors).map(|(key, ids)| self.forget(key, ids.iter().filter(is_gone).collect()));
+            try_join_all(forget).await?;
+        }
+        Ok(())
+    }
+
+    async fn authors(&self, key: &str) -> Result<Vec<String>, StoreError> {
+        self.0.command(&Cmd::hkeys(key)).await
     }
 
     async fn write(&self, key: &str, id: &str, value: &impl Serialize) -> Result<(), StoreError> {

@@ -50,6 +50,16 @@ impl Link {
         Ok(join_all(self.primaries().await?.into_iter().map(inspect)).await)
     }
 
+    /// Text that stays the same until a primary restarts, is replaced, evicts or stops answering: that
+    /// is, for as long as Redis has given no sign of losing data.
+    pub async fn generation(&self) -> Result<String, StoreError> {
+        let describe = |Primary { address, facts }| {
+            let Facts { run_id, evicted_keys, .. } = facts.unwrap_or_default();
+            format!("{address} {} {evicted_keys};", run_id.unwrap_or_default())
+        };
+        Ok(self.inspect().await?.into_iter().map(describe).collect())
+    }
+
     /// How far Postgres had come when a control plane last looked. If it is ever behind that, it was restored.
     pub async fn watermark(&self) -> Result<Option<i64>, StoreError> {
         self.command(&Cmd::get(keys::WATERMARK)).await

@@ -10,6 +10,8 @@ use smallvec::SmallVec;
 pub const INDEX: &str = "tg:tenants";
 /// The index has this field once it lists every tenant.
 pub const INDEX_COMPLETE: &str = "";
+/// A capped stream of what was last written to the index. Its hash tag puts it in the index's slot.
+pub const INDEX_LOG: &str = "tg:{tg:tenants}:log";
 /// A hash of every tenant's imported lists, each under the hash of its content.
 pub const IMPORTS: &str = "tg:imports";
 /// A hash of each limiter's id to its last heartbeat.

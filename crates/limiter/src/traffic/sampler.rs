@@ -23,6 +23,11 @@ impl Default for Sampler {
 }
 
 impl Sampler {
+    /// Whether a new one would do as well.
+    pub fn is_at_rest(&self) -> bool {
+        self.level == 0 && self.credit >= SAVINGS
+    }
+
     /// Takes one second's figures. The level rises at once in a flood, and is reviewed each minute.
     pub fn tick(&mut self, requests: u64, sampled: u64, limiters: u64) {
         let allowance = BUDGET / limiters as f64;

@@ -84,10 +84,11 @@ impl Shipper {
 
         let mut samplers = self.samplers.lock();
         seconds.keys().for_each(|tenant| _ = samplers.entry(*tenant).or_default());
-        for (tenant, sampler) in samplers.iter_mut() {
+        samplers.retain(|tenant, sampler| {
             let (requests, sampled) = seconds.get(tenant).copied().unwrap_or_default();
             sampler.tick(requests, sampled, limiters);
-        }
+            !sampler.is_at_rest()
+        });
     }
 
     /// One kind that fails does not hold up the others, whose streams may be on other shards.
@@ -100,8 +101,10 @@ impl Shipper {
 
 struct Outbox<K> {
     open: Batch<K>,
-    /// By tenant: the running total, and the round in which it last rose.
-    totals: HashMap<Salt, (u64, u64)>,
+    /// The running total of each tenant.
+    totals: HashMap<Salt, u64>,
+    /// The round in which each total that has risen lately is sent once more.
+    echoes: HashMap<Salt, u64>,
     round: u64,
     waiting: VecDeque<Vec<u8>>,
 }
@@ -109,27 +112,23 @@ struct Outbox<K> {
 impl<K: Kind + Default> Outbox<K> {
     fn new(limiter: &str) -> Self {
         let open = Batch { limiter: limiter.into(), sequence: 1, reports: Vec::new() };
-        Self { open, totals: HashMap::default(), round: 0, waiting: VecDeque::new() }
+        Self { open, totals: HashMap::default(), echoes: HashMap::default(), round: 0, waiting: VecDeque::new() }
     }
 
     fn add(&mut self, tenant: &Tenant, at: Micros, due: u64, held: u64, data: K) {
         if due > 0 {
-            let (total, round) = self.totals.entry(tenant.salt()).or_default();
-            (*total, *round) = (*total + due, self.round);
+            let total = self.totals.entry(tenant.salt()).or_default();
+            *total += due;
+            self.echoes.insert(tenant.salt(), self.round + ECHO_AFTER);
             self.open.reports.push(Report { tenant: tenant.salt(), at, total: *total, held, data });
         }
     }
 
     /// Returns how many old batches had to make room.
     fn seal(&mut self, at: Micros) -> u64 {
-        let idle = self.totals.iter().filter(|(_, (_, round))| round + ECHO_AFTER == self.round);
-        self.open.reports.extend(idle.map(|(tenant, (total, _))| Report {
-            tenant: *tenant,
-            at,
-            total: *total,
-            held: 0,
-            data: K::default(),
-        }));
+        for (tenant, _) in self.echoes.extract_if(|_, round| *round == self.round) {
+            self.open.reports.push(Report { tenant, at, total: self.totals[&tenant], held: 0, data: K::default() });
+        }
         self.round += 1;
         if self.open.reports.is_empty() {
             return 0;

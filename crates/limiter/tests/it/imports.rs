@@ -15,7 +15,7 @@ async fn load(rig: &Rig, slug: &'static str, version: i64, import: &PackedImport
         imports: [("feed".into(), import.hash.clone())].into(),
     };
     let publication = Publication { revision: "any", read_at: 0, manifest: &manifest, parts: &parts };
-    rig.publisher.publish(slug, &rig.publisher.standing(slug).await.unwrap(), publication).await.unwrap().unwrap();
+    rig.publisher.publish(&rig.publisher.stored(slug).await.unwrap(), publication).await.unwrap().unwrap();
     rig.limiter.fresh_tenant(slug).await.unwrap()
 }
 
@@ -45,5 +45,5 @@ async fn a_snapshot_whose_import_is_missing_is_not_taken() {
     rig.publisher.put_import(&present).await.unwrap();
     load(&rig, "shop", 1, &present).await;
     assert_eq!(load(&rig, "shop", 2, &packed("198.51.100.0/24")).await.unwrap().version, 1);
-    assert!(rig.publisher.standing("shop").await.unwrap().published.is_none(), "it is asked for again");
+    assert!(rig.publisher.stored("shop").await.unwrap().published.is_none(), "it is asked for again");
 }

@@ -11,6 +11,7 @@ mod faults;
 mod imports;
 mod lockout;
 mod outbound;
+mod polling;
 mod replay;
 mod rig;
 mod snapshots;

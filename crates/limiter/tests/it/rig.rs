@@ -74,7 +74,7 @@ pub async fn left(lane: &Lane, tenant: &Arc<Tenant>) -> u64 {
 
 #[derive(Clone)]
 pub struct Snapshot {
-    pub slug: &'static str,
+    pub slug: String,
     pub policy: String,
     pub overrides: Vec<Override>,
     pub key_expires_at: Option<Micros>,
@@ -83,12 +83,18 @@ pub struct Snapshot {
 }
 
 impl Snapshot {
-    pub fn new(slug: &'static str, version: i64, policy: &str) -> Self {
+    pub fn new(slug: &str, version: i64, policy: &str) -> Self {
         let salt = *hash_key(slug).first_chunk().unwrap();
         let (public_url, sealed_pepper) = ("https://limits.example.com".into(), seal_pepper(&keyring(), &salt, &salt));
         let settings =
             TenantSettings { version, salt, counter_budget: 1 << 26, public_url, sealed_pepper, ..Default::default() };
-        Self { slug, policy: policy.into(), overrides: Vec::new(), key_expires_at: None, settings: Some(settings) }
+        Self {
+            slug: slug.into(),
+            policy: policy.into(),
+            overrides: Vec::new(),
+            key_expires_at: None,
+            settings: Some(settings),
+        }
     }
 
     pub fn with(mut self, edit: impl FnOnce(&mut TenantSettings)) -> Self {
@@ -148,21 +154,21 @@ impl Rig {
         let parts = if snapshot.settings.is_some() { snapshot.parts() } else { Vec::new() };
         let references = parts.iter().map(|part| part.reference.clone()).collect();
         let manifest = Manifest { tenant: snapshot.settings.clone(), parts: references, ..Manifest::default() };
-        let standing = self.publisher.standing(snapshot.slug).await.unwrap();
+        let stored = self.publisher.stored(&snapshot.slug).await.unwrap();
         let publication = Publication { revision: "any", read_at: 0, manifest: &manifest, parts: &parts };
-        self.publisher.publish(snapshot.slug, &standing, publication).await.unwrap().unwrap()
+        self.publisher.publish(&stored, publication).await.unwrap().unwrap()
     }
 
     pub async fn publish(&self, snapshot: &Snapshot) {
-        self.publisher.announce(snapshot.slug, &self.store(snapshot).await).await.unwrap();
-        self.publisher.mark_complete().await.unwrap();
+        self.publisher.announce(&snapshot.slug, &self.store(snapshot).await).await.unwrap();
+        self.publisher.index().mark_complete().await.unwrap();
     }
 
     /// Publishes, and returns the tenant once this limiter has found it by itself.
     pub async fn roll_out(&self, limiter: &Limiter, snapshot: &Snapshot) -> Arc<Tenant> {
         self.publish(snapshot).await;
         let version = snapshot.settings.as_ref().map(|settings| settings.version);
-        let loaded = || limiter.tenant(snapshot.slug);
+        let loaded = || limiter.tenant(&snapshot.slug);
         eventually("the snapshot is loaded", async || loaded().map(|tenant| tenant.version) == version).await;
         loaded().unwrap()
     }
@@ -170,7 +176,7 @@ impl Rig {
     /// Publishes, and loads the tenant into the rig's own limiter.
     pub async fn load(&self, snapshot: &Snapshot) -> Arc<Tenant> {
         self.publish(snapshot).await;
-        self.limiter.fresh_tenant(snapshot.slug).await.unwrap().unwrap()
+        self.limiter.fresh_tenant(&snapshot.slug).await.unwrap().unwrap()
     }
 
     /// The number after this text in Redis's `INFO`.

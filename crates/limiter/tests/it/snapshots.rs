@@ -44,11 +44,11 @@ async fn only_a_live_key_of_a_known_tenant_is_admitted() {
 }
 
 #[tokio::test]
-async fn a_snapshot_whose_announcement_was_missed_is_found_by_polling() {
+async fn a_snapshot_that_was_never_listed_is_found_by_the_sweep() {
     let rig = Rig::new();
     let limiter = rig.follower();
     rig.roll_out(&limiter, &shop(1)).await;
-    rig.redis.run::<()>(("HSET", "tg:tenants", "shop", rig.store(&shop(2)).await.stamp));
+    rig.store(&shop(2)).await;
     eventually("version 2 is loaded", async || version(&limiter) == Ok(2)).await;
 }
 
@@ -68,7 +68,7 @@ async fn a_flushed_redis_lifts_no_limit_and_is_asked_for_the_tenant_again() {
     let limiter = rig.follower();
     rig.roll_out(&limiter, &shop(2)).await;
     rig.redis.run::<()>("FLUSHALL");
-    rig.publisher.mark_complete().await.unwrap();
+    rig.publisher.index().mark_complete().await.unwrap();
     eventually("the limiter asks", async || rig.publisher.survey().await.unwrap().get("shop") == Some(&None)).await;
     let tenant = limiter.authenticate("shop", Some(CHECK_KEY)).unwrap();
     assert_eq!(outcomes(&limiter.lane(), &tenant).await, [Allowed, Allowed, Limited]);
@@ -84,7 +84,7 @@ async fn a_damaged_snapshot_leaves_the_last_good_one_until_it_is_published_again
     rig.roll_out(&limiter, &shop(1)).await;
     // In one step, or a limiter might read the snapshot while it is still whole.
     let rules = &shop(2).parts()[0].reference.hash;
-    rig.store(&Snapshot { slug: "aside", ..shop(2) }).await;
+    rig.store(&Snapshot { slug: "aside".into(), ..shop(2) }).await;
     rig.redis.run::<()>(("HSET", "tg:{aside}:snapshot", rules, "damaged"));
     rig.redis.run::<()>(("RENAME", "tg:{aside}:snapshot", SNAPSHOT_KEY));
     rig.redis.run::<()>(("HSET", "tg:tenants", "shop", u64::MAX));
@@ -95,8 +95,10 @@ async fn a_damaged_snapshot_leaves_the_last_good_one_until_it_is_published_again
 }
 
 async fn expect_withdrawal(rig: &Rig) {
-    let is_withdrawn = async || rig.publisher.standing("shop").await.unwrap().published.is_none();
+    let is_withdrawn = async || rig.publisher.stored("shop").await.unwrap().published.is_none();
     eventually("the snapshot is withdrawn", is_withdrawn).await;
+    let is_wanted = async || rig.publisher.index().read(None).await.unwrap().wanted().eq(["shop"]);
+    eventually("another is asked for", is_wanted).await;
 }
 
 #[tokio::test]
@@ -123,6 +125,8 @@ async fn a_limiter_with_another_secret_says_so_and_admits_nobody() {
     rig.publish(&shop(1).peppered(&tidegate_limiter::Keyring::new("another secret"), b"any")).await;
     expect_load_error(&rig, "this limiter's TIDEGATE_SECRET is not the control plane's").await;
     assert_eq!(version(&limiter), Err(Denied::NoRules));
+    let presence = Presence::new(rig.limiter.config().redis.clone());
+    eventually("its heartbeat says so", async || presence.limiters().await.unwrap()[0].cannot_load == ["shop"]).await;
 }
 
 #[tokio::test]
@@ -155,11 +159,11 @@ async fn rules_are_published_while_redis_is_full() {
 #[tokio::test]
 async fn a_publisher_that_was_overtaken_writes_nothing() {
     let rig = Rig::new();
-    let stale = rig.publisher.standing("shop").await.unwrap();
+    let stale = rig.publisher.stored("shop").await.unwrap();
     let head = rig.store(&shop(1)).await;
     let tombstone = Publication { revision: "old", read_at: 0, manifest: &Manifest::default(), parts: &[] };
-    assert_eq!(rig.publisher.publish("shop", &stale, tombstone).await.unwrap(), None);
-    assert_eq!(rig.publisher.standing("shop").await.unwrap().published.unwrap().0, head);
+    assert_eq!(rig.publisher.publish(&stale, tombstone).await.unwrap(), None);
+    assert_eq!(rig.publisher.stored("shop").await.unwrap().published.unwrap().0, head);
 }
 
 #[tokio::test]

@@ -63,14 +63,25 @@ pub(super) async fn recent(db: &mut PgConnection, tenant: Option<&str>) -> Resul
     query.bind(tenant).fetch_all(db).await
 }
 
-/// For a tenant that has just been published with nothing of it to build on.
-pub(in crate::control) async fn note_fresh_start(db: &PgPool, slug: &str, redis_was_blank: bool) -> Result<()> {
-    let mark = sqlx::query_scalar(
-        "WITH marked AS (INSERT INTO published_tenants SELECT id FROM tenants WHERE slug = $1 ON CONFLICT DO NOTHING)
-         SELECT EXISTS (SELECT FROM published_tenants JOIN tenants ON id = tenant_id WHERE slug = $1)",
+/// For tenants that have just been published with nothing of them to build on, each with whether Redis was blank.
+pub(in crate::control) async fn note_fresh_starts(db: &PgPool, tenants: &[(&str, bool)]) -> Result<()> {
+    if tenants.is_empty() {
+        return Ok(());
+    }
+    let (slugs, were_blank): (Vec<&str>, Vec<bool>) = tenants.iter().copied().unzip();
+    // The second insert sees only the marks that were there before the first.
+    let note = sqlx::query(
+        "WITH fresh AS (SELECT id, slug, was_blank FROM unnest($1::text[], $2::boolean[]) AS given (slug, was_blank) JOIN tenants USING (slug)),
+              marked AS (INSERT INTO published_tenants SELECT id FROM fresh ORDER BY id ON CONFLICT DO NOTHING)
+         INSERT INTO incidents (kind, subject, amount)
+         SELECT 'emptied', slug, 1 FROM fresh JOIN published_tenants ON tenant_id = id WHERE was_blank ORDER BY id
+         ON CONFLICT (minute, kind, subject) DO UPDATE SET amount = incidents.amount + 1, at = now()",
     );
-    let was_published_before: bool = mark.bind(slug).fetch_one(db).await?;
-    if was_published_before && redis_was_blank { record(db, Kind::Emptied, slug, 1).await } else { Ok(()) }
+    let tenants = note.bind(slugs).bind(were_blank).execute(db).await?.rows_affected();
+    if tenants > 0 {
+        tracing::warn!(kind = ?Kind::Emptied, tenants, "a store has lost data; `tidegate doctor` says more");
+    }
+    Ok(())
 }
 
 pub async fn watch(control: &Control) -> Result<()> {

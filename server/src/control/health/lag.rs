@@ -3,7 +3,7 @@
 use crate::http::Result;
 use futures_util::{StreamExt, TryStreamExt, stream};
 use limiter::{
-    snapshot::{Heartbeat, Presence, Publisher},
+    snapshot::{Heartbeat, Index, Presence, Publisher},
     store::Link,
 };
 use policy::Micros;
@@ -13,6 +13,8 @@ use std::{collections::HashSet, sync::Arc, time::Duration};
 /// Longer than a round of publishing and one of polling.
 const GRACE: Duration = Duration::from_millis(1_200);
 const TENANTS_AT_ONCE: usize = 32;
+/// A limiter that has stopped following lacks the latest changes first.
+const LATEST: usize = 50;
 
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Lag {
@@ -35,21 +37,40 @@ pub(super) async fn lasting(
     limiters: &[Heartbeat],
     tenant: Option<&str>,
 ) -> Result<Vec<Lag>> {
-    let first: HashSet<Lag> = look(db, redis, limiters, tenant).await?.into_iter().collect();
+    let slugs = match tenant {
+        Some(slug) => vec![slug.into()],
+        None => suspects(db, redis, limiters).await?,
+    };
+    let first: HashSet<Lag> = look(db, redis, limiters, slugs).await?.into_iter().collect();
     if first.is_empty() {
         return Ok(Vec::new());
     }
     tokio::time::sleep(GRACE).await;
-    Ok(look(db, redis, limiters, tenant).await?.into_iter().filter(|lag| first.contains(lag)).collect())
+    let behind = first.iter().map(|lag| lag.tenant.clone()).collect();
+    Ok(look(db, redis, limiters, behind).await?.into_iter().filter(|lag| first.contains(lag)).collect())
 }
 
-async fn look(db: &PgPool, redis: &Arc<Link>, limiters: &[Heartbeat], tenant: Option<&str>) -> Result<Vec<Lag>> {
-    let tenants = sqlx::query_as("SELECT slug, revision FROM tenants WHERE slug = coalesce($1, slug) ORDER BY slug");
-    let tenants: Vec<(String, String)> = tenants.bind(tenant).fetch_all(db).await?;
+/// The tenants that may be behind. Looking at each of the others would take several commands.
+async fn suspects(db: &PgPool, redis: &Arc<Link>, limiters: &[Heartbeat]) -> Result<Vec<String>> {
+    let listing = Index::new(redis.clone()).read(None).await?;
+    let mut slugs: Vec<String> = sqlx::query_scalar("SELECT slug FROM tenants").fetch_all(db).await?;
+    // Without a log, the control planes may be of a release that notes no changes either.
+    if listing.cursor.is_some() {
+        slugs.retain(|slug| !listing.stamps.contains_key(slug));
+        slugs.extend(sqlx::query_scalar::<_, String>("SELECT DISTINCT slug FROM tenant_changes").fetch_all(db).await?);
+        slugs.extend(listing.wanted().chain(listing.latest(LATEST)).cloned());
+        slugs.extend(limiters.iter().flat_map(|limiter| &limiter.cannot_load).cloned());
+    }
+    Ok(slugs)
+}
+
+async fn look(db: &PgPool, redis: &Arc<Link>, limiters: &[Heartbeat], slugs: Vec<String>) -> Result<Vec<Lag>> {
+    let tenants = sqlx::query_as("SELECT slug, revision FROM tenants WHERE slug = ANY($1) ORDER BY slug");
+    let tenants: Vec<(String, String)> = tenants.bind(slugs).fetch_all(db).await?;
     let (publisher, presence) = (Publisher::new(redis.clone()), Presence::new(redis.clone()));
     let lags_of = async |(slug, revision): (String, String)| -> Result<Vec<Lag>> {
         let lag = |place, stamp| Lag { tenant: slug.clone(), place, stamp };
-        let head = match publisher.standing(&slug).await?.published {
+        let head = match publisher.stored(&slug).await?.published {
             Some((head, _)) if head.revision == revision => head,
             other => return Ok(vec![lag(Place::Redis, other.map_or(0, |(head, _)| head.stamp))]),
         };

@@ -9,8 +9,8 @@ mod store;
 mod with_policy;
 
 pub use refresh::refresh_due;
+pub(super) use shipping::ship;
 pub use shipping::tidy;
-pub(super) use shipping::{hashes, ship};
 pub(super) use store::Target;
 pub(super) use with_policy::{follow_policy, imports_for, rules_for, shared_names};
 

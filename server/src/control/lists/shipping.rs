@@ -2,22 +2,16 @@
 
 use crate::{control::Control, http::Result};
 use limiter::snapshot::{PackedImport, Publisher};
-use sqlx::{PgConnection, PgExecutor, PgPool};
-use std::collections::BTreeMap;
-
-/// For the manifest: the hash of each list's import.
-pub async fn hashes(db: &mut PgConnection, tenant: i64) -> Result<BTreeMap<String, String>> {
-    let query = sqlx::query_as("SELECT name, hash FROM list_status WHERE tenant_id = $1 AND hash IS NOT NULL");
-    Ok(query.bind(tenant).fetch_all(db).await?.into_iter().collect())
-}
+use sqlx::{PgExecutor, PgPool};
+use std::collections::BTreeSet;
 
 pub(super) async fn bytes_of(db: impl PgExecutor<'_>, hash: &str) -> Result<Option<Vec<u8>>> {
     Ok(sqlx::query_scalar("SELECT data FROM lists WHERE hash = $1 LIMIT 1").bind(hash).fetch_optional(db).await?)
 }
 
 /// Sends those that Redis lacks. One that has been replaced since comes with a newer snapshot.
-pub async fn ship(db: &PgPool, publisher: &Publisher, imports: &BTreeMap<String, String>) -> Result<()> {
-    for hash in imports.values() {
+pub async fn ship(db: &PgPool, publisher: &Publisher, hashes: BTreeSet<&String>) -> Result<()> {
+    for hash in hashes {
         if !publisher.has_import(hash).await?
             && let Some(bytes) = bytes_of(db, hash).await?
         {

@@ -2,14 +2,12 @@
 //! have their own, so that the end of an alert does not undo what an admin decided.
 
 use crate::{
-    control::{change::Change, micros, reconciler::Part},
+    control::{change::Change, reconciler::Part},
     http::Result,
 };
 use api::{ChallengeCause, Challenging};
 use chrono::{DateTime, Utc};
-use policy::Micros;
-use sqlx::{PgConnection, PgPool};
-use std::collections::BTreeMap;
+use sqlx::PgPool;
 
 /// Records and ships nothing if the switch already stands so.
 pub async fn set_by_spike(change: &mut Change<'_>, login: &str, on: bool) -> Result<()> {
@@ -64,14 +62,4 @@ pub(super) async fn causes(db: &PgPool, tenant: i64, login: &str) -> Result<Vec<
          ORDER BY since",
     );
     Ok(query.bind(tenant).bind(login).fetch_all(db).await?)
-}
-
-/// For the snapshot: until when each login challenges.
-pub async fn in_force(db: &mut PgConnection, tenant: i64) -> Result<BTreeMap<String, Micros>> {
-    let query = sqlx::query_as(
-        "SELECT login, CASE WHEN every(expires_at IS NOT NULL) THEN max(expires_at) END FROM login_challenges
-         WHERE tenant_id = $1 GROUP BY login",
-    );
-    let rows: Vec<(String, Option<DateTime<Utc>>)> = query.bind(tenant).fetch_all(db).await?;
-    Ok(rows.into_iter().map(|(login, until)| (login, until.map_or(Micros::MAX, micros))).collect())
 }

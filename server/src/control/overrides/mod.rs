@@ -4,7 +4,7 @@ mod reach;
 mod store;
 
 pub(super) use reach::flag;
-pub(super) use store::{in_force, naming, unchanged_since, write};
+pub(super) use store::{naming, unchanged_since, write};
 
 use super::Control;
 use crate::http::{

@@ -91,15 +91,6 @@ pub async fn naming(
     Ok(rows.into_iter().map(Override::from).collect())
 }
 
-/// One shard's unexpired overrides, newest first, as limiters get them.
-pub async fn in_force(db: &mut PgConnection, tenant: i64, shard: u8) -> Result<Vec<policy::Override>> {
-    let query = sqlx::query_as(
-        "SELECT * FROM overrides WHERE tenant_id = $1 AND shard = $2 AND coalesce(expires_at > now(), true) ORDER BY updated_at DESC, id",
-    );
-    let rows: Vec<Row> = query.bind(tenant).bind(i16::from(shard)).fetch_all(db).await?;
-    Ok(rows.into_iter().map(compile).collect())
-}
-
 /// The unexpired overrides that nobody has touched since this time.
 pub async fn unchanged_since(db: &mut PgConnection, tenant: i64, time: DateTime<Utc>) -> Result<Vec<policy::Override>> {
     let query = sqlx::query_as(

@@ -1,16 +1,17 @@
-//! Reads from Postgres what a tenant's snapshot should be.
+//! Reads from Postgres what tenants' snapshots should be, in a few queries for any number of them.
 
+use super::contents;
 use crate::{
-    control::{consistent_read, lists, logins, micros, overrides, policies},
+    control::{consistent_read, micros},
     http::Result,
 };
 use chrono::{DateTime, Utc};
 use limiter::{
-    KeyHash, Keyring,
-    snapshot::{self, CheckKey, Content, Manifest, PartName, PartRef, TenantSettings},
+    Keyring,
+    snapshot::{self, Manifest, PartName, PartRef, Publication, Salt, Stored, TenantSettings},
 };
 use policy::{Micros, engine::Overrides};
-use sqlx::{PgConnection, PgPool, types::Json};
+use sqlx::{PgPool, types::Json};
 use std::{collections::HashMap, fmt};
 
 /// The revision of a tenant that does not exist.
@@ -28,6 +29,10 @@ pub enum Part {
 }
 
 impl Part {
+    fn with_content() -> impl Iterator<Item = Self> {
+        [Self::Policy, Self::Keys, Self::Secrets].into_iter().chain((0..Overrides::SHARDS).map(Self::Overrides))
+    }
+
     fn carrying(name: &PartName) -> Self {
         match name {
             PartName::Rules | PartName::List(_) => Self::Policy,
@@ -62,7 +67,8 @@ pub(super) struct Intent {
 #[derive(sqlx::FromRow)]
 struct TenantRow {
     id: i64,
-    salt: [u8; 16],
+    slug: String,
+    salt: Salt,
     pepper: Vec<u8>,
     version: i64,
     revision: String,
@@ -71,78 +77,83 @@ struct TenantRow {
     shadow_until: Option<DateTime<Utc>>,
 }
 
-impl Intent {
-    pub async fn read(db: &PgPool, slug: &str, held: &[PartRef], keyring: &Keyring) -> Result<Self> {
-        let mut tx = consistent_read(db).await?;
-        let (now, public_url) =
-            sqlx::query_as("SELECT now(), value FROM settings WHERE name = 'public_url'").fetch_one(&mut *tx).await?;
-        let mut intent =
-            Self { revision: TOMBSTONE.into(), read_at: micros(now), manifest: Manifest::default(), built: Vec::new() };
-        let tenant: Option<TenantRow> =
-            sqlx::query_as("SELECT * FROM tenants WHERE slug = $1").bind(slug).fetch_optional(&mut *tx).await?;
-        let Some(tenant) = tenant else { return Ok(intent) };
+/// A part that Redis does not have from its present source.
+pub(super) struct Outdated<'a> {
+    pub tenant: i64,
+    pub part: Part,
+    pub source: &'a str,
+}
 
-        for part in
-            [Part::Policy, Part::Keys, Part::Secrets].into_iter().chain((0..Overrides::SHARDS).map(Part::Overrides))
-        {
-            // A part that was never touched is empty.
-            let Some(source) = tenant.part_revisions.get(&part.to_string()) else { continue };
-            let unchanged: Vec<_> = held
-                .iter()
-                .filter(|held| Part::carrying(&held.name) == part && held.source == *source)
-                .cloned()
-                .collect();
-            let built = if unchanged.is_empty() { build(&mut tx, tenant.id, part, source).await? } else { Vec::new() };
-            intent.manifest.parts.extend(built.iter().map(|part| part.reference.clone()).chain(unchanged));
-            intent.built.extend(built);
+impl Intent {
+    /// One for each of these, in their order.
+    pub async fn read(db: &PgPool, stored: &[Stored], keyring: &Keyring) -> Result<Vec<Self>> {
+        let mut tx = consistent_read(db).await?;
+        let (now, public_url): (_, String) =
+            sqlx::query_as("SELECT now(), value FROM settings WHERE name = 'public_url'").fetch_one(&mut *tx).await?;
+        let slugs: Vec<&str> = stored.iter().map(|stored| stored.slug.as_str()).collect();
+        let query = sqlx::query_as(
+            "SELECT id, slug, salt, pepper, version, revision, part_revisions, counter_budget_mib, shadow_until
+             FROM tenants WHERE slug = ANY($1)",
+        );
+        let rows: Vec<TenantRow> = query.bind(&slugs).fetch_all(&mut *tx).await?;
+        let tenants: HashMap<&str, &TenantRow> = rows.iter().map(|row| (row.slug.as_str(), row)).collect();
+
+        let (mut kept, mut outdated) = (HashMap::new(), Vec::new());
+        for stored in stored {
+            if let Some(tenant) = tenants.get(stored.slug.as_str()) {
+                kept.insert(tenant.id, tenant.sort_parts(stored, &mut outdated));
+            }
         }
-        intent.manifest.imports = lists::hashes(&mut tx, tenant.id).await?;
-        intent.revision = tenant.revision;
-        intent.manifest.tenant = Some(TenantSettings {
-            version: tenant.version,
-            salt: tenant.salt,
-            sealed_pepper: snapshot::seal_pepper(keyring, &tenant.salt, &tenant.pepper),
-            counter_budget: (tenant.counter_budget_mib as u64) << 20,
-            shadow_until: tenant.shadow_until.map_or(0, micros),
-            challenged_logins: logins::switch::in_force(&mut tx, tenant.id).await?,
-            public_url,
-        });
-        Ok(intent)
+        let ids: Vec<i64> = rows.iter().map(|row| row.id).collect();
+        let mut built = contents::build(&mut tx, &outdated).await?;
+        let mut imports = contents::imports(&mut tx, &ids).await?;
+        let mut challenged_logins = contents::challenged_logins(&mut tx, &ids).await?;
+
+        let intent = |slug: &str| {
+            let read_at = micros(now);
+            let Some(tenant) = tenants.get(slug) else {
+                return Self { revision: TOMBSTONE.into(), read_at, manifest: Manifest::default(), built: Vec::new() };
+            };
+            let built = built.remove(&tenant.id).unwrap_or_default();
+            let mut parts = kept.remove(&tenant.id).unwrap_or_default();
+            parts.extend(built.iter().map(|part| part.reference.clone()));
+            let settings = TenantSettings {
+                version: tenant.version,
+                salt: tenant.salt,
+                sealed_pepper: snapshot::seal_pepper(keyring, &tenant.salt, &tenant.pepper),
+                counter_budget: (tenant.counter_budget_mib as u64) << 20,
+                shadow_until: tenant.shadow_until.map_or(0, micros),
+                challenged_logins: challenged_logins.remove(&tenant.id).unwrap_or_default(),
+                public_url: public_url.clone(),
+            };
+            let imports = imports.remove(&tenant.id).unwrap_or_default();
+            let manifest = Manifest { tenant: Some(settings), parts, imports };
+            Self { revision: tenant.revision.clone(), read_at, manifest, built }
+        };
+        Ok(slugs.into_iter().map(intent).collect())
+    }
+
+    pub fn publication(&self) -> Publication<'_> {
+        Publication { revision: &self.revision, read_at: self.read_at, manifest: &self.manifest, parts: &self.built }
     }
 }
 
-async fn build(db: &mut PgConnection, tenant: i64, part: Part, source: &str) -> Result<Vec<snapshot::Part>> {
-    let of = |content: Content| snapshot::Part::new(content, source);
-    Ok(match part {
-        Part::Settings => Vec::new(),
-        Part::Policy => {
-            let (_, mut policy) = policies::live(db, tenant).await?;
-            let mut parts: Vec<_> = policy
-                .lists
-                .iter_mut()
-                .map(|list| of(Content::List(&list.name, &std::mem::take(&mut list.entries))))
-                .collect();
-            parts.push(of(Content::Rules(&policy)));
-            parts
-        }
-        Part::Keys => {
-            let query = sqlx::query_as(
-                "SELECT id, hash, expires_at FROM keys WHERE tenant_id = $1 AND role = 'check' AND is_live(keys) ORDER BY id",
+impl TenantRow {
+    /// Returns the stored parts that are still good, and adds the others to `outdated`.
+    fn sort_parts<'a>(&'a self, stored: &Stored, outdated: &mut Vec<Outdated<'a>>) -> Vec<PartRef> {
+        let held = stored.manifest().map_or(&[][..], |manifest| &manifest.parts);
+        let mut kept = Vec::new();
+        for part in Part::with_content() {
+            // A part that was never touched is empty.
+            let Some(source) = self.part_revisions.get(&part.to_string()) else { continue };
+            let before = kept.len();
+            kept.extend(
+                held.iter().filter(|held| Part::carrying(&held.name) == part && held.source == *source).cloned(),
             );
-            let keys: Vec<(i64, KeyHash, Option<DateTime<Utc>>)> = query.bind(tenant).fetch_all(db).await?;
-            let keys: Vec<_> = keys
-                .into_iter()
-                .map(|(id, hash, expires_at)| CheckKey { id, hash, expires_at: expires_at.map(micros) })
-                .collect();
-            vec![of(Content::Keys(&keys))]
+            if kept.len() == before {
+                outdated.push(Outdated { tenant: self.id, part, source });
+            }
         }
-        Part::Secrets => {
-            let secrets = sqlx::query_as("SELECT name, sealed FROM secrets WHERE tenant_id = $1")
-                .bind(tenant)
-                .fetch_all(db)
-                .await?;
-            vec![of(Content::Secrets(&secrets.into_iter().collect()))]
-        }
-        Part::Overrides(shard) => vec![of(Content::Overrides(shard, &overrides::in_force(db, tenant, shard).await?))],
-    })
+        kept
+    }
 }

@@ -1,22 +1,24 @@
-//! Makes Redis say what Postgres says. It takes no input but a slug, so running it twice, late, or
-//! in several processes at once does no harm.
+//! Makes Redis say what Postgres says. Publishing takes no input but slugs, so doing it twice, late,
+//! or in several processes at once does no harm. An edit names its own tenant, and [`rounds`] finds the rest.
 
+mod contents;
 mod intent;
+mod rounds;
 
 pub use intent::Part;
 
-use super::{BRIEF, Watchdog, ensure_whole, health::incidents};
+use super::{BRIEF, Watchdog, health::incidents, lists};
 use crate::http::{Effect, Error, Result};
-use futures_util::{StreamExt, stream};
+use futures_util::future::try_join_all;
 use intent::{Intent, TOMBSTONE};
 use limiter::{
     Keyring,
-    snapshot::{Head, Presence, Publication, Publisher},
+    snapshot::{Head, Presence, Publisher, Stored},
     store::{Link, StoreError},
 };
+use rounds::Progress;
 use sqlx::PgPool;
 use std::{
-    collections::HashMap,
     hash::{BuildHasher, RandomState},
     sync::Arc,
     time::{Duration, Instant},
@@ -28,32 +30,36 @@ use tokio::{sync::Mutex, time::timeout};
 const WAIT_FOR_REDIS: Duration = Duration::from_secs(15);
 const WAIT_FOR_LIMITERS: Duration = Duration::from_millis(500);
 const MAX_ATTEMPTS: usize = 10;
-const TENANTS_AT_ONCE: usize = 4;
 
 /// How many limiters were told of a snapshot.
-type Told = Result<usize, StoreError>;
+type Listeners = Result<usize, StoreError>;
 
 pub struct Reconciler {
     db: PgPool,
     watchdog: Arc<Watchdog>,
+    redis: Arc<Link>,
     publisher: Publisher,
     presence: Presence,
     keyring: Arc<Keyring>,
-    /// Not needed for safety; it saves a burst of edits from building the same snapshot many times.
-    turns: ([Mutex<()>; 64], RandomState),
+    /// Not needed for safety; they save a burst of edits from building the same snapshot many times.
+    locks: [Mutex<()>; 64],
+    hasher: RandomState,
+    progress: Mutex<Progress>,
 }
 
 impl Reconciler {
     pub(super) fn new(db: PgPool, watchdog: Arc<Watchdog>, redis: &Link, keyring: Arc<Keyring>) -> Arc<Self> {
         let link = Arc::new(redis.fork());
-        let turns = (std::array::from_fn(|_| Mutex::default()), RandomState::new());
         Arc::new(Self {
             db,
             watchdog,
             publisher: Publisher::new(link.clone()),
-            presence: Presence::new(link),
+            presence: Presence::new(link.clone()),
+            redis: link,
             keyring,
-            turns,
+            locks: std::array::from_fn(|_| Mutex::default()),
+            hasher: RandomState::new(),
+            progress: Mutex::default(),
         })
     }
 
@@ -78,7 +84,7 @@ impl Reconciler {
     pub(super) async fn roll_out(self: &Arc<Self>, slug: String) -> Effect {
         let (this, own_slug) = (self.clone(), slug.clone());
         let publishing =
-            actix_web::rt::spawn(async move { this.watchdog.guard(BRIEF, this.reconcile(&own_slug)).await? });
+            actix_web::rt::spawn(async move { this.watchdog.guard(BRIEF, this.publish_and_announce(own_slug)).await? });
         let Ok(Ok(Ok((head, listeners)))) = timeout(WAIT_FOR_REDIS, publishing).await else {
             return Effect::Unpublished;
         };
@@ -91,7 +97,7 @@ impl Reconciler {
     }
 
     /// How many have a snapshot, and how many there are.
-    async fn wait_for_limiters(&self, slug: &str, head: &Head, listeners: Told) -> Result<(usize, usize)> {
+    async fn wait_for_limiters(&self, slug: &str, head: &Head, listeners: Listeners) -> Result<(usize, usize)> {
         let (listeners, started) = (listeners?, Instant::now());
         loop {
             let loaded = self.presence.loaded(slug).await?;
@@ -107,66 +113,69 @@ impl Reconciler {
 
     /// [`Self::roll_out`], for an edit that any number of tenants follow. It waits for no limiter.
     pub(super) async fn roll_out_all(&self) -> Effect {
-        match timeout(WAIT_FOR_REDIS, self.reconcile_all()).await {
+        match timeout(WAIT_FOR_REDIS, self.publish_changed(Vec::new())).await {
             Ok(Ok(())) => Effect::Saved,
             _ => Effect::Unpublished,
         }
     }
 
-    /// One round over all tenants. One that fails does not hold up the rest.
-    pub async fn reconcile_all(&self) -> Result<()> {
-        let published = self.publisher.survey().await?;
-        let mut wanted: HashMap<String, String> =
-            published.keys().map(|slug| (slug.clone(), TOMBSTONE.into())).collect();
-        wanted.extend(
-            sqlx::query_as::<_, (String, String)>("SELECT slug, revision FROM tenants").fetch_all(&self.db).await?,
-        );
-        wanted.retain(|slug, revision| {
-            published.get(slug).and_then(Option::as_ref).is_none_or(|head| head.revision != *revision)
-        });
-        if !wanted.is_empty() {
-            ensure_whole(&self.db).await?;
-        }
-        let results: Vec<_> = stream::iter(wanted.keys())
-            .map(|slug| self.reconcile(slug))
-            .buffer_unordered(TENANTS_AT_ONCE)
-            .collect()
-            .await;
-        results.into_iter().try_for_each(|result| result?.1.map(drop).map_err(Error::from))?;
-        Ok(self.publisher.mark_complete().await?)
-    }
-
     /// What Redis holds for the tenant.
     pub(super) async fn head(&self, slug: &str) -> Result<Option<Head>> {
-        Ok(self.publisher.standing(slug).await?.published.map(|(head, _)| head))
+        Ok(self.publisher.stored(slug).await?.head().cloned())
+    }
+
+    fn lock_of(&self, slug: &str) -> &Mutex<()> {
+        &self.locks[self.hasher.hash_one(slug) as usize % self.locks.len()]
     }
 
     /// The head that stands afterwards. Telling of it may fail by itself, if a cluster's index is on a shard that is down.
-    async fn reconcile(&self, slug: &str) -> Result<(Head, Told)> {
-        let _turn = self.turns.0[self.turns.1.hash_one(slug) as usize % self.turns.0.len()].lock().await;
+    async fn publish_and_announce(&self, slug: String) -> Result<(Head, Listeners)> {
+        let _lock = self.lock_of(&slug).lock().await;
+        let (slug, head) = self.publish(vec![slug]).await?.remove(0);
+        let listeners = self.publisher.announce(&slug, &head).await;
+        Ok((head, listeners))
+    }
+
+    /// Makes these tenants' snapshots current, and returns the head of each. Limiters are not told.
+    async fn publish(&self, mut slugs: Vec<String>) -> Result<Vec<(String, Head)>> {
+        let mut heads = Vec::new();
         for _ in 0..MAX_ATTEMPTS {
-            let standing = self.publisher.standing(slug).await?;
-            let held = standing.published.as_ref();
-            let intent =
-                Intent::read(&self.db, slug, held.map_or(&[], |(_, manifest)| &manifest.parts), &self.keyring).await?;
-            let head = match held.filter(|(head, _)| head.revision == intent.revision) {
-                Some((head, _)) => Some(head.clone()),
-                None => {
-                    let Intent { revision, read_at, manifest, built } = &intent;
-                    super::lists::ship(&self.db, &self.publisher, &manifest.imports).await?;
-                    self.publisher
-                        .publish(slug, &standing, Publication { revision, read_at: *read_at, manifest, parts: built })
-                        .await?
+            let stored = try_join_all(slugs.iter().map(|slug| self.publisher.stored(slug))).await?;
+            let intents = Intent::read(&self.db, &stored, &self.keyring).await?;
+            let mut outdated = Vec::new();
+            for (stored, intent) in stored.iter().zip(&intents) {
+                match stored.head().filter(|head| head.revision == intent.revision) {
+                    Some(head) => heads.push((stored.slug.clone(), head.clone())),
+                    None => outdated.push((stored, intent)),
                 }
-            };
-            if let Some(head) = head {
-                let listeners = self.publisher.announce(slug, &head).await;
-                if intent.manifest.tenant.is_some() && held.is_none_or(|(_, manifest)| manifest.tenant.is_none()) {
-                    incidents::note_fresh_start(&self.db, slug, standing.is_blank()).await?;
-                }
-                return Ok((head, listeners));
+            }
+            slugs = self.replace(&outdated, &mut heads).await?;
+            if slugs.is_empty() {
+                return Ok(heads);
             }
         }
-        Err(Error::internal(format_args!("the snapshot of {slug} keeps changing under us")))
+        Err(Error::internal(format_args!("the snapshot of {} keeps changing under us", slugs[0])))
+    }
+
+    /// Adds the new heads to `heads`. Returns the tenants that someone else has published meanwhile.
+    async fn replace(&self, outdated: &[(&Stored, &Intent)], heads: &mut Vec<(String, Head)>) -> Result<Vec<String>> {
+        let imports = outdated.iter().flat_map(|(_, intent)| intent.manifest.imports.values()).collect();
+        lists::ship(&self.db, &self.publisher, imports).await?;
+        let calls = outdated.iter().map(|(stored, intent)| self.publisher.publish(stored, intent.publication()));
+        let results = try_join_all(calls).await?;
+
+        let (mut overtaken, mut fresh) = (Vec::new(), Vec::new());
+        for ((stored, intent), head) in outdated.iter().zip(results) {
+            let Some(head) = head else {
+                overtaken.push(stored.slug.clone());
+                continue;
+            };
+            heads.push((stored.slug.clone(), head));
+            if intent.manifest.tenant.is_some() && stored.manifest().is_none_or(|held| held.tenant.is_none()) {
+                fresh.push((stored.slug.as_str(), stored.is_blank()));
+            }
+        }
+        incidents::note_fresh_starts(&self.db, &fresh).await?;
+        Ok(overtaken)
     }
 }
