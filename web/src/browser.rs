@@ -12,14 +12,14 @@ pub fn after(delay: Duration, action: impl FnOnce() + 'static) {
     }
 }
 
-/// Follows `text` once it has stopped changing for a moment.
-pub fn settled(text: RwSignal<String>) -> Memo<String> {
-    let settled = RwSignal::new(text.get_untracked());
+/// What a search field holds once the typing has paused, unless that is blank.
+pub fn search_term(text: RwSignal<String>) -> Memo<Option<String>> {
+    let debounced = RwSignal::new(text.get_untracked());
     Effect::new(move || {
         let text = text.get();
-        after(Duration::from_millis(200), move || settled.set(text));
+        after(Duration::from_millis(200), move || debounced.set(text));
     });
-    Memo::new(move |_| settled.get())
+    Memo::new(move |_| Some(debounced.read().trim().to_owned()).filter(|term| !term.is_empty()))
 }
 
 /// A preference kept in this browser, if it allows that.
@@ -44,12 +44,19 @@ pub fn path_part(name: &'static str) -> Memo<Option<String>> {
     Memo::new(move |_| parts.read().get(name))
 }
 
+/// The same, as a number. Anything else becomes one that nothing has, so that the API answers 404.
+pub fn path_number(name: &'static str) -> Memo<i64> {
+    let part = path_part(name);
+    // Leaving the page takes the part away, which is no new number.
+    Memo::new(move |last| part.get().map_or(last.copied(), |digits| digits.parse().ok()).unwrap_or(-1))
+}
+
 /// Escapes text for a URL's path or query.
 pub fn escaped(text: &str) -> String {
     js_sys::encode_uri_component(text).into()
 }
 
-/// A path with those of the parameters that have a value.
+/// A page's path with those of the parameters that have a value.
 pub fn with_query(path: &str, parameters: &[(&str, Option<&str>)]) -> String {
     let given = parameters
         .iter()

@@ -2,9 +2,10 @@
 
 use super::values::web_address;
 use anyhow::{Context, Result};
-use api::{ApiProblem, Session};
+use api::{ApiProblem, Endpoint, Url, endpoints::GetSession};
 use clap::Args;
-use reqwest::{Method, RequestBuilder, Response};
+use reqwest::{RequestBuilder, Response, StatusCode, header};
+use serde::{Serialize, de::DeserializeOwned};
 use std::{fmt, time::Duration};
 
 const KEY_WARNING_DAYS: i64 = 14;
@@ -36,22 +37,53 @@ impl fmt::Display for Refused {
 
 impl std::error::Error for Refused {}
 
+/// The answer to a call that has succeeded.
+pub struct Reply<Answer> {
+    pub answer: Answer,
+    pub etag: Option<String>,
+    /// The change is saved, but in force nowhere yet.
+    pub is_pending: bool,
+}
+
 impl Client {
-    /// A call under the tenant, such as `policy/apply`.
-    pub fn request(&self, method: Method, path: &str) -> Result<RequestBuilder> {
-        let tenant: String = url::form_urlencoded::byte_serialize(self.tenant.as_bytes()).collect();
-        self.request_to(method, &format!("tenants/{tenant}/{path}"))
+    pub async fn call<E>(&self, url: Url<E>) -> Result<Reply<E::Answer>>
+    where
+        E: Endpoint<Body = (), Answer: DeserializeOwned>,
+    {
+        self.exchange(self.request(url)?).await
     }
 
-    fn request_to(&self, method: Method, path: &str) -> Result<RequestBuilder> {
+    pub async fn send_json<E>(&self, url: Url<E>, body: &E::Body) -> Result<Reply<E::Answer>>
+    where
+        E: Endpoint<Body: Serialize, Answer: DeserializeOwned>,
+    {
+        self.exchange(self.request(url)?.json(body)).await
+    }
+
+    pub async fn send_file<E>(&self, url: Url<E>, file: Vec<u8>) -> Result<Reply<E::Answer>>
+    where
+        E: Endpoint<Body = String, Answer: DeserializeOwned>,
+    {
+        self.exchange(self.request(url)?.body(file)).await
+    }
+
+    fn request<E: Endpoint>(&self, url: Url<E>) -> Result<RequestBuilder> {
         let client = reqwest::Client::builder()
             .connect_timeout(Duration::from_secs(10))
             .read_timeout(Duration::from_secs(300))
             .build()?;
-        Ok(client.request(method, self.url.join(&format!("/api/v1/{path}"))?).bearer_auth(self.key.trim()))
+        let url = self.url.join(&String::from(url))?;
+        Ok(client.request(E::METHOD.as_str().parse()?, url).bearer_auth(self.key.trim()))
     }
 
-    pub async fn send(&self, request: RequestBuilder) -> Result<Response> {
+    async fn exchange<Answer: DeserializeOwned>(&self, request: RequestBuilder) -> Result<Reply<Answer>> {
+        let response = self.send(request).await?;
+        let etag = response.headers().get(header::ETAG).and_then(|tag| tag.to_str().ok()).map(Into::into);
+        let is_pending = response.status() == StatusCode::ACCEPTED;
+        Ok(Reply { answer: response.json().await?, etag, is_pending })
+    }
+
+    async fn send(&self, request: RequestBuilder) -> Result<Response> {
         let origin = self.url.origin().ascii_serialization();
         let response = request.send().await.map_err(|error| {
             let what = if error.is_connect() {
@@ -78,7 +110,7 @@ impl Client {
 
     /// A key in a CI job is forgotten until it fails, so its last days are announced there.
     pub async fn warn_of_expiry(&self) -> Result<()> {
-        let session: Session = self.send(self.request_to(Method::GET, "session")?).await?.json().await?;
+        let session = self.call(GetSession::url()).await?.answer;
         if let Some(end) = session.expires_at.filter(|end| (*end - chrono::Utc::now()).num_days() < KEY_WARNING_DAYS) {
             eprintln!("warning: this key expires at {}; create a new one", end.format("%Y-%m-%d %H:%M UTC"));
         }

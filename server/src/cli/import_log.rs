@@ -7,9 +7,8 @@ use super::{
 };
 use analysis::logs::Source;
 use anyhow::{Context, Result, ensure};
-use api::{Import, ImportQuery, LogQuery, MAX_LOG_BYTES, Overlap};
+use api::{Import, ImportQuery, LogQuery, MAX_LOG_BYTES, Overlap, endpoints};
 use policy::review::count_in_words;
-use reqwest::Method;
 use std::{io::Read, time::Duration};
 
 const NAME_CHARS: usize = 100;
@@ -60,8 +59,8 @@ impl ImportLog {
         let (format, date_order) = (self.logs.format.as_ref().map(ToString::to_string), self.logs.date_order);
         let reading = LogQuery { name: Some(file_name), format, fields: Some(fields.join(",")), date_order };
         let import = ImportQuery { overlap: self.overlap, redo: Some(self.redo), dry_run: Some(self.dry_run) };
-        let request = self.client.request(Method::POST, "imports")?.query(&reading).query(&import).body(bytes);
-        Ok(self.client.send(request).await?.json().await?)
+        let url = endpoints::ImportLog::url(&self.client.tenant).query(&reading).query(&import);
+        Ok(self.client.send_file(url, bytes).await?.answer)
     }
 }
 

@@ -1,19 +1,22 @@
 //! `tidegate policy`: a tenant's policy as a file in version control.
 
 use super::{
-    client::{Client, Refused},
+    client::{Client, Refused, Reply},
     policy_file::PolicyFile,
     print, replay_text,
     values::percentage,
 };
 use anyhow::{Result, bail, ensure};
-use api::{ApplyQuery, DraftReplay, Preview, PublishQuery, Published, ReplayResult};
+use api::{
+    ApplyQuery, Endpoint, PublishQuery, Published, ReplayResult, Url,
+    endpoints::{ApplyPolicy, GetPolicy, PreviewPolicy, ReplayPolicy},
+};
 use clap::Subcommand;
 use policy::{
     Mode, Policy, Problem,
     review::{self, Change, ChangeKind, Section, count_in_words, share_in_words},
 };
-use reqwest::{Method, RequestBuilder, Response, StatusCode, header};
+use serde::de::DeserializeOwned;
 use std::path::PathBuf;
 
 #[derive(Subcommand)]
@@ -93,10 +96,8 @@ fn origin_line(tenant: &str) -> String {
 }
 
 async fn get(client: &Client, json: bool) -> Result<()> {
-    let response = client.send(client.request(Method::GET, "policy")?).await?;
-    let tag = response.headers().get(header::ETAG).and_then(|tag| tag.to_str().ok()).unwrap_or_default();
-    let version: String = tag.chars().filter(char::is_ascii_digit).collect();
-    let policy: Policy = response.json().await?;
+    let Reply { answer: policy, etag, .. } = client.call(GetPolicy::url(&client.tenant)).await?;
+    let version: String = etag.unwrap_or_default().chars().filter(char::is_ascii_digit).collect();
     if json {
         print(serde_json::to_string_pretty(&policy)? + "\n")
     } else {
@@ -106,13 +107,13 @@ async fn get(client: &Client, json: bool) -> Result<()> {
 
 async fn diff(client: &Client, file: &PolicyFile, exit_code: bool, max_newly_refused: Option<f64>) -> Result<()> {
     client.warn_of_expiry().await?;
-    let preview: Preview = send(client, client.request(Method::POST, "policy/preview")?, file).await?.json().await?;
+    let preview = send(client, PreviewPolicy::url(&client.tenant), file).await?.answer;
     file.warn(preview.warnings);
     if preview.changes.is_empty() {
         return print(format_args!("No changes: version {} says the same.\n", preview.version));
     }
     print(format_args!("Changes from version {}:\n{}", preview.version, listing(&preview.changes)))?;
-    let replay: DraftReplay = send(client, client.request(Method::POST, "policy/replay")?, file).await?.json().await?;
+    let replay = send(client, ReplayPolicy::url(&client.tenant), file).await?.answer;
     print(format_args!("\n{}\n", replay_text::describe_draft(&replay)))?;
     if let Some(most) = max_newly_refused {
         check_newly_refused(file, &preview.changes, &replay.result, most)?;
@@ -144,15 +145,12 @@ fn check_newly_refused(file: &PolicyFile, changes: &[Change], replay: &ReplayRes
 async fn apply(client: &Client, file: &PolicyFile, comment: Option<String>, force: bool) -> Result<()> {
     client.warn_of_expiry().await?;
     let base = file.text.lines().find_map(|line| line.strip_prefix(&origin_line(&client.tenant))?.trim().parse().ok());
-    let request = client
-        .request(Method::POST, "policy/apply")?
+    let url = ApplyPolicy::url(&client.tenant)
         .query(&ApplyQuery { base, force: Some(force) })
         .query(&PublishQuery { comment });
-    let response = send(client, request, file).await?;
-    let is_waiting = response.status() == StatusCode::ACCEPTED;
-    let Published { version, changes, warnings } = response.json().await?;
+    let Reply { answer: Published { version, changes, warnings }, is_pending, .. } = send(client, url, file).await?;
     file.warn(warnings);
-    print(match (changes.is_empty(), is_waiting) {
+    print(match (changes.is_empty(), is_pending) {
         (true, false) => format!("No changes: version {version} says the same.\n"),
         (true, true) => format!("No changes: version {version} says the same, but may not be in force yet.\n"),
         (false, false) => format!("Published version {version}:\n{}", listing(&changes)),
@@ -173,9 +171,12 @@ fn listing(changes: &[Change]) -> String {
 }
 
 /// The server knows of problems that a file cannot show, such as a secret that is not stored.
-async fn send(client: &Client, request: RequestBuilder, file: &PolicyFile) -> Result<Response> {
-    match client.send(request.json(&file.policy)).await.map_err(anyhow::Error::downcast::<Refused>) {
-        Ok(response) => Ok(response),
+async fn send<E>(client: &Client, url: Url<E>, file: &PolicyFile) -> Result<Reply<E::Answer>>
+where
+    E: Endpoint<Body = Policy, Answer: DeserializeOwned>,
+{
+    match client.send_json(url, &file.policy).await.map_err(anyhow::Error::downcast::<Refused>) {
+        Ok(reply) => Ok(reply),
         // The server's lines and columns are those of the JSON that was sent.
         Err(Ok(Refused(problem))) if problem.status == 422 && !problem.errors.is_empty() => Err(file.invalid(
             problem.errors.into_iter().map(|problem| Problem::new(problem.pointer, problem.detail)).collect(),

@@ -11,8 +11,8 @@ use serde::{
 };
 use serde_json::{Error, Value};
 
-pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
-    T::deserialize(Reader(&text.parse()?))
+pub fn read<T: DeserializeOwned>(value: &Value) -> Result<T, Error> {
+    T::deserialize(Reader(value))
 }
 
 struct Reader<'de>(&'de Value);

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use api::Page;
+use api::{Endpoint, Page, PageQuery, SearchQuery, TakesQuery, Url};
 use leptos::prelude::*;
 use serde::de::DeserializeOwned;
 
@@ -11,6 +11,11 @@ use crate::{
     browser,
     ui::{Button, Look, table},
 };
+
+/// An endpoint that lists `T`s.
+pub trait Lists<T>: Endpoint<Body = (), Answer = Page<T>> + TakesQuery<PageQuery> {}
+
+impl<T, E: Endpoint<Body = (), Answer = Page<T>> + TakesQuery<PageQuery>> Lists<T> for E {}
 
 pub struct Paged<T: 'static> {
     remote: Remote<Page<T>>,
@@ -27,32 +32,32 @@ impl<T> Clone for Paged<T> {
 impl<T> Copy for Paged<T> {}
 
 impl<T: Clone + PartialEq + DeserializeOwned + Send + Sync> Paged<T> {
-    pub fn get(path: String) -> Self {
-        Self::following(move || path.clone())
+    pub fn get<E: Lists<T>>(url: Url<E>) -> Self {
+        Self::following(move || url.clone())
     }
 
     /// Follows a search field.
-    pub fn search(path: String, text: RwSignal<String>) -> Self {
-        let text = browser::settled(text);
-        Self::following(move || browser::with_query(&path, &[("q", Some(text.read().trim()))]))
+    pub fn search<E: Lists<T> + TakesQuery<SearchQuery>>(url: Url<E>, text: RwSignal<String>) -> Self {
+        let text = browser::search_term(text);
+        Self::following(move || url.clone().query(&SearchQuery { q: text.get() }))
     }
 
-    /// Reads again whenever a signal that `path` reads changes.
-    pub fn following(path: impl Fn() -> String + 'static) -> Self {
-        Self::at(Box::new(path))
+    /// Reads again whenever a signal that `url` reads changes.
+    pub fn following<E: Lists<T>>(url: impl Fn() -> Url<E> + 'static) -> Self {
+        Self::from_url(Box::new(url))
     }
 
-    fn at(path: Box<dyn Fn() -> String>) -> Self {
+    fn from_url<E: Lists<T>>(url: Box<dyn Fn() -> Url<E>>) -> Self {
         let pages = RwSignal::new(1);
         // Every page is read again, so that a change to a row far down keeps the reader's place.
         let remote = Remote::new(move || {
-            let (path, pages) = (path(), pages.get());
+            let (url, pages) = (url(), pages.get());
             async move {
-                let url = |cursor: Option<&str>| browser::with_query(&path, &[("cursor", cursor)]);
-                let mut all: Page<T> = Call::get(url(None)).json().await?;
+                let page_at = |cursor| Call::new(url.clone().query(&PageQuery { cursor, limit: None }));
+                let mut all = page_at(None).await?;
                 for _ in 1..pages {
-                    let Some(cursor) = &all.next else { break };
-                    let page: Page<T> = Call::get(url(Some(cursor))).json().await?;
+                    let Some(cursor) = all.next else { break };
+                    let page = page_at(Some(cursor)).await?;
                     all.items.extend(page.items);
                     all.next = page.next;
                 }

@@ -2,6 +2,7 @@
 
 use std::{pin::Pin, time::Duration};
 
+use api::{Endpoint, Url};
 use leptos::{prelude::*, task::spawn_local_scoped_with_cancellation};
 use serde::de::DeserializeOwned;
 
@@ -35,22 +36,22 @@ impl<T> Clone for Remote<T> {
 impl<T> Copy for Remote<T> {}
 
 impl<T: Clone + PartialEq + Send + Sync> Remote<T> {
-    /// Fetches now, and again whenever a signal that `path` reads changes.
-    pub fn get(path: impl Fn() -> String + 'static) -> Self
+    /// Fetches now, and again whenever a signal that `url` reads changes.
+    pub fn get<E: Endpoint<Body = (), Answer = T>>(url: impl Fn() -> Url<E> + 'static) -> Self
     where
         T: DeserializeOwned,
     {
-        Self::at(Box::new(path))
+        Self::from_call(Box::new(move || Call::new(url())))
     }
 
-    fn at(path: Box<dyn Fn() -> String>) -> Self
+    fn from_call(call: Box<dyn Fn() -> Call<T>>) -> Self
     where
         T: DeserializeOwned,
     {
-        Self::new(move || Call::get(path()).json())
+        Self::new(call)
     }
 
-    pub fn new<Fetch: Future<Output = Result<T, Failure>> + 'static>(fetch: impl Fn() -> Fetch + 'static) -> Self {
+    pub fn new<Fetch: IntoFuture<Output = Result<T, Failure>> + 'static>(fetch: impl Fn() -> Fetch + 'static) -> Self {
         let remote = Self { data: RwSignal::new(None), progress: Progress::new() };
         remote.progress.follow(Box::new(move || {
             let fetching = fetch();

@@ -1,6 +1,6 @@
 //! What the working copy would have done to recent traffic, in brief.
 
-use api::{DraftReplay, RefusedAgain, ReplayResult};
+use api::{DraftReplay, RefusedAgain, ReplayResult, endpoints::*};
 use leptos::prelude::*;
 
 use super::Workspace;
@@ -14,7 +14,7 @@ use crate::{
 impl Workspace {
     /// Replays the working copy, and again whenever it changes.
     pub(super) fn replay(self, tenant: Tenant) -> Remote<DraftReplay> {
-        Remote::new(move || Call::post(tenant.api("/policy/replay"), &self.policy()).json())
+        Remote::new(move || Call::json(ReplayPolicy::url(tenant), &self.policy()))
     }
 }
 

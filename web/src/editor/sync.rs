@@ -1,13 +1,12 @@
 //! A working copy's dealings with the server. Every write names what it was based on, so that
 //! someone else's work becomes a [`Conflict`] and is never overwritten.
 
-use api::{Draft, DraftChange, NewDraft, Publish, Rebase, Side};
+use api::{Draft, DraftChange, NewDraft, Publish, PublishQuery, Rebase, Side, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
 use super::{Workspace, conflict::Conflict, workspace::Base};
 use crate::{
-    browser,
     client::{Call, Failure},
     shell::Tenant,
     ui::toast,
@@ -18,21 +17,17 @@ const CONFLICT: u16 = 409;
 const STALE: u16 = 412;
 
 pub async fn live_policy(tenant: Tenant) -> Result<Base, Failure> {
-    let answer = Call::get(tenant.api("/policy")).send().await?;
+    let (policy, etag) = Call::new(GetPolicy::url(tenant)).with_etag().await?;
     // A proxy that compresses may have made the tag weak, or added to it.
-    let tag = answer.etag.as_deref().unwrap_or_default();
+    let tag = etag.unwrap_or_default();
     let version = tag.split(|c: char| !c.is_ascii_digit()).find_map(|digits| digits.parse().ok()).unwrap_or_default();
-    Ok(Base { version, policy: answer.json()? })
+    Ok(Base { version, policy: policy.into() })
 }
 
 pub(super) async fn base_of(tenant: Tenant, draft: &Draft) -> Result<Base, Failure> {
     let version = draft.summary.base_version;
-    let api::Version { policy, .. } = Call::get(tenant.api(&format!("/versions/{version}"))).json().await?;
-    Ok(Base { version, policy: policy.into() })
-}
-
-fn draft_path(tenant: Tenant, draft: &Draft, action: &str) -> String {
-    tenant.api(&format!("/drafts/{}{action}", draft.summary.id))
+    let base = Call::new(GetVersion::url(tenant, version)).await?;
+    Ok(Base { version, policy: base.policy.into() })
 }
 
 impl Workspace {
@@ -59,18 +54,18 @@ impl Workspace {
         let policy = json!(self.policy_now());
         let base_version = Some(self.base.read_untracked().version);
         let create = |title| {
-            Call::post(tenant.api("/drafts"), &NewDraft { title, policy: Some(policy.clone()), base_version }).json()
+            Call::json(CreateDraft::url(tenant), &NewDraft { title, policy: Some(policy.clone()), base_version })
         };
-        let saved: Draft = match self.draft.get_untracked() {
+        let saved = match self.draft.get_untracked() {
             None => create(title).await?,
             Some(open) => {
-                let path = draft_path(tenant, &open, "");
+                let id = open.summary.id;
                 let change = DraftChange { revision: open.summary.revision, title, policy: policy.clone() };
-                match Call::put(&path, &change).json().await {
+                match Call::json(SaveDraft::url(tenant, id), &change).await {
                     // Someone has published or deleted it, which is no reason to lose this work.
                     Err(failure) if failure.status == GONE => create(change.title.or(Some(open.summary.title))).await?,
                     Err(failure) if failure.status == CONFLICT => {
-                        let theirs = Call::get(path).json().await?;
+                        let theirs = Call::new(GetDraft::url(tenant, id)).await?;
                         self.conflict.set(Some(Conflict::Draft(Box::new(theirs))));
                         return Ok(None);
                     }
@@ -86,12 +81,15 @@ impl Workspace {
         let policy = self.policy_now();
         let call = if self.draft.read_untracked().is_some() {
             let Some(draft) = self.save(tenant, None).await? else { return Ok(()) };
-            Call::post(draft_path(tenant, &draft, "/publish"), &Publish { revision: draft.summary.revision, comment })
+            Call::json(
+                PublishDraft::url(tenant, draft.summary.id),
+                &Publish { revision: draft.summary.revision, comment },
+            )
         } else {
-            let path = browser::with_query(&tenant.api("/policy"), &[("comment", comment.as_deref())]);
-            Call::put(path, &policy).only("if-match", format!("\"{}\"", self.base.read_untracked().version))
+            let url = PutPolicy::url(tenant).query(&PublishQuery { comment });
+            Call::json(url, &policy).if_match(format!("\"{}\"", self.base.read_untracked().version))
         };
-        match call.json::<api::Published>().await {
+        match call.await {
             Ok(published) => {
                 toast(format!("Version {} is live.", published.version));
                 self.start(Base { version: published.version, policy }, None);
@@ -113,6 +111,6 @@ impl Workspace {
     pub(super) async fn rebase_draft(self, tenant: Tenant, prefer: Option<Side>) -> Result<(), Failure> {
         let Some(draft) = self.save(tenant, None).await? else { return Ok(()) };
         let rebase = Rebase { revision: draft.summary.revision, prefer };
-        self.open_draft(tenant, Call::post(draft_path(tenant, &draft, "/rebase"), &rebase).json().await?).await
+        self.open_draft(tenant, Call::json(RebaseDraft::url(tenant, draft.summary.id), &rebase).await?).await
     }
 }

@@ -1,6 +1,6 @@
 //! Who changed what, for one tenant or for all.
 
-use api::AuditEntry;
+use api::{AuditEntry, endpoints::*};
 use leptos::prelude::*;
 use serde_json::Value;
 
@@ -10,22 +10,26 @@ const LINES_LISTED: usize = 3;
 
 #[component]
 pub fn AuditPage() -> impl IntoView {
-    log(
-        "Audit log",
-        "Every change to this tenant. Entries can be neither edited nor removed.",
-        Tenant::current().api("/audit"),
-        false,
-    )
+    let search = RwSignal::new(String::new());
+    let entries = Paged::search(ListTenantAudit::url(Tenant::current()), search);
+    log("Audit log", "Every change to this tenant. Entries can be neither edited nor removed.", entries, search, false)
 }
 
 #[component]
 pub fn GlobalAuditPage() -> impl IntoView {
-    log("All activity", "Every change to every tenant, and to users.", "/audit".into(), true)
+    let search = RwSignal::new(String::new());
+    let entries = Paged::search(ListAllAudit::url(), search);
+    log("All activity", "Every change to every tenant, and to users.", entries, search, true)
 }
 
-fn log(title: &'static str, about: &'static str, path: String, name_tenants: bool) -> AnyView {
-    let search = RwSignal::new(String::new());
-    let table = Paged::search(path, search).table(
+fn log(
+    title: &'static str,
+    about: &'static str,
+    entries: Paged<AuditEntry>,
+    search: RwSignal<String>,
+    name_tenants: bool,
+) -> AnyView {
+    let table = entries.table(
         "Audit log",
         &["When", "Who", "Action", "What", ""],
         move |entry| row(entry, name_tenants),

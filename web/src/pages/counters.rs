@@ -1,6 +1,6 @@
 //! The room that a tenant's counters take, and winning it back after a flood.
 
-use api::{CounterUsage, PrunedCounters, Role};
+use api::{CounterUsage, Role, endpoints::*};
 use leptos::prelude::*;
 use policy::review::count_in_words;
 use serde_json::json;
@@ -14,12 +14,12 @@ use crate::{
 
 #[component]
 pub fn CountersCard(tenant: Tenant) -> impl IntoView {
-    let usage = Remote::<CounterUsage>::get(move || tenant.api("/counters"));
+    let usage = Remote::get(move || GetCounterUsage::url(tenant));
     let budget = Memo::new(move |_| tenant.remote.data.read().as_ref().map(|details| details.counter_budget_mib));
     Effect::watch(move || budget.get(), move |_, _, _| usage.reload(), false);
     let dialog = move || {
         let form = Form::new(json!({ "used_at_most": 1 }), move |body| async move {
-            let pruned: PrunedCounters = Call::post(tenant.api("/counters/prune"), &body).json().await?;
+            let pruned = Call::form(PruneCounters::url(tenant), &body).await?;
             toast(format!("Deleted {}.", count_in_words(pruned.counters, "counter")));
             usage.set(pruned.usage);
             Ok(())

@@ -1,6 +1,6 @@
 //! A tenant's name, its switch for incidents, and its end.
 
-use api::Role;
+use api::{Role, endpoints::*};
 use leptos::prelude::*;
 use policy::Problem;
 use serde_json::json;
@@ -90,7 +90,7 @@ fn EraseCard(tenant: Tenant) -> impl IntoView {
                 action="Erase"
                 name="all traffic data"
                 text
-                path=tenant.api("/traffic")
+                call=Call::new(EraseTraffic::url(tenant))
                 look=Look::Plain
                 on_deleted=erased
             />
@@ -112,7 +112,7 @@ fn GeneralDialog(tenant: Tenant, operator: bool) -> impl IntoView {
         |details| json!({ "name": details.name, "counter_budget_mib": operator.then_some(details.counter_budget_mib) }),
     );
     let form = Form::new(initial.unwrap_or_default(), move |body| async move {
-        Call::patch(tenant.api(""), &body).json().await.map(|details| tenant.remote.set(details))
+        Call::form(UpdateTenant::url(tenant), &body).await.map(|details| tenant.remote.set(details))
     });
     let hint = "How much of Redis its counters may take, so that it cannot crowd out the others. It never gets over half of Redis.";
     view! {
@@ -138,7 +138,7 @@ fn GeneralDialog(tenant: Tenant, operator: bool) -> impl IntoView {
 #[component]
 fn ShadowDialog(tenant: Tenant) -> impl IntoView {
     let form = Form::new(json!({}), move |body| async move {
-        Call::put(tenant.api("/shadow-mode"), &body).json().await.map(|details| tenant.remote.set(details))
+        Call::form(StartShadowMode::url(tenant), &body).await.map(|details| tenant.remote.set(details))
     });
     view! {
         <FormDialog form title="Put this tenant in shadow mode" action="Stop refusing" look=Look::Danger>
@@ -152,8 +152,7 @@ fn ShadowDialog(tenant: Tenant) -> impl IntoView {
 
 #[component]
 pub fn EndShadowMode(tenant: Tenant) -> impl IntoView {
-    let end =
-        move || async move { Call::delete(tenant.api("/shadow-mode")).send().await.map(|_| tenant.remote.reload()) };
+    let end = move || async move { Call::new(EndShadowMode::url(tenant)).await.map(|_| tenant.remote.reload()) };
     let text = "Callers who are over a limit will be refused again at once.";
     tenant.may(Role::Editor).then(|| {
         view! {
@@ -168,7 +167,7 @@ pub fn EndShadowMode(tenant: Tenant) -> impl IntoView {
 fn DeleteDialog(tenant: Tenant) -> impl IntoView {
     let (go, forget) = (browser::navigator(), Tenant::forget());
     let form = Form::new(json!({}), move |_| async move {
-        Call::delete(tenant.api("")).send().await?;
+        Call::new(DeleteTenant::url(tenant)).await?;
         toast("Tenant deleted.");
         forget();
         go.run("/tenants".into());

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use api::{Role, Rollout, TenantHealth, Urgency};
+use api::{Role, Rollout, TenantHealth, Urgency, endpoints::*};
 use leptos::prelude::*;
 
 use super::{Session, Tenant};
@@ -14,7 +14,7 @@ const ROLLOUT_REFRESH: Duration = Duration::from_secs(3);
 #[component]
 pub fn TenantNotices(tenant: Tenant) -> impl IntoView {
     let operator = Session::details().operator;
-    let health = Remote::get(move || tenant.api("/health")).every(HEALTH_REFRESH);
+    let health = Remote::get(move || GetTenantHealth::url(tenant)).every(HEALTH_REFRESH);
     view! {
         {move || health.data.get().and_then(|health| troubles(health, operator))}
         {shadow_mode(tenant)}
@@ -47,7 +47,7 @@ fn shadow_mode(tenant: Tenant) -> AnyView {
         Some((details.shadow_until?, details.shadow_reason))
     });
     let notice = move |(until, reason): (_, Option<String>)| {
-        let rollout = Remote::<Rollout>::get(move || tenant.api("/rollout")).every(ROLLOUT_REFRESH);
+        let rollout = Remote::get(move || GetRollout::url(tenant)).every(ROLLOUT_REFRESH);
         let state = move || match rollout.data.get() {
             _ if rollout.has_failed() => {
                 "Shadow mode is saved, but may not be in force: Redis or Postgres is unavailable. "

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use api::StoreStatus;
+use api::endpoints::*;
 use leptos::prelude::*;
 
 use crate::{
@@ -12,14 +12,14 @@ use crate::{
 
 const REFRESH: Duration = Duration::from_secs(3);
 /// A control plane that hangs is as good as down.
-const PATIENCE: Duration = Duration::from_secs(10);
+const TIMEOUT: Duration = Duration::from_secs(10);
 
 const NO_CONTROL_PLANE: &str = "The control plane is not answering, or you are offline. Limiters do not depend on it: \
     they go on enforcing the last published policy. This page will catch up by itself.";
 
 #[component]
 pub fn OutageNotice() -> impl IntoView {
-    let status = Remote::<StoreStatus>::new(|| Call::get("/status").within(PATIENCE).json()).every(REFRESH);
+    let status = Remote::new(|| Call::new(GetStatus::url()).timeout(TIMEOUT)).every(REFRESH);
     let notices = Memo::new(move |_| match status.has_failed() {
         true => vec![NO_CONTROL_PLANE.into()],
         false => status.data.get().map(|status| status.notices).unwrap_or_default(),

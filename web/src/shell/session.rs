@@ -1,5 +1,6 @@
 //! Who is signed in.
 
+use api::endpoints::*;
 use leptos::prelude::*;
 
 use crate::{
@@ -15,7 +16,7 @@ impl Session {
         provide_context(Self(Remote::new(|| {
             client::track_unauthorized();
             async {
-                match Call::get("/session").json().await {
+                match Call::new(GetSession::url()).await {
                     Err(failure) if failure.status == 401 => Ok(None),
                     answer => answer.map(Some),
                 }

@@ -1,5 +1,6 @@
 //! The navigation, which folds into a menu on a phone.
 
+use api::endpoints::*;
 use leptos::prelude::*;
 use leptos_router::{components::A, hooks::use_location};
 
@@ -117,7 +118,7 @@ pub fn Sidebar() -> impl IntoView {
                     >
                         {Icon::BOOK.view()}
                     </a>
-                    <SignOut />
+                    <SignOutButton />
                 </footer>
             </div>
         </aside>
@@ -169,10 +170,10 @@ fn section(heading: &'static str, slug: Option<&str>, links: &'static [Link]) ->
 }
 
 #[component]
-fn SignOut() -> impl IntoView {
+fn SignOutButton() -> impl IntoView {
     let (session, workspaces) = (Session::current(), Workspaces::current());
     let sign_out = move || async move {
-        Call::delete("/session").send().await?;
+        Call::new(SignOut::url()).await?;
         session.set(None);
         workspaces.clear();
         Ok(())

@@ -1,5 +1,6 @@
 //! Going from one tenant to another, among however many there are.
 
+use api::endpoints::*;
 use leptos::{ev, prelude::*};
 
 use super::LastTenant;
@@ -56,7 +57,7 @@ fn TenantPicker() -> impl IntoView {
             </li>
         }
     };
-    let tenants = Paged::search("/tenants".into(), search).view(
+    let tenants = Paged::search(ListTenants::url(), search).view(
         || view! { <p class="muted">"No tenant matches."</p> }.into_any(),
         move |tenants| view! { <ul>{tenants.into_iter().map(link).collect_view()}</ul> }.into_any(),
     );

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use api::Role;
+use api::{Role, endpoints::*};
 use leptos::prelude::*;
 use leptos_router::components::Outlet;
 
@@ -32,14 +32,9 @@ impl Tenant {
         self.slug.get_value()
     }
 
-    /// The API's path for something of this tenant's.
-    pub fn api(self, path: &str) -> String {
-        format!("/tenants/{}{path}", self.slug())
-    }
-
     /// The dashboard's path for one of this tenant's pages.
     pub fn link(self, path: &str) -> String {
-        format!("/t/{}{path}", self.slug())
+        format!("/t/{}{path}", browser::escaped(&self.slug()))
     }
 
     /// Decides what is offered. What is permitted is the server's business.
@@ -59,6 +54,13 @@ impl Tenant {
     }
 }
 
+/// Its slug, as endpoints take it.
+impl From<Tenant> for String {
+    fn from(tenant: Tenant) -> Self {
+        tenant.slug()
+    }
+}
+
 #[component]
 pub fn TenantScope() -> impl IntoView {
     let slug = browser::path_part("tenant");
@@ -66,8 +68,8 @@ pub fn TenantScope() -> impl IntoView {
 }
 
 fn tenant_pages(slug: String) -> AnyView {
-    let slug = StoredValue::new(browser::escaped(&slug));
-    let remote = Remote::<api::Tenant>::get(move || format!("/tenants/{}", slug.read_value())).every(REFRESH);
+    let slug = StoredValue::new(slug);
+    let remote = Remote::get(move || GetTenant::url(slug.get_value())).every(REFRESH);
     let LastTenant(last) = expect_context();
     Effect::new(move || {
         if let Some(tenant) = remote.data.get() {

@@ -1,6 +1,6 @@
 //! The form for one list.
 
-use api::ListStatus;
+use api::{ListStatus, PageQuery, endpoints::*};
 use leptos::prelude::*;
 use policy::{List, Match};
 use serde_json::json;
@@ -64,7 +64,8 @@ pub fn ListDialog(workspace: Workspace, place: Option<usize>) -> impl IntoView {
 
 /// Offers the operators' lists, and the one that is chosen even if it is gone.
 fn shared_field(chosen: Option<String>) -> AnyView {
-    Remote::<api::Page<ListStatus>>::get(|| "/shared-lists?limit=1000".into()).view(move |shared| {
+    let all = PageQuery { cursor: None, limit: Some(1000) };
+    Remote::get(move || ListSharedLists::url().query(&all)).view(move |shared| {
         let gone = chosen.clone().filter(|name| shared.items.iter().all(|list| list.name != *name));
         let mut options = options([("", "None")]);
         options.extend(gone.map(|name| (name.clone(), format!("{name} (no longer shared)"))));

@@ -1,6 +1,6 @@
 //! "Try a request": which rules of the working copy apply to it, and why.
 
-use api::{Trial, TriedRule};
+use api::{Trial, TriedRule, endpoints::*};
 use leptos::prelude::*;
 use policy::{Mode, review};
 use serde_json::json;
@@ -22,7 +22,7 @@ pub fn TrialTab() -> impl IntoView {
     let initial = json!({ "request": { "method": "GET", "path": "/", "ip": "198.51.100.7" } });
     let form = Form::new(initial, move |mut body| async move {
         body["policy"] = json!(workspace.policy_now());
-        let answer = Call::post(tenant.api("/policy/try"), &body).json().await;
+        let answer = Call::form(TryRequest::url(tenant), &body).await;
         trial.set(answer.clone().ok());
         answer.map(drop)
     });

@@ -1,6 +1,6 @@
 //! API keys.
 
-use api::{CreatedKey, Key, Role};
+use api::{CreatedKey, Key, Role, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -15,7 +15,7 @@ use crate::{
 #[component]
 pub fn KeysPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let keys = Paged::get(tenant.api("/keys"));
+    let keys = Paged::get(ListKeys::url(tenant));
     let revealed = RwSignal::new(None);
     let changed = move || {
         keys.reload();
@@ -53,7 +53,7 @@ pub fn KeysPage() -> impl IntoView {
 #[component]
 fn KeyDialog(tenant: Tenant, #[prop(into)] on_created: Callback<(CreatedKey,)>) -> impl IntoView {
     let form = Form::new(json!({ "role": Role::Check }), move |body| async move {
-        on_created.run((Call::post(tenant.api("/keys"), &body).json().await?,));
+        on_created.run((Call::form(CreateKey::url(tenant), &body).await?,));
         Ok(())
     });
     view! {
@@ -73,11 +73,9 @@ fn row(tenant: Tenant, key: Key, on_deleted: Callback<()>) -> AnyView {
         _ => key.expires_soon.then(|| Tone::Warning.badge("Expires soon")),
     };
     let revoke = (tenant.may(Role::Admin) && key.revoked_at.is_none()).then(|| {
-        let (path, text) = (
-            tenant.api(&format!("/keys/{}", key.id)),
-            "Whatever uses this key is refused within a second. This cannot be undone.",
-        );
-        view! { <DeleteButton action="Revoke" name=key.name.clone() text path on_deleted /> }
+        let call = Call::new(RevokeKey::url(tenant, key.id));
+        let text = "Whatever uses this key is refused within a second. This cannot be undone.";
+        view! { <DeleteButton action="Revoke" name=key.name.clone() text call on_deleted /> }
     });
     view! {
         <tr class:muted=key.revoked_at.is_some()>

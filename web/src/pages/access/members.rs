@@ -1,6 +1,6 @@
 //! A tenant's members, and the invitations that are still open.
 
-use api::{Invitation, Link, Member, Role};
+use api::{Invitation, Link, Member, Role, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -23,8 +23,8 @@ pub fn revealed_link(link: Link) -> Option<Revealed> {
 #[component]
 pub fn MembersPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let members = Paged::get(tenant.api("/members"));
-    let invitations = tenant.may(Role::Admin).then(|| Paged::get(tenant.api("/invitations")));
+    let members = Paged::get(ListMembers::url(tenant));
+    let invitations = tenant.may(Role::Admin).then(|| Paged::get(ListInvitations::url(tenant)));
     let revealed = RwSignal::new(None);
     let actions = move || {
         invitations.map(|invitations| {
@@ -53,7 +53,6 @@ pub fn MembersPage() -> impl IntoView {
 
 fn member_row(tenant: Tenant, members: Paged<Member>, member: Member) -> AnyView {
     let Member { id, email, role, joined_at } = member;
-    let path = move || tenant.api(&format!("/members/{id}"));
     let changed = move || {
         members.reload();
         tenant.remote.reload();
@@ -62,7 +61,7 @@ fn member_row(tenant: Tenant, members: Paged<Member>, member: Member) -> AnyView
         let title = format!("Change the role of {email}");
         let dialog = move |title: String| {
             let form = Form::new(json!({ "role": role }), move |body| async move {
-                Call::put(path(), &body).send().await.map(|_| changed())
+                Call::form(SetMemberRole::url(tenant, id), &body).await.map(|_| changed())
             });
             view! {
                 <FormDialog form title action="Save">
@@ -75,7 +74,7 @@ fn member_row(tenant: Tenant, members: Paged<Member>, member: Member) -> AnyView
                 action="Remove"
                 name=email.clone()
                 text="They lose access to this tenant at once."
-                path=path()
+                call=Call::new(RemoveMember::url(tenant, id))
                 on_deleted=changed
             />
             <DialogButton label=title.clone() look=Look::IconOnly icon=Icon::DRAFT>
@@ -96,8 +95,7 @@ fn member_row(tenant: Tenant, members: Paged<Member>, member: Member) -> AnyView
 
 fn open_invitations(tenant: Tenant, invitations: Paged<Invitation>) -> AnyView {
     let row = move |invitation: Invitation| {
-        let (name, path) =
-            (format!("the invitation of {}", invitation.email), tenant.api(&format!("/invitations/{}", invitation.id)));
+        let name = format!("the invitation of {}", invitation.email);
         view! {
             <tr>
                 <th scope="row">{invitation.email}</th>
@@ -109,7 +107,7 @@ fn open_invitations(tenant: Tenant, invitations: Paged<Invitation>) -> AnyView {
                         action="Withdraw"
                         name
                         text="Its link stops working."
-                        path
+                        call=Call::new(WithdrawInvitation::url(tenant, invitation.id))
                         on_deleted=move || invitations.reload()
                     />
                 </td>
@@ -130,7 +128,7 @@ fn open_invitations(tenant: Tenant, invitations: Paged<Invitation>) -> AnyView {
 #[component]
 fn InviteDialog(tenant: Tenant, invitations: Paged<Invitation>, revealed: RwSignal<Option<Revealed>>) -> impl IntoView {
     let form = Form::new(json!({ "role": Role::Viewer }), move |body| async move {
-        revealed.set(revealed_link(Call::post(tenant.api("/invitations"), &body).json().await?));
+        revealed.set(revealed_link(Call::form(Invite::url(tenant), &body).await?));
         invitations.reload();
         Ok(())
     });

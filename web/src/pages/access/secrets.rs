@@ -1,6 +1,6 @@
 //! Stored secrets, which can be written but never read.
 
-use api::{Role, Secret};
+use api::{Role, Secret, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::{
 #[component]
 pub fn SecretsPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let secrets = Paged::get(tenant.api("/secrets"));
+    let secrets = Paged::get(ListSecrets::url(tenant));
     let actions = move || {
         tenant.may(Role::Editor).then(|| {
             view! {
@@ -49,14 +49,14 @@ pub fn SecretsPage() -> impl IntoView {
 
 fn row(tenant: Tenant, secrets: Paged<Secret>, secret: Secret) -> AnyView {
     let actions = tenant.may(Role::Editor).then(|| {
-        let (name, path) = (secret.name.clone(), tenant.api(&format!("/secrets/{}", secret.name)));
+        let name = secret.name.clone();
         let label = format!("Replace {name}");
         view! {
             <DeleteButton
                 action="Delete"
                 name=name.clone()
                 text="Its value cannot be recovered."
-                path
+                call=Call::new(DeleteSecret::url(tenant, &name))
                 on_deleted=move || secrets.reload()
             />
             <DialogButton label look=Look::IconOnly icon=Icon::DRAFT>
@@ -79,7 +79,7 @@ fn row(tenant: Tenant, secrets: Paged<Secret>, secret: Secret) -> AnyView {
 fn SecretDialog(tenant: Tenant, secrets: Paged<Secret>, name: Option<String>) -> impl IntoView {
     let form =
         Form::named(json!({ "name": name }), secrets.names(|secret| &secret.name), move |name, body| async move {
-            Call::put(tenant.api(&format!("/secrets/{name}")), &body).send().await?;
+            Call::form(PutSecret::url(tenant, name), &body).await?;
             toast("Secret stored.");
             secrets.reload();
             Ok(())

@@ -1,6 +1,6 @@
 //! Where a one-time link leads: accepting an invitation, or setting a password.
 
-use api::{LinkDetails, LinkToken, SsoStart};
+use api::{LinkDetails, LinkToken, SsoStart, endpoints::*};
 use leptos::prelude::*;
 use leptos_router::hooks::use_location;
 use serde_json::json;
@@ -28,9 +28,9 @@ pub fn JoinPage() -> impl IntoView {
     });
     let token = move || kept.get();
     let link = Remote::new(move || {
-        let inspect = Call::post("/links/inspect", &LinkToken { token: token() });
+        let inspect = Call::json(InspectLink::url(), &LinkToken { token: token() });
         async move {
-            match inspect.json::<LinkDetails>().await {
+            match inspect.await {
                 Err(failure) if matches!(failure.status, 404 | 422) => Ok(None),
                 answer => answer.map(Some),
             }
@@ -61,7 +61,7 @@ fn acceptance(token: String, details: LinkDetails) -> AnyView {
     let destination =
         StoredValue::new(invitation.as_ref().map_or("/".into(), |invited| format!("/t/{}", invited.tenant)));
     let form = Form::new(json!({ "token": token }), move |body| async move {
-        session.set(Some(Call::post("/links/accept", &body).json().await?));
+        session.set(Some(Call::form(AcceptLink::url(), &body).await?));
         go.run(destination.get_value());
         Ok(())
     });

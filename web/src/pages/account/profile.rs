@@ -1,5 +1,6 @@
 //! The signed-in user's own settings.
 
+use api::endpoints::*;
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -34,7 +35,7 @@ pub fn AccountPage() -> impl IntoView {
 #[component]
 fn PasswordCard() -> impl IntoView {
     let form = Form::new(json!({}), |body| async move {
-        Call::put("/session/password", &body).send().await?;
+        Call::form(ChangePassword::url(), &body).await?;
         toast("Password changed.");
         Ok(())
     });

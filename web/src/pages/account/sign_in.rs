@@ -1,6 +1,6 @@
 //! Signing in, by password or through the identity provider.
 
-use api::{Redirect, SignInOptions, SsoFailure, SsoStart};
+use api::{SsoFailure, SsoStart, endpoints::*};
 use leptos::prelude::*;
 use serde_json::{Value, json};
 
@@ -28,7 +28,7 @@ pub fn SignInPage() -> impl IntoView {
     set_title("Sign in");
     let session = Session::current();
     let form = Form::new(json!({}), move |credentials| async move {
-        session.set(Some(Call::post("/session", &credentials).json().await?));
+        session.set(Some(Call::form(SignIn::url(), &credentials).await?));
         Ok(())
     });
     let sso_failure =
@@ -69,9 +69,9 @@ fn explain(failure: SsoFailure) -> &'static str {
 /// The button for single sign-on, where that is set up.
 #[component]
 pub fn SingleSignOn(start: SsoStart) -> impl IntoView {
-    let offered = Remote::<SignInOptions>::get(|| "/sign-in-options".into());
+    let offered = Remote::get(GetSignInOptions::url);
     let form = Form::new(json!(start), |start: Value| async move {
-        let redirect: Redirect = Call::post("/sso", &start).json().await?;
+        let redirect = Call::form(StartSingleSignOn::url(), &start).await?;
         drop(window().location().assign(&redirect.url));
         Ok(())
     });

@@ -1,8 +1,8 @@
 //! One alert: how bad it is, where to look, and what happened around it.
 
-use api::{Alert, AlertDetail, AlertEvent, AlertEventKind, AlertKind, AlertState, AlertUnit, Role};
+use api::{Alert, AlertDetail, AlertEvent, AlertEventKind, AlertKind, AlertState, AlertUnit, Role, endpoints::*};
 use leptos::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::{REFRESH, state_badge};
 use crate::{
@@ -19,31 +19,30 @@ const CHANGES_SHOWN: usize = 3;
 /// Something that a person can say about an open alert.
 #[derive(Clone, Copy)]
 struct Reply {
-    path: &'static str,
+    call: fn(Tenant, i64, &Value) -> Call<AlertDetail>,
     label: &'static str,
     text: &'static str,
 }
 
 const ACKNOWLEDGE: Reply = Reply {
-    path: "acknowledge",
+    call: |tenant, id, note| Call::form(AcknowledgeAlert::url(tenant, id), note),
     label: "Acknowledge",
     text: "This tells your team that you are looking into it. The alert stays open until its cause ends.",
 };
 const ACCEPT: Reply = Reply {
-    path: "accept",
+    call: |tenant, id, note| Call::form(AcceptAlert::url(tenant, id), note),
     label: "Accept as normal",
     text: "The alert resolves, and the baseline learns from this traffic. Never do this during an attack.",
 };
 
 #[component]
 pub fn AlertPage() -> impl IntoView {
-    let (tenant, id, dialogs) = (Tenant::current(), browser::path_part("id"), Dialogs::new());
-    let path = move || tenant.api(&format!("/alerts/{}", browser::escaped(&id.get().unwrap_or_default())));
-    let detail = Remote::<AlertDetail>::get(path).every(REFRESH);
-    let button = move |Reply { path: action, label, text }| {
+    let (tenant, id, dialogs) = (Tenant::current(), browser::path_number("id"), Dialogs::new());
+    let detail = Remote::get(move || GetAlert::url(tenant, id.get())).every(REFRESH);
+    let button = move |Reply { call, label, text }| {
         dialogs.button(label, None, move || {
             let form = Form::new(json!({}), move |note| async move {
-                detail.set(Call::post(format!("{}/{action}", untrack(path)), &note).json().await?);
+                detail.set(call(tenant, id.get_untracked(), &note).await?);
                 tenant.remote.reload();
                 Ok(())
             });

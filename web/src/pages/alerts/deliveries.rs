@@ -1,6 +1,6 @@
 //! What was sent to one webhook, and a test of it.
 
-use api::{Delivery, DeliveryState, Role};
+use api::{Delivery, DeliveryState, Role, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -20,12 +20,12 @@ pub fn badge(state: DeliveryState) -> AnyView {
 }
 
 pub fn dialog(tenant: Tenant, name: &str, on_tested: Callback<()>) -> AnyView {
-    let path = tenant.api(&format!("/webhooks/{name}"));
-    let deliveries = Paged::get(format!("{path}/deliveries")).every(REFRESH);
-    let form = Form::new(json!({}), move |body| {
-        let call = Call::post(format!("{path}/test"), &body);
+    let test = Call::new(TestWebhook::url(tenant, name));
+    let deliveries = Paged::get(ListDeliveries::url(tenant, name)).every(REFRESH);
+    let form = Form::new(json!({}), move |_| {
+        let test = test.clone();
         async move {
-            let delivery: Delivery = call.json().await?;
+            let delivery = test.await?;
             deliveries.reload();
             on_tested.run(());
             delivery.error.map_or(Ok(()), |error| Err(client::refusal(format!("The test did not arrive: {error}"))))

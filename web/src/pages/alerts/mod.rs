@@ -6,8 +6,9 @@ mod webhooks;
 
 use std::time::Duration;
 
-use api::{Alert, AlertState};
+use api::{Alert, AlertQuery, AlertState, endpoints::*};
 use leptos::prelude::*;
+use serde_json::from_value;
 
 use crate::{browser, client::Paged, format, shell::Tenant, ui::*};
 pub use alert::AlertPage;
@@ -20,8 +21,7 @@ const STATES: [&str; 3] = ["All", "Open", "Resolved"];
 pub fn AlertsPage() -> impl IntoView {
     let (tenant, (state, set_state)) = (Tenant::current(), browser::query("state"));
     let named = move || STATES[1..].iter().copied().find(|name| state.get() == Some(name.to_lowercase()));
-    let path =
-        move || browser::with_query(&tenant.api("/alerts"), &[("state", named().map(str::to_lowercase).as_deref())]);
+    let filter = move || AlertQuery { state: state.get().and_then(|word| from_value(word.into()).ok()), kind: None };
     let actions = move || {
         view! {
             <Segments
@@ -46,7 +46,8 @@ pub fn AlertsPage() -> impl IntoView {
         .into_any()
     };
     let columns = &["Alert", "State", "Opened", "Lasted"];
-    let table = Paged::following(path).every(REFRESH).table("Alerts", columns, move |alert| row(tenant, alert), none);
+    let alerts = Paged::following(move || ListAlerts::url(tenant).query(&filter())).every(REFRESH);
+    let table = alerts.table("Alerts", columns, move |alert| row(tenant, alert), none);
     view! {
         <Page
             title="Alerts"

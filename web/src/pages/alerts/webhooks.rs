@@ -1,6 +1,6 @@
 //! Where alerts are sent.
 
-use api::{AlertKind, Role, Webhook, WebhookFormat};
+use api::{AlertKind, Role, Webhook, WebhookFormat, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -28,7 +28,7 @@ struct Webhooks {
 #[component]
 pub fn WebhooksPage() -> impl IntoView {
     let (tenant, dialogs, revealed) = (Tenant::current(), Dialogs::new(), RwSignal::new(None));
-    let webhooks = Webhooks { tenant, all: Paged::get(tenant.api("/webhooks")), dialogs, revealed };
+    let webhooks = Webhooks { tenant, all: Paged::get(ListWebhooks::url(tenant)), dialogs, revealed };
     let actions = move || {
         tenant.may(Role::Admin).then(|| {
             view! {
@@ -75,11 +75,11 @@ impl Webhooks {
             deliveries::dialog(tenant, &shown, Callback::new(move |()| all.reload()))
         });
         let changes = tenant.may(Role::Admin).then(|| {
-            let path = tenant.api(&format!("/webhooks/{name}"));
+            let call = Call::new(DeleteWebhook::url(tenant, &name));
             let edit = dialogs.button(format!("Edit {name}"), Some(Icon::DRAFT), move || self.dialog(Some(&webhook)));
             let text = "Nothing more is sent to it, and the record of its deliveries goes.";
             view! {
-                <DeleteButton action="Delete" name=name.clone() text path on_deleted=move || all.reload() />
+                <DeleteButton action="Delete" name=name.clone() text call on_deleted=move || all.reload() />
                 {edit}
             }
         });
@@ -107,7 +107,7 @@ impl Webhooks {
         );
         let (is_new, kept) = (existing.is_none(), existing.map(|webhook| format!("As it is, at {}", webhook.origin)));
         let form = Form::named(initial, self.all.names(|webhook| &webhook.name), move |name, body| async move {
-            let saved: Webhook = Call::put(self.tenant.api(&format!("/webhooks/{name}")), &body).json().await?;
+            let saved = Call::form(PutWebhook::url(self.tenant, name), &body).await?;
             let text = "Your receiver can verify each message with this, by any Standard Webhooks library. Copy it now, because it cannot be shown again.";
             // Slack checks no signature.
             let secret = saved.secret.filter(|_| saved.format == WebhookFormat::Standard || body["new_secret"] == true);

@@ -1,6 +1,6 @@
 //! Where one caller stands under each rule.
 
-use api::{CallerCounter, CallerStatus, Role};
+use api::{CallerCounter, CallerStatus, Role, endpoints::*};
 use leptos::prelude::*;
 use policy::Subject;
 use serde_json::{Value, json};
@@ -36,7 +36,7 @@ pub fn CallersPage() -> impl IntoView {
 fn lookup(tenant: Tenant, user: Option<String>, ip: Option<String>) -> AnyView {
     let initial = json!({ "user": user, "ip": ip });
     let asked = RwSignal::new(user.or(ip).map(|_| initial.clone()));
-    let ask = move |query: &Value| Call::post(tenant.api("/callers/lookup"), query).json::<CallerStatus>();
+    let ask = move |query: &Value| Call::form(LookUpCaller::url(tenant), query);
     let form = Form::new(initial, move |query| async move {
         // Asked here first, so that a bad field is pointed out in the form.
         ask(&query).await?;
@@ -180,9 +180,8 @@ fn Reset(tenant: Tenant, query: StoredValue<Value>, rule: Option<String>, on_cha
         rule.as_ref().map_or(("Reset all".into(), Look::Plain), |rule| (format!("Reset {rule}"), Look::IconOnly));
     let (title, rule) = (format!("{label}?"), StoredValue::new(rule));
     let reset = move || async move {
-        Call::post(tenant.api("/callers/reset"), &json!({ "caller": query.get_value(), "rule": rule.get_value() }))
-            .send()
-            .await?;
+        let fields = json!({ "caller": query.get_value(), "rule": rule.get_value() });
+        Call::form(ResetCaller::url(tenant), &fields).await?;
         toast("The caller has their full quota again.");
         on_changed.run(());
         Ok(())

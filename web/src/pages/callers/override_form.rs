@@ -1,13 +1,12 @@
 //! The form for one override.
 
-use api::{Override, Role};
+use api::{Override, Role, endpoints::*};
 use leptos::prelude::*;
 use policy::{Limit, Multiplier, Policy, Problem, Subject};
 use serde_json::{Value, json};
 
 use crate::{
-    browser,
-    client::{Call, Remote},
+    client::{Call, Failure, Remote},
     editor::live_policy,
     format,
     shell::Tenant,
@@ -33,10 +32,10 @@ pub fn OverrideDialog(
             Some(existing) => replacing(tenant, &existing, &request_from(fields)).await?,
             None => {
                 let id = format!("dashboard-{:x}", format::now().timestamp_millis());
-                Call::put(tenant.api(&format!("/overrides/{id}")), &request_from(fields)).only("if-none-match", "*")
+                Call::form(PutOverride::url(tenant, id), &request_from(fields)).if_absent()
             }
         };
-        call.send().await?;
+        call.await?;
         toast("The override is in force.");
         on_saved.run(());
         Ok(())
@@ -143,10 +142,9 @@ fn request_from(fields: Value) -> Value {
 }
 
 /// A call that replaces an override only if it is still what the form was opened with.
-async fn replacing(tenant: Tenant, opened: &Override, request: &Value) -> Result<Call, crate::client::Failure> {
-    let path = tenant.api(&format!("/overrides/{}", browser::escaped(&opened.id)));
-    let current = Call::get(&path).send().await?;
-    let unchanged = current.json::<Override>()?.updated_at == opened.updated_at;
+async fn replacing(tenant: Tenant, opened: &Override, request: &Value) -> Result<Call<Override>, Failure> {
+    let (current, etag) = Call::new(GetOverride::url(tenant, &opened.id)).with_etag().await?;
     // A list carries no tags. One that matches nothing has the server explain the conflict.
-    Ok(Call::put(path, request).only("if-match", current.etag.filter(|_| unchanged).unwrap_or("\"stale\"".into())))
+    let etag = etag.filter(|_| current.updated_at == opened.updated_at).unwrap_or("\"stale\"".into());
+    Ok(Call::form(PutOverride::url(tenant, &opened.id), request).if_match(etag))
 }

@@ -1,10 +1,15 @@
 //! Exceptions for one user or network.
 
-use api::{Override, Role};
+use api::{Override, Role, endpoints::*};
 use leptos::prelude::*;
 
 use super::{lookup::lookup_link, override_form::OverrideDialog};
-use crate::{browser, client::Paged, format, shell::Tenant, ui::*};
+use crate::{
+    client::{Call, Paged},
+    format,
+    shell::Tenant,
+    ui::*,
+};
 
 pub const COLUMNS: [&str; 6] = ["Caller", "Effect", "Reason", "Owner", "Expires", ""];
 
@@ -12,7 +17,7 @@ pub const COLUMNS: [&str; 6] = ["Caller", "Effect", "Reason", "Owner", "Expires"
 pub fn OverridesPage() -> impl IntoView {
     let tenant = Tenant::current();
     let search = RwSignal::new(String::new());
-    let overrides = Paged::search(tenant.api("/overrides"), search);
+    let overrides = Paged::search(ListOverrides::url(tenant), search);
     let on_saved = Callback::new(move |()| overrides.reload());
     let actions = move || {
         let add = move || {
@@ -66,14 +71,13 @@ pub fn row(tenant: Tenant, entry: Override, on_saved: Callback<()>) -> AnyView {
     let least = if entry.expires_at.is_some() { Role::Support } else { Role::Editor };
     let actions = tenant.may(least).then(|| {
         let (existing, name) = (entry.clone(), format!("the override for {}", entry.subject));
-        let (label, path) =
-            (format!("Edit {name}"), tenant.api(&format!("/overrides/{}", browser::escaped(&entry.id))));
+        let label = format!("Edit {name}");
         view! {
             <DeleteButton
                 action="Delete"
                 name
                 text="The policy applies to this caller again at once."
-                path
+                call=Call::new(DeleteOverride::url(tenant, &entry.id))
                 on_deleted=on_saved
             />
             <DialogButton label look=Look::IconOnly icon=Icon::DRAFT>

@@ -1,6 +1,6 @@
 //! One case: its evidence, and the ways to close it.
 
-use api::{AppliedFix, Case, CaseDetails, CaseReport, CaseState, FixKind, FixOffer, Role, Suspicion};
+use api::{AppliedFix, Case, CaseDetails, CaseReport, CaseState, FixKind, FixOffer, Role, Suspicion, endpoints::*};
 use leptos::prelude::*;
 use serde_json::{Value, json};
 
@@ -14,12 +14,16 @@ use crate::{
     ui::*,
 };
 
+/// A way to close the case with this id, given a form's fields.
+type Close = fn(Tenant, i64, &Value) -> Call<CaseDetails>;
+
+const CONFIRM: Close = |tenant, id, fields| Call::form(ConfirmCase::url(tenant, id), fields);
+const DISMISS: Close = |tenant, id, fields| Call::form(DismissCase::url(tenant, id), fields);
+
 #[component]
 pub fn CasePage() -> impl IntoView {
-    let (tenant, id) = (Tenant::current(), browser::path_part("id"));
-    let details = Remote::get(move || {
-        tenant.api(&format!("/false-positives/{}", browser::escaped(&id.get().unwrap_or_default())))
-    });
+    let (tenant, id) = (Tenant::current(), browser::path_number("id"));
+    let details = Remote::get(move || GetCase::url(tenant, id.get()));
     details.view(move |loaded| page(tenant, details, loaded))
 }
 
@@ -29,13 +33,8 @@ fn page(
     CaseDetails { case, reports, offers, requests_kept }: CaseDetails,
 ) -> AnyView {
     let id = case.id;
-    let closing = move |action: &'static str, initial: Value| {
-        Form::new(initial, move |body| async move {
-            Call::post(tenant.api(&format!("/false-positives/{id}/{action}")), &body)
-                .json()
-                .await
-                .map(|closed| details.set(closed))
-        })
+    let closing = move |close: Close, initial: Value| {
+        Form::new(initial, move |body| async move { close(tenant, id, &body).await.map(|closed| details.set(closed)) })
     };
     let verdict = match case.state {
         CaseState::Open => tenant.may(Role::Support).then(|| choices(tenant, offers, closing)),
@@ -121,7 +120,7 @@ fn report(report: CaseReport) -> AnyView {
 fn choices(
     tenant: Tenant,
     offers: Vec<FixOffer>,
-    closing: impl Fn(&'static str, Value) -> Form + Copy + Send + Sync + 'static,
+    closing: impl Fn(Close, Value) -> Form + Copy + Send + Sync + 'static,
 ) -> AnyView {
     let offer = move |FixOffer { kind, summary, limit }| {
         let (action, look) = match kind {
@@ -132,7 +131,7 @@ fn choices(
         let adjust = move || {
             view! {
                 <FormDialog
-                    form=closing("confirm", json!({ "fix": kind, "limit": limit }))
+                    form=closing(CONFIRM, json!({ "fix": kind, "limit": limit }))
                     title=action
                     action="Confirm"
                 >
@@ -149,7 +148,7 @@ fn choices(
                 <DialogButton label="Adjust" look=Look::Quiet>
                     {adjust()}
                 </DialogButton>
-                <InlineForm form=closing("confirm", json!({ "fix": kind })) action look />
+                <InlineForm form=closing(CONFIRM, json!({ "fix": kind })) action look />
             </li>
         }
     };
@@ -165,7 +164,7 @@ fn choices(
                 {offers} <li class="item offer">
                     <p class="item-text">"Or close the case, and change nothing."</p>
                     <DialogButton label="Dismiss">
-                        <FormDialog form=closing("dismiss", json!({})) title="Dismiss this case" action="Dismiss">
+                        <FormDialog form=closing(DISMISS, json!({})) title="Dismiss this case" action="Dismiss">
                             <CheckField
                                 at="/abusive"
                                 label="The caller is abusive"
@@ -174,7 +173,7 @@ fn choices(
                             <TextField at="/comment" label="Comment" />
                         </FormDialog>
                     </DialogButton>
-                    <InlineForm form=closing("confirm", json!({})) action="Confirm only" look=Look::Plain />
+                    <InlineForm form=closing(CONFIRM, json!({})) action="Confirm only" look=Look::Plain />
                 </li>
             </ul>
         </Card>

@@ -1,6 +1,6 @@
 //! What one refusal's id says.
 
-use api::{ExplainedDecision, Role};
+use api::{ExplainedDecision, Role, endpoints::*};
 use leptos::prelude::*;
 use policy::review;
 
@@ -11,7 +11,7 @@ use crate::{browser, client::Remote, format, pages::traffic::timeline_link, shel
 pub fn DecisionPage() -> impl IntoView {
     let (tenant, id) = (Tenant::current(), browser::path_part("id"));
     let id = move || id.get().unwrap_or_default();
-    let explanation = Remote::get(move || tenant.api(&format!("/decisions/{}", browser::escaped(&id()))))
+    let explanation = Remote::get(move || ExplainDecision::url(tenant, id()))
         .view(move |decision| explain(tenant, untrack(id), decision));
     view! {
         <Page title="Decision" about=|| "Why one request was refused, under the policy as it was then.">

@@ -1,13 +1,13 @@
 //! The queue of callers who may have been refused wrongly, and how often that turns out to be so.
 
-use api::{Case, CaseDetails, CaseState, FalsePositiveRates, Role};
+use api::{Case, CaseQuery, CaseState, FalsePositiveRates, Role, endpoints::*};
 use leptos::prelude::*;
 use serde_json::{Value, json};
 
 use crate::{
     browser,
     charts::{Chart, Color, Series, Shape, Unit},
-    client::{self, Call, Paged, Remote},
+    client::{Call, Paged, Remote},
     format,
     pages::traffic::{Selection, TimeAxis},
     shell::Tenant,
@@ -26,15 +26,16 @@ pub fn CasesPage() -> impl IntoView {
             .find(|name| state.read().as_ref().is_some_and(|state| name.eq_ignore_ascii_case(state)))
             .unwrap_or(STATES[0])
     });
-    let path = move |suffix: &str| {
-        tenant.api(&format!("/false-positives{suffix}?state={}", selected.get().to_ascii_lowercase()))
+    let filter = move || {
+        let state = serde_json::from_value(selected.get().to_ascii_lowercase().into()).ok();
+        CaseQuery { state, ..CaseQuery::default() }
     };
     let none = move || {
         let title = format!("No {} cases", selected.get().to_ascii_lowercase());
         let text = "A case opens when a refused person follows their report link, or when Tidegate suspects a mistake.";
         view! { <Empty icon=Icon::FLAG title text /> }.into_any()
     };
-    let table = Paged::following(move || path("")).table(
+    let table = Paged::following(move || ListCases::url(tenant).query(&filter())).table(
         "Cases",
         &["Caller", "Rule", "Evidence", "Last refused", "State"],
         move |case| row(tenant, case),
@@ -65,7 +66,7 @@ pub fn CasesPage() -> impl IntoView {
             />
             <DownloadButton
                 label="CSV"
-                href=Signal::derive(move || client::url(&path("/export")))
+                href=Signal::derive(move || String::from(ExportCases::url(tenant).query(&filter())))
                 file=format!("{}-false-positives.csv", tenant.slug())
             />
         }
@@ -119,7 +120,7 @@ fn row(tenant: Tenant, case: Case) -> AnyView {
 #[component]
 fn RateCard(tenant: Tenant) -> impl IntoView {
     let selection = Selection::from_url().by_default("30d");
-    let chart = Remote::get(move || selection.narrowed(tenant.api("/stats/false-positives"))).view(
+    let chart = Remote::get(move || GetFalsePositiveRates::url(tenant).query(&selection.query())).view(
         |rates: FalsePositiveRates| {
             let Some(buckets) = rates.rules.first().map(|rule| rule.refused.len()) else {
                 return view! { <p class="muted">"Nobody was refused in this period."</p> }.into_any();
@@ -176,7 +177,7 @@ fn ExplainDialog(tenant: Tenant) -> impl IntoView {
 pub fn FileDialog(tenant: Tenant, #[prop(optional)] decision: Option<String>) -> impl IntoView {
     let go = browser::navigator();
     let form = Form::new(json!({ "decision_id": decision }), move |body| async move {
-        let filed: CaseDetails = Call::post(tenant.api("/false-positives"), &body).json().await?;
+        let filed = Call::form(FileReport::url(tenant), &body).await?;
         go.run(tenant.link(&format!("/false-positives/{}", filed.case.id)));
         Ok(())
     });

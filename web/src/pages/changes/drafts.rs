@@ -1,12 +1,12 @@
 //! Saved drafts: their list, and one to review.
 
-use api::{Draft, DraftSummary, Role};
+use api::{Draft, DraftSummary, Role, endpoints::*};
 use leptos::prelude::*;
 use serde_json::Value;
 
 use crate::{
     browser,
-    client::{Paged, Remote},
+    client::{Call, Paged, Remote},
     editor::{Workspace, change_list, warning_list},
     shell::Tenant,
     ui::*,
@@ -42,7 +42,7 @@ pub fn DraftsPage() -> impl IntoView {
         .into_any()
     };
     let table =
-        Paged::get(tenant.api("/drafts")).table("Drafts", &["Draft", "Made from", "Last saved", "By"], row, nothing);
+        Paged::get(ListDrafts::url(tenant)).table("Drafts", &["Draft", "Made from", "Last saved", "By"], row, nothing);
     view! {
         <Page title="Drafts" about=|| "Changes that are saved, but not published.">
             <Card flush=true>{table}</Card>
@@ -53,9 +53,8 @@ pub fn DraftsPage() -> impl IntoView {
 
 #[component]
 pub fn DraftPage() -> impl IntoView {
-    let (tenant, id) = (Tenant::current(), browser::path_part("id"));
-    Remote::get(move || tenant.api(&format!("/drafts/{}", browser::escaped(&id.get().unwrap_or_default()))))
-        .view(move |draft| review(tenant, draft))
+    let (tenant, id) = (Tenant::current(), browser::path_number("id"));
+    Remote::get(move || GetDraft::url(tenant, id.get())).view(move |draft| review(tenant, draft))
 }
 
 fn review(tenant: Tenant, draft: Draft) -> AnyView {
@@ -107,13 +106,12 @@ fn DraftActions(tenant: Tenant, draft: StoredValue<Draft>) -> impl IntoView {
         }
         Ok(())
     });
-    let path = tenant.api(&format!("/drafts/{id}"));
     view! {
         <DeleteButton
             action="Delete"
             name="draft"
             text="The live policy stays as it is."
-            path
+            call=Call::new(DeleteDraft::url(tenant, id))
             look=Look::Plain
             on_deleted=deleted
         />

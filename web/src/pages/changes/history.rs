@@ -1,8 +1,8 @@
 //! Every published version, and the way back to one.
 
-use api::{Page as Collection, Published, Role, Source, Version, VersionSummary};
+use api::{PublishQuery, Role, Source, Version, VersionSummary, endpoints::*};
 use leptos::prelude::*;
-use policy::review::{self, Change};
+use policy::review;
 use serde_json::{Value, json};
 
 use crate::{
@@ -19,7 +19,7 @@ const CHANGES_LISTED: usize = 3;
 #[component]
 pub fn HistoryPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let versions = Paged::<VersionSummary>::get(tenant.api("/versions"));
+    let versions = Paged::get(ListVersions::url(tenant));
     tenant.remote.reload();
     Effect::watch(move || tenant.version(), move |_, _, _| versions.reload(), false);
     let list = versions.view(
@@ -71,7 +71,7 @@ fn row(tenant: Tenant, summary: VersionSummary, live: i64) -> AnyView {
                         view! { <p class="muted">{format!("and {}", format::counted(more, "more change"))}</p> }
                     })} <p class="muted small">{byline(&summary)}</p>
             </div>
-            <div class="item-actions">{(version != live).then(|| view! { <RollBack tenant version /> })}</div>
+            <div class="item-actions">{(version != live).then(|| view! { <RollBackButton tenant version /> })}</div>
         </li>
     }
     .into_any()
@@ -79,17 +79,16 @@ fn row(tenant: Tenant, summary: VersionSummary, live: i64) -> AnyView {
 
 #[component]
 pub fn VersionPage() -> impl IntoView {
-    let (tenant, number) = (Tenant::current(), browser::path_part("version"));
-    let path = move || tenant.api(&format!("/versions/{}", browser::escaped(&number.get().unwrap_or_default())));
-    let changes = Remote::<Collection<Change>>::get(move || path() + "/diff");
-    Remote::get(path).view(move |Version { summary, policy }| {
+    let (tenant, number) = (Tenant::current(), browser::path_number("version"));
+    let changes = Remote::get(move || DiffVersion::url(tenant, number.get()));
+    Remote::get(move || GetVersion::url(tenant, number.get())).view(move |Version { summary, policy }| {
         let (version, comment) = (summary.version, summary.comment.clone());
         let actions = move || {
             move || {
                 if version >= tenant.version() {
                     Tone::Good.badge("Live")
                 } else {
-                    view! { <RollBack tenant version /> }.into_any()
+                    view! { <RollBackButton tenant version /> }.into_any()
                 }
             }
         };
@@ -109,7 +108,7 @@ pub fn VersionPage() -> impl IntoView {
 }
 
 #[component]
-fn RollBack(tenant: Tenant, version: i64) -> impl IntoView {
+fn RollBackButton(tenant: Tenant, version: i64) -> impl IntoView {
     let label = format!("Roll back to version {version}");
     tenant.may(Role::Editor).then(|| {
         view! {
@@ -122,20 +121,16 @@ fn RollBack(tenant: Tenant, version: i64) -> impl IntoView {
 
 #[component]
 fn RollBackDialog(tenant: Tenant, version: i64) -> impl IntoView {
-    let path = move |action: &str| tenant.api(&format!("/versions/{version}{action}"));
     // The live version, and what leaving it would change.
     let preview = Remote::new(move || async move {
-        let (live, target) = (live_policy(tenant).await?, Call::get(path("")).json::<Version>().await?);
+        let (live, target) = (live_policy(tenant).await?, Call::new(GetVersion::url(tenant, version)).await?);
         Ok((live.version, review::diff(&live.policy, &target.policy)))
     });
     let form = Form::new(json!({}), move |body: Value| async move {
         let reviewed = preview.data.get_untracked().map_or_else(|| untrack(|| tenant.version()), |(live, _)| live);
-        let path = browser::with_query(&path("/rollback"), &[("comment", body["comment"].as_str())]);
-        let published: Published = Call::post(path, &json!({}))
-            .only("if-match", format!("\"{reviewed}\""))
-            .json()
-            .await
-            .inspect_err(|_| preview.reload())?;
+        let why = PublishQuery { comment: body["comment"].as_str().map(Into::into) };
+        let call = Call::new(RollBack::url(tenant, version).query(&why)).if_match(format!("\"{reviewed}\""));
+        let published = call.await.inspect_err(|_| preview.reload())?;
         toast(format!("Rolled back. Version {} is live.", published.version));
         tenant.remote.reload();
         Ok(())

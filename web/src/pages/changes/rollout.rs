@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use api::{LimiterState, Rollout};
+use api::{LimiterState, Rollout, endpoints::*};
 use leptos::prelude::*;
 
 use crate::{client::Remote, format, shell::Tenant, ui::*};
@@ -12,7 +12,7 @@ const REFRESH: Duration = Duration::from_secs(2);
 #[component]
 pub fn RolloutPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let rollout = Remote::get(move || tenant.api("/rollout")).every(REFRESH).view(report);
+    let rollout = Remote::get(move || GetRollout::url(tenant)).every(REFRESH).view(report);
     view! {
         <Page
             title="Rollout"

@@ -5,9 +5,9 @@ mod setup;
 
 use std::time::Duration;
 
-use api::{CreatedKey, NewKey, Role, Summary};
+use api::{NewKey, Role, endpoints::*};
 use leptos::prelude::*;
-use serde_json::json;
+use serde_json::Value;
 
 use crate::{
     client::{Call, Remote},
@@ -44,9 +44,9 @@ pub fn ConnectPage() -> impl IntoView {
 
 #[component]
 fn KeyStep(tenant: Tenant, key: RwSignal<Option<String>>) -> impl IntoView {
-    let new_key = json!(NewKey { name: "app".into(), role: Role::Check, expires_at: None });
-    let form = Form::new(new_key, move |body| async move {
-        key.set(Some(Call::post(tenant.api("/keys"), &body).json::<CreatedKey>().await?.key));
+    let form = Form::new(Value::Null, move |_| async move {
+        let new_key = NewKey { name: "app".into(), role: Role::Check, expires_at: None };
+        key.set(Some(Call::json(CreateKey::url(tenant), &new_key).await?.key));
         Ok(())
     });
     move || match key.get() {
@@ -62,8 +62,10 @@ fn KeyStep(tenant: Tenant, key: RwSignal<Option<String>>) -> impl IntoView {
 
 #[component]
 fn Arrivals(tenant: Tenant) -> impl IntoView {
-    Remote::<Summary>::get(move || tenant.api("/stats/summary")).every(REFRESH).view(move |summary| match summary.counts.requests {
-        0 => view! { <Notice tone=Tone::Neutral>"Waiting for the first request. It will show here within seconds."</Notice> }.into_any(),
+    let summary = Remote::get(move || GetSummary::url(tenant)).every(REFRESH);
+    let waiting = "Waiting for the first request. It will show here within seconds.";
+    summary.view(move |summary| match summary.counts.requests {
+        0 => view! { <Notice tone=Tone::Neutral>{waiting}</Notice> }.into_any(),
         requests => view! {
             <Notice tone=Tone::Good>
                 <strong>"Connected. "</strong>

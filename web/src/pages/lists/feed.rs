@@ -1,20 +1,20 @@
 //! One list's row: where its entries come from, what was left out, and ways to renew them.
 
-use api::{ListContents, ListStatus, MAX_LIST_BYTES};
+use api::{ListContents, ListStatus, MAX_LIST_BYTES, RefreshQuery, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
 use crate::{
-    browser,
     client::{Call, Paged},
     format,
+    shell::Tenant,
     ui::*,
 };
 
 pub struct Feed {
     pub status: ListStatus,
-    /// The list's, in the API.
-    pub path: String,
+    /// Absent for a shared list.
+    pub tenant: Option<Tenant>,
     pub lists: Paged<ListStatus>,
     pub dialogs: Dialogs,
 }
@@ -58,12 +58,12 @@ impl Feed {
     }
 
     fn renew_button(&self) -> AnyView {
-        let (name, path, lists) = (self.status.name.clone(), self.path.clone(), self.lists);
-        let (label, icon, dialog): (_, _, fn(&str, String, _) -> AnyView) = match self.status.source {
+        let (name, tenant, lists) = (self.status.name.clone(), self.tenant, self.lists);
+        let (label, icon, dialog): (_, _, fn(_, _, _) -> AnyView) = match self.status.source {
             Some(_) => (format!("Refresh {name}"), Icon::REFRESH, refresh_dialog),
             None => (format!("Import into {name}"), Icon::UPLOAD, import_dialog),
         };
-        self.dialogs.button(label, Some(icon), move || dialog(&name, path.clone(), lists))
+        self.dialogs.button(label, Some(icon), move || dialog(tenant, name.clone(), lists))
     }
 }
 
@@ -109,18 +109,22 @@ fn announce(status: ListStatus) {
     toast(format!("{} holds {}.", status.name, format::entries(status.contents.map_or(0, |file| file.entries))));
 }
 
-fn import_dialog(name: &str, path: String, lists: Paged<ListStatus>) -> AnyView {
+fn import_dialog(tenant: Option<Tenant>, name: String, lists: Paged<ListStatus>) -> AnyView {
+    let title = format!("Import into {name}");
     let send = move |file, _| {
-        let call = Call::put_file(format!("{path}/import"), file);
+        let call = match tenant {
+            Some(tenant) => Call::file(PutListImport::url(tenant, &name), file),
+            None => Call::file(ImportSharedList::url(&name), file),
+        };
         async move {
-            announce(call.json().await?);
+            announce(call.await?);
             lists.reload();
             Ok(())
         }
     };
     view! {
         <UploadDialog
-            title=format!("Import into {name}")
+            title
             hint="As Tor, FireHOL, Spamhaus, AWS, Google or Cloudflare publish it, or a CSV of addresses or ranges. It replaces the last file, and takes effect at once."
             most_bytes=MAX_LIST_BYTES
             advice="Split it over several lists."
@@ -130,12 +134,16 @@ fn import_dialog(name: &str, path: String, lists: Paged<ListStatus>) -> AnyView 
     .into_any()
 }
 
-fn refresh_dialog(name: &str, path: String, lists: Paged<ListStatus>) -> AnyView {
+fn refresh_dialog(tenant: Option<Tenant>, name: String, lists: Paged<ListStatus>) -> AnyView {
+    let title = format!("Refresh {name}");
     let form = Form::new(json!({}), move |fields| {
-        let force = (fields["force"] == true).then_some("true");
-        let call = Call::post(browser::with_query(&format!("{path}/refresh"), &[("force", force)]), &json!({}));
+        let query = RefreshQuery { force: fields["force"].as_bool() };
+        let call = match tenant {
+            Some(tenant) => Call::new(RefreshList::url(tenant, &name).query(&query)),
+            None => Call::new(RefreshSharedList::url(&name).query(&query)),
+        };
         async move {
-            let status: ListStatus = call.json().await?;
+            let status = call.await?;
             lists.reload();
             match status.error {
                 Some(error) => Err(crate::client::refusal(error)),
@@ -147,7 +155,7 @@ fn refresh_dialog(name: &str, path: String, lists: Paged<ListStatus>) -> AnyView
         }
     });
     view! {
-        <FormDialog form title=format!("Refresh {name}") action="Download now">
+        <FormDialog form title action="Download now">
             <p>"Its source is asked again, and what it sends takes effect at once."</p>
             <CheckField
                 at="/force"

@@ -5,12 +5,12 @@ mod shared;
 
 use std::time::Duration;
 
-use api::{ListStatus, Role};
+use api::{ListStatus, Role, endpoints::*};
 use leptos::prelude::*;
 use policy::List;
 
 use crate::{
-    client::{Paged, Remote},
+    client::{Call, Paged, Remote},
     editor::{action_badge, live_policy},
     format,
     shell::Tenant,
@@ -24,7 +24,7 @@ const REFRESH: Duration = Duration::from_secs(3);
 #[component]
 pub fn ListsPage() -> impl IntoView {
     let (tenant, dialogs) = (Tenant::current(), Dialogs::new());
-    let lists = Paged::get(tenant.api("/list-status")).every(REFRESH);
+    let lists = Paged::get(ListStatuses::url(tenant)).every(REFRESH);
     let live = Remote::new(move || {
         tenant.version();
         live_policy(tenant)
@@ -32,7 +32,7 @@ pub fn ListsPage() -> impl IntoView {
     let row = move |status: ListStatus| {
         let live = live.data.read();
         let list = live.as_ref().and_then(|live| live.policy.lists.iter().find(|list| list.name == status.name));
-        let feed = Feed { path: tenant.api(&format!("/lists/{}", status.name)), status, lists, dialogs };
+        let feed = Feed { status, tenant: Some(tenant), lists, dialogs };
         row(tenant, feed, list)
     };
     let none = || {
@@ -66,7 +66,7 @@ fn row(tenant: Tenant, feed: Feed, list: Option<&List>) -> AnyView {
                 action="Remove"
                 name=format!("the file from {name}")
                 text="The list keeps only the entries that the policy itself names."
-                path=format!("{}/import", feed.path)
+                call=Call::new(DeleteListImport::url(tenant, name))
                 on_deleted=move || lists.reload()
             />
         }

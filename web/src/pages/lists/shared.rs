@@ -1,6 +1,6 @@
 //! The lists that operators keep for every tenant.
 
-use api::ListStatus;
+use api::{ListStatus, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -13,7 +13,7 @@ use crate::{
 
 #[component]
 pub fn SharedListsPage() -> impl IntoView {
-    let (lists, dialogs) = (Paged::get("/shared-lists".into()).every(REFRESH), Dialogs::new());
+    let (lists, dialogs) = (Paged::get(ListSharedLists::url()).every(REFRESH), Dialogs::new());
     let operator = Session::details().operator;
     let actions = move || {
         operator.then(|| {
@@ -41,18 +41,18 @@ pub fn SharedListsPage() -> impl IntoView {
 }
 
 fn row(lists: Paged<ListStatus>, dialogs: Dialogs, operator: bool, status: ListStatus) -> AnyView {
-    let path = format!("/shared-lists/{}", status.name);
     let more = operator.then(|| {
         let (name, existing) = (status.name.clone(), status.clone());
         let edit = dialogs.button(format!("Edit {name}"), Some(Icon::DRAFT), move || dialog(lists, Some(&existing)));
+        let call = Call::new(DeleteSharedList::url(&name));
         let text = "Its entries go with it. This is refused while a tenant's policy uses it.";
         view! {
-            <DeleteButton action="Delete" name text path=path.clone() on_deleted=move || lists.reload() />
+            <DeleteButton action="Delete" name text call on_deleted=move || lists.reload() />
             {edit}
         }
         .into_any()
     });
-    Feed { status, path, lists, dialogs }.view(operator, None, None, more)
+    Feed { status, tenant: None, lists, dialogs }.view(operator, None, None, more)
 }
 
 fn dialog(lists: Paged<ListStatus>, existing: Option<&ListStatus>) -> AnyView {
@@ -61,7 +61,7 @@ fn dialog(lists: Paged<ListStatus>, existing: Option<&ListStatus>) -> AnyView {
     let initial = existing
         .map_or(json!({}), |list| json!({ "name": list.name, "description": list.description, "source": list.source }));
     let form = Form::named(initial, lists.names(|list| &list.name), move |name, body| async move {
-        Call::put(format!("/shared-lists/{name}"), &body).send().await.map(|_| lists.reload())
+        Call::form(PutSharedList::url(name), &body).await.map(|_| lists.reload())
     });
     view! {
         <FormDialog form title action="Save">

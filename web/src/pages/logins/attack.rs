@@ -1,6 +1,6 @@
 //! The switch that challenges every unfamiliar address.
 
-use api::{ChallengeCause, Challenging, Role};
+use api::{ChallengeCause, Challenging, Role, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -62,7 +62,7 @@ fn in_words(login: Login, reason: Challenging) -> AnyView {
 
 fn start_dialog(login: Login) -> AnyView {
     let form = Form::new(json!({}), move |body| async move {
-        Call::put(login.api("/challenge"), &body).send().await.map(|_| login.all.reload())
+        Call::form(StartChallenging::url(login.tenant, login.name()), &body).await.map(|_| login.all.reload())
     });
     view! {
         <FormDialog form title="Challenge unfamiliar addresses" action="Start challenging">
@@ -76,7 +76,9 @@ fn start_dialog(login: Login) -> AnyView {
 }
 
 fn stop_dialog(login: Login) -> AnyView {
-    let stop = move || async move { Call::delete(login.api("/challenge")).send().await.map(|_| login.all.reload()) };
+    let stop = move || async move {
+        Call::new(StopChallenging::url(login.tenant, login.name())).await.map(|_| login.all.reload())
+    };
     let text = "Lockouts stay in force, as do the challenges that follow a caller's own failures.";
     view! { <Confirm title="Stop challenging?" text action="Stop" look=Look::Primary on_confirm=stop /> }.into_any()
 }

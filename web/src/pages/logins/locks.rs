@@ -1,8 +1,7 @@
 //! The accounts that are locked, and lifting their locks.
 
-use api::AccountLock;
+use api::{AccountLock, LockQuery, Unlock, endpoints::*};
 use leptos::prelude::*;
-use serde_json::json;
 
 use super::{Login, REFRESH};
 use crate::{
@@ -14,10 +13,10 @@ use crate::{
 
 pub fn card(login: Login) -> AnyView {
     let (typed, dialogs) = (RwSignal::new(String::new()), Dialogs::new());
-    let wanted = browser::settled(typed);
-    let path = move || browser::with_query(&login.api("/locks"), &[("account", Some(wanted.read().trim()))]);
-    let locks = Paged::following(path).every(REFRESH);
-    let none = move || match wanted.read().trim().is_empty() {
+    let wanted = browser::search_term(typed);
+    let url = move || ListLocks::url(login.tenant, login.name()).query(&LockQuery { account: wanted.get() });
+    let locks = Paged::following(url).every(REFRESH);
+    let none = move || match wanted.read().is_none() {
         true => nothing_line("No account is locked."),
         false => nothing_line("No account of that name is locked. Give the whole name."),
     };
@@ -46,11 +45,11 @@ fn row(login: Login, locks: Paged<AccountLock>, dialogs: Dialogs, lock: AccountL
     };
     let account = lock.account.clone();
     let dialog = move || {
-        let (title, body) = (format!("Unlock {account}?"), json!({ "account": account }));
+        let (title, body) = (format!("Unlock {account}?"), Unlock { account: account.clone() });
         let unlock = move || {
-            let call = Call::post(login.api("/unlock"), &body);
+            let call = Call::json(UnlockAccount::url(login.tenant, login.name()), &body);
             async move {
-                call.send().await?;
+                call.await?;
                 toast("The account is unlocked.");
                 locks.reload();
                 login.all.reload();

@@ -5,7 +5,7 @@ mod locks;
 
 use std::time::Duration;
 
-use api::{LoginCounts, LoginSeries, LoginStatus, Role};
+use api::{LoginCounts, LoginSeries, LoginSeriesQuery, LoginStatus, Role, StatsQuery, endpoints::*};
 use leptos::prelude::*;
 
 use super::traffic::{Selection, TimeAxis};
@@ -29,8 +29,8 @@ struct Login {
 }
 
 impl Login {
-    fn api(self, path: &str) -> String {
-        self.tenant.api(&format!("/logins/{}{path}", self.name.read_value()))
+    fn name(self) -> String {
+        self.name.get_value()
     }
 
     fn status(self) -> Option<LoginStatus> {
@@ -42,7 +42,7 @@ impl Login {
 #[component]
 pub fn LoginsPage() -> impl IntoView {
     let (tenant, selection) = (Tenant::current(), Selection::from_url().by_default("1h"));
-    let all = Remote::<api::Page<LoginStatus>>::get(move || tenant.api("/logins")).every(REFRESH);
+    let all = Remote::get(move || ListLogins::url(tenant)).every(REFRESH);
     let names = Memo::new(move |_| -> Vec<String> {
         all.data.read().iter().flat_map(|all| &all.items).map(|status| status.name.clone()).collect()
     });
@@ -99,7 +99,11 @@ fn none_guarded(tenant: Tenant) -> AnyView {
 }
 
 fn report(login: Login, selection: Selection) -> AnyView {
-    let series = selection.follow::<LoginSeries>(move || login.api("/series"));
+    let series = Remote::get(move || {
+        let StatsQuery { from, to, .. } = selection.query();
+        GetLoginSeries::url(login.tenant, login.name()).query(&LoginSeriesQuery { from, to })
+    })
+    .every(REFRESH);
     let figures = series.once_loaded(move || {
         let data = Memo::new(move |_| series.data.read().as_ref().map(plot).unwrap_or_default());
         let locked = move || login.status()?.locked_accounts;

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use api::{Health, HealthFinding, ProcessHealth, RedisHealth, StoreIncident, Topology, Urgency};
+use api::{Health, HealthFinding, ProcessHealth, RedisHealth, StoreIncident, Topology, Urgency, endpoints::*};
 use leptos::prelude::*;
 
 use crate::{client::Remote, format, ui::*};
@@ -11,7 +11,7 @@ const REFRESH: Duration = Duration::from_secs(5);
 
 #[component]
 pub fn HealthPage() -> impl IntoView {
-    let report = Remote::get(|| "/health".into()).every(REFRESH).view(report);
+    let report = Remote::get(GetHealth::url).every(REFRESH).view(report);
     view! {
         <Page
             title="Health"

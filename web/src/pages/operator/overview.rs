@@ -1,6 +1,6 @@
 //! Every tenant's traffic, for operators.
 
-use api::TenantTraffic;
+use api::{TenantTraffic, endpoints::*};
 use leptos::prelude::*;
 
 use crate::{client::Paged, format, pages::traffic::Selection, ui::*};
@@ -24,7 +24,7 @@ pub fn AllTrafficPage() -> impl IntoView {
         }
         .into_any()
     };
-    let table = Paged::following(move || selection.narrowed("/overview".into())).table(
+    let table = Paged::following(move || GetOverview::url().query(&selection.query())).table(
         "Traffic by tenant",
         &["Tenant", "#Requests", "#Refused", "#Unavailable", "Share refused", "False positives"],
         row,

@@ -1,6 +1,6 @@
 //! The list of tenants, and making a new one.
 
-use api::Page as Collection;
+use api::endpoints::*;
 use leptos::prelude::*;
 use policy::templates;
 use serde_json::json;
@@ -16,7 +16,7 @@ use crate::{
 /// Leads to the tenant that was open last, or to the only one, or else to the list.
 #[component]
 pub fn HomePage() -> impl IntoView {
-    Remote::<Collection<api::Tenant>>::get(|| "/tenants".into()).view(|tenants| {
+    Remote::get(ListTenants::url).view(|tenants| {
         let last = browser::recall("tenant");
         let obvious =
             tenants.items.iter().find(|tenant| tenants.items.len() == 1 || last.as_ref() == Some(&tenant.slug));
@@ -52,7 +52,7 @@ pub fn TenantsPage() -> impl IntoView {
         };
         empty(Icon::BUILDING, title, text)
     };
-    let table = Paged::search("/tenants".into(), search).table(
+    let table = Paged::search(ListTenants::url(), search).table(
         "Tenants",
         &["Tenant", "Slug", "Your role", "#Version", "Created"],
         row,
@@ -98,7 +98,7 @@ fn TenantDialog() -> impl IntoView {
         if body["slug"].is_null() {
             body["slug"] = slug_from(body["name"].as_str().unwrap_or_default()).into();
         }
-        let tenant: api::Tenant = Call::post("/tenants", &body).json().await?;
+        let tenant = Call::form(CreateTenant::url(), &body).await?;
         go.run(format!("/t/{}/connect", tenant.slug));
         Ok(())
     });

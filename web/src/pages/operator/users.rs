@@ -1,6 +1,6 @@
 //! Everyone who can sign in.
 
-use api::User;
+use api::{User, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -15,7 +15,7 @@ const OPERATOR_HINT: &str = "Manages tenants and users, and is an admin of every
 #[component]
 pub fn UsersPage() -> impl IntoView {
     let search = RwSignal::new(String::new());
-    let users = Paged::search("/users".into(), search);
+    let users = Paged::search(ListUsers::url(), search);
     let revealed = RwSignal::new(None);
     let actions = move || {
         view! {
@@ -49,12 +49,12 @@ fn row(users: Paged<User>, revealed: RwSignal<Option<Revealed>>, user: User) -> 
     let email = StoredValue::new(user.email);
     let about = move |action: &str| format!("{action} {}", email.read_value());
     let reset = move || async move {
-        revealed.set(revealed_link(Call::post(format!("/users/{id}/password-reset"), &json!({})).json().await?));
+        revealed.set(revealed_link(Call::new(ResetUserPassword::url(id)).await?));
         Ok(())
     };
     let edit = move || {
         let form = Form::new(json!({ "operator": operator, "disabled": disabled }), move |body| async move {
-            Call::patch(format!("/users/{id}"), &body).send().await.map(|_| users.reload())
+            Call::form(UpdateUser::url(id), &body).await.map(|_| users.reload())
         });
         view! {
             <FormDialog form title=about("Edit") action="Save">
@@ -76,7 +76,7 @@ fn row(users: Paged<User>, revealed: RwSignal<Option<Revealed>>, user: User) -> 
                     action="Delete"
                     name=email.get_value()
                     text="They lose access to every tenant. What they did stays in the audit log."
-                    path=format!("/users/{id}")
+                    call=Call::new(DeleteUser::url(id))
                     on_deleted=move || users.reload()
                 />
                 <DialogButton label=about("Reset the password of") look=Look::IconOnly icon=Icon::KEY>
@@ -100,7 +100,7 @@ fn row(users: Paged<User>, revealed: RwSignal<Option<Revealed>>, user: User) -> 
 #[component]
 fn NewUserDialog(users: Paged<User>, revealed: RwSignal<Option<Revealed>>) -> impl IntoView {
     let form = Form::new(json!({}), move |body| async move {
-        revealed.set(revealed_link(Call::post("/users", &body).json().await?));
+        revealed.set(revealed_link(Call::form(CreateUser::url(), &body).await?));
         users.reload();
         Ok(())
     });

@@ -1,6 +1,6 @@
 //! The period's totals, by rule, layer, endpoint or tier.
 
-use api::{Breakdown, Group};
+use api::{Group, endpoints::*};
 use leptos::prelude::*;
 
 use super::selection::{Grouping, Selection};
@@ -8,7 +8,7 @@ use crate::{format, shell::Tenant, ui::*};
 
 #[component]
 pub fn BreakdownCard(tenant: Tenant, selection: Selection) -> impl IntoView {
-    let breakdown = selection.follow::<Breakdown>(move || selection.grouped(tenant.api("/stats/breakdown")));
+    let breakdown = selection.follow(move || GetBreakdown::url(tenant).query(&selection.group_query()));
     let table = breakdown.view(move |breakdown| {
         let grouping = Grouping::of(breakdown.by);
         if breakdown.groups.is_empty() {
@@ -28,7 +28,7 @@ pub fn BreakdownCard(tenant: Tenant, selection: Selection) -> impl IntoView {
     let about =
         "An allowed request counts under every rule that applied to it; a refused one, under the rule that refused it.";
     view! {
-        <Card title="Totals" about actions=move || selection.export(tenant, "breakdown") flush=true>
+        <Card title="Totals" about actions=move || selection.export(tenant, api::Table::Breakdown) flush=true>
             {table}
         </Card>
     }

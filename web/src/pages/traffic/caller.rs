@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use api::{RecordedRequest, Role, Timeline};
+use api::{RecordedRequest, Role, SubjectQuery, Timeline, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -42,10 +42,10 @@ pub fn TimelinePage() -> impl IntoView {
 
 fn page(tenant: Tenant, subject: String) -> AnyView {
     let (selection, title, subject) = (Selection::from_url(), subject.clone(), StoredValue::new(subject));
-    let path = move || browser::with_query(&tenant.api("/stats/timeline"), &[("subject", Some(&subject.get_value()))]);
-    let timeline = Remote::<Timeline>::get(move || selection.narrowed(path())).every(REFRESH);
+    let whose = SubjectQuery { subject: subject.get_value() };
+    let timeline = Remote::get(move || GetTimeline::url(tenant).query(&whose).query(&selection.query())).every(REFRESH);
     let erase = move || async move {
-        Call::post(tenant.api("/callers/erase"), &json!({ "subject": subject.get_value() })).send().await?;
+        Call::form(EraseCaller::url(tenant), &json!({ "subject": subject.get_value() })).await?;
         toast("The caller's data has been erased.");
         timeline.reload();
         Ok(())

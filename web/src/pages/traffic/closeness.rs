@@ -1,6 +1,6 @@
 //! How close callers come to each limit.
 
-use api::{Closeness, RuleCloseness};
+use api::{Closeness, RuleCloseness, endpoints::*};
 use leptos::prelude::*;
 
 use super::{Selection, TrafficFrame};
@@ -19,7 +19,7 @@ const OVER: usize = 10;
 #[component]
 pub fn ClosenessPage() -> impl IntoView {
     let (tenant, selection) = (Tenant::current(), Selection::from_url());
-    let content = Remote::get(move || selection.narrowed(tenant.api("/stats/closeness"))).view(charts);
+    let content = Remote::get(move || GetCloseness::url(tenant).query(&selection.query())).view(charts);
     view! {
         <TrafficFrame tenant selection>
             {content}

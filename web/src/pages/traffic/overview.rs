@@ -1,6 +1,6 @@
 //! Allowed and refused requests over time.
 
-use api::{Series, Summary};
+use api::{Series, Summary, endpoints::*};
 use leptos::prelude::*;
 
 use super::{
@@ -19,8 +19,8 @@ use crate::{
 #[component]
 pub fn TrafficPage() -> impl IntoView {
     let (tenant, selection, go) = (Tenant::current(), Selection::from_url(), browser::navigator());
-    let summary = selection.follow::<Summary>(move || tenant.api("/stats/summary"));
-    let series = selection.follow::<Series>(move || selection.grouped(tenant.api("/stats/series")));
+    let summary = selection.follow(move || GetSummary::url(tenant));
+    let series = selection.follow(move || GetSeries::url(tenant).query(&selection.group_query()));
     let on_select = Callback::new(move |index| {
         if let Some(span) = series.data.read_untracked().as_ref().map(|series| TimeAxis::of(series).span_of(index)) {
             go.run(untrack(|| selection.link_within(tenant.link("/traffic/refused"), span)));
@@ -39,7 +39,7 @@ pub fn TrafficPage() -> impl IntoView {
             <Card
                 title="Requests"
                 about="Select a bar to see who was refused then."
-                actions=move || selection.export(tenant, "series")
+                actions=move || selection.export(tenant, api::Table::Series)
             >
                 {chart("Requests over time", Shape::StackedBars, plots::volume)}
             </Card>

@@ -1,6 +1,6 @@
 //! The callers who were refused most.
 
-use api::{RefusedCaller, RefusedCallers};
+use api::{RefusedCaller, RefusedCallers, endpoints::*};
 use leptos::prelude::*;
 
 use super::{Selection, TrafficFrame, timeline_link};
@@ -9,7 +9,7 @@ use crate::{format, shell::Tenant, ui::*};
 #[component]
 pub fn RefusedPage() -> impl IntoView {
     let (tenant, selection) = (Tenant::current(), Selection::from_url());
-    let table = selection.follow(move || tenant.api("/stats/callers")).view(
+    let table = selection.follow(move || GetRefusedCallers::url(tenant)).view(
         move |RefusedCallers { callers, refused, .. }| {
             if callers.is_empty() {
                 return empty(Icon::CHECK, "Nobody was refused", "Try a longer period, or lift a filter.");
@@ -24,10 +24,11 @@ pub fn RefusedPage() -> impl IntoView {
             .into_any()
         },
     );
+    let export = move || selection.export(tenant, api::Table::Callers);
     let about = "Only the heaviest callers of each minute, hour and day are kept, so a count may be too low, but never too high.";
     view! {
         <TrafficFrame tenant selection>
-            <Card title="Refused most" about actions=move || selection.export(tenant, "callers") flush=true>
+            <Card title="Refused most" about actions=export flush=true>
                 {table}
             </Card>
         </TrafficFrame>

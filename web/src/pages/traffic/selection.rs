@@ -2,18 +2,13 @@
 
 use std::time::Duration;
 
-use api::Dimension;
+use api::{Dimension, Endpoint, ExportQuery, GroupQuery, StatsQuery, TakesQuery, Url, endpoints::*};
 use chrono::{DateTime, TimeDelta, Utc};
 use leptos::prelude::*;
 use serde::de::DeserializeOwned;
+use serde_json::json;
 
-use crate::{
-    browser,
-    client::{self, Remote},
-    format,
-    shell::Tenant,
-    ui::*,
-};
+use crate::{browser, client::Remote, format, shell::Tenant, ui::*};
 
 const REFRESH: Duration = Duration::from_secs(2);
 
@@ -24,7 +19,7 @@ const RANGES: [(&str, i64); 6] =
 #[derive(Clone, Copy, PartialEq)]
 pub struct Grouping {
     dimension: Dimension,
-    /// As the API and the URL spell it.
+    /// As the page's URL spells it.
     parameter: &'static str,
     pub label: &'static str,
 }
@@ -88,28 +83,26 @@ impl Selection {
             .unwrap_or(GROUPINGS[0])
     }
 
-    fn with_filters(self, path: &str, from: DateTime<Utc>, to: Option<DateTime<Utc>>) -> String {
-        let mut values = vec![("from", Some(format::rfc3339(from))), ("to", to.map(format::rfc3339))];
-        values.extend(self.filters.map(|(grouping, (value, _))| (grouping.parameter, value.get())));
-        browser::with_query(path, &values.iter().map(|(name, value)| (*name, value.as_deref())).collect::<Vec<_>>())
+    /// Asks the API for this traffic.
+    pub fn query(self) -> StatsQuery {
+        let (from, to) = match self.span() {
+            Some([from, to]) => (from, Some(to)),
+            None => (format::now() - TimeDelta::minutes(self.range().1), None),
+        };
+        let [rule, route, tier] = self.filters.map(|(_, (value, _))| value.get().filter(|value| !value.is_empty()));
+        StatsQuery { from: Some(from), to, rule, route, tier }
     }
 
-    /// An API path, narrowed to this traffic.
-    pub fn narrowed(self, path: String) -> String {
-        match self.span() {
-            Some(span) => self.link_within(path, span),
-            None => self.with_filters(&path, format::now() - TimeDelta::minutes(self.range().1), None),
-        }
+    /// Asks the API for the chosen groups.
+    pub fn group_query(self) -> GroupQuery {
+        GroupQuery { by: Some(self.grouping().dimension) }
     }
 
-    /// An API path that asks for the chosen groups.
-    pub fn grouped(self, path: String) -> String {
-        browser::with_query(&path, &[("by", Some(self.grouping().parameter))])
-    }
-
-    /// A path with these filters, for a fixed span of time.
+    /// A page's path with these filters, for a fixed span of time.
     pub fn link_within(self, path: String, [from, to]: Span) -> String {
-        self.with_filters(&path, from, Some(to))
+        let mut values = vec![("from", Some(format::rfc3339(from))), ("to", Some(format::rfc3339(to)))];
+        values.extend(self.filters.map(|(grouping, (value, _))| (grouping.parameter, value.get())));
+        browser::with_query(&path, &values.iter().map(|(name, value)| (*name, value.as_deref())).collect::<Vec<_>>())
     }
 
     /// A page's path that keeps this period.
@@ -119,11 +112,12 @@ impl Selection {
     }
 
     /// Statistics about this traffic, kept up to date.
-    pub fn follow<T>(self, path: impl Fn() -> String + 'static) -> Remote<T>
+    pub fn follow<E>(self, url: impl Fn() -> Url<E> + 'static) -> Remote<E::Answer>
     where
-        T: Clone + PartialEq + DeserializeOwned + Send + Sync,
+        E: Endpoint<Body = ()> + TakesQuery<StatsQuery>,
+        E::Answer: Clone + PartialEq + DeserializeOwned + Send + Sync,
     {
-        Remote::get(move || self.narrowed(path())).every(REFRESH)
+        Remote::get(move || url().query(&self.query())).every(REFRESH)
     }
 
     /// How to narrow the selection to one group, where the API can.
@@ -155,11 +149,11 @@ impl Selection {
         view! { <Segments label="Group by" options selected on_select /> }.into_any()
     }
 
-    pub fn export(self, tenant: Tenant, table: &'static str) -> AnyView {
-        let href = Signal::derive(move || {
-            client::url(&self.narrowed(self.grouped(tenant.api(&format!("/stats/export?table={table}")))))
-        });
-        view! { <DownloadButton label="CSV" href file=format!("{}-{table}.csv", tenant.slug()) /> }.into_any()
+    pub fn export(self, tenant: Tenant, table: api::Table) -> AnyView {
+        let url = ExportTraffic::url(tenant).query(&ExportQuery { table: Some(table) });
+        let href = Signal::derive(move || String::from(url.clone().query(&self.group_query()).query(&self.query())));
+        let file = format!("{}-{}.csv", tenant.slug(), json!(table).as_str().unwrap_or_default());
+        view! { <DownloadButton label="CSV" href file /> }.into_any()
     }
 
     /// The filters in force, each as a button that lifts it.

@@ -1,6 +1,6 @@
 //! The price of a request, from which reports work out the cost avoided.
 
-use api::{Price, Role};
+use api::{Role, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -12,16 +12,17 @@ use crate::{
 
 #[component]
 pub fn PriceCard(tenant: Tenant) -> impl IntoView {
-    let price = Remote::<Option<Price>>::get(move || tenant.api("/price"));
+    let price = Remote::get(move || GetPrice::url(tenant));
     let dialog = move || {
         let initial = price.data.get_untracked().flatten().map_or(json!({ "currency": "USD" }), |price| json!(price));
         let form = Form::new(initial, move |body| async move {
-            let call = match (body["per_request"].is_null(), price.data.get_untracked().flatten()) {
-                (true, None) => return Ok(()),
-                (true, Some(_)) => Call::delete(tenant.api("/price")),
-                (false, _) => Call::put(tenant.api("/price"), &body),
-            };
-            call.send().await.map(|_| price.reload())
+            if !body["per_request"].is_null() {
+                price.set(Some(Call::form(SetPrice::url(tenant), &body).await?));
+            } else if price.data.get_untracked().flatten().is_some() {
+                Call::new(DeletePrice::url(tenant)).await?;
+                price.set(None);
+            }
+            Ok(())
         });
         view! {
             <FormDialog form title="Price of a request" action="Save">

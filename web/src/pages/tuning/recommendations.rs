@@ -1,6 +1,6 @@
 //! What the limits should be, and why.
 
-use api::Recommendations;
+use api::{Recommendations, endpoints::*};
 use leptos::prelude::*;
 
 use super::advice;
@@ -9,7 +9,7 @@ use crate::{client::Remote, shell::Tenant, ui::*};
 #[component]
 pub fn RecommendationsPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let content = Remote::get(move || tenant.api("/recommendations")).view(move |recommendations: Recommendations| {
+    let content = Remote::get(move || GetRecommendations::url(tenant)).view(move |recommendations: Recommendations| {
         match recommendations.items.is_empty() && recommendations.replayed.is_none() {
             true => super::imports::empty_card_for_traffic(
                 tenant,

@@ -1,6 +1,6 @@
 //! The lists of tuning reports: one tenant's, and everyone's for operators.
 
-use api::{Report, ReportSummary, Role};
+use api::{ReportSummary, Role, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -28,7 +28,7 @@ pub fn ReportsPage() -> impl IntoView {
     };
     view! {
         <Page title="Reports" about=|| ABOUT actions>
-            {table(tenant.api("/reports"), false)}
+            {table(Paged::get(ListReports::url(tenant)), false)}
         </Page>
     }
     .into_any()
@@ -38,7 +38,7 @@ pub fn ReportsPage() -> impl IntoView {
 pub fn AllReportsPage() -> impl IntoView {
     view! {
         <Page title="All reports" about=|| ABOUT>
-            {table("/reports".into(), true)}
+            {table(Paged::get(ListAllReports::url()), true)}
         </Page>
     }
     .into_any()
@@ -48,7 +48,7 @@ pub fn period(report: &ReportSummary) -> String {
     format!("{} to {}", format::day(report.first_day), format::day(report.last_day))
 }
 
-fn table(path: String, name_tenants: bool) -> AnyView {
+fn table(reports: Paged<ReportSummary>, name_tenants: bool) -> AnyView {
     let row = move |report: ReportSummary| {
         let state = match &report.signed_off_by {
             Some(reviewer) => (Tone::Good.badge("Signed off"), format!(" by {reviewer}")).into_any(),
@@ -75,12 +75,8 @@ fn table(path: String, name_tenants: bool) -> AnyView {
             "The first is written when this quarter ends. Editors can ask for one about any period.",
         )
     };
-    let table = Paged::get(path).table(
-        "Reports",
-        &["Report", "Period", "#Proposed", "#Accepted", "#Rejected", "State"],
-        row,
-        none,
-    );
+    let table =
+        reports.table("Reports", &["Report", "Period", "#Proposed", "#Accepted", "#Rejected", "State"], row, none);
     view! { <Card flush=true>{table}</Card> }.into_any()
 }
 
@@ -88,7 +84,7 @@ fn table(path: String, name_tenants: bool) -> AnyView {
 fn ReportDialog(tenant: Tenant) -> impl IntoView {
     let go = browser::navigator();
     let form = Form::new(json!({}), move |body| async move {
-        let report: Report = Call::post(tenant.api("/reports"), &body).json().await?;
+        let report = Call::form(CreateReport::url(tenant), &body).await?;
         go.run(tenant.link(&format!("/reports/{}", report.about.id)));
         Ok(())
     });

@@ -160,7 +160,7 @@ fn errors(form: Form) -> AnyView {
     notice.into_any()
 }
 
-/// A button that deletes what is at an API path, after asking.
+/// A button that deletes something, after asking.
 #[component]
 pub fn DeleteButton(
     /// Such as "Revoke".
@@ -168,13 +168,13 @@ pub fn DeleteButton(
     #[prop(into)] name: String,
     /// What will follow from it.
     text: &'static str,
-    path: String,
+    call: Call<()>,
     #[prop(into)] on_deleted: Callback<()>,
     #[prop(default = Look::IconOnly)] look: Look,
 ) -> impl IntoView {
-    let (label, path) = (format!("{action} {name}"), StoredValue::new(path));
+    let (label, call) = (format!("{action} {name}"), StoredValue::new(call));
     let title = format!("{label}?");
-    let delete = move || async move { Call::delete(path.get_value()).send().await.map(|_| on_deleted.run(())) };
+    let delete = move || async move { call.get_value().await.map(|()| on_deleted.run(())) };
     view! {
         <DialogButton label look icon=Icon::TRASH>
             <Confirm title=title.clone() text action on_confirm=delete />

@@ -1,8 +1,8 @@
 //! An upload takes two steps. The first only reads the file, and the second shows how before anything is stored.
 
-use api::{Draft, Import, MAX_LOG_BYTES, NewDraft, Suggestion};
+use api::{Import, ImportQuery, LogQuery, MAX_LOG_BYTES, NewDraft, Suggestion, endpoints::*};
 use leptos::prelude::*;
-use serde_json::{Value, json};
+use serde_json::{Value, from_value, json};
 use web_sys::File;
 
 use super::reading;
@@ -20,11 +20,10 @@ const TOO_LARGE: &str = "Compress it with gzip, or split it.";
 
 #[derive(Clone)]
 enum Read {
-    /// The path imports the file in earnest.
+    /// The call imports the file in earnest.
     ToImport {
         tried: Import,
-        path: String,
-        file: File,
+        call: Call<Import>,
     },
     ToSuggest {
         suggestion: Suggestion,
@@ -48,9 +47,12 @@ impl Uploads {
     pub fn import_dialog(self, earlier: Option<String>) -> AnyView {
         let redo = earlier.is_some();
         let send = move |file: File, form: Value| async move {
-            let path = self.path("/imports", &file, &form, redo);
-            let tried = Call::post_file(format!("{path}&dry_run=true"), file.clone()).json().await?;
-            self.read.set(Some(Read::ToImport { tried, path, file }));
+            let overlap = from_value(form["overlap"].clone()).ok();
+            let import = |dry_run| {
+                let options = ImportQuery { overlap, redo: Some(redo), dry_run: Some(dry_run) };
+                Call::file(ImportLog::url(self.tenant).query(&log_query(&file, &form)).query(&options), file.clone())
+            };
+            self.read.set(Some(Read::ToImport { tried: import(true).await?, call: import(false) }));
             Ok(())
         };
         let overlaps = options([
@@ -76,8 +78,8 @@ impl Uploads {
 
     pub fn suggest_dialog(self) -> AnyView {
         let send = move |file: File, form: Value| async move {
-            let (path, name) = (self.path("/policy/suggest", &file, &form, false), file.name());
-            self.read.set(Some(Read::ToSuggest { suggestion: Call::post_file(path, file).json().await?, name }));
+            let (url, name) = (SuggestPolicy::url(self.tenant).query(&log_query(&file, &form)), file.name());
+            self.read.set(Some(Read::ToSuggest { suggestion: Call::file(url, file).await?, name }));
             Ok(())
         };
         view! {
@@ -95,18 +97,11 @@ impl Uploads {
         .into_any()
     }
 
-    fn path(self, call: &str, file: &File, form: &Value, redo: bool) -> String {
-        let name = file.name();
-        let chosen = ["format", "fields", "date_order", "overlap"].map(|field| (field, form[field].as_str()));
-        let fixed = [("name", Some(name.as_str())), ("redo", redo.then_some("true"))];
-        browser::with_query(&self.tenant.api(call), &[&fixed[..], &chosen].concat())
-    }
-
     pub fn second_step(self) -> AnyView {
         let dialog = move |read: Read| {
             let read = StoredValue::new_local(read);
             let content = move || match read.get_value() {
-                Read::ToImport { tried, path, file } => self.confirm_import(tried, path, file),
+                Read::ToImport { tried, call } => self.confirm_import(tried, call),
                 Read::ToSuggest { suggestion, name } => self.confirm_draft(suggestion, name),
             };
             view! { <Modal on_close=move || self.read.set(None)>{content()}</Modal> }
@@ -114,11 +109,10 @@ impl Uploads {
         (move || self.read.get().map(dialog)).into_any()
     }
 
-    fn confirm_import(self, tried: Import, path: String, file: File) -> AnyView {
-        let upload = StoredValue::new_local((path, file));
+    fn confirm_import(self, tried: Import, call: Call<Import>) -> AnyView {
+        let call = StoredValue::new_local(call);
         let form = Form::new(Value::Null, move |_| async move {
-            let (path, file) = upload.get_value();
-            let import: Import = Call::post_file(path, file).json().await?;
+            let import = call.get_value().await?;
             toast(format!("Added {}.", format::counted(import.added(), "request")));
             self.imports.reload();
             Ok(())
@@ -148,7 +142,7 @@ impl Uploads {
         let title = Some(format!("Suggested from {name}").chars().take(100).collect());
         let new = StoredValue::new(NewDraft { title, policy: Some(json!(policy)), base_version: Some(base_version) });
         let form = Form::new(Value::Null, move |_| async move {
-            let draft: Draft = Call::post(tenant.api("/drafts"), &new.get_value()).json().await?;
+            let draft = Call::json(CreateDraft::url(tenant), &new.get_value()).await?;
             go.run(tenant.link(&format!("/drafts/{}", draft.summary.id)));
             Ok(())
         });
@@ -169,6 +163,12 @@ impl Uploads {
         }
         .into_any()
     }
+}
+
+/// How to read the file, as its [`reading_fields`] say.
+fn log_query(file: &File, form: &Value) -> LogQuery {
+    let [format, fields] = ["format", "fields"].map(|field| form[field].as_str().map(Into::into));
+    LogQuery { name: Some(file.name()), format, fields, date_order: from_value(form["date_order"].clone()).ok() }
 }
 
 fn reading_fields() -> AnyView {

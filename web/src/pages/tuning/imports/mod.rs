@@ -3,11 +3,11 @@
 mod dialogs;
 mod reading;
 
-use api::{Import, Page as ListPage, Role};
+use api::{Import, PageQuery, Role, endpoints::*};
 use leptos::prelude::*;
 
 use crate::{
-    client::{Paged, Remote},
+    client::{Call, Paged, Remote},
     format,
     shell::Tenant,
     ui::*,
@@ -17,7 +17,7 @@ use dialogs::Uploads;
 #[component]
 pub fn ImportsPage() -> impl IntoView {
     let (tenant, dialogs) = (Tenant::current(), Dialogs::new());
-    let uploads = Uploads::new(tenant, Paged::get(tenant.api("/imports")));
+    let uploads = Uploads::new(tenant, Paged::get(ListImports::url(tenant)));
     let actions = move || {
         tenant.may(Role::Editor).then(|| {
             view! {
@@ -67,7 +67,7 @@ fn row(uploads: Uploads, dialogs: Dialogs, import: Import) -> AnyView {
                 text="Its requests leave the charts, replays and recommendations, and the file can be imported again. \
                 On a day over two weeks ago that it shares with another log, recommendations lose that log too until \
                 it is redone; on one that it shares with a limiter, they stay as they are."
-                path=tenant.api(&format!("/imports/{}", import.id))
+                call=Call::new(DeleteImport::url(tenant, import.id))
                 on_deleted=move || imports.reload()
             />
         }
@@ -96,7 +96,7 @@ fn row(uploads: Uploads, dialogs: Dialogs, import: Import) -> AnyView {
 
 /// Stands where there is too little traffic to show something, and says why the latest import has not helped.
 pub fn empty_card_for_traffic(tenant: Tenant, icon: Icon, title: &'static str, text: &'static str) -> AnyView {
-    let latest = Remote::<ListPage<Import>>::get(move || tenant.api("/imports?limit=1"));
+    let latest = Remote::get(move || ListImports::url(tenant).query(&PageQuery { cursor: None, limit: Some(1) }));
     let latest = move || latest.data.get().and_then(|page| page.items.into_iter().next());
     let reasons = move || {
         let import = latest().filter(|import| !import.lacks.is_empty())?;

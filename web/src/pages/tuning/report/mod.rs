@@ -3,7 +3,7 @@
 mod findings;
 mod review;
 
-use api::{Report, Role};
+use api::{Report, Role, endpoints::*};
 use leptos::prelude::*;
 
 use super::{
@@ -12,7 +12,7 @@ use super::{
 };
 use crate::{
     browser,
-    client::{self, Remote},
+    client::{Call, Remote},
     format,
     shell::Tenant,
     ui::*,
@@ -21,20 +21,19 @@ use review::Reviewing;
 
 #[component]
 pub fn ReportPage() -> impl IntoView {
-    let (tenant, id) = (Tenant::current(), browser::path_part("id"));
-    let page = move |id: String| {
-        let path = StoredValue::new(tenant.api(&format!("/reports/{}", browser::escaped(&id))));
-        let report = Remote::<Report>::get(move || path.get_value());
+    let (tenant, id) = (Tenant::current(), browser::path_number("id"));
+    let page = move |id: i64| {
+        let report = Remote::get(move || GetReport::url(tenant, id));
         // The findings are frozen, so they are drawn once. Only the reviews follow the report.
         report.once_loaded(move || {
-            report.data.get().map(|loaded| document(Reviewing { tenant, path, report }, loaded)).into_any()
+            report.data.get().map(|loaded| document(Reviewing { tenant, id, report }, loaded)).into_any()
         })
     };
-    view! { <For each=move || id.get() key=String::clone children=page /> }.into_any()
+    view! { <For each=move || [id.get()] key=|id| *id children=page /> }.into_any()
 }
 
 fn document(reviewing: Reviewing, Report { about: summary, findings, .. }: Report) -> AnyView {
-    let Reviewing { tenant, path, .. } = reviewing;
+    let Reviewing { tenant, id, .. } = reviewing;
     let name = tenant.remote.data.get().map(|details| details.name).unwrap_or_default();
     let about = format!(
         "{name}, {}. Written by {} on {}.",
@@ -45,8 +44,8 @@ fn document(reviewing: Reviewing, Report { about: summary, findings, .. }: Repor
     let (go, on_demand) = (browser::navigator(), summary.quarter.is_none());
     let file = format!("tuning-{}-{}-{}", summary.tenant, summary.first_day, summary.last_day);
     let actions = move || {
-        let export = |label: &'static str, suffix, extension| {
-            view! { <DownloadButton label href=client::url(&(path.get_value() + suffix)) file=format!("{file}.{extension}") /> }
+        let download = |label: &'static str, href: String, extension| {
+            view! { <DownloadButton label href file=format!("{file}.{extension}") /> }
         };
         view! {
             <Show when=move || on_demand && tenant.may(Role::Editor) && !reviewing.is_signed_off()>
@@ -54,12 +53,12 @@ fn document(reviewing: Reviewing, Report { about: summary, findings, .. }: Repor
                     action="Delete"
                     name="report"
                     text="Its reviews go with it."
-                    path=path.get_value()
+                    call=Call::new(DeleteReport::url(tenant, id))
                     on_deleted=move || go.run(tenant.link("/reports"))
                 />
             </Show>
-            {export("CSV", "/csv", "csv")}
-            {export("JSON", "", "json")}
+            {download("CSV", ExportReport::url(tenant, id).into(), "csv")}
+            {download("JSON", GetReport::url(tenant, id).into(), "json")}
             <Button label="Print or save as PDF" on_click=|| drop(window().print()) />
         }
     };

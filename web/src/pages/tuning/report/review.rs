@@ -1,6 +1,6 @@
 //! What reviewers do with a report: rule on each recommendation, make a draft, and sign off.
 
-use api::{Draft, Recommendation, Report, ReportSummary, Role, Ruling};
+use api::{Recommendation, Report, ReportSummary, Role, Ruling, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -16,8 +16,8 @@ use crate::{
 #[derive(Clone, Copy)]
 pub struct Reviewing {
     pub tenant: Tenant,
-    /// The report's, in the API.
-    pub path: StoredValue<String>,
+    /// The report's.
+    pub id: i64,
     pub report: Remote<Report>,
 }
 
@@ -54,10 +54,8 @@ impl Reviewing {
             let dialog = move || {
                 let comment = untrack(review).and_then(|review| review.comment);
                 let form = Form::new(json!({ "ruling": ruling, "comment": comment }), move |body| async move {
-                    Call::put(format!("{}/reviews/{number}", self.path.get_value()), &body)
-                        .json()
-                        .await
-                        .map(|report| self.report.set(report))
+                    let url = ReviewRecommendation::url(self.tenant, self.id, number);
+                    Call::form(url, &body).await.map(|report| self.report.set(report))
                 });
                 view! {
                     <FormDialog form title=format!("{label} the change to {}", about.get_value()) action=label>
@@ -77,17 +75,17 @@ impl Reviewing {
     }
 
     pub fn conclusion(self) -> AnyView {
-        let Self { tenant, path, report } = self;
+        let Self { tenant, id, report } = self;
         let go = browser::navigator();
         let draft_page = move |id: i64| tenant.link(&format!("/drafts/{id}"));
-        let make_draft = Form::new(json!({}), move |body| async move {
-            let draft: Draft = Call::post(path.get_value() + "/draft", &body).json().await?;
+        let make_draft = Form::new(json!({}), move |_| async move {
+            let draft = Call::new(DraftFromReport::url(tenant, id)).await?;
             go.run(draft_page(draft.summary.id));
             Ok(())
         });
         let sign_off = move || {
             let form = Form::new(json!({}), move |body| async move {
-                Call::post(path.get_value() + "/sign-off", &body).json().await.map(|signed| report.set(signed))
+                Call::form(SignOffReport::url(tenant, id), &body).await.map(|signed| report.set(signed))
             });
             view! {
                 <FormDialog form title="Sign off this report" action="Sign off">
@@ -99,6 +97,10 @@ impl Reviewing {
                     />
                 </FormDialog>
             }
+        };
+        let open_draft = move || {
+            let href = draft_page(self.summary()?.draft?);
+            Some(view! { <LinkButton label="Open the draft" href /> })
         };
         let count = move |count: fn(&ReportSummary) -> i64| self.summary().as_ref().map_or(0, count);
         let unreviewed = Signal::derive(move || {
@@ -116,9 +118,7 @@ impl Reviewing {
                     <Show when=needs_a_draft>
                         <InlineForm form=make_draft action="Make a draft of the accepted" />
                     </Show>
-                    {move || {
-                        self.summary()?.draft.map(|id| view! { <LinkButton label="Open the draft" href=draft_page(id) /> })
-                    }}
+                    {open_draft}
                     <Show when=move || self.is_open()>
                         <DialogButton label="Sign off" disabled=unreviewed>
                             {sign_off()}
