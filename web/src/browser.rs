@@ -23,11 +23,11 @@ pub fn search_term(text: RwSignal<String>) -> Memo<Option<String>> {
 }
 
 /// A preference kept in this browser, if it allows that.
-pub fn recall(name: &str) -> Option<String> {
+pub fn load_preference(name: &str) -> Option<String> {
     window().local_storage().ok()??.get_item(name).ok()?
 }
 
-pub fn remember(name: &str, value: &str) {
+pub fn save_preference(name: &str, value: &str) {
     if let Ok(Some(storage)) = window().local_storage() {
         drop(storage.set_item(name, value));
     }
@@ -39,28 +39,28 @@ pub fn confirm(question: &str) -> bool {
 }
 
 /// A part of the URL's path, by its name in the route.
-pub fn path_part(name: &'static str) -> Memo<Option<String>> {
+pub fn path_parameter(name: &'static str) -> Memo<Option<String>> {
     let parts = hooks::use_params_map();
     Memo::new(move |_| parts.read().get(name))
 }
 
 /// The same, as a number. Anything else becomes one that nothing has, so that the API answers 404.
 pub fn path_number(name: &'static str) -> Memo<i64> {
-    let part = path_part(name);
+    let part = path_parameter(name);
     // Leaving the page takes the part away, which is no new number.
     Memo::new(move |last| part.get().map_or(last.copied(), |digits| digits.parse().ok()).unwrap_or(-1))
 }
 
 /// Escapes text for a URL's path or query.
-pub fn escaped(text: &str) -> String {
+pub fn percent_encoded(text: &str) -> String {
     js_sys::encode_uri_component(text).into()
 }
 
 /// A page's path with those of the parameters that have a value.
 pub fn with_query(path: &str, parameters: &[(&str, Option<&str>)]) -> String {
-    let given = parameters
-        .iter()
-        .filter_map(|(name, value)| Some(format!("{name}={}", escaped(value.filter(|value| !value.is_empty())?))));
+    let given = parameters.iter().filter_map(|(name, value)| {
+        Some(format!("{name}={}", percent_encoded(value.filter(|value| !value.is_empty())?)))
+    });
     let query = given.collect::<Vec<_>>().join("&");
     if query.is_empty() { path.into() } else { format!("{path}{}{query}", if path.contains('?') { '&' } else { '?' }) }
 }

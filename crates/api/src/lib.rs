@@ -87,7 +87,8 @@ pub use users::*;
 
 /// Any value will do: other sites' pages cannot make a browser send it.
 pub const CSRF_HEADER: &str = "x-requested-with";
-/// On the answer to a change that is saved, but not known to be in force at every limiter. Its value says why, in words.
+/// On the answer to a change that is saved, but not known to be in force at every limiter.
+/// Its value says why, in words.
 pub const PENDING_HEADER: &str = "tidegate-pending";
 
 types! {

@@ -25,8 +25,8 @@ impl<'de> IntoDeserializer<'de, Error> for Reader<'de> {
     }
 }
 
-fn not(expected: &str) -> Error {
-    serde::de::Error::custom(format_args!("expected {expected}"))
+fn expected(kind: &str) -> Error {
+    serde::de::Error::custom(format_args!("expected {kind}"))
 }
 
 /// For the kinds of value that hold no struct.
@@ -77,11 +77,11 @@ impl<'de> Deserializer<'de> for Reader<'de> {
 
 impl<'de> Reader<'de> {
     fn fields(self) -> Result<impl Iterator<Item = (&'de str, Self)>, Error> {
-        let fields = self.0.as_object().ok_or_else(|| not("an object"))?;
+        let fields = self.0.as_object().ok_or_else(|| expected("an object"))?;
         Ok(fields.iter().map(|(name, value)| (name.as_str(), Self(value))))
     }
 
     fn items(self) -> Result<impl Iterator<Item = Self>, Error> {
-        Ok(self.0.as_array().ok_or_else(|| not("an array"))?.iter().map(Self))
+        Ok(self.0.as_array().ok_or_else(|| expected("an array"))?.iter().map(Self))
     }
 }

@@ -49,6 +49,6 @@ fn local_failure(status: u16, title: &str, detail: String) -> Failure {
 }
 
 /// For a call that was answered, but whose answer says that what it tried has failed.
-pub fn refusal(detail: String) -> Failure {
+pub fn reported_failure(detail: String) -> Failure {
     local_failure(0, "Failed", detail)
 }

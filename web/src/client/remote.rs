@@ -82,13 +82,13 @@ impl<T: Clone + PartialEq + Send + Sync> Remote<T> {
 
     /// Draws the data afresh whenever it changes.
     pub fn view(self, draw: impl Fn(T) -> AnyView + Send + Sync + 'static) -> AnyView {
-        self.progress.around(Box::new(move || self.data.get().map(&draw)))
+        self.progress.with_state(Box::new(move || self.data.get().map(&draw)))
     }
 
     /// Draws once, when the data has arrived, and leaves it to the view to follow it from there.
     pub fn once_loaded(self, draw: impl Fn() -> AnyView + Send + Sync + 'static) -> AnyView {
         let loaded = self.progress.loaded;
-        self.progress.around(Box::new(move || loaded.get().then(|| untrack(&draw))))
+        self.progress.with_state(Box::new(move || loaded.get().then(|| untrack(&draw))))
     }
 }
 
@@ -142,7 +142,7 @@ impl Progress {
         });
     }
 
-    fn around(self, content: Box<dyn Fn() -> Option<AnyView> + Send + Sync>) -> AnyView {
+    fn with_state(self, content: Box<dyn Fn() -> Option<AnyView> + Send + Sync>) -> AnyView {
         let state = move || match (self.loaded.get(), self.failure.get()) {
             (true, None) => ().into_any(),
             (true, Some(failure)) => {

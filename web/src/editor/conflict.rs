@@ -88,9 +88,9 @@ fn dialog(tenant: Tenant, workspace: Workspace, conflict: Conflict) -> AnyView {
     let form = Form::new(initial, move |value| {
         shown.get_value().resolve(tenant, workspace, serde_json::from_value(value["prefer"].clone()).ok())
     });
-    let verdict = move || {
-        match disputed.is_empty() {
-        true => view! { <Notice tone=Tone::Good>"You changed different things, so both sets of changes can be kept."</Notice> }.into_any(),
+    let compatible = "You changed different things, so both sets of changes can be kept.";
+    let verdict = move || match disputed.is_empty() {
+        true => view! { <Notice tone=Tone::Good>{compatible}</Notice> }.into_any(),
         false => view! {
             <p>"And this is what you changed:"</p>
             {change_list("Your changes", &own_changes)}
@@ -104,7 +104,6 @@ fn dialog(tenant: Tenant, workspace: Workspace, conflict: Conflict) -> AnyView {
             />
         }
         .into_any(),
-    }
     };
     view! {
         <Modal on_close=close>

@@ -42,7 +42,7 @@ const TABS: [(&str, &str); 9] = [
 pub fn EditorPage() -> impl IntoView {
     let (tenant, workspace) = (Tenant::current(), Workspace::current());
     let opened = Remote::new(move || workspace.refresh(tenant));
-    let about = move || move || opened.data.get().map(|()| standing(tenant, workspace));
+    let about = move || move || opened.data.get().map(|()| what_is_edited(tenant, workspace));
     let editor = opened.once_loaded(move || {
         view! {
             <NewerVersion tenant workspace />
@@ -63,7 +63,7 @@ pub fn EditorPage() -> impl IntoView {
 }
 
 /// What is being edited.
-fn standing(tenant: Tenant, workspace: Workspace) -> AnyView {
+fn what_is_edited(tenant: Tenant, workspace: Workspace) -> AnyView {
     let version = workspace.base.read().version;
     let link = view! { <a href=tenant.link(&format!("/history/{version}"))>{format!("version {version}")}</a> };
     match workspace.draft.read().as_ref() {

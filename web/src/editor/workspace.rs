@@ -22,12 +22,12 @@ pub struct Base {
 /// Each part of the working copy is valid by itself. The whole may not be, as when a rule has been
 /// moved out of reach, and then it cannot be saved.
 #[derive(Default)]
-struct Working {
+struct WorkingCopy {
     policy: Arc<Policy>,
     problems: Arc<[Problem]>,
 }
 
-impl Working {
+impl WorkingCopy {
     fn checked(policy: Policy) -> Self {
         match read::validate(&policy) {
             Ok(canonical) => Self { policy: canonical.into(), problems: Arc::default() },
@@ -37,7 +37,7 @@ impl Working {
 }
 
 /// What has been typed in the YAML tab since the working copy last changed by other means.
-struct Typed {
+struct TypedYaml {
     text: String,
     is_read: bool,
 }
@@ -53,15 +53,15 @@ pub struct Workspace {
     pub(super) warnings: Memo<Vec<Problem>>,
     /// Why the typed YAML has not become the working copy.
     pub(super) yaml_problems: RwSignal<Vec<Problem>>,
-    working: RwSignal<Working>,
-    undo: RwSignal<Vec<Working>>,
-    typed: RwSignal<Option<Typed>>,
+    working: RwSignal<WorkingCopy>,
+    undo: RwSignal<Vec<WorkingCopy>>,
+    typed: RwSignal<Option<TypedYaml>>,
     editable: Memo<bool>,
 }
 
 impl Workspace {
     pub(super) fn new(may_edit: bool) -> Self {
-        let (base, working) = (RwSignal::<Base>::default(), RwSignal::<Working>::default());
+        let (base, working) = (RwSignal::<Base>::default(), RwSignal::<WorkingCopy>::default());
         let yaml_problems = RwSignal::<Vec<Problem>>::default();
         Self {
             may_edit,
@@ -118,7 +118,7 @@ impl Workspace {
     /// Starts afresh from a published version, or from a draft made from it.
     pub(super) fn start(self, base: Base, draft: Option<api::Draft>) {
         let policy = draft.as_ref().map_or(base.policy.clone(), |draft| draft.policy.clone().into());
-        self.working.set(Working { policy, problems: Arc::default() });
+        self.working.set(WorkingCopy { policy, problems: Arc::default() });
         self.base.set(base);
         self.draft.set(draft);
         self.conflict.set(None);
@@ -129,17 +129,17 @@ impl Workspace {
     /// Carries on with a merged policy. Undoing past a merge would silently revert the other side.
     pub(super) fn continue_with(self, merged: Policy, base: Base, draft: Option<api::Draft>) {
         self.start(base, draft);
-        self.working.set(Working::checked(merged));
+        self.working.set(WorkingCopy::checked(merged));
     }
 
     pub(super) fn edit(self, change: impl FnOnce(&mut Policy)) {
         let mut policy = Policy::clone(&self.policy_now());
         change(&mut policy);
-        self.replace(Working::checked(policy));
+        self.replace(WorkingCopy::checked(policy));
         self.forget_yaml();
     }
 
-    fn replace(self, working: Working) {
+    fn replace(self, working: WorkingCopy) {
         if working.policy != self.policy_now() {
             let before = std::mem::replace(&mut *self.working.write(), working);
             let mut undo = self.undo.write();
@@ -169,7 +169,7 @@ impl Workspace {
     }
 
     pub(super) fn type_yaml(self, text: String) {
-        self.typed.set(Some(Typed { text, is_read: false }));
+        self.typed.set(Some(TypedYaml { text, is_read: false }));
     }
 
     /// Makes what was typed the working copy, if it is a valid policy.
@@ -178,8 +178,9 @@ impl Workspace {
             self.typed.read_untracked().as_ref().filter(|typed| !typed.is_read).map(|typed| typed.text.clone());
         let Some(text) = unread else { return };
         let reading = read::yaml(&text);
-        self.typed.set(Some(Typed { text, is_read: true }));
-        let reading = reading.map(|policy| self.replace(Working { policy: policy.into(), problems: Arc::default() }));
+        self.typed.set(Some(TypedYaml { text, is_read: true }));
+        let reading =
+            reading.map(|policy| self.replace(WorkingCopy { policy: policy.into(), problems: Arc::default() }));
         self.yaml_problems.set(reading.err().unwrap_or_default());
     }
 

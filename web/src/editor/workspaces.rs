@@ -41,7 +41,7 @@ impl Workspaces {
     }
 
     /// Whoever signs in after a session has expired must not find, and publish, another's work.
-    pub fn hand_to(self, user: String) {
+    pub fn switch_user(self, user: String) {
         if std::mem::replace(&mut *self.user.write_value(), user.clone()) != user {
             self.clear();
         }

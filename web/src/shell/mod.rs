@@ -105,7 +105,7 @@ fn TenantRoutes() -> impl leptos_router::MatchNestedRoutes + Clone + Send {
 #[component]
 fn Shell() -> impl IntoView {
     let page = || {
-        Workspaces::current().hand_to(Session::details().name);
+        Workspaces::current().switch_user(Session::details().name);
         provide_context(LastTenant(RwSignal::new(None)));
         view! {
             <div class="shell">
@@ -124,7 +124,7 @@ fn NotFound() -> impl IntoView {
     let (title, text) = ("There is nothing at this address", "The link may be mistyped, or out of date.");
     view! {
         <Page title="Page not found">
-            {empty_card_leading(Icon::SEARCH, title, text, "Go to the start", "/".into())}
+            {empty_card_with_link(Icon::SEARCH, title, text, "Go to the start", "/".into())}
         </Page>
     }
     .into_any()

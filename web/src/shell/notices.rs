@@ -16,7 +16,7 @@ pub fn TenantNotices(tenant: Tenant) -> impl IntoView {
     let operator = Session::details().operator;
     let health = Remote::get(move || GetTenantHealth::url(tenant)).every(HEALTH_REFRESH);
     view! {
-        {move || health.data.get().and_then(|health| troubles(health, operator))}
+        {move || health.data.get().and_then(|health| health_notice(health, operator))}
         {shadow_mode(tenant)}
         {move || tenant.may(Role::Admin).then(|| expiring_keys(tenant))}
     }
@@ -24,7 +24,7 @@ pub fn TenantNotices(tenant: Tenant) -> impl IntoView {
 }
 
 /// In one notice, so that they do not push the page out of sight.
-fn troubles(TenantHealth { findings }: TenantHealth, operator: bool) -> Option<AnyView> {
+fn health_notice(TenantHealth { findings }: TenantHealth, operator: bool) -> Option<AnyView> {
     let tone = if findings.first()?.urgency == Urgency::Critical { Tone::Bad } else { Tone::Warning };
     let lines = findings.iter().map(|finding| view! { <li>{message(&finding.summary)}</li> }).collect_view();
     let remedy = match operator {
@@ -33,7 +33,7 @@ fn troubles(TenantHealth { findings }: TenantHealth, operator: bool) -> Option<A
     };
     let notice = view! {
         <Notice tone>
-            <ul class="troubles">{lines}</ul>
+            <ul class="findings">{lines}</ul>
             <p class="muted">{remedy}</p>
         </Notice>
     };

@@ -34,7 +34,7 @@ impl Tenant {
 
     /// The dashboard's path for one of this tenant's pages.
     pub fn link(self, path: &str) -> String {
-        format!("/t/{}{path}", browser::escaped(&self.slug()))
+        format!("/t/{}{path}", browser::percent_encoded(&self.slug()))
     }
 
     /// Decides what is offered. What is permitted is the server's business.
@@ -63,7 +63,7 @@ impl From<Tenant> for String {
 
 #[component]
 pub fn TenantScope() -> impl IntoView {
-    let slug = browser::path_part("tenant");
+    let slug = browser::path_parameter("tenant");
     view! { <For each=move || slug.get() key=String::clone children=tenant_pages /> }.into_any()
 }
 
@@ -73,7 +73,7 @@ fn tenant_pages(slug: String) -> AnyView {
     let LastTenant(last) = expect_context();
     Effect::new(move || {
         if let Some(tenant) = remote.data.get() {
-            browser::remember("tenant", &tenant.slug);
+            browser::save_preference("tenant", &tenant.slug);
             last.set(Some(tenant));
         }
     });

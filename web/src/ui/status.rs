@@ -117,7 +117,7 @@ pub fn empty_card(icon: Icon, title: &'static str, text: &'static str) -> AnyVie
 }
 
 /// An [`empty_card`] with a link to where it can be filled.
-pub fn empty_card_leading(
+pub fn empty_card_with_link(
     icon: Icon,
     title: &'static str,
     text: &'static str,
@@ -135,6 +135,6 @@ pub fn empty_card_leading(
 }
 
 /// Stands in for the rows of a titled card.
-pub fn nothing_line(text: &'static str) -> AnyView {
+pub fn empty_line(text: &'static str) -> AnyView {
     view! { <p class="item muted">{text}</p> }.into_any()
 }

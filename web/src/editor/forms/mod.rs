@@ -117,7 +117,7 @@ fn read_part<T: Part>(policy: &Policy, place: Option<usize>, value: &Value) -> R
     });
     let mut document = json!({
         "tiers": tiers.map(|(_, tier)| json!(tier)).collect::<Value>(),
-        "lists": lists.map(|(_, list)| stand_in(list)).collect::<Value>(),
+        "lists": lists.map(|(_, list)| list_reference(list)).collect::<Value>(),
         "rules": namesakes.map(|(_, rule)| json!(rule)).collect::<Value>(),
         "logins": logins.map(|(_, login)| json!({ "name": login.name })).collect::<Value>(),
         "jwt": [],
@@ -134,7 +134,7 @@ fn read_part<T: Part>(policy: &Policy, place: Option<usize>, value: &Value) -> R
 }
 
 /// Enough of a list to be referred to.
-fn stand_in(list: &List) -> Value {
+fn list_reference(list: &List) -> Value {
     json!({ "name": list.name, "action": "none" })
 }
 

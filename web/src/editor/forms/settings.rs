@@ -4,7 +4,7 @@ use leptos::prelude::*;
 use policy::{JwtIssuer, OnStoreFailure, Policy, read};
 use serde_json::{Value, json};
 
-use super::{APPLY, part_form, stand_in};
+use super::{APPLY, list_reference, part_form};
 use crate::{editor::Workspace, ui::*};
 
 pub fn store_failure_in_words(choice: OnStoreFailure) -> &'static str {
@@ -24,7 +24,7 @@ fn with_sections(settings: Policy, sections: Policy) -> Policy {
 pub(super) fn settings_form(workspace: Workspace) -> Form {
     let policy = workspace.policy_now();
     let mut initial = json!(with_sections(Policy::clone(&policy), Policy::default()));
-    initial["lists"] = policy.lists.iter().map(stand_in).collect();
+    initial["lists"] = policy.lists.iter().map(list_reference).collect();
     let form = Form::new(initial, move |value| {
         if let Ok(settings) = read::value(&value) {
             workspace.edit(|policy| *policy = with_sections(settings, std::mem::take(policy)));
@@ -66,7 +66,13 @@ pub fn GatewayDialog(workspace: Workspace) -> impl IntoView {
             <Notice tone=Tone::Warning>
                 "These are believed as they come. Your gateway must overwrite them on every request."
             </Notice>
-            <TextField at="/identity_headers/user" label="User header" autofocus=true placeholder="Not read" hint="One named like a secret, such as `x-api-key`, is shown only as a digest." />
+            <TextField
+                at="/identity_headers/user"
+                label="User header"
+                autofocus=true
+                placeholder="Not read"
+                hint="One named like a secret, such as `x-api-key`, is shown only as a digest."
+            />
             <TextField at="/identity_headers/tier" label="Tier header" placeholder="Not read" />
         </FormDialog>
     }

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 use policy::{ANONYMOUS, KeyPart, Mode, Rule, Tier, review};
 
-use super::{Shown, matches_search};
+use super::{RowLimit, matches_search};
 use crate::{
     editor::{Workspace, rule_link},
     format,
@@ -15,7 +15,7 @@ use crate::{
 pub fn LimitsTab() -> impl IntoView {
     let (tenant, workspace) = (Tenant::current(), Workspace::current());
     let search = RwSignal::new(String::new());
-    let shown = Shown::new();
+    let shown = RowLimit::new();
     let found = Memo::new(move |_| {
         let (policy, search) = (workspace.policy(), search.get());
         policy
@@ -32,7 +32,7 @@ pub fn LimitsTab() -> impl IntoView {
         }
         let columns =
             ["Rule".into(), "Counted".into()].into_iter().chain(tiers.iter().map(|tier| format!("#{}", tier.name)));
-        let rows = found.read().iter().take(shown.most()).map(|rule| row(tenant, rule, &tiers)).collect_view();
+        let rows = found.read().iter().take(shown.count()).map(|rule| row(tenant, rule, &tiers)).collect_view();
         view! {
             <Table label="Effective limits" columns>
                 {rows}
@@ -65,7 +65,8 @@ fn row(tenant: Tenant, rule: &Rule, tiers: &[Tier]) -> AnyView {
             true => Some("set".into()),
             false => (limit != rule.limit).then(|| format!("×{}", tier.multiplier)),
         };
-        view! { <td class="number">{source.map(|source: String| Tone::Neutral.badge(source))} " " {format::limit(limit)}</td> }.into_any()
+        let source = source.map(|source: String| Tone::Neutral.badge(source));
+        view! { <td class="number">{source} " " {format::limit(limit)}</td> }.into_any()
     };
     view! {
         <tr>

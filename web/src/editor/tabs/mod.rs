@@ -36,26 +36,26 @@ fn matches_search(rule: &Rule, search: &str) -> bool {
 
 /// How many rows of a long list are drawn. Drawing them all would make every edit slow.
 #[derive(Clone, Copy)]
-struct Shown(RwSignal<usize>);
+struct RowLimit(RwSignal<usize>);
 
-impl Shown {
+impl RowLimit {
     const STEP: usize = 50;
 
     fn new() -> Self {
         Self(RwSignal::new(Self::STEP))
     }
 
-    fn most(self) -> usize {
+    fn count(self) -> usize {
         self.0.get()
     }
 
     fn button(self, total: Signal<usize>) -> AnyView {
         view! {
-            <Show when=move || self.most().lt(&total.get())>
+            <Show when=move || self.count().lt(&total.get())>
                 <div class="row">
                     <Button label="Show more" on_click=move || *self.0.write() += Self::STEP />
                     <span class="muted small">
-                        {move || format!("{} of {}", self.most(), format::counted(total.get(), "rule"))}
+                        {move || format!("{} of {}", self.count(), format::counted(total.get(), "rule"))}
                     </span>
                 </div>
             </Show>

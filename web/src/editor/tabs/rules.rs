@@ -4,7 +4,7 @@ use leptos::{ev, prelude::*};
 use policy::{Mode, Policy, Rule, review::Section};
 use wasm_bindgen::JsCast;
 
-use super::{Shown, matches_search, templates::Templates};
+use super::{RowLimit, matches_search, templates::Templates};
 use crate::{
     browser,
     editor::{Workspace, forms::RuleDialog, sentence},
@@ -35,7 +35,7 @@ fn groups(policy: &Policy, places: impl Iterator<Item = usize>) -> Vec<Group> {
 pub fn RulesTab() -> impl IntoView {
     let workspace = Workspace::current();
     let search = RwSignal::new(String::new());
-    let shown = Shown::new();
+    let shown = RowLimit::new();
     let dragged = RwSignal::new(None::<usize>);
     let is_empty = Memo::new(move |_| workspace.policy().rules.is_empty());
     let found = Memo::new(move |_| {
@@ -44,7 +44,7 @@ pub fn RulesTab() -> impl IntoView {
     });
 
     let cards = move || {
-        let (policy, found, most) = (workspace.policy(), found.get(), shown.most());
+        let (policy, found, most) = (workspace.policy(), found.get(), shown.count());
         if found.is_empty() {
             return empty_card(Icon::SEARCH, "No rule matches", "Search by name, layer, path or limit.");
         }
@@ -118,8 +118,9 @@ fn group_card(workspace: Workspace, policy: &Policy, group: Group, dragged: RwSi
     };
     let rows = group.rules.iter().map(|place| row(workspace, policy, *place, dragged)).collect_view();
     let actions = move || {
-        let add = |layer: String| view! { <AddRule workspace label=format!("Add a rule to {layer}") look=Look::IconOnly icon=Icon::PLUS layer /> };
-        group.layer.clone().map(add)
+        let layer = group.layer.clone()?;
+        let label = format!("Add a rule to {layer}");
+        Some(view! { <AddRule workspace label look=Look::IconOnly icon=Icon::PLUS layer /> })
     };
     view! {
         <Card title about actions flush=true>

@@ -16,7 +16,8 @@ use crate::{
 #[component]
 pub fn Templates(workspace: Workspace, children: Children) -> impl IntoView {
     let cards = workspace.if_editable(move || {
-        view! { <div class="templates">{templates::ALL.iter().map(|template| card(workspace, template)).collect_view()}</div> }
+        let cards = templates::ALL.iter().map(|template| card(workspace, template)).collect_view();
+        view! { <div class="templates">{cards}</div> }
     });
     let text = if workspace.may_edit {
         "Every request is allowed. Start from a template below, or write your own. Nothing takes effect until you publish."

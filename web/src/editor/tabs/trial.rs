@@ -5,7 +5,7 @@ use leptos::prelude::*;
 use policy::{Mode, review};
 use serde_json::json;
 
-use super::Shown;
+use super::RowLimit;
 use crate::{
     client::Call,
     editor::{Workspace, outcome_tone, rule_link},
@@ -64,8 +64,8 @@ fn explanation(tenant: Tenant, trial: Trial) -> AnyView {
     resolved.push(("Path as matched", trial.path));
     let mut rules = trial.rules;
     rules.sort_by_key(|rule| !rule.applies);
-    let (shown, total) = (Shown::new(), rules.len());
-    let rows = move || rules.iter().take(shown.most()).map(|rule| row(tenant, rule)).collect_view();
+    let (shown, total) = (RowLimit::new(), rules.len());
+    let rows = move || rules.iter().take(shown.count()).map(|rule| row(tenant, rule)).collect_view();
     view! {
         <Card>
             <Notice tone>{format::capitalized(&trial.detail)}</Notice>

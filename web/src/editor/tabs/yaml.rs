@@ -38,17 +38,15 @@ pub fn YamlTab() -> impl IntoView {
             </li>
         }
     };
-    let status = move || {
-        match workspace.yaml_problems.get() {
-        problems if problems.is_empty() => {
-            view! { <p class="muted small">"The same working copy as the other tabs. Comments are not kept when you publish."</p> }.into_any()
-        }
+    let hint = "The same working copy as the other tabs. Comments are not kept when you publish.";
+    let status = move || match workspace.yaml_problems.get() {
+        problems if problems.is_empty() => view! { <p class="muted small">{hint}</p> }.into_any(),
         problems => view! {
             <Notice tone=Tone::Bad>
                 <ul class="yaml-problems">{problems.into_iter().map(listed).collect_view()}</ul>
             </Notice>
-        }.into_any(),
-    }
+        }
+        .into_any(),
     };
     view! {
         <div class="yaml card">

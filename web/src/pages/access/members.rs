@@ -115,7 +115,7 @@ fn open_invitations(tenant: Tenant, invitations: Paged<Invitation>) -> AnyView {
         }
         .into_any()
     };
-    let none = || nothing_line("Nobody is waiting to join.");
+    let none = || empty_line("Nobody is waiting to join.");
     let table = invitations.table("Open invitations", &["Email", "Role", "Expires", "Invited by", ""], row, none);
     view! {
         <Card title="Open invitations" flush=true>

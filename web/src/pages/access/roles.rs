@@ -9,7 +9,7 @@ pub fn role_name(role: Role) -> String {
     format::capitalized(role.as_str())
 }
 
-fn powers(role: Role) -> &'static str {
+fn permissions(role: Role) -> &'static str {
     match role {
         Role::Check => "Asks the limiter for decisions, and nothing else. This is what an app needs.",
         Role::Viewer => "Reads everything, and changes nothing.",
@@ -23,7 +23,7 @@ fn powers(role: Role) -> &'static str {
 pub fn RoleField(roles: Vec<Role>) -> impl IntoView {
     let form: Form = expect_context();
     let hint =
-        Signal::derive(move || serde_json::from_value(form.get("/role")).ok().map(|role| powers(role).to_owned()));
+        Signal::derive(move || serde_json::from_value(form.get("/role")).ok().map(|role| permissions(role).to_owned()));
     let options = roles.into_iter().map(|role| (role.as_str().into(), role_name(role))).collect();
     view! { <SelectField at="/role" label="Role" options hint /> }
 }

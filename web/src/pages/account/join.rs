@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     profile::NewPasswordField,
-    sign_in::{Doorway, SingleSignOn},
+    sign_in::{SignInFrame, SingleSignOn},
 };
 use crate::{
     browser,
@@ -37,14 +37,14 @@ pub fn JoinPage() -> impl IntoView {
         }
     });
     view! {
-        <Doorway>
-            {link.view(move |details| details.map_or_else(spent, |details| acceptance(untrack(token), details)))}
-        </Doorway>
+        <SignInFrame>
+            {link.view(move |details| details.map_or_else(expired_link, |details| acceptance(untrack(token), details)))}
+        </SignInFrame>
     }
     .into_any()
 }
 
-fn spent() -> AnyView {
+fn expired_link() -> AnyView {
     view! {
         <h1>"This link no longer works"</h1>
         <p class="muted">

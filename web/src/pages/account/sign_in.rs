@@ -13,9 +13,9 @@ use crate::{
 
 /// The frame of the pages that come before the shell.
 #[component]
-pub fn Doorway(children: Children) -> impl IntoView {
+pub fn SignInFrame(children: Children) -> impl IntoView {
     view! {
-        <main class="doorway">
+        <main class="sign-in">
             <span class="brand">{Icon::TIDE.view()} "Tidegate"</span>
             <div class="card stack">{children()}</div>
         </main>
@@ -41,7 +41,7 @@ pub fn SignInPage() -> impl IntoView {
         .filter(|(path, _)| path != "/sign-in")
         .map(|(path, query)| path + &query);
     view! {
-        <Doorway>
+        <SignInFrame>
             <h1>"Sign in"</h1>
             {sso_failure.map(|failure| view! { <Notice tone=Tone::Bad>{explain(failure)}</Notice> })}
             <InlineForm form action="Sign in" wide=true>
@@ -50,7 +50,7 @@ pub fn SignInPage() -> impl IntoView {
             </InlineForm>
             <SingleSignOn start=SsoStart { next, invitation: None } />
             <p class="muted small">"Forgotten your password? An operator can send you a link to set a new one."</p>
-        </Doorway>
+        </SignInFrame>
     }
     .into_any()
 }

@@ -60,7 +60,7 @@ pub fn AlertPage() -> impl IntoView {
             (is_open && tenant.may(Role::Support) && alert.acknowledged_by.is_none()).then_some(ACKNOWLEDGE),
             (is_open && tenant.may(Role::Editor) && alert.kind.has_baseline()).then_some(ACCEPT),
         ];
-        let (state, lead, figures) = (state_badge(&alert), lead(tenant, &alert), figures(&alert));
+        let (state, investigate, figures) = (state_badge(&alert), investigate_button(tenant, &alert), figures(&alert));
         view! {
             <Card>
                 <div class="row">
@@ -68,7 +68,7 @@ pub fn AlertPage() -> impl IntoView {
                     {state}
                 </div>
                 <p>{message(&alert.summary)}</p>
-                <div class="row">{lead} {replies.into_iter().flatten().map(button).collect_view()}</div>
+                <div class="row">{investigate} {replies.into_iter().flatten().map(button).collect_view()}</div>
             </Card>
             {figures}
             <Card title="Timeline" about="With the changes that were made from a day before it opened.">
@@ -89,7 +89,7 @@ pub fn AlertPage() -> impl IntoView {
 }
 
 /// The page on which to look into it.
-fn lead(tenant: Tenant, alert: &Alert) -> AnyView {
+fn investigate_button(tenant: Tenant, alert: &Alert) -> AnyView {
     let (label, page, parameter) = match alert.kind {
         AlertKind::LoginFailures => ("See the login", "/logins", Some("login")),
         AlertKind::RefusalRate => ("See who was refused", "/traffic/refused", Some("route")),
@@ -125,7 +125,7 @@ fn event(tenant: Tenant, event: AlertEvent) -> AnyView {
         AlertEventKind::Notified => "neutral",
         AlertEventKind::Resolved => "good",
     };
-    let turn = match event.kind {
+    let prefix = match event.kind {
         AlertEventKind::Opened => Some("Opened. "),
         AlertEventKind::Worsened => Some("Worsened. "),
         _ => None,
@@ -155,7 +155,7 @@ fn event(tenant: Tenant, event: AlertEvent) -> AnyView {
                 {format::date_time(event.at)} {event.actor.map(|actor| format!(" · {actor}"))} {version}
             </p>
             <p>
-                <strong>{turn}</strong>
+                <strong>{prefix}</strong>
                 {message(headline)}
             </p>
             {changes}

@@ -28,14 +28,16 @@ pub fn dialog(tenant: Tenant, name: &str, on_tested: Callback<()>) -> AnyView {
             let delivery = test.await?;
             deliveries.reload();
             on_tested.run(());
-            delivery.error.map_or(Ok(()), |error| Err(client::refusal(format!("The test did not arrive: {error}"))))
+            delivery
+                .error
+                .map_or(Ok(()), |error| Err(client::reported_failure(format!("The test did not arrive: {error}"))))
         }
     });
     let table = deliveries.table(
         "Deliveries",
         &["Message", "State", "#Attempts", "Made"],
         move |delivery| row(tenant, delivery),
-        || nothing_line("Nothing has been sent in the last 30 days."),
+        || empty_line("Nothing has been sent in the last 30 days."),
     );
     view! {
         <Dialog title=format!("Deliveries to {name}") size=Size::Wide>

@@ -52,7 +52,7 @@ fn lookup(tenant: Tenant, user: Option<String>, ip: Option<String>) -> AnyView {
     });
     let on_changed = Callback::new(move |()| status.reload());
     let answer = status.view(move |found| match found {
-        Some((query, status)) => standing(tenant, StoredValue::new(query), status, on_changed),
+        Some((query, status)) => caller_status(tenant, StoredValue::new(query), status, on_changed),
         None => empty_card(Icon::PERSON, "Name a caller", "Give a user, an address, or both. Looking spends nothing."),
     });
     view! {
@@ -84,7 +84,7 @@ pub fn lookup_link(tenant: Tenant, name: &str) -> Option<String> {
     Some(browser::with_query(&tenant.link("/callers"), &[(parameter, Some(&value))]))
 }
 
-fn standing(tenant: Tenant, query: StoredValue<Value>, status: CallerStatus, on_changed: Callback<()>) -> AnyView {
+fn caller_status(tenant: Tenant, query: StoredValue<Value>, status: CallerStatus, on_changed: Callback<()>) -> AnyView {
     let mut about = caller_facts(&status.caller);
     about.extend((!status.lists.is_empty()).then(|| ("On lists", status.lists.join(", "))));
     let subject = status.caller.user.map(|user| format!("user:{user}")).or(status.caller.address).unwrap_or_default();

@@ -9,7 +9,7 @@ use crate::{browser, client::Remote, format, pages::traffic::timeline_link, shel
 
 #[component]
 pub fn DecisionPage() -> impl IntoView {
-    let (tenant, id) = (Tenant::current(), browser::path_part("id"));
+    let (tenant, id) = (Tenant::current(), browser::path_parameter("id"));
     let id = move || id.get().unwrap_or_default();
     let explanation = Remote::get(move || ExplainDecision::url(tenant, id()))
         .view(move |decision| explain(tenant, untrack(id), decision));
@@ -33,14 +33,16 @@ fn explain(tenant: Tenant, id: String, decision: ExplainedDecision) -> AnyView {
         ("Tier", Some(decision.tier)),
     ]);
     let next = match decision.case {
-        Some(case) => view! { <LinkButton label="Open its case" look=Look::Primary href=tenant.link(&format!("/false-positives/{case}")) /> }.into_any(),
-        None if tenant.may(Role::Support) => {
-            view! {
-                <DialogButton label="File a report" look=Look::Primary>
-                    <FileDialog tenant decision=id.clone() />
-                </DialogButton>
-            }.into_any()
+        Some(case) => {
+            let href = tenant.link(&format!("/false-positives/{case}"));
+            view! { <LinkButton label="Open its case" look=Look::Primary href /> }.into_any()
         }
+        None if tenant.may(Role::Support) => view! {
+            <DialogButton label="File a report" look=Look::Primary>
+                <FileDialog tenant decision=id.clone() />
+            </DialogButton>
+        }
+        .into_any(),
         None => ().into_any(),
     };
     view! {

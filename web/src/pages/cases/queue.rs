@@ -96,17 +96,17 @@ pub fn state_badge(case: &Case) -> AnyView {
 }
 
 fn row(tenant: Tenant, case: Case) -> AnyView {
-    let state = state_badge(&case);
+    let (state, link) = (state_badge(&case), tenant.link(&format!("/false-positives/{}", case.id)));
     let suspected =
         case.suspicion.map(|suspicion| view! { <p>{Tone::Info.badge("Suspected")} " " {suspicion.explanation}</p> });
     let reported = case.latest_message.map(|words| {
-        view! { <p class="clamped">{Tone::Info.badge(format::counted(case.report_count, "report"))} " " <q>{words}</q></p> }
+        let reports = Tone::Info.badge(format::counted(case.report_count, "report"));
+        view! { <p class="clamped">{reports} " " <q>{words}</q></p> }
     });
     view! {
         <tr>
             <th scope="row">
-                <a href=tenant
-                    .link(&format!("/false-positives/{}", case.id))>{case.subject.unwrap_or(format::ERASED.into())}</a>
+                <a href=link>{case.subject.unwrap_or(format::ERASED.into())}</a>
             </th>
             <td class="nowrap">{case.rule.unwrap_or("(blocked)".into())}</td>
             <td class="prose paragraphs">{suspected} {reported}</td>
@@ -155,7 +155,7 @@ fn ExplainDialog(tenant: Tenant) -> impl IntoView {
     let form = Form::new(json!({}), move |body: Value| async move {
         // A report link ends in its decision's id.
         let id = body["id"].as_str().and_then(|text| text.rsplit('/').next()).unwrap_or_default();
-        go.run(tenant.link(&format!("/decisions/{}", browser::escaped(id))));
+        go.run(tenant.link(&format!("/decisions/{}", browser::percent_encoded(id))));
         Ok(())
     });
     view! {

@@ -26,7 +26,8 @@ pub fn HistoryPage() -> impl IntoView {
         || empty(Icon::HISTORY, "Nothing published yet", "Each change to the policy will be kept here as a version."),
         move |versions| {
             let newest = versions[0].version;
-            view! { <ol class="items">{versions.into_iter().map(|version| row(tenant, version, newest)).collect_view()}</ol> }.into_any()
+            let rows = versions.into_iter().map(|version| row(tenant, version, newest)).collect_view();
+            view! { <ol class="items">{rows}</ol> }.into_any()
         },
     );
     view! {

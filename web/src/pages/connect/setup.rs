@@ -108,7 +108,8 @@ fn problem(form: Form, name: &str) -> Option<Problem> {
 
 fn file(name: &'static str, text: Signal<String>) -> AnyView {
     // A type of text would make browsers add `.txt` to a name such as Caddyfile.
-    let href = Signal::derive(move || format!("data:application/octet-stream,{}%0A", browser::escaped(&text.read())));
+    let href =
+        Signal::derive(move || format!("data:application/octet-stream,{}%0A", browser::percent_encoded(&text.read())));
     view! {
         <section class="stack tight file" aria-label=format!("File {name}")>
             <div class="row">

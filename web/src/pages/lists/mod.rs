@@ -1,6 +1,6 @@
 //! The entries that lists get from files and feeds: a tenant's own, and those that operators share.
 
-mod feed;
+mod list_row;
 mod shared;
 
 use std::time::Duration;
@@ -16,7 +16,7 @@ use crate::{
     shell::Tenant,
     ui::*,
 };
-use feed::Feed;
+use list_row::ListRow;
 pub use shared::SharedListsPage;
 
 const REFRESH: Duration = Duration::from_secs(3);
@@ -32,8 +32,8 @@ pub fn ListsPage() -> impl IntoView {
     let row = move |status: ListStatus| {
         let live = live.data.read();
         let list = live.as_ref().and_then(|live| live.policy.lists.iter().find(|list| list.name == status.name));
-        let feed = Feed { status, tenant: Some(tenant), lists, dialogs };
-        row(tenant, feed, list)
+        let list_row = ListRow { status, tenant: Some(tenant), lists, dialogs };
+        row(tenant, list_row, list)
     };
     let none = || {
         let text = "Add a list to the policy and publish it. Then fill it from a file, a feed's URL or a shared list.";
@@ -55,12 +55,12 @@ pub fn ListsPage() -> impl IntoView {
     .into_any()
 }
 
-fn row(tenant: Tenant, feed: Feed, list: Option<&List>) -> AnyView {
+fn row(tenant: Tenant, list_row: ListRow, list: Option<&List>) -> AnyView {
     let written = list.map(|list| list.entries.len()).filter(|count| *count > 0);
     let written = written.map(|count| format!("The policy itself names {}.", format::entries(count as u64)));
-    let may_edit = tenant.may(Role::Editor) && feed.status.shared.is_none();
-    let (lists, name) = (feed.lists, &feed.status.name);
-    let clear = (may_edit && feed.status.source.is_none() && feed.status.contents.is_some()).then(|| {
+    let may_edit = tenant.may(Role::Editor) && list_row.status.shared.is_none();
+    let (lists, name) = (list_row.lists, &list_row.status.name);
+    let clear = (may_edit && list_row.status.source.is_none() && list_row.status.contents.is_some()).then(|| {
         view! {
             <DeleteButton
                 action="Remove"
@@ -72,5 +72,5 @@ fn row(tenant: Tenant, feed: Feed, list: Option<&List>) -> AnyView {
         }
         .into_any()
     });
-    feed.view(may_edit, list.map(|list| action_badge(list.action)), written, clear)
+    list_row.view(may_edit, list.map(|list| action_badge(list.action)), written, clear)
 }

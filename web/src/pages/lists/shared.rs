@@ -4,7 +4,7 @@ use api::{ListStatus, endpoints::*};
 use leptos::prelude::*;
 use serde_json::json;
 
-use super::{Feed, REFRESH};
+use super::{ListRow, REFRESH};
 use crate::{
     client::{Call, Paged},
     shell::Session,
@@ -52,7 +52,7 @@ fn row(lists: Paged<ListStatus>, dialogs: Dialogs, operator: bool, status: ListS
         }
         .into_any()
     });
-    Feed { status, tenant: None, lists, dialogs }.view(operator, None, None, more)
+    ListRow { status, tenant: None, lists, dialogs }.view(operator, None, None, more)
 }
 
 fn dialog(lists: Paged<ListStatus>, existing: Option<&ListStatus>) -> AnyView {

@@ -17,8 +17,8 @@ pub fn card(login: Login) -> AnyView {
     let url = move || ListLocks::url(login.tenant, login.name()).query(&LockQuery { account: wanted.get() });
     let locks = Paged::following(url).every(REFRESH);
     let none = move || match wanted.read().is_none() {
-        true => nothing_line("No account is locked."),
-        false => nothing_line("No account of that name is locked. Give the whole name."),
+        true => empty_line("No account is locked."),
+        false => empty_line("No account of that name is locked. Give the whole name."),
     };
     let columns = &["Account", "Locked for", "Ends", ""];
     let table = locks.table("Locked accounts", columns, move |lock| row(login, locks, dialogs, lock), none);

@@ -95,7 +95,7 @@ pub fn LoginsPage() -> impl IntoView {
 
 fn none_guarded(tenant: Tenant) -> AnyView {
     let text = "Add a login to the policy, and have your app ask before each attempt and report how it went.";
-    empty_card_leading(Icon::SHIELD, "No login is guarded", text, "Open the policy", tenant.link("/policy/logins"))
+    empty_card_with_link(Icon::SHIELD, "No login is guarded", text, "Open the policy", tenant.link("/policy/logins"))
 }
 
 fn report(login: Login, selection: Selection) -> AnyView {

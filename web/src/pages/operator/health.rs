@@ -98,7 +98,7 @@ fn report(health: Health) -> AnyView {
 }
 
 fn card(title: &'static str, none: &'static str, columns: &'static [&'static str], rows: Vec<AnyView>) -> AnyView {
-    let content = if rows.is_empty() { nothing_line(none) } else { table(title, columns, rows) };
+    let content = if rows.is_empty() { empty_line(none) } else { table(title, columns, rows) };
     view! {
         <Card title flush=true>
             {content}

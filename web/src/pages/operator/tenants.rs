@@ -17,7 +17,7 @@ use crate::{
 #[component]
 pub fn HomePage() -> impl IntoView {
     Remote::get(ListTenants::url).view(|tenants| {
-        let last = browser::recall("tenant");
+        let last = browser::load_preference("tenant");
         let obvious =
             tenants.items.iter().find(|tenant| tenants.items.len() == 1 || last.as_ref() == Some(&tenant.slug));
         redirect(obvious.map_or("/tenants".into(), |tenant| format!("/t/{}", tenant.slug)))

@@ -12,7 +12,7 @@ pub fn BreakdownCard(tenant: Tenant, selection: Selection) -> impl IntoView {
     let table = breakdown.view(move |breakdown| {
         let grouping = Grouping::of(breakdown.by);
         if breakdown.groups.is_empty() {
-            return nothing_line("Nothing in this period.");
+            return empty_line("Nothing in this period.");
         }
         let rows = breakdown.groups.into_iter().map(|group| row(group, selection.filter_for(grouping))).collect_view();
         view! {

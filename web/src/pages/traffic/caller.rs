@@ -34,7 +34,7 @@ pub fn TimelinePage() -> impl IntoView {
         Some(subject) => page(tenant, subject),
         None => {
             let text = "A timeline is of one user or address.";
-            empty_card_leading(Icon::PERSON, "No caller is named", text, "Look up a caller", tenant.link("/callers"))
+            empty_card_with_link(Icon::PERSON, "No caller is named", text, "Look up a caller", tenant.link("/callers"))
         }
     };
     view! { <For each=move || [subject.get()] key=Clone::clone children=content /> }.into_any()
@@ -105,7 +105,7 @@ fn plot(timeline: &Timeline) -> ChartData {
 
 fn requests(requests: Vec<RecordedRequest>) -> AnyView {
     if requests.is_empty() {
-        return nothing_line("None of this caller's requests from this period is on record.");
+        return empty_line("None of this caller's requests from this period is on record.");
     }
     let row = |request: RecordedRequest| {
         let tone = outcome_tone(request.outcome);

@@ -1,6 +1,8 @@
 //! Advice as a table of decisions, with its evidence folded away. The recommendations and the report share it.
 
-use api::{Advice, Confidence, NotedCaller, Recommendation, Recommendations, ReplayedEffect, Score, TierAdvice};
+use api::{
+    Advice, Confidence, DemandEvidence, NotedCaller, Recommendation, Recommendations, ReplayedEffect, Score, TierAdvice,
+};
 use leptos::prelude::*;
 use policy::{Limit, review};
 
@@ -11,7 +13,7 @@ use crate::{format, ui::*};
 pub type Ruling<'a> = Option<&'a dyn Fn(i32, &Recommendation) -> AnyView>;
 
 /// A part of the page that opens on demand, and on paper.
-pub fn folded(title: impl Into<String>, content: AnyView) -> AnyView {
+pub fn collapsible(title: impl Into<String>, content: AnyView) -> AnyView {
     view! {
         <details class="folded">
             <summary>{title.into()}</summary>
@@ -53,7 +55,7 @@ pub fn decisions(all: &Recommendations, ruling: Ruling) -> AnyView {
     let columns = ["Rule", "Advice", "#Ordinary callers refused", "#Abuse refused", "Ruling"];
     let (rows, columns) = (rows(all, true, ruling), &columns[..4 + usize::from(ruling.is_some())]);
     let content =
-        if rows.is_empty() { nothing_line("No change is recommended.") } else { table("Decisions", columns, rows) };
+        if rows.is_empty() { empty_line("No change is recommended.") } else { table("Decisions", columns, rows) };
     // A report from 0.1.0 has no sentences of its own.
     let old = all.replayed.as_ref().filter(|_| all.results.is_empty()).map(|joint| {
         let (requests, callers) =
@@ -72,7 +74,7 @@ pub fn decisions(all: &Recommendations, ruling: Ruling) -> AnyView {
 }
 
 /// What the decisions rest on.
-pub fn grounds(all: &Recommendations) -> AnyView {
+pub fn supporting_facts(all: &Recommendations) -> AnyView {
     let card = |label: &'static str, about: &'static str, columns: &[&str], rows: Vec<AnyView>| {
         let content = (!rows.is_empty()).then(|| table(label, columns, rows))?;
         Some(view! {
@@ -85,7 +87,7 @@ pub fn grounds(all: &Recommendations) -> AnyView {
     let kept = (!kept.is_empty()).then(|| {
         let title = format!("Rules to keep as they are ({})", kept.len());
         let table = table("Rules to keep", &["Rule", "Advice", "#Ordinary callers refused", "#Abuse refused"], kept);
-        folded(title, view! { <div class="card decisions">{table}</div> }.into_any())
+        collapsible(title, view! { <div class="card decisions">{table}</div> }.into_any())
     });
     let noted = |one: &NotedCaller| {
         let (name, evidence) =
@@ -134,7 +136,7 @@ pub fn grounds(all: &Recommendations) -> AnyView {
             agents.collect(),
         )}
     };
-    (kept, folded("What the advice rests on", callers.into_any())).into_any()
+    (kept, collapsible("What the advice rests on", callers.into_any())).into_any()
 }
 
 fn row(item: &Recommendation, ruling: Option<AnyView>) -> AnyView {
@@ -229,10 +231,7 @@ fn charts(item: &Recommendation) -> Option<AnyView> {
     let charts: Vec<_> = item.all_tiers().into_iter().filter(|tier| !tier.histogram.is_empty()).map(chart).collect();
     let replayed = item.replayed.filter(|replayed| replayed.refused_before != replayed.refused_after);
     let replayed = replayed.map(|replayed| format!("Replayed, under this rule: {}", effect_in_words(replayed)));
-    let old = item.evidence.as_ref().map(|old| {
-        let [observed, median, p99, outliers, fence] = [old.observed, old.median, old.p99, old.outliers, old.fence].map(format::count);
-        format!("Of {observed} peaks the median was {median} and the 99th percentile {p99}, leaving out {outliers} above {fence}.")
-    });
+    let old = item.evidence.as_ref().map(evidence_in_words);
     let replayed = replayed.into_iter().chain(old).map(|line| view! { <p class="evidence">{line}</p> }).collect_view();
     (!charts.is_empty()).then(|| {
         view! {
@@ -244,4 +243,14 @@ fn charts(item: &Recommendation) -> Option<AnyView> {
         }
         .into_any()
     })
+}
+
+/// Only reports from 0.1.0 have these figures.
+fn evidence_in_words(evidence: &DemandEvidence) -> String {
+    let DemandEvidence { observed, median, p99, outliers, fence, .. } = *evidence;
+    let [observed, median, p99, outliers, fence] = [observed, median, p99, outliers, fence].map(format::count);
+    format!(
+        "Of {observed} peaks the median was {median} and the 99th percentile {p99}, \
+         leaving out {outliers} above {fence}."
+    )
 }

@@ -35,5 +35,5 @@ pub fn RecommendationsPage() -> impl IntoView {
 
 fn page(all: &Recommendations) -> AnyView {
     let proxies = all.proxies.clone().map(|proxies| view! { <Notice tone=Tone::Warning>{proxies}</Notice> });
-    (proxies, advice::decisions(all, None), advice::grounds(all)).into_any()
+    (proxies, advice::decisions(all, None), advice::supporting_facts(all)).into_any()
 }

@@ -19,7 +19,7 @@ const HINT: &str = "An access log of nginx, Apache, Envoy, Traefik, Caddy, HAPro
 const TOO_LARGE: &str = "Compress it with gzip, or split it.";
 
 #[derive(Clone)]
-enum Read {
+enum Preview {
     /// The call imports the file in earnest.
     ToImport {
         tried: Import,
@@ -35,12 +35,12 @@ enum Read {
 pub struct Uploads {
     pub tenant: Tenant,
     pub imports: Paged<Import>,
-    read: RwSignal<Option<Read>, LocalStorage>,
+    preview: RwSignal<Option<Preview>, LocalStorage>,
 }
 
 impl Uploads {
     pub fn new(tenant: Tenant, imports: Paged<Import>) -> Self {
-        Self { tenant, imports, read: RwSignal::new_local(None) }
+        Self { tenant, imports, preview: RwSignal::new_local(None) }
     }
 
     /// With an earlier import's name, it is for redoing that.
@@ -52,7 +52,7 @@ impl Uploads {
                 let options = ImportQuery { overlap, redo: Some(redo), dry_run: Some(dry_run) };
                 Call::file(ImportLog::url(self.tenant).query(&log_query(&file, &form)).query(&options), file.clone())
             };
-            self.read.set(Some(Read::ToImport { tried: import(true).await?, call: import(false) }));
+            self.preview.set(Some(Preview::ToImport { tried: import(true).await?, call: import(false) }));
             Ok(())
         };
         let overlaps = options([
@@ -79,7 +79,7 @@ impl Uploads {
     pub fn suggest_dialog(self) -> AnyView {
         let send = move |file: File, form: Value| async move {
             let (url, name) = (SuggestPolicy::url(self.tenant).query(&log_query(&file, &form)), file.name());
-            self.read.set(Some(Read::ToSuggest { suggestion: Call::file(url, file).await?, name }));
+            self.preview.set(Some(Preview::ToSuggest { suggestion: Call::file(url, file).await?, name }));
             Ok(())
         };
         view! {
@@ -98,15 +98,15 @@ impl Uploads {
     }
 
     pub fn second_step(self) -> AnyView {
-        let dialog = move |read: Read| {
-            let read = StoredValue::new_local(read);
-            let content = move || match read.get_value() {
-                Read::ToImport { tried, call } => self.confirm_import(tried, call),
-                Read::ToSuggest { suggestion, name } => self.confirm_draft(suggestion, name),
+        let dialog = move |preview: Preview| {
+            let preview = StoredValue::new_local(preview);
+            let content = move || match preview.get_value() {
+                Preview::ToImport { tried, call } => self.confirm_import(tried, call),
+                Preview::ToSuggest { suggestion, name } => self.confirm_draft(suggestion, name),
             };
-            view! { <Modal on_close=move || self.read.set(None)>{content()}</Modal> }
+            view! { <Modal on_close=move || self.preview.set(None)>{content()}</Modal> }
         };
-        (move || self.read.get().map(dialog)).into_any()
+        (move || self.preview.get().map(dialog)).into_any()
     }
 
     fn confirm_import(self, tried: Import, call: Call<Import>) -> AnyView {

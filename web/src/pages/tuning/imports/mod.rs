@@ -109,5 +109,5 @@ pub fn empty_card_for_traffic(tenant: Tenant, icon: Icon, title: &'static str, t
         })
     };
     let label = "Import a log, or suggest a policy from one";
-    (reasons, empty_card_leading(icon, title, text, label, tenant.link("/imports"))).into_any()
+    (reasons, empty_card_with_link(icon, title, text, label, tenant.link("/imports"))).into_any()
 }

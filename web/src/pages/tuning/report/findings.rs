@@ -30,7 +30,7 @@ fn finding(
         |(column, text): (&&str, String)| view! { <td class=column.starts_with('#').then_some("number")>{text}</td> };
     let rows = rows.map(|row| view! { <tr>{columns.iter().zip(row).map(cell).collect_view()}</tr> }).collect_view();
     let content = match rows.is_empty() {
-        true => nothing_line(none),
+        true => empty_line(none),
         false => {
             let columns = columns.to_vec();
             view! {
@@ -159,7 +159,7 @@ pub fn refusals(findings: &Findings) -> AnyView {
     .into_any()
 }
 
-pub fn loose_ends(findings: &Findings) -> AnyView {
+pub fn other_findings(findings: &Findings) -> AnyView {
     let outgrowing = findings.outgrowing.iter().map(|customer| {
         let limit = review::rate_in_words(Limit::Count(customer.limit), customer.window);
         let tiers = format!("{} → {}", customer.tier, customer.fitting_tier);

@@ -7,7 +7,7 @@ use api::{Report, Role, endpoints::*};
 use leptos::prelude::*;
 
 use super::{
-    advice::{self, bullets, folded},
+    advice::{self, bullets, collapsible},
     reports::period,
 };
 use crate::{
@@ -67,10 +67,10 @@ fn document(reviewing: Reviewing, Report { about: summary, findings, .. }: Repor
         advice::decisions(all, Some(&move |number, item| reviewing.ruling(number, item))),
         reviewing.conclusion(),
         findings.follow_up.as_ref().map(|earlier| findings::follow_up(tenant, earlier)),
-        advice::grounds(all),
-        folded("Traffic", findings::traffic(&findings)),
-        folded("Who was refused", findings::refusals(&findings)),
-        folded("Also worth a look", findings::loose_ends(&findings)),
+        advice::supporting_facts(all),
+        collapsible("Traffic", findings::traffic(&findings)),
+        collapsible("Who was refused", findings::refusals(&findings)),
+        collapsible("Also worth a look", findings::other_findings(&findings)),
     );
     view! {
         <Page title=summary.title about=move || about.clone() actions>

@@ -11,7 +11,7 @@ use crate::{
     ui::*,
 };
 
-pub struct Feed {
+pub struct ListRow {
     pub status: ListStatus,
     /// Absent for a shared list.
     pub tenant: Option<Tenant>,
@@ -19,7 +19,7 @@ pub struct Feed {
     pub dialogs: Dialogs,
 }
 
-impl Feed {
+impl ListRow {
     pub fn view(
         self,
         may_edit: bool,
@@ -146,7 +146,7 @@ fn refresh_dialog(tenant: Option<Tenant>, name: String, lists: Paged<ListStatus>
             let status = call.await?;
             lists.reload();
             match status.error {
-                Some(error) => Err(crate::client::refusal(error)),
+                Some(error) => Err(crate::client::reported_failure(error)),
                 None => {
                     announce(status);
                     Ok(())
