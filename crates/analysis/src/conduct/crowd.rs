@@ -58,7 +58,8 @@ impl<'d> Crowd<'d> {
         self.assets_per_request < 0.5 || share(profile.assets, profile.requests()) >= self.assets_per_request / 10.0
     }
 
-    /// Whether an anonymous caller is plainly none of the customers: they all sign in, or it takes people's pages without a browser.
+    /// Whether an anonymous caller is plainly none of the customers: they all sign in, or it takes people's pages
+    /// without a browser.
     pub fn is_foreign(&self, profile: &Profile) -> bool {
         let reads_pages = profile.endpoints.first().is_some_and(|main| !endpoint::is_for_programs(&main.name));
         self.signs_in || (reads_pages && !self.browses_alike(profile))

@@ -126,17 +126,17 @@ fn excuse_the_many(callers: &mut [Caller], crowd: &Crowd, days: usize, populatio
     // By way: what each caller asked on its heaviest such day, and whether it is known to be a customer.
     let mut ways: HashMap<_, Vec<(u64, bool)>> = HashMap::default();
     for caller in callers.iter().filter(|caller| caller.kind == Kind::Ordinary) {
-        let signed = caller.visits.iter().filter(|visit| visit.sign.is_some_and(|sign| !sign.is_damning()));
+        let signed = caller.visits.iter().filter(|visit| visit.sign.is_some_and(|sign| !sign.is_conclusive()));
         if let Some(visit) = signed.max_by_key(|visit| visit.profile.requests()) {
             let is_customer = matches!(visit.excuse, Some(Excuse::Returns));
             ways.entry(way(visit)).or_default().push((visit.profile.requests(), is_customer));
         }
     }
-    let ways: HashMap<_, _> = ways.into_iter().map(|(way, callers)| (way, Kin::new(callers))).collect();
+    let ways: HashMap<_, _> = ways.into_iter().map(|(way, callers)| (way, Peers::new(callers))).collect();
 
     for visit in callers.iter_mut().flat_map(|caller| &mut caller.visits).filter(|visit| visit.is_doubtful()) {
         let (_, is_short) = way(visit);
-        let Some((alike, customers)) = ways.get(&way(visit)).map(|kin| kin.around(visit.profile.requests())) else {
+        let Some((alike, customers)) = ways.get(&way(visit)).map(|peers| peers.around(visit.profile.requests())) else {
             continue;
         };
         let are_at_least = |least: usize, share: f64| alike >= least && alike as f64 >= share * population as f64;
@@ -157,12 +157,12 @@ fn excuse_the_many(callers: &mut [Caller], crowd: &Crowd, days: usize, populatio
 }
 
 /// Callers who are heavy in one way, lightest first.
-struct Kin {
+struct Peers {
     requests: Vec<u64>,
     of_customers: Vec<u64>,
 }
 
-impl Kin {
+impl Peers {
     fn new(mut callers: Vec<(u64, bool)>) -> Self {
         callers.sort_unstable();
         let of_customers = callers.iter().filter(|(_, is_customer)| *is_customer).map(|(requests, _)| *requests);

@@ -73,36 +73,17 @@ pub(crate) struct Callers<'d> {
 impl<'d> Callers<'d> {
     /// The days must be in order.
     pub fn judge(days: &[&'d Day], rules: &Rules, marks: &Marks) -> Self {
-        let (forms, mut places) = (crowd::forms(days), HashMap::default());
+        let forms = crowd::forms(days);
+        let (mut all, places) = gather(days, rules);
         let [abusive, innocent] = [&marks.abusive, &marks.innocent].map(HashSet::from_iter);
-        let mut all: Vec<Caller> = Vec::new();
-        for day in days {
-            for crate::profile::Caller { subject, address, profile } in &day.callers {
-                let Some(has_an_override) = standing(subject, *address, day.number, rules) else { continue };
-                let place = *places.entry(CallerId::of(subject)).or_insert_with(|| {
-                    all.push(Caller { subject, kind: Kind::Ordinary, visits: Vec::new() });
-                    all.len() - 1
-                });
-                let is_cleared = has_an_override || innocent.contains(subject);
-                let sign = match abusive.contains(subject) {
-                    true => Some(Sign::Marked),
-                    false => Sign::of(profile, matches!(subject, Subject::Network(_)), &forms).filter(|_| !is_cleared),
-                };
-                all[place].visits.push(Visit {
-                    day: day.number,
-                    address: *address,
-                    profile,
-                    sign,
-                    excuse: None,
-                    is_cleared,
-                });
-            }
+        for caller in &mut all {
+            caller.find_signs(&forms, abusive.contains(caller.subject), innocent.contains(caller.subject));
         }
         let proxies = Proxies::among(&mut all, days, rules);
-        all.iter_mut().for_each(Caller::hear);
+        all.iter_mut().for_each(Caller::spare_if_declared);
         let population = all.len() + days.iter().map(|day| day.others.callers).max().unwrap_or(0) as usize;
         excuses::weigh(&mut all, rules.policy(), days.len(), population);
-        all.iter_mut().for_each(Caller::sentence);
+        all.iter_mut().for_each(Caller::settle_kind);
         let is_busy = |day: &Day, hour: usize| day.callers.iter().any(|caller| caller.profile.hours[hour] > 0);
         let hours = days.iter().map(|day| (0..24).filter(|hour| is_busy(day, *hour)).count() as u64).sum();
         Self { all, places, hours, population, forms, proxies }
@@ -123,16 +104,50 @@ impl<'d> Callers<'d> {
     }
 }
 
-/// Whether an override gives the caller a limit of its own. `None` if no rule has a say: a list or an override decides.
-pub(crate) fn standing(subject: &Subject, address: IpAddr, day: u64, rules: &Rules) -> Option<bool> {
-    let user = if let Subject::User(user) = subject { Some(user.as_str()) } else { None };
-    let overrides = rules.context().overrides.of(user, address, day * DAY);
-    let is_exempt = overrides.iter().any(|entry| entry.effect == Effect::Exempt && entry.rule.is_none());
-    let request = Request { user, ..Request::new("GET", "/", address, day * DAY) };
-    let is_gated =
-        !(rules.policy().lists.is_empty() && overrides.is_empty()) && policy::plan(rules, &request).gate.is_some();
-    (!is_exempt && !is_gated)
-        .then(|| overrides.iter().any(|entry| matches!(entry.effect, Effect::Limit(_) | Effect::Exempt)))
+/// The callers over whom the rules have a say, not yet judged, and the place of each.
+fn gather<'d>(days: &[&'d Day], rules: &Rules) -> (Vec<Caller<'d>>, HashMap<CallerId, usize>) {
+    let (mut all, mut places) = (Vec::new(), HashMap::default());
+    for &&Day { number: day, ref callers, .. } in days {
+        for &crate::profile::Caller { ref subject, address, ref profile } in callers {
+            let limited_by = LimitedBy::of(subject, address, day, rules);
+            if limited_by == LimitedBy::Nothing {
+                continue;
+            }
+            let place = *places.entry(CallerId::of(subject)).or_insert_with(|| {
+                all.push(Caller { subject, kind: Kind::Ordinary, visits: Vec::new() });
+                all.len() - 1
+            });
+            let is_cleared = limited_by == LimitedBy::Override;
+            all[place].visits.push(Visit { day, address, profile, sign: None, excuse: None, is_cleared });
+        }
+    }
+    (all, places)
+}
+
+/// Where a caller's limits come from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum LimitedBy {
+    Rules,
+    Override,
+    /// No rule has a say: the caller is exempt or blocked, or a list decides.
+    Nothing,
+}
+
+impl LimitedBy {
+    pub fn of(subject: &Subject, address: IpAddr, day: u64, rules: &Rules) -> Self {
+        let user = if let Subject::User(user) = subject { Some(user.as_str()) } else { None };
+        let overrides = rules.context().overrides.of(user, address, day * DAY);
+        let is_exempt = overrides.iter().any(|entry| entry.effect == Effect::Exempt && entry.rule.is_none());
+        let request = Request { user, ..Request::new("GET", "/", address, day * DAY) };
+        let may_be_gated = !rules.policy().lists.is_empty() || !overrides.is_empty();
+        if is_exempt || (may_be_gated && policy::plan(rules, &request).gate.is_some()) {
+            Self::Nothing
+        } else if overrides.iter().any(|entry| matches!(entry.effect, Effect::Limit(_) | Effect::Exempt)) {
+            Self::Override
+        } else {
+            Self::Rules
+        }
+    }
 }
 
 impl<'d> Caller<'d> {
@@ -148,18 +163,30 @@ impl<'d> Caller<'d> {
         if visit.is_abusive() { Kind::Abusive } else { self.kind }
     }
 
+    fn find_signs(&mut self, forms: &HashSet<&str>, is_marked_abusive: bool, is_marked_innocent: bool) {
+        let is_anonymous = matches!(self.subject, Subject::Network(_));
+        for visit in &mut self.visits {
+            visit.is_cleared |= is_marked_innocent;
+            if is_marked_abusive {
+                visit.sign = Some(Sign::Marked);
+            } else if !visit.is_cleared {
+                visit.sign = Sign::of(visit.profile, is_anonymous, forms);
+            }
+        }
+    }
+
     /// Crawling is a crawler's job, and a proxy's sums say nothing. Only guessing and spam tell against them.
-    fn hear(&mut self) {
+    fn spare_if_declared(&mut self) {
         if self.kind == Kind::Ordinary && self.mostly(|visit| visit.profile.agent.is_some()) {
             self.kind = Kind::Declared;
         }
         if self.kind != Kind::Ordinary {
-            self.visits.iter_mut().for_each(|visit| _ = visit.sign.take_if(|sign| !sign.is_damning()));
+            self.visits.iter_mut().for_each(|visit| _ = visit.sign.take_if(|sign| !sign.is_conclusive()));
         }
     }
 
     /// One odd day does not make an abuser, and an abuser's quiet day sets no norm.
-    fn sentence(&mut self) {
+    fn settle_kind(&mut self) {
         if self.kind != Kind::Proxy && self.mostly(Visit::is_abusive) {
             self.kind = Kind::Abusive;
         } else {
@@ -188,7 +215,7 @@ impl<'d> Visit<'d> {
 
     /// It shows a sign that could yet be excused.
     fn is_doubtful(&self) -> bool {
-        self.is_abusive() && !self.sign.is_some_and(Sign::is_damning)
+        self.is_abusive() && !self.sign.is_some_and(Sign::is_conclusive)
     }
 
     pub fn main_endpoint(&self) -> &'d str {

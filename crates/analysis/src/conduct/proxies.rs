@@ -1,6 +1,6 @@
 //! Addresses that are a CDN's or a load balancer's, and so not clients.
 
-use super::{Caller, Kind, signs::polls};
+use super::{Caller, Kind, gather, signs::polls};
 use crate::{profile::Day, share};
 use policy::{
     Rules, Subject,
@@ -23,6 +23,10 @@ pub(crate) struct Proxies {
 }
 
 impl Proxies {
+    pub fn find(days: &[&Day], rules: &Rules) -> Self {
+        Self::among(&mut gather(days, rules).0, days, rules)
+    }
+
     /// Finds them, and gives them their kind.
     pub(super) fn among(callers: &mut [Caller], days: &[&Day], rules: &Rules) -> Self {
         let total: u64 = days.iter().map(|day| day.requests()).sum();
@@ -40,12 +44,11 @@ impl Proxies {
         let mut found = Vec::new();
         for caller in callers {
             let Some(address) = address(caller) else { continue };
-            let is_machine_room = private_count <= MOST_BALANCERS && is_own(address);
-            let checks_health =
-                is_machine_room && !carry_most && caller.visits.iter().all(|visit| polls(visit.profile));
+            let is_own_server = private_count <= MOST_BALANCERS && is_own(address);
+            let checks_health = is_own_server && !carry_most && caller.visits.iter().all(|visit| polls(visit.profile));
             if checks_health {
                 caller.kind = Kind::Declared;
-            } else if (is_machine_room && carry_most)
+            } else if (is_own_server && carry_most)
                 || address.is_loopback()
                 || rules.trusts(address)
                 || Cdn::of(address).is_some()

@@ -59,7 +59,7 @@ impl<'d> Sign<'d> {
     }
 
     /// Whether it holds whoever the caller is, and however many do the same.
-    pub fn is_damning(self) -> bool {
+    pub fn is_conclusive(self) -> bool {
         matches!(self, Self::Marked | Self::Guessing(_) | Self::Spam(_))
     }
 
@@ -85,10 +85,8 @@ impl<'d> Sign<'d> {
             Self::Crawl => format!("crawled about {paths} different paths in {total} requests, within {hours}"),
             Self::Pace => format!("kept up its pace for {hours}: {total} requests, most of all {main}"),
             Self::Flood => {
-                format!(
-                    "asked for the same paths again and again, at up to {} a minute: {total} requests, most of all {main}",
-                    number_in_words(profile.pages.minute)
-                )
+                let pace = format!("at up to {} a minute", number_in_words(profile.pages.minute));
+                format!("asked for the same paths again and again, {pace}: {total} requests, most of all {main}")
             }
             Self::Alike => format!("made {total} requests, nearly all {main}, just as other abusive callers did"),
         }

@@ -145,13 +145,14 @@ impl Table<'_> {
             Some(_) => {
                 let [one, other] = [left, right].map(|column| quoted(cell::bare(&self.heading.row[column])));
                 return Err(NotAList(format!(
-                    "both {one} and {other} hold addresses; name them `first` and `last` if they are a range, or delete one"
+                    "both {one} and {other} hold addresses; name them `first` and `last` if they are a range, or \
+                     delete one"
                 )));
             }
-            None if matches!((a, b), (IpAddr::V4(a), IpAddr::V4(b)) if a.to_bits().abs_diff(b.to_bits()) >= WIDEST_PAIR) =>
-            {
+            None if are_far_apart(a, b) => {
                 return Err(NotAList(format!(
-                    "{a} and {b} are far apart; give each a row, or head the columns `first` and `last` if they are a range"
+                    "{a} and {b} are far apart; give each a row, or head the columns `first` and `last` if they are \
+                     a range"
                 )));
             }
             None => (a, b),
@@ -189,4 +190,8 @@ fn entries_in(row: &StringRecord) -> Cells {
 fn network(address: IpAddr, length: u8) -> Result<Entry, NotAList> {
     let network = IpNet::new(address, length).map_err(|_| NotAList(format!("{address}/{length} is not a network")))?;
     Ok(Entry::Subject(Subject::Network(network.trunc())))
+}
+
+fn are_far_apart(a: IpAddr, b: IpAddr) -> bool {
+    matches!((a, b), (IpAddr::V4(a), IpAddr::V4(b)) if a.to_bits().abs_diff(b.to_bits()) >= WIDEST_PAIR)
 }

@@ -9,6 +9,7 @@ const MAX_EXAMPLES: usize = 5;
 const EXAMPLE_CHARS: usize = 300;
 /// In fewer requests than this, sameness may be chance.
 const LARGE: u64 = 100;
+const IF_MISREAD: &str = "If that field holds something else, give --format or --field.";
 
 #[derive(Default)]
 pub(super) struct Account {
@@ -102,14 +103,11 @@ impl Account {
             ),
             (
                 is_large && self.clients_differ && has_a_user && !self.users_differ,
-                format!(
-                    "All {all} requests have the same user. If that field holds something else, give --format or --field."
-                ),
+                format!("All {all} requests have the same user. {IF_MISREAD}"),
             ),
             (
                 self.first.is_some() && !self.has_an_address,
-                "Every client is a name, not an address. If that field holds something else, give --format or --field."
-                    .into(),
+                format!("Every client is a name, not an address. {IF_MISREAD}"),
             ),
             (
                 is_large && !self.has_seconds,

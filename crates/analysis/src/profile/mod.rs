@@ -85,6 +85,11 @@ pub struct Usage {
 }
 
 impl Usage {
+    /// So many requests, all in one minute.
+    pub(crate) fn at_once(requests: u64) -> Self {
+        Self { minute: requests, hour: requests, day: requests }
+    }
+
     pub(crate) fn join(self, other: Self, join: impl Fn(u64, u64) -> u64) -> Self {
         Self {
             minute: join(self.minute, other.minute),
@@ -103,6 +108,12 @@ impl Usage {
 impl Profile {
     pub fn requests(&self) -> u64 {
         self.hours.iter().copied().map(u64::from).sum()
+    }
+
+    /// The sum over the listed endpoints whose names are wanted, if there are any.
+    pub(crate) fn usage_of(&self, is_wanted: impl Fn(&str) -> bool) -> Option<Usage> {
+        let usages = self.endpoints.iter().filter(|own| is_wanted(&own.name)).map(|own| own.usage);
+        usages.reduce(|sum, usage| sum.join(usage, u64::saturating_add))
     }
 
     /// Adds what another log has of the same caller and day.

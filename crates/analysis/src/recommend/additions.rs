@@ -64,7 +64,7 @@ pub(super) fn candidates(policy: &Policy, callers: &Callers, days: &[&Day], with
         let (covered, is_form) = (covered_by(&conditions), callers.forms.contains(name));
         let usage = |profile: &Profile| {
             let unlisted = if is_form { 0 } else { profile.unlisted };
-            let listed = within(profile, &covered).unwrap_or(Usage { minute: unlisted, hour: unlisted, day: unlisted });
+            let listed = profile.usage_of(|name| covered.contains(name)).unwrap_or(Usage::at_once(unlisted));
             listed.join(profile.pages, u64::min)
         };
         add(on_endpoint(name, conditions), if is_form { Scope::Form(nth) } else { Scope::Endpoint(nth) }, &usage);
@@ -83,7 +83,8 @@ fn requests_by_endpoint<'d>(profiles: impl Iterator<Item = &'d Profile>) -> Vec<
     sums
 }
 
-/// The endpoints that make the heaviest harmless callers heavy, such as an export's or a health check's, if abusers have no use for them.
+/// The endpoints that make the heaviest harmless callers heavy, such as an export's or a health check's, if abusers
+/// have no use for them.
 fn left_to_customers(callers: &Callers, abused: &[(&str, u64)]) -> Vec<Match> {
     let all_abuse: u64 = abused.iter().map(|(_, requests)| requests).sum();
     let is_abused = |name: &str| abused.iter().any(|(other, requests)| *other == name && 50 * requests > all_abuse);
@@ -105,16 +106,11 @@ fn left_to_customers(callers: &Callers, abused: &[(&str, u64)]) -> Vec<Match> {
     most.into_iter().filter_map(|(name, _)| endpoint::matching(name)).take(MOST_LEFT_OUT).collect()
 }
 
-fn within(profile: &Profile, covered: &HashSet<&str>) -> Option<Usage> {
-    let usages = profile.endpoints.iter().filter(|own| covered.contains(own.name.as_str())).map(|own| own.usage);
-    usages.reduce(|sum, usage| sum.join(usage, u64::saturating_add))
-}
-
-/// At most: no window holds more than the day does. The light callers' figures are not one caller's, so they stay whole.
+/// At most: no window holds more than the day does. The light callers' figures are not one caller's, and stay whole.
 fn without(profile: &Profile, covered: &HashSet<&str>) -> Usage {
-    let left_out = within(profile, covered).filter(|_| profile.minutes > 0).map_or(0, |usage| usage.day);
-    let day = profile.pages.day.saturating_sub(left_out);
-    profile.pages.join(Usage { minute: day, hour: day, day }, u64::min)
+    let left_out =
+        profile.usage_of(|name| covered.contains(name)).filter(|_| profile.minutes > 0).map_or(0, |usage| usage.day);
+    profile.pages.join(Usage::at_once(profile.pages.day.saturating_sub(left_out)), u64::min)
 }
 
 fn on_pages(has_assets: bool, left_out: &[Match]) -> Rule {

@@ -1,6 +1,6 @@
 //! A rule that the policy has or could have, with the demand that each kind of caller puts on it.
 
-use super::population::{Population, rounded_up};
+use super::population::{Population, USUAL_HEADROOM, rounded_up};
 use crate::{
     conduct::{Rhythm, Visit},
     demand::varies_by_tier,
@@ -110,7 +110,7 @@ impl Candidate {
         self.tiers.iter().map(|tier| tier.limit).collect()
     }
 
-    /// Each tier's limit in turn, given the most that a lesser tier has got.
+    /// Each tier's limit, given the most that a lesser tier has got.
     pub fn in_order(&self, mut limit: impl FnMut(usize, &TierDemand, u64) -> u64) -> Vec<u64> {
         let mut limits: Vec<u64> = Vec::new();
         for (nth, tier) in self.tiers.iter().enumerate() {
@@ -137,7 +137,8 @@ impl Candidate {
             // A handful that are unlike the rest, such as one office, vary more than a crowd's heaviest does.
             let is_a_handful = (1..FEWEST_CALLERS).contains(&tier.ordinary.callers()) && !self.is_for_a_form();
             let callers = if is_a_handful { tier.ordinary.callers() } else { callers };
-            let wanted = (own * headroom.max(least_headroom(callers))).max(declared as f64 * headroom.min(1.5));
+            let wanted =
+                (own * headroom.max(least_headroom(callers))).max(declared as f64 * headroom.min(USUAL_HEADROOM));
             let limit = rounded_up(wanted).max(self.least_limit()).max(floor);
             // Tiers above the abuse keep their lead.
             if Some(tier.rank()) <= abused || scale == 0.0 {

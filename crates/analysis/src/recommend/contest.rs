@@ -20,7 +20,7 @@ const MOST_AGENT_NAMES: usize = 1_000;
 pub(super) struct Contest {
     sides: Vec<Side>,
     labels: HashMap<CallerId, Label>,
-    of_unlabelled: Reach,
+    of_unlabelled: MostAsked,
     ipv6_prefix: u8,
     one_in: u64,
     /// Each caller, and whether it is an ordinary one.
@@ -37,23 +37,24 @@ pub(super) struct Contest {
 struct Label {
     kind: Kind,
     abusive_days: Vec<u64>,
-    most: Reach,
+    most: MostAsked,
 }
 
 /// The most that a caller asked on any day, or the least that could get one refused.
 #[derive(Clone, Copy, Debug, Default)]
-struct Reach {
+struct MostAsked {
     pages: Usage,
     posts: u64,
 }
 
-impl Reach {
+impl MostAsked {
     fn with(self, profile: &Profile) -> Self {
         let posts = profile.endpoints.iter().filter(|own| endpoint::is_post(&own.name)).map(|own| own.usage.day).sum();
         Self { pages: self.pages.join(profile.pages, u64::max), posts: self.posts.max(posts) }
     }
 
-    /// Of a policy that has only rules from [`super::additions`]. Half their limits, since they may read a path more strictly than a profile does.
+    /// Of a policy that has only rules from [`super::additions`]. Half their limits, since they may read a path
+    /// more strictly than a profile does.
     fn harmless_under(policy: &Policy) -> Self {
         let least = |wanted: &dyn Fn(&Rule) -> bool| {
             let limits = policy
@@ -78,8 +79,9 @@ impl Reach {
 struct Side {
     policy: Policy,
     run: Run,
-    /// Callers within this need not be replayed, which is most of them. A live rule may count anything, so it allows no such shortcut.
-    harmless: Option<Reach>,
+    /// Callers within this need not be replayed, which is most of them. A live rule may count anything, so it allows
+    /// no such shortcut.
+    harmless: Option<MostAsked>,
     all: Tally,
     by_rule: Vec<Tally>,
 }
@@ -103,10 +105,10 @@ impl Tally {
 
 impl Contest {
     pub fn new(callers: &Callers, days: &[&Day], ipv6_prefix: u8, one_in: u64) -> Self {
-        let of_unlabelled = days.iter().flat_map(|day| &day.others.most).fold(Reach::default(), Reach::with);
+        let of_unlabelled = days.iter().flat_map(|day| &day.others.most).fold(MostAsked::default(), MostAsked::with);
         let label = |caller: &crate::conduct::Caller| {
             let abusive_days = caller.visits.iter().filter(|visit| visit.is_abusive()).map(|visit| visit.day).collect();
-            let most = caller.visits.iter().map(|visit| visit.profile).fold(of_unlabelled, Reach::with);
+            let most = caller.visits.iter().map(|visit| visit.profile).fold(of_unlabelled, MostAsked::with);
             (CallerId::of(caller.subject), Label { kind: caller.kind, abusive_days, most })
         };
         let labels = callers.all.iter().map(label).collect();
@@ -131,7 +133,7 @@ impl Contest {
         self.sides.iter().position(|side| side.policy == policy).unwrap_or_else(|| {
             let run = Run::new(&Rules::in_context(policy.clone(), Context::clone(live.context())), self.one_in);
             let by_rule = policy.rules.iter().map(|_| Tally::default()).collect();
-            let harmless = live.policy().rules.is_empty().then(|| Reach::harmless_under(&policy));
+            let harmless = live.policy().rules.is_empty().then(|| MostAsked::harmless_under(&policy));
             self.sides.push(Side { policy, run, harmless, all: Tally::default(), by_rule });
             self.sides.len() - 1
         })

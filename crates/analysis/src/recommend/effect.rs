@@ -3,7 +3,8 @@
 use api::{Advice, Recommendation};
 use policy::{Limit, Mode, Policy, Rule};
 
-/// The policy with these recommendations followed. Those for rules that it no longer has, or has with another window, are passed over.
+/// The policy with these recommendations followed. Those for rules that it no longer has, or has with another window,
+/// are passed over.
 pub fn apply<'a>(policy: &Policy, recommendations: impl IntoIterator<Item = &'a Recommendation>) -> Policy {
     let mut tuned = policy.clone();
     for item in recommendations {
@@ -49,7 +50,8 @@ pub(super) fn set_limits<'a>(rule: &mut Rule, limits: impl Iterator<Item = (Opti
     }
 }
 
-/// The rules of its layer that it takes every request from are turned off, since a policy may have none that cannot be reached.
+/// The rules of its layer that it takes every request from are turned off, since a policy may have none that cannot
+/// be reached.
 fn enforce(policy: &mut Policy, place: usize) {
     policy.rules[place].mode = Mode::Enforce;
     let problems = policy.rules[place].layer.as_ref().and_then(|_| policy::read::validate(policy).err());

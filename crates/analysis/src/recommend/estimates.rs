@@ -14,7 +14,7 @@ impl Evidence<'_> {
         let measured: HashSet<u64> = self.peaks.iter().map(|(day, _)| *day).collect();
         let days: Vec<_> = self.days.iter().filter(|day| !measured.contains(&day.number)).collect();
         let (mut estimates, mut names) = (Vec::new(), Vec::new());
-        for rule in policy.rules.iter().filter(|rule| can_be_told(rule, policy)) {
+        for rule in policy.rules.iter().filter(|rule| can_be_estimated(rule, policy)) {
             let before = estimates.len();
             for day in &days {
                 estimates
@@ -29,7 +29,7 @@ impl Evidence<'_> {
 }
 
 /// Profiles know callers, methods and endpoints, and nothing else that a rule may read.
-fn can_be_told(rule: &Rule, policy: &Policy) -> bool {
+fn can_be_estimated(rule: &Rule, policy: &Policy) -> bool {
     let Match { methods, paths, .. } = rule.matches.clone();
     let first_of_layer =
         policy.rules.iter().find(|other| other.layer_name() == rule.layer_name() && other.mode != Mode::Off);
@@ -48,10 +48,9 @@ fn peak_of(Caller { subject, profile, .. }: &Caller, rule: &Rule, policy: &Polic
     };
     let usage = if rule.matches == Match::default() {
         let assets = if rule.except.is_empty() { profile.assets } else { 0 };
-        profile.pages.join(Usage { minute: assets, hour: assets, day: assets }, u64::saturating_add)
+        profile.pages.join(Usage::at_once(assets), u64::saturating_add)
     } else {
-        let met = profile.endpoints.iter().filter(|own| endpoint::is_within(&own.name, &rule.matches));
-        met.fold(Usage::default(), |sum, own| sum.join(own.usage, u64::saturating_add))
+        profile.usage_of(|name| endpoint::is_within(name, &rule.matches))?
     };
     let seconds = u64::from(rule.window.nominal_seconds());
     let peak = usage

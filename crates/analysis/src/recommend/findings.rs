@@ -65,8 +65,27 @@ pub(super) fn heaviest(callers: &Callers) -> Vec<NotedCaller> {
     peaks.into_iter().take(MOST_NOTED).map(noted).collect()
 }
 
-pub(super) const LITTLE_STOPPED: &str = "Under half of that abuse is stopped: the rest asks little more than the heaviest ordinary callers, \
-    search engines or monitors, or than a person might. Advice can go below a caller once it is on a list, exempt, or marked as abusive.";
+pub(super) const LITTLE_STOPPED: &str = "Under half of that abuse is stopped: the rest asks little more than the \
+    heaviest ordinary callers, search engines or monitors, or than a person might. Advice can go below a caller once \
+    it is on a list, exempt, or marked as abusive.";
+const NO_STATUS: &str = "Most requests have no status on record, so failed sign-ins and other 4xx answers could not \
+    be seen. An access log has it; a limiter does not.";
+
+pub(super) fn about_estimates(rules: &[String]) -> String {
+    format!(
+        "Some days were recorded before these rules existed, so the demand under them is an upper estimate: {}. \
+         Redo the import of a log to measure it.",
+        rules.join(", ")
+    )
+}
+
+pub(super) fn about_proxies(whose_requests: String) -> String {
+    format!(
+        "{whose_requests}, and not from clients. List those addresses under trusted_proxies, and see that \
+         X-Forwarded-For reaches Tidegate and your logs. Until then a limit per address is shared by everyone behind \
+         one, so only forms are tightened, and the other advice rests on the remaining requests."
+    )
+}
 
 /// Where the evidence is thin.
 pub(super) fn notes(callers: &Callers, ordinary_callers: usize) -> Vec<String> {
@@ -75,7 +94,7 @@ pub(super) fn notes(callers: &Callers, ordinary_callers: usize) -> Vec<String> {
     let answered =
         share(profiles().map(|profile| profile.answered).sum(), profiles().map(|profile| profile.requests()).sum());
     if answered < 0.5 && !callers.all.is_empty() {
-        notes.push("Most requests have no status on record, so failed sign-ins and other 4xx answers could not be seen. An access log has it; a limiter does not.".into());
+        notes.push(NO_STATUS.into());
     }
     let few = count_in_words(ordinary_callers as u64, "ordinary caller");
     notes.extend(match ordinary_callers {
@@ -119,7 +138,8 @@ pub(super) fn results(joint: &JointEffect, tested: Option<Score>, has_rules: boo
     let mut results = match tested.filter(|_| changes).map(score_in_words) {
         None if !changes => return vec![format!("On {traffic}, the live policy refuses {before}.")],
         None => vec![format!(
-            "On {traffic}, the advice refuses {after}. It was fitted on that same traffic, as there is too little to test it on other."
+            "On {traffic}, the advice refuses {after}. It was fitted on that same traffic, as there is too little to \
+             test it on other."
         )],
         Some(tested) if tested == after => {
             vec![format!("Fitted on earlier traffic and tested on {traffic}, the advice would have refused {tested}.")]

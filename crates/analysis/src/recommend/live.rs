@@ -3,7 +3,7 @@
 use super::candidate::{Candidate, Load, Scope};
 use crate::{
     DAY,
-    conduct::{Callers, Kind, standing},
+    conduct::{Callers, Kind, LimitedBy},
     demand::Peak,
     profile::CallerId,
 };
@@ -55,7 +55,7 @@ impl LiveRules {
             };
             let address =
                 if let Subject::Network(network) = subject { network.addr() } else { Ipv4Addr::UNSPECIFIED.into() };
-            if standing(subject, address, history[history.len() - 1].0, rules) != Some(false) {
+            if LimitedBy::of(subject, address, history[history.len() - 1].0, rules) != LimitedBy::Rules {
                 continue;
             }
             let (id, mut ordinary) = (CallerId::of(subject), Vec::new());

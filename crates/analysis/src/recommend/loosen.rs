@@ -2,7 +2,7 @@
 
 use super::{
     candidate::{CALLERS_PER_STRAY, Candidate, FEWEST_CALLERS, least_headroom},
-    population::rounded_up,
+    population::{USUAL_HEADROOM, rounded_up},
 };
 use crate::profile::endpoint::guards_credentials;
 use api::{Advice, Confidence, Recommendation};
@@ -16,7 +16,6 @@ const FEWEST_TO_RAISE: usize = 3;
 /// One or two regulars get a limit raised if they need at most so many times as much, or are one caller in so many.
 const MOST_FOR_ONE_REGULAR: u64 = 3;
 const CALLERS_THAT_MATTER: usize = 250;
-const HEADROOM: f64 = 1.5;
 /// Fewer days do not show a week's habits.
 const FEWEST_DAYS_TO_ENFORCE: usize = 7;
 
@@ -38,7 +37,7 @@ pub(super) fn for_enforcing(candidate: &Candidate) -> Recommendation {
         }
         is_too_low = true;
         let need = tier.ordinary.need((FEWEST_TO_RAISE - 1).max(callers / CALLERS_PER_STRAY));
-        let headroom = HEADROOM.max(least_headroom(candidate.callers())) * tier.ordinary.growth();
+        let headroom = USUAL_HEADROOM.max(least_headroom(candidate.callers())) * tier.ordinary.growth();
         rounded_up(need as f64 * headroom).min(ceiling).max(tier.limit).max(floor)
     });
 

@@ -122,20 +122,8 @@ impl Study {
         let (abusers, abuse) = findings::abusers(&fit.callers);
         let mut notes = Vec::from_iter((!evidence.days.is_empty()).then_some(abuse));
         notes.extend(findings::notes(&fit.callers, fit.ordinary_callers()));
-        notes.extend((!estimated.is_empty()).then(|| {
-            format!(
-                "Some days were recorded before these rules existed, so the demand under them is an upper estimate: {}. \
-                 Redo the import of a log to measure it.",
-                estimated.join(", ")
-            )
-        }));
-        let proxies = fit.callers.proxies.in_words().map(|whose| {
-            format!(
-                "{whose}, and not from clients. List those addresses under trusted_proxies, and see that X-Forwarded-For \
-                 reaches Tidegate and your logs. Until then a limit per address is shared by everyone behind one, so only \
-                 forms are tightened, and the other advice rests on the remaining requests."
-            )
-        });
+        notes.extend((!estimated.is_empty()).then(|| findings::about_estimates(&estimated)));
+        let proxies = fit.callers.proxies.in_words().map(findings::about_proxies);
         let found = Recommendations {
             proxies,
             abusers,
@@ -178,7 +166,7 @@ impl Study {
         (Recommendations { items, ..found }, self.outgrowing)
     }
 
-    /// The most generous that stops nearly as much as any, of those that spare the ordinary callers whom they have not seen.
+    /// The most generous that stops nearly as much as any, of those that spare ordinary callers they have not seen.
     fn best(&self) -> usize {
         let blind = |entry: &Entry| {
             entry.blind_side.filter(|_| self.contest.has_traffic()).map(|side| self.contest.score(side))

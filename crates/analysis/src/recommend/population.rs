@@ -5,6 +5,8 @@ use policy::Limit;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
+/// How far above the demand a limit is set when it is raised.
+pub(super) const USUAL_HEADROOM: f64 = 1.5;
 /// A caller whose peak lies further than this above the others', on under three days, sets no norm.
 const STRAY_FACTOR: u64 = 2;
 const LEAST_DAYS_FOR_A_TREND: usize = 6;
@@ -17,7 +19,7 @@ pub(super) struct Population {
     pub usual: u64,
     /// The most that the callers without a profile asked.
     pub of_others: u64,
-    /// Over the callers who came often: the squares of their usual peaks, in the first half of their days and in the second.
+    /// The squares of the regular callers' usual peaks, summed for the first half of their days and for the second.
     halves: [f64; 2],
 }
 
@@ -74,7 +76,7 @@ pub(super) fn median(values: &[u64]) -> u64 {
 
 /// A limit for this demand: half as much again, rounded up.
 pub fn with_headroom(demand: u64) -> u64 {
-    rounded_up(demand as f64 * 1.5)
+    rounded_up(demand as f64 * USUAL_HEADROOM)
 }
 
 /// To a number that a person would pick.

@@ -11,7 +11,8 @@ const LEAST_SHARE: f64 = 0.02;
 /// Guessing and spam do harm in small numbers, so a form's rule goes by the abuse of that form.
 const LEAST_GAIN_ON_A_FORM: f64 = 20.0;
 const LEAST_SHARE_OF_A_FORM: f64 = 0.1;
-/// Refusing a search engine or a monitor undoes this much of stopping an abuser. It is less than all, since anyone can claim to be one.
+/// Refusing a search engine or a monitor undoes this much of stopping an abuser. It is less than all, since anyone can
+/// claim to be one.
 const WEIGHT_OF_DECLARED: f64 = 0.5;
 
 /// A candidate, with the limits that it could be given.
@@ -88,7 +89,8 @@ impl Stopped {
         } else {
             LEAST_GAIN.max(LEAST_SHARE * abusive_requests as f64)
         };
-        // Near enough, a rule that exists beats a new one, a wide one is harder to step around, and a short window forgives sooner.
+        // Near enough, a rule that exists beats a new one, a wide one is harder to step around, and a short window
+        // forgives sooner.
         let of_scope = match candidate.scope {
             Scope::Live => 1.04,
             Scope::Pages if candidate.rule.except.iter().all(|left_out| left_out.paths.len() > 1) => 1.02,

@@ -21,17 +21,17 @@ pub(super) struct Callers {
 struct Refused {
     name: String,
     tier: String,
-    draft: Toll,
-    live: Toll,
+    draft: Refusals,
+    live: Refusals,
 }
 
 #[derive(Debug, Default)]
-struct Toll {
+struct Refusals {
     requests: u64,
     first_by: Option<Refuser>,
 }
 
-impl Toll {
+impl Refusals {
     fn add(&mut self, refused_by: Option<Refuser>) {
         self.requests += u64::from(refused_by.is_some());
         self.first_by = self.first_by.or(refused_by);
@@ -52,8 +52,8 @@ impl Callers {
                 (Err(network), None) => Subject::Network(network).to_string(),
             },
             tier: run.tier_name(draft.tier).into(),
-            draft: Toll::default(),
-            live: Toll::default(),
+            draft: Refusals::default(),
+            live: Refusals::default(),
         };
         if let Some(caller) = self.refused.entry(key, new) {
             caller.draft.add(draft.refused_by);
@@ -77,11 +77,11 @@ impl Callers {
         self.affected(live, |caller| (caller.draft.requests == 0).then_some(&caller.live))
     }
 
-    fn affected(&self, run: &Run, toll: impl Fn(&Refused) -> Option<&Toll>) -> AffectedCallers {
+    fn affected(&self, run: &Run, refusals: impl Fn(&Refused) -> Option<&Refusals>) -> AffectedCallers {
         let weight = self.refused.weight();
         let (mut named, mut groups) = (Vec::new(), BTreeMap::<_, (u64, u64)>::new());
         for caller in self.refused.members() {
-            let Some(&Toll { requests, first_by: Some(refuser) }) = toll(caller) else { continue };
+            let Some(&Refusals { requests, first_by: Some(refuser) }) = refusals(caller) else { continue };
             let rule = run.name_of(refuser);
             let group = groups.entry((rule, &caller.tier)).or_default();
             *group = (group.0 + weight, group.1 + requests * weight);

@@ -37,7 +37,7 @@ impl<'p> Exceptions<'p> {
         let Some(by_rule) = peak.caller.as_ref().and_then(|caller| self.peaks.get_mut(caller)) else { return };
         let Some(rule) = self.policy.rule(&peak.rule) else { return };
         let own_limit = self.policy.limit_in(rule, peak.tier.as_deref());
-        // A daily peak cannot speak for a longer window, and an override that lowers a limit is not there to be used up.
+        // A daily peak cannot speak for a longer window, and an override that lowers a limit is not meant to be used up.
         let is_long = u64::from(rule.window.nominal_seconds()) > crate::DAY / policy::SECOND;
         let (highest, is_needed) = by_rule.entry(peak.rule.clone()).or_default();
         *highest = peak.peak.max(*highest);

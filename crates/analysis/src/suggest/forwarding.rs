@@ -3,13 +3,11 @@
 use ipnet::IpNet;
 use policy::{
     Entry, List, ListAction, Policy, Proxy, Request, Rules, Sample, Subject,
-    engine::{Cdn, has_private_between},
+    engine::{Cdn, has_private_between, private_networks},
     parse_address,
 };
 use std::{collections::BTreeSet, net::IpAddr};
 
-const PRIVATE: [&str; 7] =
-    ["10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "100.64.0.0/10", "127.0.0.0/8", "::1", "fc00::/7"];
 /// More are a CDN's, whose published ranges the user must look up.
 const MOST_LISTED: usize = 32;
 
@@ -28,9 +26,8 @@ pub(super) struct Forwarding {
 impl Forwarding {
     /// Goes by the log's first samples.
     pub fn new(given: &[Proxy], first: &[Sample]) -> Self {
-        let known = Cdn::all().iter().flat_map(|cdn| cdn.entries.iter().cloned().map(Proxy::Addresses));
-        let private = PRIVATE.iter().map(|network| network.parse().expect("the networks are written correctly"));
-        let trusted_proxies = given.iter().cloned().chain(known).chain(private).collect();
+        let known = Cdn::all().iter().flat_map(|cdn| cdn.entries.clone()).chain(private_networks());
+        let trusted_proxies = given.iter().cloned().chain(known.map(Proxy::Addresses)).collect();
         let forwarded = first.iter().filter(|sample| sample.forwarded().is_some()).count();
         Self {
             rules: Rules::new(Policy { trusted_proxies, ..Policy::default() }),

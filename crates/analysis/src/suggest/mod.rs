@@ -5,7 +5,7 @@ mod spool;
 mod yaml;
 
 use crate::{
-    conduct::{Callers, Marks},
+    conduct::Proxies,
     profile::{Day, Profiler},
     recommend::{Evidence, Holdout, Study, apply},
 };
@@ -35,14 +35,14 @@ pub struct Suggester {
     profiler: Profiler,
     days: Vec<Day>,
     /// The last two. A log's length is known only at its end, so they come at every half as much again.
-    cuts: Vec<Cut>,
+    checkpoints: Vec<Checkpoint>,
     spool: Spool,
     span: Option<(Micros, Micros)>,
 }
 
 /// What was known after so many samples.
 #[derive(Debug)]
-struct Cut {
+struct Checkpoint {
     samples: u64,
     whole_days: usize,
     open_day: Day,
@@ -58,9 +58,9 @@ pub struct Suggestion {
 
 impl Suggester {
     pub fn new(trusted_proxies: Vec<Proxy>) -> Self {
-        let (tiers, first, forwarding, days, cuts, span) = Default::default();
+        let (tiers, first, forwarding, days, checkpoints, span) = Default::default();
         let profiler = Profiler::new(Policy::default().ipv6_prefix());
-        Self { trusted_proxies, tiers, first, forwarding, profiler, days, cuts, spool: Spool::new(), span }
+        Self { trusted_proxies, tiers, first, forwarding, profiler, days, checkpoints, spool: Spool::new(), span }
     }
 
     /// They trust nobody, so that each sample keeps its forwarded-for field.
@@ -102,9 +102,9 @@ impl Suggester {
     }
 
     fn record(&mut self, sample: &Sample) {
-        if self.spool.len() >= self.cuts.last().map_or(FEWEST_TO_FIT_ON, |last| last.samples * 3 / 2) {
-            self.cuts.drain(..self.cuts.len().saturating_sub(1));
-            self.cuts.push(Cut {
+        if self.spool.len() >= self.checkpoints.last().map_or(FEWEST_TO_FIT_ON, |last| last.samples * 3 / 2) {
+            self.checkpoints.drain(..self.checkpoints.len().saturating_sub(1));
+            self.checkpoints.push(Checkpoint {
                 samples: self.spool.len(),
                 whole_days: self.days.len(),
                 open_day: self.profiler.so_far(),
@@ -123,22 +123,22 @@ impl Suggester {
         let (days, requests): (Vec<&Day>, _) = (self.days.iter().collect(), self.spool.len());
 
         let mut base = Policy { trusted_proxies: self.trusted_proxies, tiers: self.tiers, ..Policy::default() };
-        let proxies = Callers::judge(&days, &Rules::new(base.clone()), &Marks::default()).proxies;
+        let proxies = Proxies::find(&days, &Rules::new(base.clone()));
         proxies.addresses.iter().filter(|_| proxies.hide_clients()).for_each(|proxy| forwarding.note(*proxy));
         base.lists = forwarding.lists();
         base.trusted_proxies.extend(base.lists.iter().map(|list| Proxy::List(list.name.clone())));
 
         // A fifth of the log, at the least, is left to test on.
-        let cut = self.cuts.iter().rev().find(|cut| 5 * cut.samples <= 4 * requests);
-        let earlier = |cut| Holdout::Within { earlier: Cut::days(cut, &days) };
+        let checkpoint = self.checkpoints.iter().rev().find(|checkpoint| 5 * checkpoint.samples <= 4 * requests);
+        let earlier = |checkpoint| Holdout::Within { earlier: Checkpoint::days(checkpoint, &days) };
         let evidence = Evidence {
-            holdout: cut.map_or(Holdout::None, earlier),
+            holdout: checkpoint.map_or(Holdout::None, earlier),
             days: days.clone(),
             is_first_policy: true,
             ..Evidence::default()
         };
         let mut study = Study::new(&Rules::new(base.clone()), evidence, 1);
-        self.spool.read_from(cut.map_or(0, |cut| cut.samples), |sample| study.see(sample))?;
+        self.spool.read_from(checkpoint.map_or(0, |checkpoint| checkpoint.samples), |sample| study.see(sample))?;
 
         let (advice, _) = study.finish();
         let mut policy = apply(&base, &advice.items);
@@ -150,7 +150,7 @@ impl Suggester {
     }
 }
 
-impl Cut {
+impl Checkpoint {
     fn days<'d>(&'d self, all: &[&'d Day]) -> Vec<&'d Day> {
         all[..self.whole_days].iter().copied().chain([&self.open_day]).collect()
     }

@@ -62,9 +62,10 @@ fn about_proxies(log: &Log) -> Vec<String> {
     let hidden = log.proxies.in_words().map(|whose| {
         format!(
             "WARNING: {whose}, and the log does not say which clients were behind them. Add X-Forwarded-For to it \
-             (nginx: \"$http_x_forwarded_for\"; Apache: \"%{{X-Forwarded-For}}i\") and run this again. The policy below \
-             trusts those proxies, so a limiter will count their clients. But its figures are not about those clients: \
-             the rules on forms were fitted and replayed per proxy address, and the default on the remaining requests."
+             (nginx: \"$http_x_forwarded_for\"; Apache: \"%{{X-Forwarded-For}}i\") and run this again. The policy \
+             below trusts those proxies, so a limiter will count their clients. But its figures are not about those \
+             clients: the rules on forms were fitted and replayed per proxy address, and the default on the remaining \
+             requests."
         )
     });
     let forwarded = count_in_words(log.forwarded, "request");

@@ -68,7 +68,8 @@ impl Case<'_> {
         (modest && (familiar || self.record_is_short())).then(|| {
             let known = if known > 0 { format!(", {known} of them seen on earlier days") } else { String::new() };
             format!(
-                "Looks like an office: {users} signed-in users share this address{known}, and the busiest made {:.0}% of its requests.",
+                "Looks like an office: {users} signed-in users share this address{known}, and the busiest made \
+                 {:.0}% of its requests.",
                 100.0 * busiest
             )
         })

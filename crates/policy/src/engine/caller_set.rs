@@ -10,16 +10,15 @@ use std::{
 };
 
 /// Where a tenant's own machines are. Public feeds list these ranges, since the internet should never send from them.
-static PRIVATE: LazyLock<Members> = LazyLock::new(|| {
+pub fn private_networks() -> Vec<Entry> {
     let blocks = "0.0.0.0/8 10.0.0.0/8 100.64.0.0/10 127.0.0.0/8 169.254.0.0/16 172.16.0.0/12 192.168.0.0/16 \
                   ::/127 fc00::/7 fe80::/10";
-    let entries: Vec<Entry> =
-        blocks.split_whitespace().map(|block| block.parse().expect("the blocks are written correctly")).collect();
-    Members::new(&entries)
-});
+    blocks.split_whitespace().map(|block| block.parse().expect("the blocks are written correctly")).collect()
+}
 
 /// Whether any of these addresses is private, loopback or link-local.
 pub fn has_private_between(first: IpAddr, last: IpAddr) -> bool {
+    static PRIVATE: LazyLock<Members> = LazyLock::new(|| Members::new(&private_networks()));
     PRIVATE.has_any_between(first, last)
 }
 

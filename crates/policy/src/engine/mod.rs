@@ -22,7 +22,7 @@ mod variants;
 pub use address::caller_network;
 pub use agent::Agent;
 pub use caller::{Caller, UserId};
-pub use caller_set::{CallerSet, Imports, Members, has_private_between};
+pub use caller_set::{CallerSet, Imports, Members, has_private_between, private_networks};
 pub use cdn::Cdn;
 pub use explain::{Counter, RuleTrace, counters, explain, lists_naming};
 pub use masking::Doubt;

@@ -1,8 +1,8 @@
 //! The text layouts that are read without being told, in nginx's notation.
 //!
-//! No line may fit two of them with different results. Besides nginx's variables there are `$_` for a word, `$_number`,
-//! `$_text`, `$_address`, `$_upstream`, `$_size` for a number and the unquoted fields after it, and `$_name` and `$_extra`
-//! for one or more words that are no address.
+//! No line may fit two of them with different results. Besides nginx's variables there are `$_` for a word,
+//! `$_number`, `$_text`, `$_address`, `$_upstream`, `$_size` for a number and the unquoted fields after it, and
+//! `$_name` and `$_extra` for one or more words that are no address.
 //! [`Shape`](super::shape::Shape) says what each must look like.
 
 use super::Kind;
@@ -31,7 +31,10 @@ const fn common(names: &'static str, variant: &'static str, start: &'static str)
 }
 
 const fn istio(variant: &'static str, start: &'static str) -> BuiltIn {
-    let end = r#" $_number $_number $_number $_number "$http_x_forwarded_for" "$http_user_agent" "$_text" "$authority" "$_upstream" $_name $_address $_address $remote_addr:$_number $_name"#;
+    let end = concat!(
+        r#" $_number $_number $_number $_number "$http_x_forwarded_for" "$http_user_agent" "$_text" "$authority""#,
+        r#" "$_upstream" $_name $_address $_address $remote_addr:$_number $_name"#,
+    );
     layout("istio", variant, start, end)
 }
 

@@ -53,8 +53,8 @@ impl FromStr for Format {
         let (names, name) = (BTreeSet::from_iter(all.flat_map(str::split_whitespace)), text.to_ascii_lowercase());
         if !names.contains(name.as_str()) {
             return Err(format!(
-                "must be a log_format or LogFormat line, in single quotes so that the shell leaves its variables alone, \
-                 or one of {}",
+                "must be a log_format or LogFormat line, in single quotes so that the shell leaves its variables \
+                 alone, or one of {}",
                 Vec::from_iter(names).join(", ")
             ));
         }
