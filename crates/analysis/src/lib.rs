@@ -18,6 +18,7 @@
 //! - [`trial`]: how well the analysis does on that traffic.
 
 pub mod anomaly;
+mod batch;
 mod census;
 mod conduct;
 pub mod demand;

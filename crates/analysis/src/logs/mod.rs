@@ -27,6 +27,7 @@ pub use fingerprint::Fingerprint;
 pub use formats::Format;
 pub use source::Source;
 
+use crate::batch::{Batch, read_ahead};
 use account::Account;
 use api::{DateOrder, LogSummary};
 use formats::Formats;
@@ -35,8 +36,7 @@ use policy::{Micros, Rules, Sample};
 use reader::Reader;
 use std::{
     io,
-    sync::{Arc, atomic::AtomicU64, mpsc},
-    thread,
+    sync::{Arc, atomic::AtomicU64},
 };
 
 const BATCH_LINES: usize = 1024;
@@ -117,36 +117,19 @@ impl<'r> Log<'r> {
     }
 
     /// Hands over every sample in order of time, while another thread reads ahead.
-    pub fn for_each(mut self, mut see: impl FnMut(&Sample)) -> Result<LogSummary, LogError> {
-        let (sender, batches) = mpsc::sync_channel::<Vec<Sample>>(8);
-        // Memory is freed fastest by the thread that allocated it.
-        let (give_back, spent) = mpsc::channel();
-        thread::scope(|scope| {
-            let reading = scope.spawn(move || {
-                while let Some(batch) = self.next_batch()? {
-                    if sender.send(batch).is_err() {
-                        break;
-                    }
-                    spent.try_iter().for_each(drop);
-                }
-                Ok(self.account.finish())
-            });
-            for batch in batches {
-                batch.iter().for_each(&mut see);
-                _ = give_back.send(batch);
-            }
-            reading.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+    pub fn for_each(mut self, see: impl FnMut(&Sample)) -> Result<LogSummary, LogError> {
+        read_ahead(|| self.next_batches(), see)?;
+        Ok(self.account.finish())
     }
 
-    fn next_batch(&mut self) -> Result<Option<Vec<Sample>>, LogError> {
+    /// None at all once every source has ended.
+    fn next_batches(&mut self) -> Result<Vec<Batch>, LogError> {
         loop {
-            let batch = self.reordering.release(self.inputs.last().map(|input| input.reached), BATCH_LINES);
-            if !batch.is_empty() {
-                return Ok(Some(batch));
+            let batches = self.reordering.release(self.inputs.last().map(|input| input.reached), BATCH_LINES);
+            match self.inputs.pop_if(|_| batches.is_empty()) {
+                Some(input) => self.read_on(input)?,
+                None => return Ok(batches),
             }
-            let Some(input) = self.inputs.pop() else { return Ok(None) };
-            self.read_on(input)?;
         }
     }
 

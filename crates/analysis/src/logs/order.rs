@@ -1,6 +1,6 @@
 //! Puts lines back in order of time: servers write a line when a request ends, not when it began.
 
-use crate::MINUTE;
+use crate::{MINUTE, batch::Batch};
 use policy::{Micros, SECOND, Sample};
 use std::collections::BTreeMap;
 
@@ -13,13 +13,13 @@ const MAX_HELD: usize = 500_000;
 
 #[derive(Debug, Default)]
 pub(super) struct Reordering {
-    by_second: BTreeMap<u64, Vec<Sample>>,
+    by_second: BTreeMap<u64, Batch>,
     held: usize,
     released_until: Micros,
 }
 
 impl Reordering {
-    pub fn push(&mut self, sample: Sample) -> Result<(), String> {
+    pub fn push(&mut self, sample: &Sample) -> Result<(), String> {
         if sample.at < self.released_until {
             return Err("it is too far out of order; sort the log by time, oldest first".into());
         }
@@ -30,21 +30,21 @@ impl Reordering {
 
     /// About so many of the samples that are due, given the time that every unfinished source has reached.
     /// Those with equal times keep their order.
-    pub fn release(&mut self, reached: Option<Micros>, wanted: usize) -> Vec<Sample> {
-        let mut batch = Vec::new();
-        while batch.len() < wanted
+    pub fn release(&mut self, reached: Option<Micros>, wanted: usize) -> Vec<Batch> {
+        let (mut batches, held_before) = (Vec::new(), self.held);
+        while held_before - self.held < wanted
             && let Some(oldest) = self.by_second.first_entry()
         {
             let passed = |reached| oldest.key() * SECOND + HORIZON < reached && self.held > MIN_HELD;
             if self.held <= MAX_HELD && !reached.is_none_or(passed) {
                 break;
             }
-            let mut samples = oldest.remove();
-            samples.sort_by_key(|sample| sample.at);
-            self.held -= samples.len();
-            batch.append(&mut samples);
+            let mut batch = oldest.remove();
+            batch.sort_by_time();
+            self.held -= batch.len();
+            self.released_until = batch.last_time().unwrap_or(self.released_until);
+            batches.push(batch);
         }
-        self.released_until = batch.last().map_or(self.released_until, |sample| sample.at);
-        batch
+        batches
     }
 }

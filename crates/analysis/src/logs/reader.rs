@@ -47,7 +47,7 @@ impl Reader {
         mut wanted: usize,
         rules: &Rules,
         account: &mut Account,
-        mut keep: impl FnMut(Sample) -> Result<(), String>,
+        mut keep: impl FnMut(&Sample) -> Result<(), String>,
     ) -> Result<bool, LogError> {
         let mut record = Record::default();
         while wanted > 0 {
@@ -64,7 +64,7 @@ impl Reader {
                 Err(why) => why.to_string(),
                 Ok((sample, is_untrusted)) => {
                     account.see(&sample);
-                    let Err(reason) = keep(sample) else {
+                    let Err(reason) = keep(&sample) else {
                         account.count(is_untrusted);
                         wanted -= 1;
                         continue;

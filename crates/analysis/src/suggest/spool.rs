@@ -1,11 +1,8 @@
 //! Keeps samples in a temporary file, since standard input cannot be read twice.
 
+use crate::batch::{Batch, read_ahead};
 use policy::Sample;
-use std::{
-    io::{self, Read, Seek, SeekFrom, Write},
-    sync::mpsc,
-    thread,
-};
+use std::io::{self, Read, Seek, SeekFrom, Write};
 use tempfile::SpooledTempFile;
 
 const BLOCK_SAMPLES: u64 = 4_096;
@@ -18,7 +15,7 @@ pub(super) struct Spool {
     file: SpooledTempFile,
     /// Each block's packed length.
     blocks: Vec<u64>,
-    open: Vec<u8>,
+    open: Batch,
     samples: u64,
     /// The first, which `read_from` reports.
     failure: Option<io::Error>,
@@ -29,7 +26,7 @@ impl Spool {
         Self {
             file: SpooledTempFile::new(MOST_IN_MEMORY),
             blocks: Vec::new(),
-            open: Vec::new(),
+            open: Batch::default(),
             samples: 0,
             failure: None,
         }
@@ -40,54 +37,34 @@ impl Spool {
     }
 
     pub fn push(&mut self, sample: &Sample) {
-        self.open = postcard::to_extend(sample, std::mem::take(&mut self.open)).expect("a sample is text and numbers");
+        self.open.push(sample);
         self.samples += 1;
         if self.samples.is_multiple_of(BLOCK_SAMPLES) {
-            self.failure = self.failure.take().or_else(|| self.close_block().err());
-            self.open.clear();
+            let failure = self.close_block().err();
+            self.failure = self.failure.take().or(failure);
         }
     }
 
     fn close_block(&mut self) -> io::Result<()> {
-        let packed = zstd::bulk::compress(&self.open, LEVEL)?;
+        let plain = postcard::to_stdvec(&std::mem::take(&mut self.open)).map_err(io::Error::other)?;
+        let packed = zstd::bulk::compress(&plain, LEVEL)?;
         self.blocks.push(packed.len() as u64);
         self.file.write_all(&packed)
     }
 
     /// Hands over the samples from the nth on, while another thread unpacks ahead.
-    pub fn read_from(mut self, first: u64, mut see: impl FnMut(&Sample)) -> io::Result<()> {
+    pub fn read_from(mut self, first: u64, see: impl FnMut(&Sample)) -> io::Result<()> {
         self.failure.take().map_or_else(|| self.close_block(), Err)?;
         let (passed, wanted) = self.blocks.split_at((first / BLOCK_SAMPLES) as usize);
         self.file.seek(SeekFrom::Start(passed.iter().sum()))?;
-        let (sender, blocks) = mpsc::sync_channel(4);
-        // Memory is freed fastest by the thread that allocated it.
-        let (give_back, spent) = mpsc::channel();
-        thread::scope(|scope| {
-            let file = &mut self.file;
-            let unpacking = scope.spawn(move || {
-                for length in wanted {
-                    _ = sender.send(unpacked(file.take(*length))?);
-                    spent.try_iter().for_each(drop);
-                }
-                Ok(())
-            });
-            let mut early = (first % BLOCK_SAMPLES) as usize;
-            for block in blocks {
-                block.iter().skip(std::mem::take(&mut early)).for_each(&mut see);
-                _ = give_back.send(block);
-            }
-            unpacking.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        })
+        let (mut lengths, mut early) = (wanted.iter(), (first % BLOCK_SAMPLES) as usize);
+        let next_block = || {
+            let Some(length) = lengths.next() else { return Ok(Vec::new()) };
+            let plain = zstd::decode_all((&mut self.file).take(*length))?;
+            let mut block: Batch = postcard::from_bytes(&plain).map_err(io::Error::other)?;
+            block.remove_first(std::mem::take(&mut early));
+            Ok(vec![block])
+        };
+        read_ahead(next_block, see)
     }
-}
-
-fn unpacked(packed: impl Read) -> io::Result<Vec<Sample>> {
-    let (plain, mut samples) = (zstd::decode_all(packed)?, Vec::new());
-    let mut rest = &plain[..];
-    while !rest.is_empty() {
-        let sample;
-        (sample, rest) = postcard::take_from_bytes(rest).map_err(io::Error::other)?;
-        samples.push(sample);
-    }
-    Ok(samples)
 }
