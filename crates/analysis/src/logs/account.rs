@@ -38,7 +38,7 @@ pub(super) fn reading(file: &str, record: &Record, logged: &Logged, sample: &Sam
         client: client_name(sample).map_or_else(|| sample.address.to_string(), String::from),
         user: sample.user.clone(),
         method: sample.method.clone(),
-        path: excerpt(logged.target.split('?').next().unwrap_or_default(), EXAMPLE_CHARS),
+        path: excerpt(logged.path(), EXAMPLE_CHARS),
         status: sample.status(),
     };
     let layout = remarks.into_iter().filter(|(applies, _)| *applies).map(|(_, remark)| remark).collect();

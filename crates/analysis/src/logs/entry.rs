@@ -17,12 +17,16 @@ use std::{
 pub(crate) const UNKNOWN_METHOD: &str = "-";
 /// No rule can read this attribute, because of the colon.
 const CLIENT_NAME: &str = ":client";
+/// What programs write for a visitor who has not signed in. Taken for a user, it would make one caller of them all.
+const NOBODY: [&str; 12] =
+    ["0", "null", "nil", "<nil>", "none", "nan", "n/a", "undefined", "unknown", "anonymous", "anonymoususer", "guest"];
+static CLIENT: Meaning = Meaning { field: Field::Part(Part::Client), rank: 0, given: 0, is_a_claim: false };
 
 type Named<'a> = SmallVec<[(Cow<'a, str>, Cow<'a, str>); 3]>;
 
 #[derive(Debug, Default)]
 pub(super) struct Entry<'a> {
-    parts: [Option<(usize, Cow<'a, str>)>; Part::COUNT],
+    parts: [Option<(&'a Meaning, Cow<'a, str>)>; Part::COUNT],
     headers: Named<'a>,
     attributes: Named<'a>,
     /// The bits of the user's field names that had a value.
@@ -39,7 +43,7 @@ pub(super) struct Logged<'e, 'a> {
     client: &'e str,
     address: Option<IpAddr>,
     pub method: &'e str,
-    pub target: &'e str,
+    target: &'e str,
     /// The log has no peer, so the client is the last that forwarded-for names.
     pub is_forwarded: bool,
 }
@@ -50,16 +54,17 @@ pub fn client_name(sample: &Sample) -> Option<&str> {
 }
 
 impl<'a> Entry<'a> {
-    pub fn set(&mut self, Meaning { field, rank, given }: &'a Meaning, value: Cow<'a, str>) {
+    pub fn set(&mut self, meaning: &'a Meaning, value: Cow<'a, str>) {
         if !is_given(&value) {
             return;
         }
-        self.matched |= given;
-        match field {
+        self.matched |= meaning.given;
+        match &meaning.field {
+            Field::Part(Part::User) if stands_for_nobody(&value) => {}
             Field::Part(part) => {
                 let slot = &mut self.parts[*part as usize];
-                if slot.as_ref().is_none_or(|(kept, _)| rank < kept) {
-                    *slot = Some((*rank, value));
+                if slot.as_ref().is_none_or(|(kept, _)| meaning.rank < kept.rank) {
+                    *slot = Some((meaning, value));
                 }
             }
             Field::Header(name) => self.headers.push((name.into(), value)),
@@ -69,6 +74,10 @@ impl<'a> Entry<'a> {
 
     pub fn get(&self, part: Part) -> Option<&str> {
         self.parts[part as usize].as_ref().map(|(_, value)| value.trim_ascii())
+    }
+
+    fn meaning_of(&self, part: Part) -> Option<&Meaning> {
+        self.parts[part as usize].as_ref().map(|(meaning, _)| *meaning)
     }
 
     pub fn has_a_client(&self) -> bool {
@@ -94,7 +103,7 @@ impl<'a> Entry<'a> {
         let client = &mut self.parts[Part::Client as usize];
         let is_forwarded = client.is_none();
         if is_forwarded && let Some(last) = self.headers.iter().rposition(|(name, _)| name == FORWARDED_FOR) {
-            *client = Some((0, self.headers.remove(last).1));
+            *client = Some((&CLIENT, self.headers.remove(last).1));
         }
         if let Some((_, list)) = client
             && let Some((hops, last)) = list.rsplit_once(',')
@@ -117,27 +126,46 @@ impl<'a> Entry<'a> {
         Ok(offset.map_or(own, |offset| own.in_zone(offset)))
     }
 
+    /// The request as it was sent counts for more than a path beside it, which may be nginx's rewritten `$uri` or
+    /// the file that a collector read.
     fn method_and_target(&self) -> Result<(&str, &str), Unread> {
-        let line = self.get(Part::RequestLine).map(request_line);
-        match (self.get(Part::Method), self.get(Part::Path), line) {
-            (Some(method), Some(path), _) if is_a_method(method) => Ok((method, path)),
-            (_, _, Some(Some(found))) => Ok(found),
-            (None, Some(path), _) => Ok((UNKNOWN_METHOD, path)),
-            (Some(_), Some(_), _) | (_, None, Some(None)) => Err(Unread::NoRequest),
-            (_, None, None) => Err(Unread::Missing(Part::Path)),
+        let (own_method, request) = (self.get(Part::Method), self.get(Part::RequestLine));
+        let line = request.and_then(request_line);
+        let sent = match line {
+            // Without a version it may be a route's pattern.
+            Some(line) => line.has_a_version.then_some(line.target),
+            None => request.filter(|request| request.starts_with('/') && own_method.is_some()),
+        };
+        let is_path_given = self.meaning_of(Part::Path).is_some_and(|path| path.given != 0);
+        let target = sent.filter(|_| !is_path_given).or(self.get(Part::Path)).or(line.map(|line| line.target));
+        match (own_method.filter(|word| is_a_method(word)).or(line.map(|line| line.method)), target) {
+            (Some(method), Some(target)) => Ok((method, target)),
+            (None, Some(target)) if own_method.is_none() => Ok((UNKNOWN_METHOD, target)),
+            (_, None) if request.is_none() => Err(Unread::Missing(Part::Path)),
+            _ => Err(Unread::NoRequest),
         }
     }
 }
 
 impl Logged<'_, '_> {
+    /// As it was sent, without origin and query.
+    pub fn path(&self) -> &str {
+        let target = host_and_path(self.target).1.split('?').next().unwrap_or_default();
+        let origin = target.split_once("://").filter(|(scheme, _)| !scheme.contains('/'));
+        origin.map_or(target, |(_, rest)| rest.find('/').map_or("/", |slash| &rest[slash..]))
+    }
+
     /// The sample, and whether its forwarded-for field names a client whom the rules did not believe.
     pub fn sample(&self, rules: &Rules) -> (Sample, bool) {
         let Self { entry, client, method, target, .. } = *self;
         let peer = self.address.unwrap_or_else(|| stand_in_for(client));
         let (host, target) = host_and_path(target);
+        let status = entry.get(Part::Status).and_then(status);
+        // Whoever guesses names would be a new caller with each.
+        let is_turned_away = status == Some(401) && entry.meaning_of(Part::User).is_some_and(|user| user.is_a_claim);
         let request = Request {
             host: entry.get(Part::Host).or(host),
-            user: entry.get(Part::User),
+            user: entry.get(Part::User).filter(|_| !is_turned_away),
             tier: entry.get(Part::Tier),
             headers: &entry.headers,
             attributes: &entry.attributes,
@@ -147,9 +175,7 @@ impl Logged<'_, '_> {
         if self.address.is_none() {
             sample.attributes.push((CLIENT_NAME.into(), client.to_ascii_lowercase().into()));
         }
-        if let Some(status) = entry.get(Part::Status).and_then(status) {
-            // Hundreds of thousands of samples are held for sorting, and most have no other attribute.
-            sample.attributes.reserve_exact(1);
+        if let Some(status) = status {
             sample.set_status(status);
         }
         let is_untrusted = sample.address == peer
@@ -169,8 +195,19 @@ pub(super) fn is_given(value: &str) -> bool {
     !matches!(value.trim_ascii(), "" | "-" | "\"\"")
 }
 
+fn stands_for_nobody(user: &str) -> bool {
+    NOBODY.iter().any(|word| word.eq_ignore_ascii_case(user.trim_ascii()))
+}
+
+#[derive(Clone, Copy)]
+struct RequestLine<'a> {
+    method: &'a str,
+    target: &'a str,
+    has_a_version: bool,
+}
+
 /// Scanners send TLS handshakes and other protocols' greetings, and servers log them as requests.
-fn request_line(line: &str) -> Option<(&str, &str)> {
+fn request_line(line: &str) -> Option<RequestLine<'_>> {
     let method = &line[..line.bytes().position(|b| b == b' ')?];
     let rest = &line[method.len() + 1..];
     let last_space = rest.bytes().rposition(|b| b == b' ');
@@ -180,7 +217,7 @@ fn request_line(line: &str) -> Option<(&str, &str)> {
     } else {
         versioned.filter(|target| !target.contains(' '))?
     };
-    is_a_method(method).then_some((method, target))
+    is_a_method(method).then_some(RequestLine { method, target, has_a_version: versioned.is_some() })
 }
 
 fn is_a_method(word: &str) -> bool {

@@ -36,7 +36,7 @@ const USUAL: [(Part, &str, &str); Part::COUNT] = [
         "ip",
         "request.client_ip client_ip request.remote_ip remote_addr request.remote_addr remote_ip httpRequest.remoteIp \
          ClientHost ClientAddr downstream_remote_address c-ip ip ip_address source_ip remote_address \
-         proxy_protocol_addr remote_host client_address client address",
+         proxy_protocol_addr remote_host client_address remote client address",
     ),
     (
         Part::Method,
@@ -63,7 +63,7 @@ const USUAL: [(Part, &str, &str); Part::COUNT] = [
         Part::Status,
         "status",
         "DownstreamStatus EdgeResponseStatus httpRequest.status http.response.status_code response.status \
-         response_code status_code sc-status status",
+         response_code status_code sc-status status response code",
     ),
 ];
 
@@ -74,7 +74,7 @@ pub(super) const FORWARDED_FOR: &str = "x-forwarded-for";
 const HEADER_LEADS: [&str; 8] =
     ["http", "request.headers", "headers", "request", "ClientRequest", "httpRequest", "cs", ""];
 const HEADER_ALIASES: [(&str, &str); 2] = [
-    (USER_AGENT, "user_agent.original"),
+    (USER_AGENT, "user_agent.original agent"),
     (FORWARDED_FOR, "fwd xff forwarded_for x_forward_for proxy_add_x_forwarded_for"),
 ];
 
@@ -155,6 +155,8 @@ pub(super) struct Meaning {
     pub rank: usize,
     /// The [`FieldName::bit`] of the user's name for it, or 0 for a usual name.
     pub given: u64,
+    /// It is the name in a Basic `Authorization` header, which servers log whether or not the password was right.
+    pub is_a_claim: bool,
 }
 
 /// Looks fields up by name, whatever its letter case and punctuation. Each name's beginnings are held too, so that
@@ -203,7 +205,8 @@ impl Names {
             let name: String = plain(name).collect();
             name.char_indices().for_each(|(end, _)| _ = self.prefix(&name[..end]));
             let Prefix(whole) = self.prefix(&name);
-            self.prefixes[whole].1 = Some(Meaning { field: field.clone(), rank, given });
+            let is_a_claim = given == 0 && matches!(name.as_str(), "remoteuser" | "clientusername");
+            self.prefixes[whole].1 = Some(Meaning { field: field.clone(), rank, given, is_a_claim });
         }
     }
 

@@ -87,7 +87,7 @@ struct Input {
 
 impl<'r> Log<'r> {
     pub fn open(sources: Vec<Source>, hints: &Hints, rules: &'r Rules) -> Result<Self, LogError> {
-        let formats = Arc::new(Formats::new(rules, hints)?);
+        let formats = Arc::new(Formats::new(rules, hints, sources.len())?);
         let mut inputs = Vec::new();
         for source in sources {
             let mut first = Vec::new();

@@ -1,7 +1,7 @@
 //! Finds how a line is to be read: which wrappings to take off, and which format then fits.
 
 use super::{
-    entry::{Entry, Logged},
+    entry::{Entry, Logged, UNKNOWN_METHOD},
     fields::Keys,
     formats::{Formats, Kind, Table, Trust, json, pairs},
     time::Times,
@@ -64,6 +64,7 @@ impl Recognizer {
         let inner = wrappings.try_fold(Unwrapped::bare(line), Unwrapped::without).ok_or(Unread::Misfit)?;
         let (Formats { names, layouts, .. }, text, mut entry) = (&*self.formats, &*inner.message, Entry::default());
         match way.kind {
+            _ if text.starts_with("message repeated ") => Err(Unread::Folded),
             Kind::Layout(nth) => layouts[nth].read(text, nth, self.trust[nth], &mut entry),
             Kind::Json => json::read(text, names, &mut self.keys, &mut entry),
             Kind::Pairs => pairs::read(text, names, &mut self.keys, &mut entry),
@@ -73,7 +74,8 @@ impl Recognizer {
     }
 
     /// `inner` is the line without the wrappings. What lies deeper is tried first, lest a prefix be taken for
-    /// fields. JSON is the exception: an access log's own may well have a `message`.
+    /// fields. JSON is the exception: an access log's own may well have a `message`. But without a method its
+    /// `path` and `ip` may be a collector's.
     fn search(
         &mut self,
         line: &str,
@@ -81,11 +83,13 @@ impl Recognizer {
         wrappings: [Option<Wrapping>; MAX_WRAPPINGS],
     ) -> Result<Way, Unread> {
         let (formats, text) = (self.formats.clone(), &*inner.message);
-        let mut reason = Unread::Misfit;
+        let (mut reason, mut without_method) = (Unread::Misfit, None);
         if formats.kinds.contains(&Kind::Json) {
-            match self.fits(Way { wrappings, kind: Kind::Json }, line) {
-                Ok(way) => return Ok(way),
-                Err(why) => reason = why,
+            let way = Way { wrappings, kind: Kind::Json };
+            match self.follow(way, line, &mut |logged, _| logged.method == UNKNOWN_METHOD) {
+                Ok(true) => without_method = Some(way),
+                Err(why) if !why.is_final() => reason = why,
+                _ => return Ok(way),
             }
         }
         if let Some(depth) = wrappings.iter().position(Option::is_none)
@@ -94,11 +98,15 @@ impl Recognizer {
             let mut wrappings = wrappings;
             wrappings[depth] = Some(wrapping);
             match self.search(line, &deeper, wrappings) {
+                Err(_) if without_method.is_some() => {}
                 Err(why) if !why.is_final() => {
                     reason = if deeper.message.contains(" HTTP/") { why } else { why.or(reason) }
                 }
                 found => return found,
             }
+        }
+        if let Some(way) = without_method {
+            return Ok(way);
         }
         for &kind in formats.kinds.iter().filter(|kind| **kind != Kind::Json) {
             match self.fits(Way { wrappings, kind }, line) {

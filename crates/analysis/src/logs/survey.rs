@@ -52,6 +52,8 @@ struct Survey {
     ambiguous_dates: Failures,
     /// Lines that seem to hold a request, in no known layout.
     strange: Failures,
+    /// Lines that fit a layout, and hold no request.
+    noise: u64,
     /// Lines that came near some format.
     faulty: Failures,
     others: Failures,
@@ -118,7 +120,10 @@ impl Survey {
             Err(why @ Unread::Doubtful { layout, .. }) => self.layouts[layout].doubtful.add(record, &why),
             Err(why @ (Unread::Misfit | Unread::NoPeer)) if seems_a_request(line) => self.strange.add(record, &why),
             Err(why @ Unread::Misfit) => self.others.add(record, &why),
-            Err(why) => self.faulty.add(record, &why),
+            Err(why) => {
+                self.noise += u64::from(matches!(why, Unread::NoRequest));
+                self.faulty.add(record, &why);
+            }
         }
     }
 
@@ -136,7 +141,8 @@ impl Survey {
         }
         let is_chosen = recognizer.formats.is_chosen;
         let is_partial = !is_chosen && unread > FEW && are_many(unread, self.requests);
-        if self.requests > 0 && !is_partial {
+        let is_only_noise = self.noise == self.faulty.count && unread + self.others.count == 0;
+        if (self.requests > 0 && !is_partial) || (is_only_noise && recognizer.formats.has_many_sources) {
             return Ok(());
         }
         let advice = match (is_chosen, self.requests) {

@@ -16,6 +16,8 @@ pub(super) enum Unread {
     NoPeer,
     #[error("it holds no HTTP request")]
     NoRequest,
+    #[error("syslog has folded several requests into it; turn rsyslog's $RepeatedMsgReduction off")]
+    Folded,
     #[error("it has no {}; if the log calls that something else, give --field {}=NAME", noun(*.0), .0.word())]
     Missing(Part),
     #[error("{0}")]
@@ -33,7 +35,7 @@ fn noun(part: Part) -> &'static str {
 impl Unread {
     /// Whether the line's layout was found, so that no other need be tried.
     pub fn is_final(&self) -> bool {
-        matches!(self, Self::Blank | Self::NoRequest | Self::AmbiguousDate(_) | Self::ContraryDate(_))
+        matches!(self, Self::Blank | Self::NoRequest | Self::Folded | Self::AmbiguousDate(_) | Self::ContraryDate(_))
     }
 
     /// This reason, unless it says nothing.

@@ -170,7 +170,8 @@ fn a_doubtful_field_is_refused_by_name_until_the_user_vouches_for_it() {
     let log = combined("198.51.100.7 - shop.example");
     let error = refusal(&log);
     assert!(error.contains(r#""shop.example" does not look like the user"#) && error.contains("--format"), "{error}");
-    let vouched = read_with(&[log.as_bytes()], &in_format("combined")).unwrap().0;
+    assert!(refusal(&combined("198.51.100.7 - DE")).contains(r#""DE" does not look like the user"#));
+    let vouched = read_with(&[log.replace(" 401 ", " 200 ").as_bytes()], &in_format("combined")).unwrap().0;
     assert_eq!(vouched[0].user.as_deref(), Some("shop.example"));
 
     let two_addresses = combined("192.0.2.50 198.51.100.7 - -") + "\n";

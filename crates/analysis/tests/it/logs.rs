@@ -258,3 +258,72 @@ fn a_log_that_has_grown_is_read_from_where_it_ended() {
     log.for_each(|sample| seen.push(gist(sample))).unwrap();
     assert_eq!(seen, ["2 198.51.100.7 - /"]);
 }
+
+fn object(fields: &str) -> String {
+    format!(r#"{{"time":{NOON},"ip":"198.51.100.7",{fields}}}"#)
+}
+
+#[test]
+fn the_request_as_it_was_sent_counts_for_more_than_a_path_beside_it() {
+    let collected = format!(r#"{{"time":{NOON},"ip":"192.0.2.1","path":"/var/log/access.log","message":{COMMON:?}}}"#);
+    for log in [
+        object(r#""request":"POST /login HTTP/1.1","method":"POST","uri":"/index.php""#),
+        object(r#""request":"/login","verb":"POST","path":"/var/log/access.log""#),
+        object(r#""routeKey":"ANY /{page}","httpMethod":"POST","path":"/login""#),
+        object(r#""routeKey":"ANY /login","httpMethod":"POST""#),
+        collected,
+    ] {
+        assert_eq!(gist(&read(&log).0[0]), "0 198.51.100.7 POST /login", "{log}");
+    }
+    let log = object(r#""request":"POST /login HTTP/1.1","uri":"/index.php""#);
+    assert_eq!(gist(&try_read(&[log.as_bytes()], &["path=uri"]).unwrap().0[0]), "0 198.51.100.7 POST /index.php");
+    assert_eq!(gist(&read(&object(r#""path":"/a","message":"done""#)).0[0]), "0 198.51.100.7 - /a");
+}
+
+#[test]
+fn a_word_for_nobody_is_no_user() {
+    for user in ["0", r#""null""#, r#""<nil>""#, r#""None""#, r#""AnonymousUser""#] {
+        assert_eq!(read(&object(&format!(r#""path":"/","user":{user}"#))).0[0].user, None, "{user}");
+    }
+}
+
+#[test]
+fn a_name_that_the_server_turned_away_is_no_user() {
+    let user = |log: String| read(&log).0.remove(0).user;
+    assert_eq!(user(COMMON.replace("- - ", "- ada ").replace(" 200 ", " 401 ")), None);
+    assert_eq!(user(object(r#""path":"/","remote_user":"ada","status":401"#)), None);
+    assert_eq!(user(object(r#""path":"/","remote_user":"ada","status":403"#)).as_deref(), Some("ada"));
+    assert_eq!(user(object(r#""path":"/","user_id":"ada","status":401"#)).as_deref(), Some("ada"));
+}
+
+#[test]
+fn collectors_names_for_the_status_and_the_agent_are_known() {
+    for status in ["response", "code"] {
+        let sample = read(&object(&format!(r#""path":"/","{status}":"404","agent":"curl""#))).0.remove(0);
+        assert!(sample.status() == Some(404) && has_agent(&sample, "curl"), "{status}");
+    }
+}
+
+#[test]
+fn repeats_that_syslog_has_folded_do_not_pass_for_one_request() {
+    let prefix = "Jan 31 12:00:00 web1 nginx:";
+    let (samples, summary) = read(&format!("{prefix} {COMMON}\n{prefix} message repeated 40 times: [ {COMMON}]"));
+    assert!(samples.len() == 1 && summary.first_skipped[0].reason.contains("RepeatedMsgReduction"), "{summary:?}");
+}
+
+#[test]
+fn a_file_of_scanners_noise_does_not_spoil_the_others() {
+    let noise = COMMON.replace("POST //Login/?next=1 HTTP/1.1", "-");
+    let summary = try_read(&[noise.as_bytes(), COMMON.as_bytes()], &[]).unwrap().1;
+    assert_eq!((summary.requests, summary.skipped), (1, 1));
+    assert!(refusal(&noise).contains("it holds no HTTP request"));
+    assert!(try_read(&[b"some other file", COMMON.as_bytes()], &[]).is_err());
+}
+
+#[test]
+fn the_path_that_is_told_has_no_origin() {
+    for url in ["https://shop.example:443/Login?next=/a", "shop.example/Login"] {
+        let summary = read(&object(&format!(r#""url":"{url}""#))).1;
+        assert_eq!(summary.readings[0].example.as_ref().unwrap().path, "/Login");
+    }
+}

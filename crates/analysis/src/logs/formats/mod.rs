@@ -77,10 +77,12 @@ pub(super) struct Formats {
     /// The user has named the format, and so vouches for what stands where.
     pub is_chosen: bool,
     pub date_order: Option<DateOrder>,
+    /// Then one of them may hold nothing but scanners' noise, as a quiet day's does.
+    pub has_many_sources: bool,
 }
 
 impl Formats {
-    pub fn new(rules: &Rules, Hints { format, fields, date_order }: &Hints) -> Result<Self, LogError> {
+    pub fn new(rules: &Rules, Hints { format, fields, date_order }: &Hints, sources: usize) -> Result<Self, LogError> {
         let names = Names::new(rules, fields);
         let is_wanted = |own: &str| format.as_ref().is_none_or(|format| own.split(' ').any(|name| name == format.text));
         let layouts: Vec<_> = match format.as_ref().and_then(|format| format.own.as_ref()) {
@@ -91,6 +93,13 @@ impl Formats {
         };
         let others = OTHERS.into_iter().filter(|(_, names)| is_wanted(names)).map(|(kind, _)| kind);
         let kinds = (0..layouts.len()).map(Kind::Layout).chain(others).collect();
-        Ok(Self { names, layouts, kinds, is_chosen: format.is_some(), date_order: *date_order })
+        Ok(Self {
+            names,
+            layouts,
+            kinds,
+            is_chosen: format.is_some(),
+            date_order: *date_order,
+            has_many_sources: sources > 1,
+        })
     }
 }

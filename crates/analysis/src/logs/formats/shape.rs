@@ -182,8 +182,9 @@ fn is_an_id(value: &str) -> bool {
     value.len() >= 32 && value.bytes().all(|b| b.is_ascii_hexdigit() || b == b'-')
 }
 
-/// What people log in the user's place: a host, a scheme, a port, a request's id, or several fields.
+/// What people log in the user's place: a host, a scheme, a port, a request's id, a country, or several fields.
 fn is_some_other_field(value: &str) -> bool {
     let is_a_setting = matches!(value, "http" | "https" | "80" | "443" | "8080");
-    is_a_site(value) || is_an_id(value) || is_a_setting || value.contains([' ', '='])
+    let is_a_country = matches!(value.as_bytes(), [b'A'..=b'Z', b'A'..=b'Z']);
+    is_a_site(value) || is_an_id(value) || is_a_setting || is_a_country || value.contains([' ', '='])
 }
