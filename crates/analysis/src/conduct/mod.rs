@@ -18,6 +18,10 @@ use foldhash::{HashMap, HashSet};
 use policy::{Effect, Request, Rules, Subject};
 use std::net::IpAddr;
 
+/// A caller with fewer successful requests on each of its days only passed by, as most scanners do.
+const LEAST_OF_A_STAY: u64 = 4;
+/// So many passers-by tell as much about what people need as one caller who stayed.
+const PASSERS_BY_PER_CALLER: usize = 10;
 const SEARCH_ENGINES: [&str; 7] = ["Googlebot", "bingbot", "Applebot", "DuckDuckBot", "Yandex", "Baiduspider", "Yahoo"];
 
 /// What staff have said of callers, in closing their cases.
@@ -65,9 +69,23 @@ pub(crate) struct Callers<'d> {
     /// The clock hours in which there was any traffic.
     pub hours: u64,
     /// With those who have none. They cannot be told apart from day to day, so there may be more.
-    pub population: usize,
+    population: usize,
     pub forms: HashSet<&'d str>,
     pub proxies: Proxies,
+}
+
+/// How many ordinary callers there are, with a profile or not.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Ordinary {
+    pub all: usize,
+    pub passers_by: usize,
+}
+
+impl Ordinary {
+    /// How many they count as, where it matters whether their needs are known.
+    pub fn weighted(self) -> usize {
+        self.all - self.passers_by + self.passers_by / PASSERS_BY_PER_CALLER
+    }
 }
 
 impl<'d> Callers<'d> {
@@ -87,6 +105,14 @@ impl<'d> Callers<'d> {
         let is_busy = |day: &Day, hour: usize| day.callers.iter().any(|caller| caller.profile.hours[hour] > 0);
         let hours = days.iter().map(|day| (0..24).filter(|hour| is_busy(day, *hour)).count() as u64).sum();
         Self { all, places, hours, population, forms, proxies }
+    }
+
+    pub fn ordinary(&self) -> Ordinary {
+        let profiled = || self.all.iter().filter(|caller| caller.kind == Kind::Ordinary);
+        Ordinary {
+            all: self.population - self.all.len() + profiled().count(),
+            passers_by: profiled().filter(|caller| caller.only_passed_by()).count(),
+        }
     }
 
     /// The caller's place among them all.
@@ -192,6 +218,11 @@ impl<'d> Caller<'d> {
         } else {
             self.visits.iter_mut().filter(|visit| visit.is_doubtful()).for_each(|visit| visit.sign = None);
         }
+    }
+
+    fn only_passed_by(&self) -> bool {
+        let successes = |profile: &Profile| (profile.requests() + profile.assets).saturating_sub(profile.failed);
+        self.visits.iter().all(|visit| successes(visit.profile) < LEAST_OF_A_STAY)
     }
 
     fn mostly(&self, holds: impl Fn(&Visit<'d>) -> bool) -> bool {

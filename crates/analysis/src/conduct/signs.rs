@@ -114,7 +114,9 @@ fn of_reading(profile: &Profile, paths: u64) -> Option<Sign<'static>> {
     if failed >= LEAST_ERRORS && 2 * failed >= requests {
         return Some(Sign::Errors);
     }
-    if paths >= LEAST_CRAWLED_PATHS && 2 * paths >= requests {
+    // A scanner tries a list of paths, and then hammers the one that answered.
+    let probes = failed >= LEAST_CRAWLED_PATHS && 4 * failed >= requests;
+    if paths >= LEAST_CRAWLED_PATHS && (2 * paths >= requests || probes) {
         return Some(Sign::Crawl);
     }
     if requests < LEAST_STEADY_HOURS as u64 * LEAST_HOURLY_PACE / 2 || 2 * profile.partial >= requests {

@@ -12,6 +12,8 @@ use std::cmp::Reverse;
 const MOST_ENDPOINTS: usize = 8;
 const MOST_FORMS: usize = 6;
 const MOST_LEFT_OUT: usize = 3;
+/// A form with fewer posts gets no rule.
+const LEAST_POSTS: u64 = 10;
 /// Stands in until a limit is fitted. Large, so that it shows the tiers' multipliers.
 const NO_LIMIT_YET: Limit = Limit::Count(1_000_000);
 
@@ -45,8 +47,8 @@ pub(super) fn candidates(policy: &Policy, callers: &Callers, days: &[&Day], with
         add(on_pages(has_assets, &left_out), Scope::Pages, &|profile| without(profile, &covered));
     }
 
-    let (mut forms, others): (Vec<&str>, Vec<&str>) =
-        abused.iter().map(|(name, _)| *name).partition(|name| callers.forms.contains(name));
+    let much_abused = abused.iter().filter(|(_, requests)| *requests >= LEAST_POSTS).map(|(name, _)| *name);
+    let (mut forms, others): (Vec<&str>, Vec<&str>) = much_abused.partition(|name| callers.forms.contains(name));
     if with_sign_ins {
         // Scanners also post to forms that are not there.
         let answered: HashSet<&str> = profiles()
@@ -54,10 +56,11 @@ pub(super) fn candidates(policy: &Policy, callers: &Callers, days: &[&Day], with
             .filter(|own| own.failed < own.requests)
             .map(|own| own.name.as_str())
             .collect();
-        let in_use = requests_by_endpoint(profiles())
-            .into_iter()
-            .filter(|(name, requests)| *requests >= 10 && answered.contains(name) && endpoint::is_sign_in(name));
-        forms.extend(in_use.map(|(name, _)| name).filter(|name| abused.iter().all(|(other, _)| other != name)));
+        let in_use = requests_by_endpoint(profiles()).into_iter().filter(|(name, requests)| {
+            *requests >= LEAST_POSTS && answered.contains(name) && endpoint::is_sign_in(name)
+        });
+        let unabused = Vec::from_iter(in_use.map(|(name, _)| name).filter(|name| !forms.contains(name)));
+        forms.extend(unabused);
     }
     for (nth, name) in forms.into_iter().take(MOST_FORMS).chain(others.into_iter().take(MOST_ENDPOINTS)).enumerate() {
         let Some(conditions) = endpoint::matching(name) else { continue };

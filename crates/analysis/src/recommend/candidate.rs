@@ -13,6 +13,7 @@ use policy::{ANONYMOUS, Limit, Policy, Rule, Window};
 pub(super) const CALLERS_PER_STRAY: usize = 1_000;
 /// With fewer ordinary callers than this, the next one may well be unlike them.
 pub(super) const ENOUGH_CALLERS: usize = 200;
+const FEW_CALLERS: usize = 50;
 pub(super) const FEWEST_CALLERS: usize = 20;
 /// Clock hours, so that at least one is whole.
 pub(super) const LEAST_HOURS: u64 = 3;
@@ -120,14 +121,14 @@ impl Candidate {
         limits
     }
 
-    /// The lowest limits that leave ordinary callers this much room. `callers` is how many there are of them in all.
+    /// The lowest limits that leave ordinary callers this much room. `callers` is how many they count as in all.
     pub fn fitted(&self, headroom: f64, spare_declared: bool, callers: usize) -> Vec<u64> {
         let need = |tier: &TierDemand| {
             tier.ordinary.need(tier.ordinary.callers() / CALLERS_PER_STRAY) as f64 * tier.ordinary.growth()
         };
         let well_known = || self.tiers.iter().filter(|tier| tier.ordinary.callers() >= FEWEST_CALLERS);
         let abused = self.tiers.iter().filter(|tier| !tier.abusive.is_empty()).map(TierDemand::rank).max();
-        let mut scale = 0.0;
+        let (mut scale, least) = (0.0, self.least_limit(callers));
         self.in_order(|_, tier, floor| {
             // A tier with hardly any callers borrows the evidence of the least that has enough, or else of all.
             let next = well_known().filter(|other| other.rank() >= tier.rank()).map(need).reduce(f64::min);
@@ -139,7 +140,7 @@ impl Candidate {
             let callers = if is_a_handful { tier.ordinary.callers() } else { callers };
             let wanted =
                 (own * headroom.max(least_headroom(callers))).max(declared as f64 * headroom.min(USUAL_HEADROOM));
-            let limit = rounded_up(wanted).max(self.least_limit()).max(floor);
+            let limit = rounded_up(wanted).max(least).max(floor);
             // Tiers above the abuse keep their lead.
             if Some(tier.rank()) <= abused || scale == 0.0 {
                 scale = limit as f64 / tier.limit as f64;
@@ -156,8 +157,9 @@ impl Candidate {
         matches!(self.scope, Scope::Form(_)) || (self.scope == Scope::Live && endpoint::guards_credentials(&self.rule))
     }
 
-    /// However little callers asked, a person may need this much. Less, once many have shown what they need.
-    fn least_limit(&self) -> u64 {
+    /// However little callers asked, a person may need this much: more while a few dozen have shown what they need,
+    /// and less once many have.
+    fn least_limit(&self, callers: usize) -> u64 {
         let least = match self.rule.window.nominal_seconds() {
             ..=3_600 if self.is_for_a_form() && !endpoint::guards_credentials(&self.rule) => return 5,
             _ if self.is_for_a_form() => 10,
@@ -165,7 +167,11 @@ impl Candidate {
             61..=3_600 => 100,
             _ => 150,
         };
-        rounded_up(f64::from(least) * (300.0 / self.callers() as f64).clamp(0.4, 1.0)).max(5)
+        let factor = match callers {
+            ..FEW_CALLERS if !self.is_for_a_form() => least_headroom(callers),
+            _ => (300.0 / callers.min(self.callers()) as f64).clamp(0.4, 1.0),
+        };
+        rounded_up(f64::from(least) * factor).max(5)
     }
 
     /// About how many requests these limits refuse, of each abusive caller on each day.
@@ -211,8 +217,8 @@ impl Candidate {
 /// The fewer callers there are to go by, the more room they get.
 pub(super) fn least_headroom(callers: usize) -> f64 {
     match callers {
-        ..50 => 3.0,
-        50..ENOUGH_CALLERS => 2.0,
+        ..FEW_CALLERS => 3.0,
+        FEW_CALLERS..ENOUGH_CALLERS => 2.0,
         _ => 1.0,
     }
 }

@@ -88,7 +88,7 @@ pub(super) fn about_proxies(whose_requests: String) -> String {
 }
 
 /// Where the evidence is thin.
-pub(super) fn notes(callers: &Callers, ordinary_callers: usize) -> Vec<String> {
+pub(super) fn notes(callers: &Callers) -> Vec<String> {
     let mut notes = Vec::new();
     let profiles = || callers.all.iter().flat_map(|caller| &caller.visits).map(|visit| visit.profile);
     let answered =
@@ -96,8 +96,12 @@ pub(super) fn notes(callers: &Callers, ordinary_callers: usize) -> Vec<String> {
     if answered < 0.5 && !callers.all.is_empty() {
         notes.push(NO_STATUS.into());
     }
-    let few = count_in_words(ordinary_callers as u64, "ordinary caller");
-    notes.extend(match ordinary_callers {
+    let ordinary = callers.ordinary();
+    let mut few = count_in_words(ordinary.all as u64, "ordinary caller");
+    if ordinary.weighted() < ordinary.all {
+        few += &format!(", {} of whom only passed by", number_in_words(ordinary.passers_by as u64));
+    }
+    notes.extend(match ordinary.weighted() {
         _ if callers.all.is_empty() => None,
         _ if callers.hours < LEAST_HOURS => Some(
             "The evidence is thin: with under two hours or so of traffic, only forms are tightened against abuse."

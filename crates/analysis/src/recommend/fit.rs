@@ -8,7 +8,7 @@ use super::{
     tighten::{Change, Stopped},
 };
 use crate::{
-    conduct::{Callers, Kind},
+    conduct::Callers,
     profile::{Day, endpoint},
     share,
 };
@@ -32,7 +32,7 @@ pub(super) struct Fit<'a> {
     pub callers: Callers<'a>,
     pub live: LiveRules,
     additions: Vec<Candidate>,
-    /// With the callers who have no profile.
+    /// Weighted by how much they tell.
     ordinary_callers: usize,
     abusive_requests: u64,
 }
@@ -51,21 +51,16 @@ impl<'a> Fit<'a> {
         let is_all = days.len() == evidence.days.len();
         let known =
             evidence.peaks.partition_point(|(day, _)| is_all || days.last().is_some_and(|last| *day <= last.number));
-        let not_ordinary = callers.all.iter().filter(|caller| caller.kind != Kind::Ordinary).count();
         Self {
             live: LiveRules::new(rules, &callers, &evidence.peaks[..known], &profiled.collect()),
             additions: additions::candidates(rules.policy(), &callers, days, evidence.is_first_policy),
-            ordinary_callers: callers.population - not_ordinary,
+            ordinary_callers: callers.ordinary().weighted(),
             abusive_requests: callers.abusive_visits().map(|(.., visit)| visit.profile.pages.day).sum(),
             rules,
             evidence,
             days,
             callers,
         }
-    }
-
-    pub fn ordinary_callers(&self) -> usize {
-        self.ordinary_callers
     }
 
     pub fn advise(&self, headroom: f64) -> Advised {
@@ -124,8 +119,11 @@ impl<'a> Fit<'a> {
         let knows_the_callers = self.ordinary_callers >= FEWEST_CALLERS && !self.callers.proxies.hide_clients();
         let is_live = candidate.scope == Scope::Live;
         let fitted = |spare_declared| {
-            let callers =
-                if is_live && !candidate.is_for_a_form() { candidate.callers() } else { self.ordinary_callers };
+            let callers = if is_live && !candidate.is_for_a_form() {
+                candidate.callers().min(self.ordinary_callers)
+            } else {
+                self.ordinary_callers
+            };
             let limits = candidate.fitted(headroom, spare_declared, callers);
             let lowered = |(limit, present): (u64, u64)| if is_live { limit.min(present) } else { limit };
             Change { candidate, limits: limits.into_iter().zip(candidate.present_limits()).map(lowered).collect() }

@@ -121,7 +121,7 @@ impl Study {
 
         let (abusers, abuse) = findings::abusers(&fit.callers);
         let mut notes = Vec::from_iter((!evidence.days.is_empty()).then_some(abuse));
-        notes.extend(findings::notes(&fit.callers, fit.ordinary_callers()));
+        notes.extend(findings::notes(&fit.callers));
         notes.extend((!estimated.is_empty()).then(|| findings::about_estimates(&estimated)));
         let proxies = fit.callers.proxies.in_words().map(findings::about_proxies);
         let found = Recommendations {

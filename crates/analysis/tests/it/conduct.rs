@@ -122,3 +122,12 @@ fn a_signed_in_users_export_is_not_judged_by_one_day_and_is_named() {
         "{advice:?}"
     );
 }
+
+#[test]
+fn a_scan_is_not_hidden_by_hammering_what_it_found() {
+    let scan = [run(1, "GET /#.php", 105, 0).status(404), run(1, "GET /admin", 200, 0)];
+    assert_eq!(
+        accused(1, |traffic, _| traffic.extend(scan)),
+        ["crawled about 100 different paths in 305 requests, within 1 hour"]
+    );
+}

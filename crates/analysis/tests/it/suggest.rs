@@ -117,3 +117,24 @@ fn the_tiers_that_a_log_names_get_limits_of_their_own() {
     let limits = ["free", "pro"].map(|tier| policy.limit_in(&policy.rules[0], Some(tier)).count().unwrap());
     assert!(limits[0] == 150 && limits[1] >= 480, "{policy:?}");
 }
+
+#[test]
+fn passers_by_do_not_show_what_the_few_real_users_need() {
+    let with_users = |users: u64| {
+        let mut traffic = Traffic((0..150).map(|nth| run(0, "GET /", 1, 0).by(nth)).collect());
+        traffic.extend((0..users).map(|nth| run(0, "GET /api/projects", 30, 20).by(200 + nth)));
+        traffic.add(run(1, "GET /articles/#", 2_800, 30));
+        traffic.suggestion()
+    };
+    let suggestion = with_users(3);
+    assert_eq!(limits(&suggestion.policy), ["default: 300 a minute"]);
+    assert!(suggestion.advice.notes.iter().any(|note| note.contains("153 ordinary callers, 150 of whom only passed")));
+    assert_eq!(limits(&with_users(10).policy)[0], "requests-daily: 450 a day");
+}
+
+#[test]
+fn a_sign_in_that_a_scanner_made_up_gets_no_guard() {
+    let mut traffic = Traffic::of_readers(1);
+    traffic.extend([run(1, "GET /#/admin.php", 60, 1).status(404), run(1, "POST /xmlrpc", 3, 1).status(503)]);
+    assert_eq!(limits(&traffic.suggestion().policy), ["default: 300 a minute"]);
+}

@@ -27,19 +27,33 @@ impl<'a> Agent<'a> {
             [search(&[OF_MONITORS, OF_CRAWLERS]), search(&[OF_MONITORS])]
         });
         let [any, of_monitors] = &*MARKS;
-        let mark = any.find(user_agent)?.start();
-        let is_in_name = |c: char| c.is_ascii_alphanumeric() || "._-".contains(c);
-        let marked_word = user_agent[..mark].trim_end_matches(is_in_name).len();
+        let mut marks = any.find_iter(user_agent).map(|mark| mark.start());
+        let mark = marks.find(|mark| !is_a_make_of_phone(user_agent, *mark))?;
         let start = match user_agent.rfind("compatible; ") {
             Some(place) if !user_agent[place..].starts_with("compatible; MSIE") => place + "compatible; ".len(),
-            _ if user_agent.starts_with("Mozilla/") => marked_word,
+            _ if user_agent.starts_with("Mozilla/") => start_of_name(user_agent, mark),
             _ => 0,
         };
         let name = user_agent[start..].split(|c| !is_in_name(c)).find(|word| !word.is_empty())?;
-        // A make of phone.
-        let agent =
-            Self { name: &name[..name.len().min(MAX_NAME_BYTES)], is_monitor: of_monitors.is_match(user_agent) };
-        (!name.to_ascii_lowercase().starts_with("cubot")).then_some(agent)
+        Some(Self { name: &name[..name.len().min(MAX_NAME_BYTES)], is_monitor: of_monitors.is_match(user_agent) })
+    }
+}
+
+fn is_in_name(c: char) -> bool {
+    c.is_ascii_alphanumeric() || "._-".contains(c)
+}
+
+fn is_a_make_of_phone(user_agent: &str, mark: usize) -> bool {
+    user_agent.get(mark.saturating_sub(2)..mark + 3).is_some_and(|word| word.eq_ignore_ascii_case("cubot"))
+}
+
+/// Of the word with the mark, or of the site if the mark is in a URL.
+fn start_of_name(user_agent: &str, mark: usize) -> usize {
+    let start = user_agent[..mark].rfind([' ', '(', ';']).map_or(0, |gap| gap + 1);
+    let text = user_agent[start..].trim_start_matches('+');
+    match text.strip_prefix("http://").or_else(|| text.strip_prefix("https://")) {
+        Some(site) => user_agent.len() - site.len(),
+        None => user_agent[..mark].trim_end_matches(is_in_name).len(),
     }
 }
 
@@ -53,12 +67,13 @@ fn crawlers_and_monitors_are_named_and_browsers_are_not() {
         ("Mozilla/5.0+(compatible; UptimeRobot/2.0; http://www.uptimerobot.com/)", "UptimeRobot", true),
         ("jetmon/1.0 (Jetpack Site Uptime Monitor by WordPress.com)", "jetmon", true),
         ("kube-probe/1.31", "kube-probe", true),
+        ("Mozilla/5.0 (X11) Chrome/140.0 (+https://seo.example/about)", "seo.example", false),
+        ("Mozilla/5.0 (Finder-0.9 http://find.example/robot.html)", "find.example", false),
     ] {
         assert_eq!(named(text), Some((name, is_monitor)));
     }
-    for text in
-        ["Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0", "Mozilla/5.0 (Linux; Android 9; CUBOT_X19)", "curl/8", ""]
-    {
+    let phones = ["Mozilla/5.0 (Linux; Android 9; CUBOT_X19)", "Dalvik/2.1.0 (Linux; U; Android 6.0; CUBOT MAX)"];
+    for text in phones.into_iter().chain(["Mozilla/5.0 (X11; Linux x86_64) Firefox/140.0", "curl/8", ""]) {
         assert_eq!(named(text), None, "{text}");
     }
 }
