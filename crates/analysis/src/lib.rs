@@ -68,13 +68,3 @@ fn share(part: u64, whole: u64) -> f64 {
 fn time(at: Micros) -> DateTime<Utc> {
     DateTime::from_timestamp_micros(at as i64).unwrap_or_default()
 }
-
-/// A JSON visitor's methods for the scalars that it has no use for.
-macro_rules! pass_over {
-    ($($visit:ident($($scalar:ty)?)),+) => {$(
-        fn $visit<E>(self $(, _: $scalar)?) -> Result<(), E> {
-            Ok(())
-        }
-    )+};
-}
-use pass_over;

@@ -1,9 +1,17 @@
 //! JSON and JSON lines: AWS, Google, Cloudflare's API, Spamhaus, and plain arrays.
 
 use super::{Found, NotAList, cell};
-use crate::pass_over;
 use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use std::fmt;
+
+/// A visitor's methods for the scalars that it has no use for.
+macro_rules! pass_over {
+    ($($visit:ident($($scalar:ty)?)),+) => {$(
+        fn $visit<E>(self $(, _: $scalar)?) -> Result<(), E> {
+            Ok(())
+        }
+    )+};
+}
 
 /// The fields that hold an entry. Others may hold addresses that are none, such as a reporter's.
 const FIELDS: [&str; 9] =

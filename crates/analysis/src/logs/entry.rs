@@ -54,6 +54,7 @@ pub fn client_name(sample: &Sample) -> Option<&str> {
 }
 
 impl<'a> Entry<'a> {
+    #[inline]
     pub fn set(&mut self, meaning: &'a Meaning, value: Cow<'a, str>) {
         if !is_given(&value) {
             return;
@@ -106,8 +107,9 @@ impl<'a> Entry<'a> {
             *client = Some((&CLIENT, self.headers.remove(last).1));
         }
         if let Some((_, list)) = client
-            && let Some((hops, last)) = list.rsplit_once(',')
+            && let Some(comma) = list.bytes().rposition(|byte| byte == b',')
         {
+            let (hops, last) = (&list[..comma], &list[comma + 1..]);
             self.headers.push((FORWARDED_FOR.into(), hops.to_owned().into()));
             *list = last.to_owned().into();
         }
@@ -221,8 +223,8 @@ fn request_line(line: &str) -> Option<RequestLine<'_>> {
 }
 
 fn is_a_method(word: &str) -> bool {
-    word.starts_with(|c: char| c.is_ascii_alphabetic())
-        && word.bytes().all(|b| b.is_ascii_alphabetic() || b"-_".contains(&b))
+    word.bytes().next().is_some_and(|first| first.is_ascii_alphabetic())
+        && word.bytes().all(|b| b.is_ascii_alphabetic() || matches!(b, b'-' | b'_'))
 }
 
 /// Some logs have a whole URL, with or without its scheme.

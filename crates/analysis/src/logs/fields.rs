@@ -2,7 +2,7 @@
 
 use foldhash::HashMap;
 use policy::{KeyPart, Rules};
-use std::{fmt, str::FromStr};
+use std::{borrow::Cow, fmt, str::FromStr};
 
 const MAX_NAME_BYTES: usize = 200;
 
@@ -237,8 +237,15 @@ impl Names {
 /// Remembers what the keys of the last line led to, since the next line has mostly the same, in the same order.
 #[derive(Default)]
 pub(super) struct Keys {
-    last: Vec<(Prefix, String, Option<Prefix>)>,
+    last: Vec<Key>,
     next: usize,
+}
+
+struct Key {
+    parent: Prefix,
+    /// With the punctuation up to its value.
+    spelling: String,
+    leads_to: Option<Prefix>,
 }
 
 impl Keys {
@@ -246,18 +253,31 @@ impl Keys {
         self.next = 0;
     }
 
-    /// Where the line's next key leads, below `parent`.
-    pub fn follow(&mut self, names: &Names, parent: Prefix, key: &str) -> Option<Prefix> {
-        if self.next == self.last.len() {
-            self.last.push((parent, key.into(), names.extend(parent, key)));
-        }
-        let (last_parent, last_key, found) = &mut self.last[self.next];
-        if *last_parent != parent || last_key != key {
-            (*last_parent, *found) = (parent, names.extend(parent, key));
-            key.clone_into(last_key);
-        }
+    /// Where the key at the start of the text leads below `parent`, and what follows the key. `split` gives the name
+    /// of a key that is not the expected one, and what follows that.
+    #[inline]
+    pub fn follow<'t>(
+        &mut self,
+        names: &Names,
+        parent: Prefix,
+        text: &'t str,
+        split: impl FnOnce(&'t str) -> Option<(Cow<'t, str>, &'t str)>,
+    ) -> Option<(Option<Prefix>, &'t str)> {
+        let place = self.next;
         self.next += 1;
-        *found
+        if let Some(key) = self.last.get(place).filter(|key| key.parent == parent)
+            && let Some(rest) = text.strip_prefix(key.spelling.as_str())
+        {
+            return Some((key.leads_to, rest));
+        }
+        let (name, rest) = split(text)?;
+        let leads_to = names.extend(parent, &name);
+        let key = Key { parent, spelling: text[..text.len() - rest.len()].into(), leads_to };
+        match self.last.get_mut(place) {
+            Some(last) => *last = key,
+            None => self.last.push(key),
+        }
+        Some((leads_to, rest))
     }
 }
 

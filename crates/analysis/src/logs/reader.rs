@@ -54,23 +54,25 @@ impl Reader {
             if !self.next(&mut record)? {
                 return Ok(false);
             }
-            let reason = match self.sample(&record, rules, account) {
+            let is_known = record.line <= self.known_lines;
+            let kept = self.sample(&record, rules, account, |sample, is_untrusted, account| {
+                if !is_known {
+                    account.see(sample);
+                    keep(sample)?;
+                    account.count(is_untrusted);
+                    wanted -= 1;
+                }
+                Ok(())
+            });
+            let reason = match kept {
+                Ok(Ok(())) | Err(Unread::Blank) => continue,
                 Err(why @ Unread::ContraryDate(_)) => {
                     let hint = format!("line {}: {why}", record.line);
                     return Err(LogError::UnclearDates { name: self.name.clone(), hint });
                 }
-                Err(Unread::Blank) => continue,
-                _ if record.line <= self.known_lines => continue,
+                Err(_) if is_known => continue,
                 Err(why) => why.to_string(),
-                Ok((sample, is_untrusted)) => {
-                    account.see(&sample);
-                    let Err(reason) = keep(&sample) else {
-                        account.count(is_untrusted);
-                        wanted -= 1;
-                        continue;
-                    };
-                    reason
-                }
+                Ok(Err(reason)) => reason,
             };
             account.skip(&self.name, &record, reason);
         }
@@ -85,18 +87,25 @@ impl Reader {
         self.records.next(record).map_err(|cause| LogError::Unreadable { name: self.name.clone(), cause })
     }
 
-    fn sample(&mut self, record: &Record, rules: &Rules, account: &mut Account) -> Result<(Sample, bool), Unread> {
+    /// Lends the record's sample, which is large to move, and says whether its forwarded-for field was ignored.
+    fn sample<T>(
+        &mut self,
+        record: &Record,
+        rules: &Rules,
+        account: &mut Account,
+        mut take: impl FnMut(&Sample, bool, &mut Account) -> T,
+    ) -> Result<T, Unread> {
         if record.is_too_long() {
             return Err(Unread::Invalid(records::too_long()));
         }
         let mut first_of_its_way = None;
-        let sampled = self.recognizer.read(record.text(), |logged, way| {
-            let sampled = logged.sample(rules);
+        let taken = self.recognizer.read(record.text(), |logged, way| {
+            let (sample, is_untrusted) = &logged.sample(rules);
             account.matched |= logged.entry.matched;
             if !self.ways.contains(&way) {
-                first_of_its_way = Some((way, account::reading(&self.name, record, logged, &sampled.0)));
+                first_of_its_way = Some((way, account::reading(&self.name, record, logged, sample)));
             }
-            sampled
+            take(sample, *is_untrusted, account)
         })?;
         if let Some((way, reading)) = first_of_its_way {
             let family = self.recognizer.family(way);
@@ -108,6 +117,6 @@ impl Reader {
             account.add_reading(&self.recognizer.describe(way), reading);
             self.ways.push(way);
         }
-        Ok(sampled)
+        Ok(taken)
     }
 }

@@ -27,7 +27,8 @@ pub(super) struct Recognizer {
     pub times: Times,
     /// Made by the latest header.
     table: Option<Table>,
-    keys: Keys,
+    json_keys: Keys,
+    pair_keys: Keys,
     /// The last line's, which is tried first.
     way: Option<Way>,
 }
@@ -35,7 +36,8 @@ pub(super) struct Recognizer {
 impl Recognizer {
     pub fn new(formats: Arc<Formats>) -> Self {
         let trust = vec![Trust { doubtful_lines: formats.is_chosen, slots: usize::MAX }; formats.layouts.len()];
-        Self { trust, times: Times::new(formats.date_order), table: None, keys: Keys::default(), way: None, formats }
+        let (json_keys, pair_keys) = Default::default();
+        Self { trust, times: Times::new(formats.date_order), table: None, json_keys, pair_keys, way: None, formats }
     }
 
     /// Forgets the lines so far, but not what they have settled.
@@ -60,17 +62,19 @@ impl Recognizer {
     }
 
     fn follow<T>(&mut self, way: Way, line: &str, take: &mut impl FnMut(&Logged, Way) -> T) -> Result<T, Unread> {
-        let mut wrappings = way.wrappings.into_iter().flatten();
-        let inner = wrappings.try_fold(Unwrapped::bare(line), Unwrapped::without).ok_or(Unread::Misfit)?;
+        let mut inner = Unwrapped::bare(line);
+        for wrapping in way.wrappings.iter().map_while(|wrapping| *wrapping) {
+            inner = inner.without(wrapping).ok_or(Unread::Misfit)?;
+        }
         let (Formats { names, layouts, .. }, text, mut entry) = (&*self.formats, &*inner.message, Entry::default());
         match way.kind {
             _ if text.starts_with("message repeated ") => Err(Unread::Folded),
             Kind::Layout(nth) => layouts[nth].read(text, nth, self.trust[nth], &mut entry),
-            Kind::Json => json::read(text, names, &mut self.keys, &mut entry),
-            Kind::Pairs => pairs::read(text, names, &mut self.keys, &mut entry),
+            Kind::Json => json::read(text, names, &mut self.json_keys, &mut entry),
+            Kind::Pairs => pairs::read(text, names, &mut self.pair_keys, &mut entry),
             Kind::Table => self.table.as_mut().ok_or(Unread::Misfit)?.read(text, &mut entry),
         }?;
-        Ok(take(&entry.check(inner.stamp.as_deref(), &mut self.times)?, way))
+        entry.check(inner.stamp.as_deref(), &mut self.times).map(|logged| take(&logged, way))
     }
 
     /// `inner` is the line without the wrappings. What lies deeper is tried first, lest a prefix be taken for

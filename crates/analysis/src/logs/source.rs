@@ -12,6 +12,8 @@ use std::{
     },
 };
 
+const BUFFER_BYTES: usize = 1 << 15;
+
 /// A log, gzipped or not.
 #[derive(Clone, Debug)]
 pub enum Source {
@@ -61,8 +63,10 @@ impl Source {
             Err(niffler::Error::FeatureDisabled) => return Err(io::Error::other("only gzip is read; unpack it first")),
             Err(niffler::Error::IOError(error)) => return Err(error),
         };
-        let text = DecodeReaderBytesBuilder::new().encoding(Some(encoding_rs::UTF_8)).bom_override(true).build(plain);
-        Ok(Box::new(BufReader::with_capacity(1 << 16, text)))
+        let mut decoder = DecodeReaderBytesBuilder::new();
+        decoder.encoding(Some(encoding_rs::UTF_8)).bom_override(true);
+        let text = decoder.build_with_buffer(plain, vec![0; BUFFER_BYTES])?;
+        Ok(Box::new(BufReader::with_capacity(BUFFER_BYTES, text)))
     }
 }
 

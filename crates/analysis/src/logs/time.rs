@@ -65,7 +65,11 @@ impl Times {
     }
 
     pub fn read(&mut self, text: &str) -> Result<Moment, Unread> {
-        if let Some(moment) = rfc_3339(text).or_else(|| since_epoch(text)) {
+        let computed = match text.as_bytes() {
+            [_, _, b'/', ..] => None,
+            _ => rfc_3339(text).or_else(|| since_epoch(text)),
+        };
+        if let Some(moment) = computed {
             return Ok(moment);
         }
         let (second, fraction) = without_fraction(text);

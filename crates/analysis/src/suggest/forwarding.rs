@@ -43,17 +43,16 @@ impl Forwarding {
         let hops = sample.forwarded()?;
         let peer = if self.trusts_any_peer { [127, 0, 0, 1].into() } else { sample.address };
         let headers = [(self.rules.policy().client_ip_header().into(), hops.into())];
-        let client =
-            self.rules.plan_with_caller(&Request { headers: &headers, ..Request::new("GET", "/", peer, 0) }).1.address;
+        let client = self.rules.client_of(&Request { headers: &headers, ..Request::new("GET", "/", peer, 0) });
         if client == peer || client == sample.address {
             return None;
         }
         self.requests += 1;
-        let between =
-            hops.rsplit(',').filter(|_| hops.contains(',')).map_while(parse_address).take_while(|hop| *hop != client);
-        for proxy in between.chain([sample.address]) {
-            self.note(proxy);
+        if hops.bytes().any(|byte| byte == b',') {
+            let between = hops.rsplit(',').map_while(parse_address).take_while(|hop| *hop != client);
+            between.for_each(|proxy| self.note(proxy));
         }
+        self.note(sample.address);
         Some(client)
     }
 

@@ -13,7 +13,7 @@ use api::Recommendations;
 use forwarding::Forwarding;
 use policy::{Micros, Mode, Policy, Proxy, Rules, Sample, Tier};
 use spool::Spool;
-use std::io;
+use std::{io, net::IpAddr};
 
 /// So many samples show whether a log's peers are proxies.
 const FIRST_SAMPLES: usize = 2_000;
@@ -32,6 +32,8 @@ pub struct Suggester {
     /// Held back until there are enough to set up the forwarding.
     first: Vec<Sample>,
     forwarding: Option<Forwarding>,
+    /// The last sample that needed a correction, whose memory is used again.
+    spare: Option<Sample>,
     profiler: Profiler,
     days: Vec<Day>,
     /// The last two. A log's length is known only at its end, so they come at every half as much again.
@@ -58,9 +60,20 @@ pub struct Suggestion {
 
 impl Suggester {
     pub fn new(trusted_proxies: Vec<Proxy>) -> Self {
-        let (tiers, first, forwarding, days, checkpoints, span) = Default::default();
+        let (tiers, first, forwarding, spare, days, checkpoints, span) = Default::default();
         let profiler = Profiler::new(Policy::default().ipv6_prefix());
-        Self { trusted_proxies, tiers, first, forwarding, profiler, days, checkpoints, spool: Spool::new(), span }
+        Self {
+            trusted_proxies,
+            tiers,
+            first,
+            forwarding,
+            spare,
+            profiler,
+            days,
+            checkpoints,
+            spool: Spool::new(),
+            span,
+        }
     }
 
     /// They trust nobody, so that each sample keeps its forwarded-for field.
@@ -78,8 +91,10 @@ impl Suggester {
         match (forwarding.client_of(sample), sample.unknown_tier().filter(|tier| self.admits(tier))) {
             (None, None) => self.record(sample),
             (client, tier) => {
-                let (address, tier) = (client.unwrap_or(sample.address), tier.unwrap_or(&sample.tier).into());
-                self.record(&Sample { address, tier, ..sample.clone() });
+                let mut corrected = self.spare.take().unwrap_or_else(|| sample.clone());
+                correct(&mut corrected, sample, client.unwrap_or(sample.address), tier.unwrap_or(&sample.tier));
+                self.record(&corrected);
+                self.spare = Some(corrected);
             }
         }
     }
@@ -147,6 +162,23 @@ impl Suggester {
         policy.rules.iter_mut().filter(|_| is_blind).for_each(|rule| rule.mode = Mode::Shadow);
         let log = yaml::Log { requests, span, forwarded: forwarding.requests, proxies: &proxies, is_blind };
         Ok(Some(Suggestion { yaml: yaml::write(&policy, &advice, &log), policy, advice }))
+    }
+}
+
+/// Overwrites a sample with a logged one that has this address and tier.
+fn correct(sample: &mut Sample, logged: &Sample, address: IpAddr, tier: &str) {
+    (sample.at, sample.address, sample.cost) = (logged.at, address, logged.cost);
+    tier.clone_into(&mut sample.tier);
+    sample.method.clone_from(&logged.method);
+    sample.path.clone_from(&logged.path);
+    sample.host.clone_from(&logged.host);
+    sample.user.clone_from(&logged.user);
+    for (fields, logged) in [(&mut sample.headers, &logged.headers), (&mut sample.attributes, &logged.attributes)] {
+        fields.resize(logged.len(), Default::default());
+        for ((name, value), logged) in fields.iter_mut().zip(logged) {
+            name.clone_from(&logged.0);
+            value.clone_from(&logged.1);
+        }
     }
 }
 

@@ -327,3 +327,17 @@ fn the_path_that_is_told_has_no_origin() {
         assert_eq!(summary.readings[0].example.as_ref().unwrap().path, "/Login");
     }
 }
+
+#[test]
+fn json_is_read_past_any_value_and_only_if_it_is_whole() {
+    let others = r#""a" : [ 1 , {"path":"/no"} , [] , "]\\" ], "b":{"c":{"ip":"\"}"},"d":{}}, "e":-1.5e-3, "f":true"#;
+    let line = object(&format!(r#"{others}, "path" : "/caf\u00e9", "user":7"#));
+    let sample = read(&line).0.remove(0);
+    assert_eq!((gist(&sample).as_str(), sample.user.as_deref()), ("0 198.51.100.7 - /café", Some("7")));
+
+    let deep = object(&format!(r#""path":"/","a":{}{}"#, "[".repeat(30_000), "]".repeat(30_000)));
+    let cut_short = (1..line.len()).map(|end| line[..end].to_owned());
+    let broken = Vec::from_iter(cut_short.chain([line.repeat(2), line.replace(r#", "e""#, r#" "e""#), deep]));
+    let summary = read(&format!("{line}\n{}\n{line}", broken.join("\n"))).1;
+    assert_eq!((summary.requests, summary.skipped), (2, broken.len() as u64));
+}

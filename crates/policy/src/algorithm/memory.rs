@@ -10,6 +10,7 @@ use super::{
 use crate::{Micros, Plan, Request, Rules, Verdict, plan, settle};
 use foldhash::HashMap;
 use smallvec::SmallVec;
+use std::hint::black_box;
 
 const FIRST_SWEEP: usize = 1024;
 
@@ -32,7 +33,10 @@ impl MemoryStore {
     }
 
     pub fn run(&mut self, charge: &Charge, now: Micros) -> Readings {
-        let each: SmallVec<[Reading; 4]> = charge.ops.iter().map(|op| self.read(op, !charge.peek, now)).collect();
+        // Asked for all at once, the counters that have left the cache arrive in the time of one.
+        black_box(charge.ops.iter().filter(|op| self.counters.contains_key(&op.counter)).count());
+        let mut each = SmallVec::<[Reading; 4]>::new();
+        charge.ops.iter().for_each(|op| each.push(self.read(op, !charge.peek, now)));
         let misfits = Misfits::among(&charge.ops, &each);
         for (op, reading) in charge.ops.iter().zip(&each) {
             if !charge.peek && op.cost <= reading.left && misfits.let_through(op.role) {

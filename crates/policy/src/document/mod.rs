@@ -24,7 +24,7 @@ pub use key::KeyPart;
 pub use limit::{Limit, Multiplier};
 pub use login::{Challenge, ChallengeProvider, Login, Spike, SpikeAction};
 pub use overrides::{Effect, Override};
-pub(crate) use path::{could_be_secret, segments, split_extension};
+pub(crate) use path::{could_be_secret, has_only_words, segments, split_extension};
 pub use path::{fold_ids, normalize_path};
 pub use path_pattern::{PathPattern, Segment};
 pub use rule::{Algorithm, Match, Mode, OnStoreFailure, Penalty, Rule};

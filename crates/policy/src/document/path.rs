@@ -3,17 +3,25 @@
 use percent_encoding::percent_decode_str;
 use std::borrow::Cow;
 
+/// A longer segment may be a token, whatever it is made of.
+const LONGEST_WORD: usize = 40;
+
 /// Removes everything by which two spellings of a path can differ: origin, query, percent-encoding,
 /// letter case, `;parameters`, dot segments, and doubled or final slashes.
 ///
 /// `%`, `?` and `#` stay encoded, so that a normal path is its own normal form. Replays rely on that.
 pub fn normalize_path(target: &str) -> Cow<'_, str> {
-    let path = without_origin(&target[..target.bytes().position(|b| b == b'?' || b == b'#').unwrap_or(target.len())]);
-    if is_normal(path) {
+    if let Some(path) = normal_start(target) {
         return path.into();
     }
-    let decoded = percent_decode_str(path).decode_utf8_lossy().to_lowercase();
-    let decoded = decoded.replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+    let path = without_origin(&target[..target.bytes().position(|b| b == b'?' || b == b'#').unwrap_or(target.len())]);
+    if let Some(path) = normal_start(path) {
+        return path.into();
+    }
+    let mut decoded = percent_decode_str(path).decode_utf8_lossy().to_lowercase();
+    if path.contains('%') {
+        decoded = decoded.replace('%', "%25").replace('?', "%3f").replace('#', "%23");
+    }
     let mut normal = String::with_capacity(decoded.len() + 1);
     for segment in decoded.split('/') {
         match segment.split_once(';').map_or(segment, |(name, _)| name) {
@@ -33,10 +41,20 @@ fn without_origin(target: &str) -> &str {
     target.split_once("://").map_or(target, |(_, rest)| rest.find('/').map_or("/", |slash| &rest[slash..]))
 }
 
-fn is_normal(path: &str) -> bool {
-    let bytes = path.as_bytes();
-    let odd = |pair: &[u8]| matches!(pair, [b'/', b'/' | b'.'] | [_, b'A'..=b'Z' | b'%' | b';' | 0x80..]);
-    bytes.first() == Some(&b'/') && bytes.last() != Some(&b'/') && !bytes.windows(2).any(odd)
+/// The normal path, if the target begins with it and has no more than a final slash and a query after it.
+fn normal_start(target: &str) -> Option<&str> {
+    let (mut previous, mut length) = (0, 0);
+    for byte in target.bytes() {
+        match byte {
+            b'a'..=b'z' => {}
+            b'?' | b'#' => break,
+            b'/' | b'.' if previous == b'/' => return None,
+            b'A'..=b'Z' | b'%' | b';' | 0x80.. => return None,
+            _ => {}
+        }
+        (previous, length) = (byte, length + 1);
+    }
+    target.starts_with('/').then(|| &target[..length - usize::from(previous == b'/' && length > 1)])
 }
 
 pub(crate) fn segments(normal_path: &str) -> impl Iterator<Item = &str> + Clone {
@@ -52,7 +70,7 @@ pub(crate) fn segments(normal_path: &str) -> impl Iterator<Item = &str> + Clone 
 
 /// Replaces the segments of a normal path that look like ids with `{id}`.
 pub fn fold_ids(normal_path: &str) -> Cow<'_, str> {
-    if !segments(normal_path).any(looks_like_an_id) {
+    if has_only_words(normal_path) || !segments(normal_path).any(looks_like_an_id) {
         return normal_path.into();
     }
     let mut folded = String::with_capacity(normal_path.len() + "{id}".len());
@@ -60,6 +78,11 @@ pub fn fold_ids(normal_path: &str) -> Cow<'_, str> {
         folded.extend(["/", if looks_like_an_id(segment) { "{id}" } else { segment }]);
     }
     folded.into()
+}
+
+/// A quick way to tell that no segment is an id or a secret.
+pub(crate) fn has_only_words(path: &str) -> bool {
+    path.len() <= LONGEST_WORD && !path.bytes().any(|byte| matches!(byte, b'0'..=b'9' | b'@' | b'~'))
 }
 
 /// Numbers, hashes, UUIDs, tokens and mail addresses, but not `v2` or `oauth2`.
@@ -72,7 +95,7 @@ fn looks_like_an_id(segment: &str) -> bool {
 pub(crate) fn could_be_secret(segment: &str) -> bool {
     let random_looking =
         segment.len() >= 16 && (segment.starts_with('~') || segment.bytes().any(|b| b.is_ascii_digit()));
-    (random_looking || segment.len() > 40 || segment.contains('@')) && !segment.starts_with('{')
+    (random_looking || segment.len() > LONGEST_WORD || segment.bytes().any(|b| b == b'@')) && !segment.starts_with('{')
 }
 
 /// Cuts a short file extension, with its dot, off the end of a path or segment.

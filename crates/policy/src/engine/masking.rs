@@ -5,7 +5,10 @@
 
 use super::{Request, Rules, Sample};
 use crate::{
-    document::{Glob, NamedValues, comparable_header, could_be_secret, normalize_header, segments, split_extension},
+    document::{
+        Glob, NamedValues, comparable_header, could_be_secret, has_only_words, normalize_header, segments,
+        split_extension,
+    },
     *,
 };
 use std::{borrow::Cow, collections::BTreeMap};
@@ -165,7 +168,7 @@ impl Rules {
     }
 
     pub(super) fn without_tokens<'a>(&self, normal_path: &'a str) -> Cow<'a, str> {
-        if !segments(normal_path).any(could_be_secret) {
+        if has_only_words(normal_path) || !segments(normal_path).any(could_be_secret) {
             return normal_path.into();
         }
         let masked = |segment: &'a str| ["/".into(), self.masked_segment(segment).map_or(segment.into(), Cow::from)];

@@ -218,16 +218,16 @@ struct Key(siphasher::sip128::SipHasher13);
 
 impl Key {
     fn text(&mut self, text: &str) {
-        self.0.write(b"t");
-        self.0.write(&(text.len() as u32).to_le_bytes());
+        let [a, b, c, d] = (text.len() as u32).to_le_bytes();
+        self.0.write(&[b't', a, b, c, d]);
         self.0.write(text.as_bytes());
     }
 
     fn address(&mut self, network: IpNet) {
         match network.addr() {
             IpAddr::V4(address) => {
-                self.0.write(b"4");
-                self.0.write(&address.octets());
+                let [a, b, c, d] = address.octets();
+                self.0.write(&[b'4', a, b, c, d]);
             }
             IpAddr::V6(address) => {
                 self.0.write(b"6");

@@ -89,7 +89,7 @@ impl PathIndex {
         query: &Query<impl Fn(&PathPattern) -> bool>,
         found: &mut Found,
     ) {
-        found.extend_from_slice(&self.here_and_below);
+        self.here_and_below.iter().for_each(|place| found.push(*place));
         if !self.to_try.is_empty() {
             let extensions = Some(extension(query.ending)).filter(|own| !own.is_empty()).into_iter().chain([""]);
             let patterns = extensions.filter_map(|extension| self.to_try.get(extension)).flatten();
@@ -97,7 +97,7 @@ impl PathIndex {
         }
         match path.next() {
             None if query.open_ended => {}
-            None => found.extend_from_slice(&self.ending_here),
+            None => self.ending_here.iter().for_each(|place| found.push(*place)),
             Some(segment) => {
                 let literal = segment.and_then(|text| self.literal.get(text));
                 for child in literal.into_iter().chain(self.any.as_deref()) {

@@ -121,7 +121,9 @@ impl RequestView<'_, '_> {
                 }
             };
             let op = meter.map(|_| plan.charge.ops.len() as u16);
-            plan.charge.ops.extend(meter.map(|meter| self.op(rule, counter, meter, shadow)));
+            if let Some(meter) = meter {
+                plan.charge.ops.push(self.op(rule, counter, meter, shadow));
+            }
             let rivals = earlier.filter(|step| !shadow && step.shadow && step.variants & variants != 0);
             for rival in rivals.filter_map(|step| step.op) {
                 plan.charge.ops[usize::from(rival)].role = Role::Shadow { displaces: op };

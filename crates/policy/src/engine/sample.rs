@@ -1,6 +1,6 @@
 //! What is kept of a request: enough to plan it again, and nothing secret.
 
-use super::{Agent, Caller, Request, Rules, matching::RequestView};
+use super::{Agent, Caller, Request, Rules, caller::Identified, variants::Variants};
 use crate::*;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
@@ -118,8 +118,8 @@ impl Recorded {
 impl Rules {
     /// The sample of a request that no limiter saw, such as one from a log. It counts as allowed.
     pub fn sample_undecided(&self, request: &Request) -> Sample {
-        let seen = RequestView::new(self, request);
-        let mut sample = self.sample(request, &seen.who.caller, &seen.paths.plain, &Verdict::default());
+        let (who, paths) = (Identified::new(self, request), Variants::by_slashes(self, request.path));
+        let mut sample = self.sample(request, &who.caller, &paths.plain, &Verdict::default());
         let unbelieved = request.header(self.policy.client_ip_header()).filter(|_| !self.trusts(request.peer));
         sample.attributes.extend(unbelieved.map(|hops| (FORWARDED.into(), hops.to_owned().into())));
         let unknown =
@@ -152,6 +152,11 @@ impl Rules {
         }
     }
 
+    /// The client's address, as far as trusted proxies and translators tell.
+    pub fn client_of(&self, request: &Request) -> IpAddr {
+        Identified::new(self, request).caller.address
+    }
+
     /// A sample at level `n` holds one client in 2ⁿ: those whose rank is at least `n`. So a thinner
     /// sample is a subset of a denser one, and all limiters agree on whom they keep.
     pub fn sample_rank(&self, user: Option<&str>, address: IpAddr) -> u8 {
@@ -179,7 +184,8 @@ impl Rules {
 
     /// Callers choose this text, so what is kept of it is limited.
     pub fn bounded<'a>(&self, text: &'a str) -> Cow<'a, str> {
-        if text.len() <= MAX_TEXT_BYTES && !text.contains(char::is_control) {
+        let is_printable = || text.bytes().all(|b| matches!(b, b' '..=b'~')) || !text.contains(char::is_control);
+        if text.len() <= MAX_TEXT_BYTES && is_printable() {
             return text.into();
         }
         let start = text[..text.floor_char_boundary(MAX_TEXT_BYTES - 17)].replace(char::is_control, "");

@@ -34,13 +34,18 @@ struct Variant<'a> {
 }
 
 impl<'a> Variants<'a> {
-    pub fn of(rules: &Rules, target: &'a str) -> Self {
+    /// Only as many as it takes to know the plain one.
+    pub fn by_slashes(rules: &Rules, target: &'a str) -> Self {
         let mut variants = Self { plain: normalize_path(target), others: SmallVec::new(), likely: PLAIN };
         if matches!(variants.plain, Cow::Owned(_)) {
             variants.add_encoded_slashes(rules, target);
         }
-        let is_doubtful = |path: &str| path.bytes().any(|byte| matches!(byte, b'.' | b'%' | b'\\' | ..=b' '));
-        if variants.all().any(|path| is_doubtful(path) || path.contains("/cgi-bin/")) {
+        variants
+    }
+
+    pub fn of(rules: &Rules, target: &'a str) -> Self {
+        let mut variants = Self::by_slashes(rules, target);
+        if variants.all().any(is_doubtful) {
             for add in [Self::add_other_delimiters, Self::add_path_info, Self::add_format_suffix] {
                 (0..=variants.others.len()).for_each(|source| add(&mut variants, source));
             }
@@ -156,6 +161,14 @@ impl<'a> Variants<'a> {
             self.add(self.start_of(source, dot), Some((source, last.clone())), false);
         }
     }
+}
+
+/// Whether the path may have other variants.
+fn is_doubtful(path: &str) -> bool {
+    path.bytes().enumerate().any(|(place, byte)| match byte {
+        b'-' => path[..place].ends_with("/cgi"),
+        _ => matches!(byte, b'.' | b'%' | b'\\' | ..=b' '),
+    })
 }
 
 /// Where the first segment that names a program stands.

@@ -1,119 +1,115 @@
 //! One JSON object a line. A nested field's name is its path, as in `request.headers.User-Agent`.
+//!
+//! It only finds where values end, since most of a line leads to no field. That is three times as fast as parsing
+//! it all, and lets the escapes of an nginx without `escape=json` through.
 
-use super::escapes::as_json;
-use crate::{
-    logs::{
-        entry::Entry,
-        fields::{Keys, Meaning, Names, Prefix},
-        unread::Unread,
-    },
-    pass_over,
+use super::escapes::{as_json, closing_quote};
+use crate::logs::{
+    entry::Entry,
+    fields::{Keys, Names, Prefix},
+    unread::Unread,
 };
-use serde::de::{DeserializeSeed, Deserializer, IgnoredAny, MapAccess, SeqAccess, Visitor};
-use serde_json::{Deserializer as Parser, de::Read};
-use std::{borrow::Cow, fmt};
+use memchr::memchr2;
+use std::borrow::Cow;
+
+const MAX_DEPTH: usize = 128;
 
 pub fn read<'a>(line: &'a str, names: &'a Names, keys: &mut Keys, entry: &mut Entry<'a>) -> Result<(), Unread> {
-    if !line.trim_ascii_start().starts_with('{') {
-        return Err(Unread::Misfit);
-    }
-    if collect(Parser::from_str(line), names, keys, entry).is_ok() {
-        return Ok(());
-    }
-    // Unless it is told `escape=json`, nginx writes `\x22`, which JSON does not know.
-    *entry = Entry::default();
-    collect(Parser::from_reader(as_json(line).as_bytes()), names, keys, entry)
-        .map_err(|_| Unread::Invalid("it is not a whole JSON object".into()))
-}
-
-fn collect<'a>(
-    mut parser: Parser<impl Read<'a>>,
-    names: &'a Names,
-    keys: &mut Keys,
-    entry: &mut Entry<'a>,
-) -> serde_json::Result<()> {
+    let members = line.trim_ascii_start().strip_prefix('{').ok_or(Unread::Misfit)?;
     keys.begin_line();
-    parser.deserialize_map(Collect { names, keys, entry, path: Prefix::default(), field: None })?;
-    parser.end()
+    match (Scanner { names, keys, entry }).object(members, Some(Prefix::default()), 0) {
+        Some(rest) if rest.trim_ascii_start().is_empty() => Ok(()),
+        _ => Err(Unread::Invalid("it is not a whole JSON object".into())),
+    }
 }
 
-/// Fills the entry while a value is parsed. Most of a line is under names that lead to no field, and is skipped.
-struct Collect<'a, 'c> {
+/// Each method passes over the start of a text and returns the rest, or `None` if that is not JSON. `path` is where
+/// a value stands, unless no field's name begins like that.
+struct Scanner<'a, 's> {
     names: &'a Names,
-    keys: &'c mut Keys,
-    entry: &'c mut Entry<'a>,
-    path: Prefix,
-    field: Option<&'a Meaning>,
+    keys: &'s mut Keys,
+    entry: &'s mut Entry<'a>,
 }
 
-impl<'a> Collect<'a, '_> {
-    fn at(&mut self, path: Prefix) -> Collect<'a, '_> {
-        Collect { names: self.names, keys: self.keys, entry: self.entry, path, field: self.names.meaning(path) }
+impl<'a> Scanner<'a, '_> {
+    /// From after the opening brace.
+    fn object(&mut self, text: &'a str, path: Option<Prefix>, depth: usize) -> Option<&'a str> {
+        items(text, '}', depth, |member| {
+            let (path, rest) = match path {
+                Some(parent) => self.keys.follow(self.names, parent, member, key)?,
+                None => (None, key(member)?.1),
+            };
+            self.value(rest, path, depth)
+        })
     }
 
-    fn keep<E>(self, value: Cow<'a, str>) -> Result<(), E> {
-        if let Some(field) = self.field {
-            self.entry.set(field, value);
+    /// From after the opening bracket. Each item is a value of the array's field, as a header's lines are.
+    fn array(&mut self, text: &'a str, path: Option<Prefix>, depth: usize) -> Option<&'a str> {
+        let path = path.filter(|path| self.names.meaning(*path).is_some());
+        items(text, ']', depth, |item| self.value(item, path, depth))
+    }
+
+    #[inline(always)]
+    fn value(&mut self, text: &'a str, path: Option<Prefix>, depth: usize) -> Option<&'a str> {
+        let (text, meaning) = (text.trim_ascii_start(), path.and_then(|path| self.names.meaning(path)));
+        let (value, rest) = match text.bytes().next()? {
+            b'{' => return self.object(&text[1..], path, depth + 1),
+            b'[' => return self.array(&text[1..], path, depth + 1),
+            b'"' if meaning.is_some() => string(text)?,
+            b'"' => return Some(&text[closing_quote(&text[1..])? + 2..]),
+            _ => match word(text)? {
+                ("null" | "true" | "false", rest) => return Some(rest),
+                (number, rest) => (number.into(), rest),
+            },
+        };
+        if let Some(meaning) = meaning {
+            self.entry.set(meaning, value);
         }
-        Ok(())
+        Some(rest)
     }
 }
 
-impl<'a> DeserializeSeed<'a> for Collect<'a, '_> {
-    type Value = ();
-
-    fn deserialize<D: Deserializer<'a>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_any(self)
-    }
-}
-
-impl<'a> Visitor<'a> for Collect<'a, '_> {
-    type Value = ();
-
-    fn expecting(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        f.write_str("any value")
-    }
-
-    pass_over!(visit_unit(), visit_bool(bool));
-
-    fn visit_borrowed_str<E>(self, text: &'a str) -> Result<(), E> {
-        self.keep(text.into())
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<(), E> {
-        self.keep(text.to_owned().into())
-    }
-
-    fn visit_i64<E>(self, number: i64) -> Result<(), E> {
-        self.keep(number.to_string().into())
-    }
-
-    fn visit_u64<E>(self, number: u64) -> Result<(), E> {
-        self.keep(number.to_string().into())
-    }
-
-    fn visit_f64<E>(self, number: f64) -> Result<(), E> {
-        self.keep(number.to_string().into())
-    }
-
-    fn visit_seq<A: SeqAccess<'a>>(mut self, mut items: A) -> Result<(), A::Error> {
-        if self.field.is_none() {
-            return IgnoredAny.visit_seq(items).map(drop);
+/// Passes over items that commas part, and the bracket that closes them.
+fn items<'a>(
+    text: &'a str,
+    closing: char,
+    depth: usize,
+    mut item: impl FnMut(&'a str) -> Option<&'a str>,
+) -> Option<&'a str> {
+    let mut rest = Some(text.trim_ascii_start()).filter(|_| depth < MAX_DEPTH)?;
+    while !rest.starts_with(closing) {
+        rest = item(rest)?.trim_ascii_start();
+        match rest.strip_prefix(',') {
+            Some(more) => rest = more.trim_ascii_start(),
+            None => break,
         }
-        while items.next_element_seed(self.at(self.path))?.is_some() {}
-        Ok(())
     }
+    rest.strip_prefix(closing)
+}
 
-    fn visit_map<A: MapAccess<'a>>(mut self, mut fields: A) -> Result<(), A::Error> {
-        while let Some(Name(name)) = fields.next_key()? {
-            match self.keys.follow(self.names, self.path, &name) {
-                Some(path) => fields.next_value_seed(self.at(path))?,
-                None => _ = fields.next_value::<IgnoredAny>()?,
-            }
-        }
-        Ok(())
+/// A member's name, and what follows its colon.
+fn key(text: &str) -> Option<(Cow<'_, str>, &str)> {
+    let (name, rest) = string(text)?;
+    Some((name, rest.trim_ascii_start().strip_prefix(':')?))
+}
+
+#[inline(always)]
+fn string(text: &str) -> Option<(Cow<'_, str>, &str)> {
+    let inner = text.strip_prefix('"')?;
+    let (plain, rest) = inner.split_at(memchr2(b'"', b'\\', inner.as_bytes())?);
+    match rest.strip_prefix('"') {
+        Some(rest) => Some((plain.into(), rest)),
+        None => escaped_string(text),
     }
 }
 
-#[derive(serde::Deserialize)]
-struct Name<'a>(#[serde(borrow)] Cow<'a, str>);
+fn escaped_string(text: &str) -> Option<(Cow<'_, str>, &str)> {
+    let (quoted, rest) = text.split_at(closing_quote(&text[1..])? + 2);
+    Some((serde_json::from_str::<String>(&as_json(quoted)).ok()?.into(), rest))
+}
+
+/// A number or a constant.
+fn word(text: &str) -> Option<(&str, &str)> {
+    let length = text.bytes().take_while(|b| b.is_ascii_alphanumeric() || matches!(b, b'+' | b'-' | b'.')).count();
+    (length > 0).then(|| text.split_at(length))
+}

@@ -113,9 +113,9 @@ impl Layout {
             (Some(end), _) if rest != end => Err(Unread::Misfit),
             // Then the name is the server's, and the client stands somewhere else.
             (None, _)
-                if entry.get(Part::Client).is_some_and(is_a_name)
-                    && holds_an_address(line)
-                    && !trust.doubtful_lines =>
+                if !trust.doubtful_lines
+                    && entry.get(Part::Client).is_some_and(is_a_name)
+                    && holds_an_address(line) =>
             {
                 Err(Unread::Misfit)
             }
@@ -165,13 +165,13 @@ fn slots(template: &Template, names: &Names, is_built_in: bool) -> Vec<Slot> {
 impl Slot {
     /// Its value, and the rest of the line.
     fn split<'a>(&self, text: &'a str) -> Option<(&'a str, &'a str)> {
-        let text = text.strip_prefix(self.before.as_str())?;
+        let text = text.get(self.before.len()..).filter(|_| begins_with(text.as_bytes(), &self.before))?;
         let end = match &self.extent {
             Extent::Quoted => closing_quote(text).unwrap_or(text.len()),
             Extent::Words(spaces) => end_of_words(text, *spaces, self.shape.is_a_list()),
             Extent::Until(next) => {
                 let bytes = text.as_bytes();
-                memchr_iter(*next.as_bytes().first()?, bytes).find(|at| bytes[*at..].starts_with(next.as_bytes()))?
+                memchr_iter(*next.as_bytes().first()?, bytes).find(|at| begins_with(&bytes[*at..], next))?
             }
             Extent::BeforePort => text[..end_of_words(text, 0, false)].rfind(':')?,
             Extent::Extra => {
@@ -185,13 +185,23 @@ impl Slot {
     }
 }
 
+/// For a few bytes this is several times faster than `starts_with`, which calls `memcmp`.
+fn begins_with(bytes: &[u8], start: &str) -> bool {
+    bytes.len() >= start.len() && start.bytes().zip(bytes).all(|(wanted, found)| wanted == *found)
+}
+
 /// A list goes on over `, `, and over the ` : ` that nginx puts between groups of upstreams.
-fn end_of_words(text: &str, spaces: usize, is_a_list: bool) -> usize {
+fn end_of_words(text: &str, mut spaces: usize, is_a_list: bool) -> usize {
     let bytes = text.as_bytes();
     let goes_on =
         |at: usize| bytes[..at].ends_with(b",") || bytes[..at].ends_with(b" :") || bytes[at..].starts_with(b" : ");
-    let mut ends = (0..bytes.len()).filter(|at| bytes[*at] == b' ' && !(is_a_list && goes_on(*at)));
-    ends.nth(spaces).unwrap_or(bytes.len())
+    for (at, byte) in bytes.iter().enumerate() {
+        if *byte == b' ' && !(is_a_list && goes_on(at)) {
+            let Some(fewer) = spaces.checked_sub(1) else { return at };
+            spaces = fewer;
+        }
+    }
+    bytes.len()
 }
 
 fn in_rfc_3339(time: &str, format: &str) -> Option<String> {

@@ -6,6 +6,7 @@ use crate::logs::{
     fields::{Keys, Names, Prefix},
     unread::Unread,
 };
+use std::borrow::Cow;
 
 /// Fewer could not make a request.
 const LEAST_PAIRS: usize = 2;
@@ -14,8 +15,9 @@ pub fn read<'a>(line: &'a str, names: &'a Names, keys: &mut Keys, entry: &mut En
     let (mut rest, mut known) = (line, 0);
     keys.begin_line();
     while !rest.is_empty() {
-        let (key, value, after) = pair(rest).ok_or(Unread::Misfit)?;
-        if let Some(meaning) = keys.follow(names, Prefix::default(), key).and_then(|name| names.meaning(name)) {
+        let (name, after) = keys.follow(names, Prefix::default(), rest, key).ok_or(Unread::Misfit)?;
+        let (value, after) = value(after).ok_or(Unread::Misfit)?;
+        if let Some(meaning) = name.and_then(|name| names.meaning(name)) {
             entry.set(meaning, unescaped(value, b'\\'));
             known += 1;
         }
@@ -24,12 +26,15 @@ pub fn read<'a>(line: &'a str, names: &'a Names, keys: &mut Keys, entry: &mut En
     if known < LEAST_PAIRS { Err(Unread::Misfit) } else { Ok(()) }
 }
 
-/// The first key, its value, and the rest.
-fn pair(text: &str) -> Option<(&str, &str, &str)> {
-    let (key, rest) = text.split_once('=').filter(|(key, _)| !key.contains([' ', '"']))?;
-    let (value, rest) = match rest.strip_prefix('"') {
-        Some(quoted) => closing_quote(quoted).map(|end| (&quoted[..end], &quoted[end + 1..]))?,
-        None => rest.split_once([' ', '\t']).unwrap_or((rest, "")),
-    };
-    Some((key, value, rest))
+/// The first key, and what follows its `=`.
+fn key(text: &str) -> Option<(Cow<'_, str>, &str)> {
+    text.split_once('=').filter(|(key, _)| !key.contains([' ', '"'])).map(|(key, rest)| (key.into(), rest))
+}
+
+/// The first value, and the rest.
+fn value(text: &str) -> Option<(&str, &str)> {
+    match text.strip_prefix('"') {
+        Some(quoted) => closing_quote(quoted).map(|end| (&quoted[..end], &quoted[end + 1..])),
+        None => Some(text.split_once([' ', '\t']).unwrap_or((text, ""))),
+    }
 }

@@ -101,8 +101,8 @@ impl Shape {
         match self {
             Self::Text | Self::List => Look::Right,
             Self::Word => right_if(!value.starts_with('"')),
-            Self::Number => right_if(value.bytes().all(|b| b.is_ascii_digit() || b"+-.".contains(&b))),
-            Self::Size => Self::Number.look(value.split(' ').next().unwrap_or_default()),
+            Self::Number => right_if(value.bytes().all(is_in_a_number)),
+            Self::Size => right_if(value.bytes().take_while(|b| *b != b' ').all(is_in_a_number)),
             // No server answers with it, but many log their port.
             Self::Status if value == "443" => Look::Doubtful,
             Self::Status => right_if(matches!(
@@ -130,6 +130,10 @@ impl Shape {
             Self::Hops => doubtful_unless(last_hop(value).parse::<std::net::IpAddr>().is_ok()),
         }
     }
+}
+
+fn is_in_a_number(byte: u8) -> bool {
+    matches!(byte, b'0'..=b'9' | b'+' | b'-' | b'.')
 }
 
 fn last_hop(list: &str) -> &str {
