@@ -12,7 +12,7 @@ use std::{
     sync::atomic::Ordering,
 };
 
-const SAMPLES_PER_TICK: u64 = 1 << 16;
+const CHUNKS_PER_TICK: u64 = 1 << 11;
 
 #[derive(clap::Args)]
 pub struct LogArgs {
@@ -45,17 +45,17 @@ impl LogArgs {
         Ok(if self.logs.is_empty() { vec![Source::StandardInput] } else { logs.map(source).collect() })
     }
 
-    /// Hands over the logs' requests in order of time, with a progress bar on a terminal.
-    pub fn read(&self, rules: &Rules, mut see: impl FnMut(&Sample)) -> Result<LogSummary> {
+    /// Hands over the logs' requests in order of time, a few at once, with a progress bar on a terminal.
+    pub fn read(&self, rules: &Rules, mut see: impl FnMut(&[Sample])) -> Result<LogSummary> {
         let sources = self.sources()?;
         let bar = progress_bar(&sources);
         let hints = Hints { format: self.format.clone(), fields: self.fields.clone(), date_order: self.date_order };
         let log = Log::open(sources, &hints, rules)?;
         let (bytes_read, mut seen) = (log.bytes_read(), 0_u64);
-        let summary = log.for_each(|sample| {
-            see(sample);
+        let summary = log.for_each_chunk(|samples| {
+            see(samples);
             seen += 1;
-            if seen.is_multiple_of(SAMPLES_PER_TICK) {
+            if seen.is_multiple_of(CHUNKS_PER_TICK) {
                 bar.set_position(bytes_read.load(Ordering::Relaxed));
             }
         });

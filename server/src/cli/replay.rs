@@ -53,7 +53,7 @@ impl ReplayLogs {
         let (draft, live) = (compile(draft), live.map(compile));
 
         let mut replay = Replay::new(&draft, live.as_ref(), 1);
-        let summary = self.logs.read(&compile(of_both), |sample| _ = replay.see(sample))?;
+        let summary = self.logs.read(&compile(of_both), |samples| replay.see_all(samples))?;
         let result = replay.finish();
         tell_how_it_was_read(&summary);
         let text = if self.json {

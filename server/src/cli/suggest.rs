@@ -21,7 +21,9 @@ pub struct Suggest {
 impl Suggest {
     pub fn run(self) -> Result<()> {
         let mut suggester = Suggester::new(self.trusted_proxies);
-        tell_how_it_was_read(&self.logs.read(&Suggester::rules(), |sample| suggester.see(sample))?);
+        let summary =
+            self.logs.read(&Suggester::rules(), |samples| samples.iter().for_each(|one| suggester.see(one)))?;
+        tell_how_it_was_read(&summary);
         let suggestion = suggester.finish().context("cannot keep the log in a temporary file")?;
         print(suggestion.context("the log holds no requests to suggest a policy from")?.yaml)
     }

@@ -54,7 +54,7 @@ pub fn client_name(sample: &Sample) -> Option<&str> {
 }
 
 impl<'a> Entry<'a> {
-    #[inline]
+    #[inline(always)]
     pub fn set(&mut self, meaning: &'a Meaning, value: Cow<'a, str>) {
         if !is_given(&value) {
             return;
@@ -157,8 +157,8 @@ impl Logged<'_, '_> {
         origin.map_or(target, |(_, rest)| rest.find('/').map_or("/", |slash| &rest[slash..]))
     }
 
-    /// The sample, and whether its forwarded-for field names a client whom the rules did not believe.
-    pub fn sample(&self, rules: &Rules) -> (Sample, bool) {
+    /// Overwrites the sample, and says whether its forwarded-for field names a client whom the rules did not believe.
+    pub fn write(&self, rules: &Rules, sample: &mut Sample) -> bool {
         let Self { entry, client, method, target, .. } = *self;
         let peer = self.address.unwrap_or_else(|| stand_in_for(client));
         let (host, target) = host_and_path(target);
@@ -173,16 +173,14 @@ impl Logged<'_, '_> {
             attributes: &entry.attributes,
             ..Request::new(method, target, peer, self.time.at)
         };
-        let mut sample = rules.sample_undecided(&request);
+        rules.sample_undecided_into(&request, sample);
         if self.address.is_none() {
             sample.attributes.push((CLIENT_NAME.into(), client.to_ascii_lowercase().into()));
         }
         if let Some(status) = status {
             sample.set_status(status);
         }
-        let is_untrusted = sample.address == peer
-            && request.header(FORWARDED_FOR).is_some_and(|hops| parse_address(hops) != Some(peer));
-        (sample, is_untrusted)
+        sample.address == peer && request.header(FORWARDED_FOR).is_some_and(|hops| parse_address(hops) != Some(peer))
     }
 }
 

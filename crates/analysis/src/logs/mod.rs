@@ -117,7 +117,12 @@ impl<'r> Log<'r> {
     }
 
     /// Hands over every sample in order of time, while another thread reads ahead.
-    pub fn for_each(mut self, see: impl FnMut(&Sample)) -> Result<LogSummary, LogError> {
+    pub fn for_each(self, mut see: impl FnMut(&Sample)) -> Result<LogSummary, LogError> {
+        self.for_each_chunk(|samples| samples.iter().for_each(&mut see))
+    }
+
+    /// The same, a few at a time.
+    pub fn for_each_chunk(mut self, see: impl FnMut(&[Sample])) -> Result<LogSummary, LogError> {
         read_ahead(|| self.next_batches(), see)?;
         Ok(self.account.finish())
     }

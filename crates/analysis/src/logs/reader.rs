@@ -49,30 +49,28 @@ impl Reader {
         account: &mut Account,
         mut keep: impl FnMut(&Sample) -> Result<(), String>,
     ) -> Result<bool, LogError> {
-        let mut record = Record::default();
+        let (mut record, mut sample) = (Record::default(), Sample::blank());
         while wanted > 0 {
             if !self.next(&mut record)? {
                 return Ok(false);
             }
-            let is_known = record.line <= self.known_lines;
-            let kept = self.sample(&record, rules, account, |sample, is_untrusted, account| {
-                if !is_known {
-                    account.see(sample);
-                    keep(sample)?;
-                    account.count(is_untrusted);
-                    wanted -= 1;
-                }
-                Ok(())
-            });
-            let reason = match kept {
-                Ok(Ok(())) | Err(Unread::Blank) => continue,
+            let reason = match self.parse(&record, rules, account, &mut sample) {
                 Err(why @ Unread::ContraryDate(_)) => {
                     let hint = format!("line {}: {why}", record.line);
                     return Err(LogError::UnclearDates { name: self.name.clone(), hint });
                 }
-                Err(_) if is_known => continue,
+                Err(Unread::Blank) => continue,
+                _ if record.line <= self.known_lines => continue,
                 Err(why) => why.to_string(),
-                Ok(Err(reason)) => reason,
+                Ok(is_untrusted) => {
+                    account.see(&sample);
+                    let Err(reason) = keep(&sample) else {
+                        account.count(is_untrusted);
+                        wanted -= 1;
+                        continue;
+                    };
+                    reason
+                }
             };
             account.skip(&self.name, &record, reason);
         }
@@ -87,25 +85,25 @@ impl Reader {
         self.records.next(record).map_err(|cause| LogError::Unreadable { name: self.name.clone(), cause })
     }
 
-    /// Lends the record's sample, which is large to move, and says whether its forwarded-for field was ignored.
-    fn sample<T>(
+    /// Overwrites the sample, and says whether its forwarded-for field was ignored.
+    fn parse(
         &mut self,
         record: &Record,
         rules: &Rules,
         account: &mut Account,
-        mut take: impl FnMut(&Sample, bool, &mut Account) -> T,
-    ) -> Result<T, Unread> {
+        sample: &mut Sample,
+    ) -> Result<bool, Unread> {
         if record.is_too_long() {
             return Err(Unread::Invalid(records::too_long()));
         }
         let mut first_of_its_way = None;
-        let taken = self.recognizer.read(record.text(), |logged, way| {
-            let (sample, is_untrusted) = &logged.sample(rules);
+        let is_untrusted = self.recognizer.read(record.text(), |logged, way| {
+            let is_untrusted = logged.write(rules, sample);
             account.matched |= logged.entry.matched;
             if !self.ways.contains(&way) {
                 first_of_its_way = Some((way, account::reading(&self.name, record, logged, sample)));
             }
-            take(sample, *is_untrusted, account)
+            is_untrusted
         })?;
         if let Some((way, reading)) = first_of_its_way {
             let family = self.recognizer.family(way);
@@ -117,6 +115,6 @@ impl Reader {
             account.add_reading(&self.recognizer.describe(way), reading);
             self.ways.push(way);
         }
-        Ok(taken)
+        Ok(is_untrusted)
     }
 }

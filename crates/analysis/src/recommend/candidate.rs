@@ -13,7 +13,6 @@ use policy::{ANONYMOUS, Limit, Policy, Rule, Window};
 pub(super) const CALLERS_PER_STRAY: usize = 1_000;
 /// With fewer ordinary callers than this, the next one may well be unlike them.
 pub(super) const ENOUGH_CALLERS: usize = 200;
-const FEW_CALLERS: usize = 50;
 pub(super) const FEWEST_CALLERS: usize = 20;
 /// Clock hours, so that at least one is whole.
 pub(super) const LEAST_HOURS: u64 = 3;
@@ -157,7 +156,7 @@ impl Candidate {
         matches!(self.scope, Scope::Form(_)) || (self.scope == Scope::Live && endpoint::guards_credentials(&self.rule))
     }
 
-    /// However little callers asked, a person may need this much: more while a few dozen have shown what they need,
+    /// However little callers asked, a person may need this much: more while few have shown what they need,
     /// and less once many have.
     fn least_limit(&self, callers: usize) -> u64 {
         let least = match self.rule.window.nominal_seconds() {
@@ -168,7 +167,7 @@ impl Candidate {
             _ => 150,
         };
         let factor = match callers {
-            ..FEW_CALLERS if !self.is_for_a_form() => least_headroom(callers),
+            ..ENOUGH_CALLERS if !self.is_for_a_form() => least_headroom(callers),
             _ => (300.0 / callers.min(self.callers()) as f64).clamp(0.4, 1.0),
         };
         rounded_up(f64::from(least) * factor).max(5)
@@ -217,8 +216,8 @@ impl Candidate {
 /// The fewer callers there are to go by, the more room they get.
 pub(super) fn least_headroom(callers: usize) -> f64 {
     match callers {
-        ..FEW_CALLERS => 3.0,
-        FEW_CALLERS..ENOUGH_CALLERS => 2.0,
+        ..50 => 3.0,
+        50..ENOUGH_CALLERS => 2.0,
         _ => 1.0,
     }
 }

@@ -9,6 +9,7 @@ use api::{Comparison, ReplayResult};
 use blind_spots::BlindSpots;
 use callers::Callers;
 use policy::{Micros, Rules, Sample, Verdict};
+use run::Decided;
 pub(crate) use run::{Refuser, Run};
 
 /// A replay of one policy, perhaps beside the live one. Counters start empty in both.
@@ -39,13 +40,26 @@ impl Replay {
 
     /// Returns what the draft makes of the request.
     pub fn see(&mut self, sample: &Sample) -> Verdict {
+        let draft = self.draft.decide(sample);
+        let live = self.live.as_mut().and_then(|live| live.decide(sample).refused_by);
+        self.count(sample, &draft, live);
+        draft.verdict
+    }
+
+    /// Faster than one by one, given a few dozen.
+    pub fn see_all(&mut self, samples: &[Sample]) {
+        let draft = self.draft.decide_all(samples);
+        let live = self.live.as_mut().map(|live| live.decide_all(samples));
+        for (nth, sample) in samples.iter().enumerate() {
+            self.count(sample, &draft[nth], live.as_ref().and_then(|live| live[nth].refused_by));
+        }
+    }
+
+    fn count(&mut self, sample: &Sample, draft: &Decided, live: Option<Refuser>) {
         self.requests += 1;
         self.span = Some((self.span.map_or(sample.at, |(from, _)| from), sample.at));
         self.blind_spots.see(sample);
-        let draft = self.draft.decide(sample);
-        let live = self.live.as_mut().and_then(|live| live.decide(sample).refused_by);
-        self.callers.add(sample, &draft, live, &self.draft);
-        draft.verdict
+        self.callers.add(sample, draft, live, &self.draft);
     }
 
     pub fn finish(self) -> ReplayResult {

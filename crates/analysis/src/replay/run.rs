@@ -3,7 +3,7 @@
 use crate::census::Census;
 use api::ReplayedRule;
 use ipnet::IpNet;
-use policy::{Limit, MemoryStore, Outcome, Rules, Sample, Verdict, engine::Context, settle};
+use policy::{Limit, MemoryStore, Micros, Outcome, Plan, Rules, Sample, Verdict, engine::Context, settle};
 
 #[derive(Debug)]
 pub(crate) struct Run {
@@ -55,7 +55,19 @@ impl Run {
 
     pub fn decide(&mut self, sample: &Sample) -> Decided {
         let (plan, caller, _) = self.rules.plan_with_caller(&sample.request());
-        let verdict = settle(&plan, Some(&self.store.run(&plan.charge, sample.at)));
+        self.carry_out(&plan, caller.network, sample.at)
+    }
+
+    /// As one by one, but their counters are fetched together.
+    pub fn decide_all(&mut self, samples: &[Sample]) -> Vec<Decided> {
+        let plans = Vec::from_iter(samples.iter().map(|sample| self.rules.plan_with_caller(&sample.request())));
+        self.store.prefetch(plans.iter().map(|(plan, ..)| &plan.charge));
+        let planned = plans.iter().zip(samples);
+        planned.map(|((plan, caller, _), sample)| self.carry_out(plan, caller.network, sample.at)).collect()
+    }
+
+    fn carry_out(&mut self, plan: &Plan, network: IpNet, at: Micros) -> Decided {
+        let verdict = settle(plan, Some(&self.store.run(&plan.charge, at)));
         let refused_by = (verdict.outcome != Outcome::Allowed)
             .then(|| verdict.quota.map_or(Refuser::Block, |quota| Refuser::Rule(quota.rule)));
         self.refused += u64::from(refused_by.is_some());
@@ -71,7 +83,7 @@ impl Run {
                 tally.keys.add(plan.charge.ops[usize::from(op)].counter);
             }
         }
-        Decided { verdict, refused_by, network: caller.network, tier: plan.tier }
+        Decided { verdict, refused_by, network, tier: plan.tier }
     }
 
     pub fn by_rule(&self) -> Vec<ReplayedRule> {

@@ -91,7 +91,7 @@ impl Suggester {
         match (forwarding.client_of(sample), sample.unknown_tier().filter(|tier| self.admits(tier))) {
             (None, None) => self.record(sample),
             (client, tier) => {
-                let mut corrected = self.spare.take().unwrap_or_else(|| sample.clone());
+                let mut corrected = self.spare.take().unwrap_or_else(Sample::blank);
                 correct(&mut corrected, sample, client.unwrap_or(sample.address), tier.unwrap_or(&sample.tier));
                 self.record(&corrected);
                 self.spare = Some(corrected);

@@ -53,7 +53,7 @@ impl Spool {
     }
 
     /// Hands over the samples from the nth on, while another thread unpacks ahead.
-    pub fn read_from(mut self, first: u64, see: impl FnMut(&Sample)) -> io::Result<()> {
+    pub fn read_from(mut self, first: u64, mut see: impl FnMut(&Sample)) -> io::Result<()> {
         self.failure.take().map_or_else(|| self.close_block(), Err)?;
         let (passed, wanted) = self.blocks.split_at((first / BLOCK_SAMPLES) as usize);
         self.file.seek(SeekFrom::Start(passed.iter().sum()))?;
@@ -65,6 +65,6 @@ impl Spool {
             block.remove_first(std::mem::take(&mut early));
             Ok(vec![block])
         };
-        read_ahead(next_block, see)
+        read_ahead(next_block, |samples| samples.iter().for_each(&mut see))
     }
 }

@@ -26,11 +26,15 @@ fn noted_rules(result: &ReplayResult) -> Vec<Option<&str>> {
 fn replaying_samples_repeats_every_decision() {
     let rules = Rules::new(simulate::policy());
     let simulation = Simulation::new(&Scenario { eventful: true, ..Scenario::demo(START..START) });
-    let mut replay = Replay::new(&rules, None, 1);
+    let (mut replay, mut samples) = (Replay::new(&rules, None, 1), Vec::new());
     for decision in simulation.decisions(START + 10 * HOUR..START + 16 * HOUR, &rules) {
         assert_eq!(replay.see(&decision.sample), decision.verdict);
+        samples.push(decision.sample);
     }
-    assert!(replay.finish().refused > 100);
+    let (result, mut in_chunks) = (replay.finish(), Replay::new(&rules, None, 1));
+    samples.chunks(24).for_each(|chunk| in_chunks.see_all(chunk));
+    assert!(result.refused > 100);
+    assert_eq!(in_chunks.finish(), result);
 }
 
 #[test]

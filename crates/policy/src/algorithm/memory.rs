@@ -32,9 +32,17 @@ impl MemoryStore {
         (plan, verdict)
     }
 
+    /// Brings the counters of coming charges into the processor's cache. Asked for together, they arrive several times
+    /// sooner than one by one.
+    pub fn prefetch<'c>(&self, charges: impl Iterator<Item = &'c Charge>) {
+        let counters = charges.flat_map(|charge| &charge.ops).filter_map(|op| self.counters.get(&op.counter));
+        for counter in counters {
+            let oldest = if let State::Sliding(log) = &counter.state { log.entries().first().copied() } else { None };
+            black_box((counter.expires, oldest));
+        }
+    }
+
     pub fn run(&mut self, charge: &Charge, now: Micros) -> Readings {
-        // Asked for all at once, the counters that have left the cache arrive in the time of one.
-        black_box(charge.ops.iter().filter(|op| self.counters.contains_key(&op.counter)).count());
         let mut each = SmallVec::<[Reading; 4]>::new();
         charge.ops.iter().for_each(|op| each.push(self.read(op, !charge.peek, now)));
         let misfits = Misfits::among(&charge.ops, &each);

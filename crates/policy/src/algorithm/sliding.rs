@@ -40,7 +40,7 @@ impl Sliding {
         stamp + window
     }
 
-    fn entries(&self) -> &[(Micros, u64)] {
+    pub fn entries(&self) -> &[(Micros, u64)] {
         &self.log[self.expired..]
     }
 

@@ -130,23 +130,21 @@ impl Rules {
         self.digest(&format!(" {pattern}"))
     }
 
-    pub(super) fn masked_headers(&self, request: &Request) -> Vec<Field> {
-        let mut fields = Vec::new();
+    pub(super) fn mask_headers(&self, request: &Request, fields: &mut Vec<Field>) {
+        fields.clear();
         for name in &self.recorded.headers {
             let values = request.header_lines(name).map(|value| normalize_header(name, value));
             let comparable = request.header_lines(name).map(|value| comparable_header(name, value));
-            self.mask(name, values, comparable, self.noted.headers.get(name), &mut fields);
+            self.mask(name, values, comparable, self.noted.headers.get(name), fields);
         }
-        fields
     }
 
-    pub(super) fn masked_attributes(&self, request: &Request) -> Vec<Field> {
-        let mut fields = Vec::new();
+    pub(super) fn mask_attributes(&self, request: &Request, fields: &mut Vec<Field>) {
+        fields.clear();
         for name in &self.recorded.attributes {
             let values = || request.attribute_values(name).map(Cow::from);
-            self.mask(name, values(), values(), self.noted.attributes.get(name), &mut fields);
+            self.mask(name, values(), values(), self.noted.attributes.get(name), fields);
         }
-        fields
     }
 
     /// The digests come first, since a key takes the first value.

@@ -137,7 +137,9 @@ impl Rules {
         let index = |name: &str| self.tiers.iter().position(|tier| tier.name.eq_ignore_ascii_case(name.trim_ascii()));
         // Positive numbers are ordered as their bits are.
         let rank = |index: &usize| (self.tiers[*index].multiplier.get().to_bits(), *index);
-        index(names).or_else(|| names.split(',').filter_map(index).max_by_key(rank)).map(|index| index as u8)
+        // Mostly it is one name, as the policy spells it.
+        let exact = self.tiers.iter().position(|tier| tier.name == names);
+        exact.or_else(|| names.split(',').filter_map(index).max_by_key(rank)).map(|index| index as u8)
     }
 
     pub fn trusts(&self, address: IpAddr) -> bool {

@@ -4,7 +4,12 @@ use super::{Agent, Caller, Request, Rules, caller::Identified, variants::Variant
 use crate::*;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
-use std::{borrow::Cow, collections::BTreeSet, net::IpAddr};
+use std::{
+    borrow::Cow,
+    collections::BTreeSet,
+    net::{IpAddr, Ipv4Addr},
+    sync::LazyLock,
+};
 
 /// Longer text is cut, and ends in a digest of the whole. Every user who can be named stays whole.
 const MAX_TEXT_BYTES: usize = Subject::MAX_USER_BYTES;
@@ -38,6 +43,13 @@ pub struct Sample {
 }
 
 impl Sample {
+    /// One to be overwritten.
+    pub fn blank() -> Self {
+        let (at, method, path, host, user, tier, headers, attributes, cost, outcome, refused_by) = Default::default();
+        let address = Ipv4Addr::UNSPECIFIED.into();
+        Self { at, method, path, host, address, user, tier, headers, attributes, cost, outcome, refused_by }
+    }
+
     /// The request again. To plan it, use rules made from [`Rules::policy_for_samples`].
     pub fn request(&self) -> Request<'_> {
         Request {
@@ -58,7 +70,9 @@ impl Sample {
     }
 
     pub fn set_status(&mut self, status: u16) {
-        self.attributes.push((STATUS.into(), status.to_string().into()));
+        static TEXTS: LazyLock<Vec<String>> = LazyLock::new(|| (0..600).map(|status| format!("{status}")).collect());
+        let text = TEXTS.get(usize::from(status)).map_or_else(|| status.to_string().into(), Cow::from);
+        self.attributes.push((STATUS.into(), text));
     }
 
     /// The crawler or monitor that its user agent named.
@@ -118,37 +132,55 @@ impl Recorded {
 impl Rules {
     /// The sample of a request that no limiter saw, such as one from a log. It counts as allowed.
     pub fn sample_undecided(&self, request: &Request) -> Sample {
+        let mut sample = Sample::blank();
+        self.sample_undecided_into(request, &mut sample);
+        sample
+    }
+
+    /// The same in the memory of an earlier sample, for those who make millions.
+    pub fn sample_undecided_into(&self, request: &Request, sample: &mut Sample) {
         let (who, paths) = (Identified::new(self, request), Variants::by_slashes(self, request.path));
-        let mut sample = self.sample(request, &who.caller, &paths.plain, &Verdict::default());
+        self.record(request, &who.caller, &paths.plain, sample);
         let unbelieved = request.header(self.policy.client_ip_header()).filter(|_| !self.trusts(request.peer));
         sample.attributes.extend(unbelieved.map(|hops| (FORWARDED.into(), hops.to_owned().into())));
         let unknown =
             request.tier.filter(|tier| self.best_tier_among(tier).is_none()).and_then(|tier| checked_name(tier).ok());
         sample.attributes.extend(unknown.map(|tier| (UNKNOWN_TIER.into(), tier.to_lowercase().into())));
-        sample
     }
 
     pub fn sample(&self, request: &Request, caller: &Caller, normal_path: &str, verdict: &Verdict) -> Sample {
-        let mut attributes = self.masked_attributes(request);
+        let mut sample = Sample::blank();
+        self.record(request, caller, normal_path, &mut sample);
+        let limited = verdict.quota.filter(|_| verdict.outcome == Outcome::Limited);
+        sample.at = verdict.quota.map_or(request.now, |quota| quota.now);
+        sample.outcome = verdict.outcome;
+        sample.refused_by = limited.map(|quota| self.rule(quota.rule).name.clone());
+        sample
+    }
+
+    /// Overwrites the sample with an allowed request.
+    fn record(&self, request: &Request, caller: &Caller, normal_path: &str, sample: &mut Sample) {
+        let Sample { at, method, path, host, address, user, tier, headers, attributes, cost, outcome, refused_by } =
+            sample;
+        (*at, *address, *cost) = (request.now, caller.address, request.cost);
+        (*outcome, *refused_by) = (Outcome::Allowed, None);
+        let write = |text: &str, field: &mut String| (*self.bounded(text)).clone_into(field);
+        write(request.method, method);
+        write(&self.without_tokens(normal_path), path);
+        self.tier_name(caller.tier).clone_into(tier);
+        for (text, field) in [(request.host.or_else(|| request.header("host")), host), (caller.user.as_deref(), user)] {
+            match text {
+                Some(text) => write(text, field.get_or_insert_default()),
+                None => *field = None,
+            }
+        }
+        self.mask_headers(request, headers);
+        self.mask_attributes(request, attributes);
         if let Some(Agent { name, is_monitor }) = request.header("user-agent").and_then(Agent::named_in) {
             attributes.push((if is_monitor { MONITOR } else { CRAWLER }.into(), name.to_owned().into()));
         }
-        let announced = self.announced_method(request, caller).map(|method| self.bounded(method).into_owned());
-        attributes.extend(announced.map(|method| (PREFLIGHT_FOR.into(), method.into())));
-        let limited = verdict.quota.filter(|_| verdict.outcome == Outcome::Limited);
-        Sample {
-            at: verdict.quota.map_or(request.now, |quota| quota.now),
-            method: self.bounded(request.method).into(),
-            path: self.bounded(&self.without_tokens(normal_path)).into(),
-            host: request.host.or_else(|| request.header("host")).map(|host| self.bounded(host).into()),
-            address: caller.address,
-            user: caller.user.as_deref().map(|user| self.bounded(user).into()),
-            tier: self.tier_name(caller.tier).into(),
-            headers: self.masked_headers(request),
-            attributes,
-            cost: request.cost,
-            outcome: verdict.outcome,
-            refused_by: limited.map(|quota| self.rule(quota.rule).name.clone()),
+        if let Some(announced) = self.announced_method(request, caller) {
+            attributes.push((PREFLIGHT_FOR.into(), self.bounded(announced).into_owned().into()));
         }
     }
 

@@ -166,6 +166,7 @@ impl<'a> Variants<'a> {
 /// Whether the path may have other variants.
 fn is_doubtful(path: &str) -> bool {
     path.bytes().enumerate().any(|(place, byte)| match byte {
+        b'a'..=b'z' => false,
         b'-' => path[..place].ends_with("/cgi"),
         _ => matches!(byte, b'.' | b'%' | b'\\' | ..=b' '),
     })

@@ -1,6 +1,6 @@
 //! One JSON object a line. A nested field's name is its path, as in `request.headers.User-Agent`.
 //!
-//! It only finds where values end, since most of a line leads to no field. That is three times as fast as parsing
+//! It only finds where values end, since most of a line leads to no field. That takes half the steps of parsing
 //! it all, and lets the escapes of an nginx without `escape=json` through.
 
 use super::escapes::{as_json, closing_quote};
