@@ -2,6 +2,7 @@
 
 use crate::fixed_hash;
 use foldhash::HashMap;
+use smallvec::SmallVec;
 use std::hash::Hash;
 
 const USUAL_CAPACITY: usize = 200_000;
@@ -23,11 +24,14 @@ impl<V, const CAPACITY: usize> Default for Census<V, CAPACITY> {
 impl<V, const CAPACITY: usize> Census<V, CAPACITY> {
     /// The caller's record, unless it is not among those held.
     pub fn entry(&mut self, caller: impl Hash, new: impl FnOnce() -> V) -> Option<&mut V> {
+        self.entry_by_hash(fixed_hash(caller), new)
+    }
+
+    fn entry_by_hash(&mut self, hash: u64, new: impl FnOnce() -> V) -> Option<&mut V> {
         if self.members.len() > CAPACITY {
             self.halvings += 1;
             self.members.retain(|hash, _| hash.trailing_zeros() >= self.halvings);
         }
-        let hash = fixed_hash(caller);
         (hash.trailing_zeros() >= self.halvings).then(|| self.members.entry(hash).or_insert_with(new))
     }
 
@@ -48,6 +52,12 @@ impl<V, const CAPACITY: usize> Census<V, CAPACITY> {
 impl<const CAPACITY: usize> Census<(), CAPACITY> {
     pub fn add(&mut self, caller: impl Hash) {
         self.entry(caller, || ());
+    }
+
+    /// With nothing to do between them, the look-ups wait for memory together.
+    pub fn add_all(&mut self, callers: impl Iterator<Item = impl Hash>) {
+        let hashes: SmallVec<[u64; 32]> = callers.map(fixed_hash).collect();
+        hashes.into_iter().for_each(|hash| _ = self.entry_by_hash(hash, || ()));
     }
 }
 

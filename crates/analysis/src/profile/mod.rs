@@ -6,7 +6,7 @@ mod recent;
 
 pub use profiler::Profiler;
 
-use policy::Subject;
+use policy::{Subject, engine::caller_network};
 use serde::{Deserialize, Serialize};
 use std::{cmp::Reverse, net::IpAddr};
 
@@ -246,10 +246,6 @@ impl CallerId {
 
     /// Of the network that counts as one caller with this address.
     pub fn around(address: IpAddr, ipv6_prefix: u8) -> Self {
-        Self::network(network_around(address, ipv6_prefix).addr())
+        Self::network(caller_network(address, ipv6_prefix).addr())
     }
-}
-
-fn network_around(address: IpAddr, ipv6_prefix: u8) -> ipnet::IpNet {
-    if address.is_ipv6() { ipnet::IpNet::new_assert(address, ipv6_prefix).trunc() } else { address.into() }
 }

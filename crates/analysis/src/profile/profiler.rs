@@ -1,9 +1,9 @@
 //! Folds samples into profiles, in memory that follows the callers.
 
-use super::{Caller, CallerId, Day, Others, Profile, endpoint, network_around, recent::Recent};
+use super::{Caller, CallerId, Day, Others, Profile, endpoint, recent::Recent};
 use crate::{DAY, HOUR, MINUTE, census::Census, conduct::could_be_abusive, fixed_hash};
 use foldhash::HashMap;
-use policy::{ANONYMOUS, Sample, Subject};
+use policy::{ANONYMOUS, Sample, Subject, engine::caller_network};
 use std::cmp::Reverse;
 
 /// Of a day's callers, so many of those who may be abusive keep a profile, and so many of the rest.
@@ -159,7 +159,7 @@ impl Profiler {
 
 impl Open {
     fn new(user: Option<&str>, sample: &Sample, ipv6_prefix: u8, windows: Windows) -> Box<Self> {
-        let address = || Subject::Network(network_around(sample.address, ipv6_prefix));
+        let address = || Subject::Network(caller_network(sample.address, ipv6_prefix));
         let subject = user.map_or_else(address, |user| Subject::User(user.into()));
         let profile = Profile { tier: ANONYMOUS.into(), ..Profile::default() };
         let caller = Caller { subject, address: sample.address, profile };

@@ -6,6 +6,7 @@
 use super::run::{Decided, Refuser, Run};
 use crate::{census::Census, logs::client_name, share};
 use api::{AffectedCaller, AffectedCallers, AffectedGroup, ReplayNote};
+use ipnet::IpNet;
 use policy::{Sample, Subject};
 use std::{cmp::Reverse, collections::BTreeMap};
 
@@ -38,13 +39,25 @@ impl Refusals {
     }
 }
 
+/// The user, or else the network.
+fn key<'s>(sample: &'s Sample, decided: &Decided) -> Result<&'s str, IpNet> {
+    sample.user.as_deref().ok_or(decided.network)
+}
+
 impl Callers {
-    pub fn add(&mut self, sample: &Sample, draft: &Decided, live: Option<Refuser>, run: &Run) {
-        let key = sample.user.as_deref().ok_or(draft.network);
-        self.all.add(key);
-        if draft.refused_by.is_none() && live.is_none() {
-            return;
+    /// With what the draft made of each sample, and the live policy if there is one.
+    pub fn add(&mut self, samples: &[Sample], draft: &[Decided], live: &[Decided], run: &Run) {
+        self.all.add_all(samples.iter().zip(draft).map(|(sample, draft)| key(sample, draft)));
+        for (nth, (sample, draft)) in samples.iter().zip(draft).enumerate() {
+            let live = live.get(nth).and_then(|live| live.refused_by);
+            if draft.refused_by.is_some() || live.is_some() {
+                self.add_refused(sample, draft, live, run);
+            }
         }
+    }
+
+    fn add_refused(&mut self, sample: &Sample, draft: &Decided, live: Option<Refuser>, run: &Run) {
+        let key = key(sample, draft);
         let new = || Refused {
             name: match (key, client_name(sample)) {
                 (Ok(user), _) => Subject::User(user.into()).to_string(),

@@ -11,6 +11,7 @@ use callers::Callers;
 use policy::{Micros, Rules, Sample, Verdict};
 use run::Decided;
 pub(crate) use run::{Refuser, Run};
+use std::slice;
 
 /// A replay of one policy, perhaps beside the live one. Counters start empty in both.
 #[derive(Debug)]
@@ -41,8 +42,8 @@ impl Replay {
     /// Returns what the draft makes of the request.
     pub fn see(&mut self, sample: &Sample) -> Verdict {
         let draft = self.draft.decide(sample);
-        let live = self.live.as_mut().and_then(|live| live.decide(sample).refused_by);
-        self.count(sample, &draft, live);
+        let live = self.live.as_mut().map(|live| live.decide(sample));
+        self.count(slice::from_ref(sample), slice::from_ref(&draft), live.as_slice());
         draft.verdict
     }
 
@@ -50,16 +51,16 @@ impl Replay {
     pub fn see_all(&mut self, samples: &[Sample]) {
         let draft = self.draft.decide_all(samples);
         let live = self.live.as_mut().map(|live| live.decide_all(samples));
-        for (nth, sample) in samples.iter().enumerate() {
-            self.count(sample, &draft[nth], live.as_ref().and_then(|live| live[nth].refused_by));
-        }
+        self.count(samples, &draft, &live.unwrap_or_default());
     }
 
-    fn count(&mut self, sample: &Sample, draft: &Decided, live: Option<Refuser>) {
-        self.requests += 1;
-        self.span = Some((self.span.map_or(sample.at, |(from, _)| from), sample.at));
-        self.blind_spots.see(sample);
-        self.callers.add(sample, draft, live, &self.draft);
+    fn count(&mut self, samples: &[Sample], draft: &[Decided], live: &[Decided]) {
+        for sample in samples {
+            self.requests += 1;
+            self.span = Some((self.span.map_or(sample.at, |(from, _)| from), sample.at));
+            self.blind_spots.see(sample);
+        }
+        self.callers.add(samples, draft, live, &self.draft);
     }
 
     pub fn finish(self) -> ReplayResult {

@@ -75,7 +75,8 @@ impl MemoryStore {
     pub fn sweep(&mut self, now: Micros) {
         self.counters.retain(|_, counter| counter.expires > now);
         self.records.retain(|_, (_, expires)| *expires > now);
-        self.counters.shrink_to(2 * self.counters.len());
+        // With less room it would grow again before the next sweep.
+        self.counters.shrink_to(3 * self.counters.len());
         self.live_at_last_sweep = self.counters.len();
     }
 
