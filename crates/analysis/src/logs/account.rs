@@ -21,6 +21,7 @@ pub(super) struct Account {
     first: Option<Sample>,
     clients_differ: bool,
     users_differ: bool,
+    of_user_zero: u64,
     has_an_address: bool,
     has_seconds: bool,
 }
@@ -54,6 +55,7 @@ impl Account {
         let first = self.first.get_or_insert_with(|| sample.clone());
         self.clients_differ |= first.address != sample.address;
         self.users_differ = self.users_differ || first.user != sample.user;
+        self.of_user_zero += u64::from(sample.user.as_deref() == Some("0"));
         self.has_an_address = self.has_an_address || client_name(sample).is_none();
         self.has_seconds |= !sample.at.is_multiple_of(MINUTE);
     }
@@ -104,6 +106,12 @@ impl Account {
             (
                 is_large && self.clients_differ && has_a_user && !self.users_differ,
                 format!("All {all} requests have the same user. {IF_MISREAD}"),
+            ),
+            (
+                is_large && self.users_differ && 5 * self.of_user_zero >= self.summary.requests,
+                "A fifth of the requests or more have the user 0. If that stands for visitors who have not signed in, \
+                 they all count as one caller: leave the field empty for them."
+                    .into(),
             ),
             (
                 self.first.is_some() && !self.has_an_address,

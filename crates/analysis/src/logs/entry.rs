@@ -18,8 +18,8 @@ pub(crate) const UNKNOWN_METHOD: &str = "-";
 /// No rule can read this attribute, because of the colon.
 const CLIENT_NAME: &str = ":client";
 /// What programs write for a visitor who has not signed in. Taken for a user, it would make one caller of them all.
-const NOBODY: [&str; 12] =
-    ["0", "null", "nil", "<nil>", "none", "nan", "n/a", "undefined", "unknown", "anonymous", "anonymoususer", "guest"];
+const NOBODY: [&str; 11] =
+    ["null", "nil", "<nil>", "none", "nan", "n/a", "undefined", "unknown", "anonymous", "anonymoususer", "guest"];
 static CLIENT: Meaning = Meaning { field: Field::Part(Part::Client), rank: 0, given: 0, is_a_claim: false };
 
 type Named<'a> = SmallVec<[(Cow<'a, str>, Cow<'a, str>); 3]>;

@@ -2,7 +2,7 @@
 
 use super::population::{Population, USUAL_HEADROOM, rounded_up};
 use crate::{
-    conduct::{Rhythm, Visit},
+    conduct::{Ordinary, Rhythm, Visit},
     demand::varies_by_tier,
     profile::endpoint,
 };
@@ -120,14 +120,16 @@ impl Candidate {
         limits
     }
 
-    /// The lowest limits that leave ordinary callers this much room. `callers` is how many they count as in all.
-    pub fn fitted(&self, headroom: f64, spare_declared: bool, callers: usize) -> Vec<u64> {
+    /// The lowest limits that leave ordinary callers this much room.
+    pub fn fitted(&self, headroom: f64, spare_declared: bool, ordinary: Ordinary) -> Vec<u64> {
+        let has_its_own = self.scope == Scope::Live && !self.is_for_a_form();
+        let callers = if has_its_own { self.callers().min(ordinary.weighted()) } else { ordinary.weighted() };
         let need = |tier: &TierDemand| {
             tier.ordinary.need(tier.ordinary.callers() / CALLERS_PER_STRAY) as f64 * tier.ordinary.growth()
         };
         let well_known = || self.tiers.iter().filter(|tier| tier.ordinary.callers() >= FEWEST_CALLERS);
         let abused = self.tiers.iter().filter(|tier| !tier.abusive.is_empty()).map(TierDemand::rank).max();
-        let (mut scale, least) = (0.0, self.least_limit(callers));
+        let (mut scale, least) = (0.0, self.least_limit(ordinary));
         self.in_order(|_, tier, floor| {
             // A tier with hardly any callers borrows the evidence of the least that has enough, or else of all.
             let next = well_known().filter(|other| other.rank() >= tier.rank()).map(need).reduce(f64::min);
@@ -156,9 +158,9 @@ impl Candidate {
         matches!(self.scope, Scope::Form(_)) || (self.scope == Scope::Live && endpoint::guards_credentials(&self.rule))
     }
 
-    /// However little callers asked, a person may need this much: more while few have shown what they need,
-    /// and less once many have.
-    fn least_limit(&self, callers: usize) -> u64 {
+    /// However little callers asked, a person may need this much: less once many have shown what they need, and
+    /// more if the few who have are lost among passers-by.
+    fn least_limit(&self, ordinary: Ordinary) -> u64 {
         let least = match self.rule.window.nominal_seconds() {
             ..=3_600 if self.is_for_a_form() && !endpoint::guards_credentials(&self.rule) => return 5,
             _ if self.is_for_a_form() => 10,
@@ -166,10 +168,10 @@ impl Candidate {
             61..=3_600 => 100,
             _ => 150,
         };
-        let factor = match callers {
-            ..ENOUGH_CALLERS if !self.is_for_a_form() => least_headroom(callers),
-            _ => (300.0 / callers.min(self.callers()) as f64).clamp(0.4, 1.0),
-        };
+        let mut factor = (300.0 / ordinary.weighted().min(self.callers()) as f64).clamp(0.4, 1.0);
+        if 2 * ordinary.passers_by > ordinary.all && !self.is_for_a_form() {
+            factor *= least_headroom(ordinary.weighted());
+        }
         rounded_up(f64::from(least) * factor).max(5)
     }
 

@@ -8,7 +8,7 @@ use super::{
     tighten::{Change, Stopped},
 };
 use crate::{
-    conduct::Callers,
+    conduct::{Callers, Ordinary},
     profile::{Day, endpoint},
     share,
 };
@@ -32,8 +32,7 @@ pub(super) struct Fit<'a> {
     pub callers: Callers<'a>,
     pub live: LiveRules,
     additions: Vec<Candidate>,
-    /// Weighted by how much they tell.
-    ordinary_callers: usize,
+    ordinary: Ordinary,
     abusive_requests: u64,
 }
 
@@ -54,7 +53,7 @@ impl<'a> Fit<'a> {
         Self {
             live: LiveRules::new(rules, &callers, &evidence.peaks[..known], &profiled.collect()),
             additions: additions::candidates(rules.policy(), &callers, days, evidence.is_first_policy),
-            ordinary_callers: callers.ordinary().weighted(),
+            ordinary: callers.ordinary(),
             abusive_requests: callers.abusive_visits().map(|(.., visit)| visit.profile.pages.day).sum(),
             rules,
             evidence,
@@ -116,15 +115,10 @@ impl<'a> Fit<'a> {
 
     /// Limits that spare the crawlers and monitors, and limits that do not.
     fn changes<'c>(&self, candidate: &'c Candidate, headroom: f64) -> Vec<Change<'c>> {
-        let knows_the_callers = self.ordinary_callers >= FEWEST_CALLERS && !self.callers.proxies.hide_clients();
+        let knows_the_callers = self.ordinary.weighted() >= FEWEST_CALLERS && !self.callers.proxies.hide_clients();
         let is_live = candidate.scope == Scope::Live;
         let fitted = |spare_declared| {
-            let callers = if is_live && !candidate.is_for_a_form() {
-                candidate.callers().min(self.ordinary_callers)
-            } else {
-                self.ordinary_callers
-            };
-            let limits = candidate.fitted(headroom, spare_declared, callers);
+            let limits = candidate.fitted(headroom, spare_declared, self.ordinary);
             let lowered = |(limit, present): (u64, u64)| if is_live { limit.min(present) } else { limit };
             Change { candidate, limits: limits.into_iter().zip(candidate.present_limits()).map(lowered).collect() }
         };
@@ -176,7 +170,7 @@ impl<'a> Fit<'a> {
                 Vec::from_iter(used.iter().map(in_words)).join(", ")
             ),
         };
-        let is_sure = self.ordinary_callers >= ENOUGH_CALLERS;
+        let is_sure = self.ordinary.weighted() >= ENOUGH_CALLERS;
         let confidence = if is_sure { Confidence::High } else { Confidence::Low };
         Recommendation { confidence, ..candidate.recommend(advice, limits, format!("{why} {need}")) }
     }
@@ -185,7 +179,7 @@ impl<'a> Fit<'a> {
     fn guards(&self, chosen: &[Change]) -> Vec<Recommendation> {
         let by_the_minute = self.additions.iter().filter(|candidate| candidate.rule.window == Window::MINUTE);
         let generous = |candidate: &Candidate, least: u64, why: &str| {
-            let limits = candidate.fitted(HEADROOM_WITHOUT_ABUSE, true, self.ordinary_callers);
+            let limits = candidate.fitted(HEADROOM_WITHOUT_ABUSE, true, self.ordinary);
             let limits: Vec<u64> = limits.into_iter().map(|limit| limit.max(least)).collect();
             self.tightened(candidate, Advice::Add, &limits, why)
         };

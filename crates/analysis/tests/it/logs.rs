@@ -220,6 +220,7 @@ fn what_cannot_be_right_is_warned_of() {
     for (log, fields, warning) in [
         (log(|nth| format!("{},198.51.100.7,", NOON + nth)), &[][..], "All 100 requests come from one client"),
         (log(|nth| format!("{},198.51.100.{nth},www", NOON + nth)), &[], "have the same user"),
+        (log(|nth| format!("{},198.51.100.{nth},{}", NOON + nth, nth % 4)), &[], "have the user 0"),
         (log(|nth| format!("{},web{nth},", NOON + nth)), &[], "Every client is a name"),
         (log(|nth| format!("{},198.51.100.{nth},", NOON + 60 * nth)), &[], "No time has seconds"),
         (sound.clone(), &["ip=ip", "user=account.id"], "--field user=account.id matched nothing"),
@@ -282,7 +283,7 @@ fn the_request_as_it_was_sent_counts_for_more_than_a_path_beside_it() {
 
 #[test]
 fn a_word_for_nobody_is_no_user() {
-    for user in ["0", r#""null""#, r#""<nil>""#, r#""None""#, r#""AnonymousUser""#] {
+    for user in [r#""null""#, r#""<nil>""#, r#""None""#, r#""AnonymousUser""#] {
         assert_eq!(read(&object(&format!(r#""path":"/","user":{user}"#))).0[0].user, None, "{user}");
     }
 }
