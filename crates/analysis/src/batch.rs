@@ -70,6 +70,14 @@ impl Batch {
         self.rows.drain(..count);
     }
 
+    pub fn for_each(&self, mut see: impl FnMut(&Sample)) {
+        let mut sample = Sample::blank();
+        for row in &self.rows {
+            self.unpack(row, &mut sample);
+            see(&sample);
+        }
+    }
+
     /// Sorted rows jump about in the text. Read once from start to end, it comes into the cache much sooner.
     fn prefetch(&self) {
         black_box(self.text.as_bytes().iter().step_by(CACHE_LINE_BYTES).max());

@@ -54,6 +54,8 @@ impl Moment {
 #[derive(Debug, Default)]
 pub(super) struct Times {
     recent: HashMap<Box<str>, Moment>,
+    /// The last time, with its clock set to 00:00:00.
+    midnight: String,
     /// As the user says, or as the first date shows that can be read in only one way.
     pub order: Option<DateOrder>,
     is_order_given: bool,
@@ -73,18 +75,34 @@ impl Times {
             return Ok(moment);
         }
         let (second, fraction) = without_fraction(text);
-        let moment = match self.recent.get(second) {
-            Some(moment) => *moment,
-            None => {
-                let moment = self.written(second)?;
-                if self.recent.len() == MAX_REMEMBERED {
-                    self.recent.clear();
-                }
-                self.recent.insert(second.into(), moment);
-                moment
-            }
+        let moment = match self.by_its_midnight(second) {
+            Some(moment) => moment,
+            None => self.remembered(second)?,
         };
         Ok(Moment { at: moment.at + fraction, ..moment })
+    }
+
+    /// In a quiet log every line has a new time, but seldom a new day.
+    fn by_its_midnight(&mut self, text: &str) -> Option<Moment> {
+        let (date, seconds, zone) = around_the_clock(text)?;
+        let mut midnight = std::mem::take(&mut self.midnight);
+        midnight.clear();
+        midnight.extend([date, "00:00:00", zone]);
+        let moment = self.remembered(&midnight);
+        self.midnight = midnight;
+        moment.ok().map(|moment| Moment { at: moment.at + seconds * SECOND, ..moment })
+    }
+
+    fn remembered(&mut self, text: &str) -> Result<Moment, Unread> {
+        if let Some(moment) = self.recent.get(text) {
+            return Ok(*moment);
+        }
+        let moment = self.written(text)?;
+        if self.recent.len() == MAX_REMEMBERED {
+            self.recent.clear();
+        }
+        self.recent.insert(text.into(), moment);
+        Ok(moment)
     }
 
     fn written(&mut self, text: &str) -> Result<Moment, Unread> {
@@ -128,6 +146,21 @@ impl Times {
         };
         Ok(date.map(|date| (date, rest)))
     }
+}
+
+/// The date, the seconds since midnight and the zone of a time like `31/Jan/2026:12:00:00 +0100` or
+/// `2026-01-31 12:00:00`.
+fn around_the_clock(text: &str) -> Option<(&str, u64, &str)> {
+    let date_bytes = if text.as_bytes().get(6) == Some(&b'/') { "31/Jan/2026:".len() } else { "2026-01-31 ".len() };
+    let (date, rest) = text.split_at_checked(date_bytes).filter(|(date, _)| date.ends_with([':', ' ', 'T']))?;
+    let (clock, zone) = rest.split_at_checked("12:00:00".len())?;
+    let &[h, hh, b':', m, mm, b':', s, ss] = clock.as_bytes() else { return None };
+    let below = |limit: u64, tens: u8, ones: u8| {
+        let number = u64::from(10 * char::from(tens).to_digit(10)? + char::from(ones).to_digit(10)?);
+        (number < limit).then_some(number)
+    };
+    let seconds = (below(24, h, hh)? * 60 + below(60, m, mm)?) * 60 + below(60, s, ss)?;
+    matches!(zone.as_bytes(), [] | [b' ', b'+' | b'-', ..]).then_some((date, seconds, zone))
 }
 
 fn clock_and_zone(text: &str) -> Option<(NaiveTime, Option<i32>)> {

@@ -14,8 +14,10 @@ const PICTURE_FOLDERS: [&str; 5] = ["image", "images", "img", "media", "thumbs"]
 const MAX_SEGMENTS: usize = 8;
 const MAX_WORD_BYTES: usize = 24;
 
-const CREDENTIAL_WORDS: &str =
-    "2fa auth mfa oauth oauth2 otp password recover register reset session sessions totp verify xmlrpc";
+const CREDENTIAL_WORDS: [&str; 15] = [
+    "2fa", "auth", "mfa", "oauth", "oauth2", "otp", "password", "recover", "register", "reset", "session", "sessions",
+    "totp", "verify", "xmlrpc",
+];
 /// These tell even inside a word, as in `userLogin` or `tokens`.
 const CREDENTIAL_STEMS: [&str; 8] = ["authenticat", "authoriz", "login", "logon", "passw", "signin", "signup", "token"];
 /// Joomla's form. What lies below it is not for signing in.
@@ -138,10 +140,14 @@ pub(crate) fn guards_credentials(rule: &Rule) -> bool {
 fn takes_credentials(text: &str) -> bool {
     let text = text.to_ascii_lowercase();
     let words: Vec<&str> = text.split(|c: char| !c.is_ascii_alphanumeric()).collect();
-    let is_known = |word: &str| CREDENTIAL_WORDS.split(' ').chain(CREDENTIAL_STEMS).any(|known| known == word);
     // A stem must not arise inside a pair, as `login` does in `blog/index`.
-    words.iter().any(|word| is_known(word) || CREDENTIAL_STEMS.iter().any(|stem| word.contains(stem)))
-        || words.windows(2).any(|pair| is_known(&pair.concat()))
+    let makes_one = |pair: &[&str]| {
+        let mut known = CREDENTIAL_WORDS.iter().chain(&CREDENTIAL_STEMS);
+        known.any(|known| known.len() == pair[0].len() + pair[1].len() && **known == pair.concat())
+    };
+    words.iter().any(|word| CREDENTIAL_WORDS.contains(word))
+        || CREDENTIAL_STEMS.iter().any(|stem| text.contains(stem))
+        || words.windows(2).any(makes_one)
         || CREDENTIAL_ENDINGS.iter().any(|ending| text.ends_with(ending))
 }
 

@@ -342,3 +342,17 @@ fn json_is_read_past_any_value_and_only_if_it_is_whole() {
     let summary = read(&format!("{line}\n{}\n{line}", broken.join("\n"))).1;
     assert_eq!((summary.requests, summary.skipped), (2, broken.len() as u64));
 }
+
+#[test]
+fn each_time_of_a_day_is_read_as_it_is_written() {
+    let times = [
+        "31/Jan/2026:12:00:01 +0000",
+        "31/Jan/2026:12:00:02 -0100",
+        "31/Jan/2026:23:59:59.5",
+        "2026-02-01 00:00:00",
+        "2026-02-01 12:00:03 AM",
+    ];
+    let (samples, summary) = read(&dated(&[&times[..], &["31/Jan/2026:24:00:00", "31/Jan/2026:12:60:00"]].concat()));
+    let milliseconds = Vec::from_iter(samples.iter().map(|sample| sample.at / 1_000 - NOON * 1_000));
+    assert_eq!((milliseconds, summary.skipped), (vec![1_000, 3_602_000, 43_199_500, 43_200_000, 43_203_000], 2));
+}

@@ -54,9 +54,11 @@ impl PathPattern {
         if let Some(Segment::Named(glob)) = self.segments.last() { glob.ending() } else { "" }
     }
 
+    #[inline]
     pub fn matches(&self, normal_path: &str) -> bool {
-        // Most paths are told from a long list of extensions by this alone.
-        normal_path.ends_with(self.ending()) && self.matches_by(normal_path, Glob::matches)
+        // Most paths are told from a long list of extensions by their last byte, sooner than `ends_with` could begin.
+        let mut from_the_end = self.ending().bytes().rev().zip(normal_path.bytes().rev());
+        from_the_end.all(|(wanted, found)| wanted == found) && self.matches_by(normal_path, Glob::matches)
     }
 
     /// [`Self::matches`], with another judge of the segments that it names.
