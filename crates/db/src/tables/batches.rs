@@ -1,0 +1,91 @@
+//! How far each limiter's batches have been stored, and the decisions that never arrived.
+
+use crate::{
+    Change, Db, Result, TenantId, Transaction, column,
+    time::{Grain, Time},
+};
+use sqlx::types::Json;
+use std::{collections::HashMap, ops::Range};
+
+/// The kind of batch whose losses the charts show.
+const COUNTS: &str = "counts";
+
+/// What has been taken from one start of one limiter.
+#[derive(Default)]
+pub struct Progress {
+    pub sequence: i64,
+    /// How many decisions have been stored or found to be dropped.
+    pub totals: HashMap<TenantId, u64>,
+}
+
+/// By limiter.
+pub async fn progress(db: &Db, kind: &str, limiters: &[&str]) -> Result<HashMap<String, Progress>> {
+    let query = sqlx::query!(
+        r#"SELECT limiter, sequence, totals AS "totals: Json<HashMap<TenantId, u64>>" FROM limiter_batches
+           WHERE kind = $1 AND limiter = ANY($2)"#,
+        kind,
+        limiters as &[&str]
+    );
+    let query = query.map(|row| (row.limiter, Progress { sequence: row.sequence, totals: row.totals.0 }));
+    Ok(query.fetch_all(db).await?.into_iter().collect())
+}
+
+pub async fn save(transaction: &Transaction, kind: &str, limiter: &str, progress: &Progress) -> Result<()> {
+    let save = sqlx::query!(
+        "INSERT INTO limiter_batches (limiter, kind, sequence, totals) VALUES ($1, $2, $3, $4)
+         ON CONFLICT (limiter, kind) DO UPDATE SET sequence = $3, totals = $4, seen_at = now()",
+        limiter,
+        kind,
+        progress.sequence,
+        Json(&progress.totals) as _
+    );
+    save.execute(transaction.db()).await?;
+    Ok(())
+}
+
+pub struct Dropped {
+    pub tenant: TenantId,
+    pub at: Time,
+    pub decisions: i64,
+}
+
+pub async fn note_dropped(transaction: &Transaction, kind: &str, dropped: &[Dropped]) -> Result<()> {
+    let insert = sqlx::query!(
+        "INSERT INTO drops SELECT tenant_id, $1, date_trunc('minute', at), sum(dropped)
+         FROM unnest($2::bigint[], $3::timestamptz[], $4::bigint[]) AS lost (tenant_id, at, dropped) GROUP BY 1, 3
+         ON CONFLICT (tenant_id, kind, at) DO UPDATE SET dropped = drops.dropped + excluded.dropped",
+        kind,
+        &column(dropped, |row| row.tenant.0),
+        &column(dropped, |row| row.at),
+        &column(dropped, |row| row.decisions)
+    );
+    insert.execute(transaction.db()).await?;
+    Ok(())
+}
+
+/// The decisions whose counts are missing, by slug and most first; of one tenant or all.
+pub async fn dropped_counts(db: &Db, slug: Option<&str>, span: Range<Time>) -> Result<Vec<(String, i64)>> {
+    let query = sqlx::query!(
+        r#"SELECT slug, sum(dropped)::bigint AS "dropped!" FROM drops JOIN tenants ON id = tenant_id
+           WHERE kind = $1 AND ($2::text IS NULL OR slug = $2) AND at >= $3 AND at < $4 GROUP BY 1 ORDER BY 2 DESC"#,
+        COUNTS,
+        slug,
+        span.start,
+        span.end
+    );
+    Ok(query.map(|row| (row.slug, row.dropped)).fetch_all(db).await?)
+}
+
+pub async fn erase(change: &Change) -> Result<()> {
+    sqlx::query!("DELETE FROM drops WHERE tenant_id = $1", change.tenant().id.0).execute(change.db()).await?;
+    Ok(())
+}
+
+pub async fn expire(db: &Db, now: Time) -> Result<()> {
+    let delete = sqlx::query!(
+        "WITH drops AS (DELETE FROM drops WHERE at < $1) DELETE FROM limiter_batches WHERE seen_at < $1",
+        now - Grain::Day.kept()
+    );
+    delete.execute(db).await?;
+    Ok(())
+}

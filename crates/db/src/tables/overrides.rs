@@ -1,0 +1,163 @@
+//! Exceptions for one user or network.
+
+use crate::{Change, Db, Result, Slice, TenantId, column, containing, time::Time};
+use chrono::TimeDelta;
+use ipnet::IpNet;
+use policy::{Effect, Subject, engine::Overrides};
+use sqlx::types::{Json, Text};
+use std::net::IpAddr;
+
+/// For which an expired one is still listed.
+const KEPT: TimeDelta = TimeDelta::days(30);
+const MOST_NAMING: i64 = 200;
+
+#[derive(Clone)]
+pub struct Stored {
+    pub id: String,
+    pub subject: Subject,
+    pub rule: Option<String>,
+    pub effect: Effect,
+    pub reason: String,
+    pub owner: String,
+    pub expires_at: Option<Time>,
+    pub updated_at: Time,
+    pub updated_by: String,
+}
+
+/// Selects [`Stored`] rows.
+macro_rules! select {
+    ($rest:literal, $($argument:expr),+) => {
+        sqlx::query!(
+            r#"SELECT id, subject AS "subject: Text<Subject>", rule, effect, reason, owner, expires_at, updated_at, updated_by
+               FROM overrides WHERE tenant_id = $1 AND "# + $rest,
+            $($argument),+
+        )
+        .map(|row| Stored {
+            id: row.id,
+            subject: row.subject.0,
+            rule: row.rule,
+            effect: row.effect.0,
+            reason: row.reason,
+            owner: row.owner,
+            expires_at: row.expires_at,
+            updated_at: row.updated_at,
+            updated_by: row.updated_by,
+        })
+    };
+}
+
+pub async fn page(db: &Db, tenant: TenantId, search: Option<&str>, slice: Slice<&str>) -> Result<Vec<Stored>> {
+    let query = select!(
+        "id > coalesce($2, '') AND ($3::text IS NULL OR concat_ws(' ', id, subject, rule, reason, owner) ILIKE $3)
+         ORDER BY id LIMIT $4",
+        tenant.0,
+        slice.after,
+        containing(search),
+        slice.rows
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+pub async fn with_ids(db: &Db, tenant: TenantId, ids: &[String]) -> Result<Vec<Stored>> {
+    Ok(select!("id = ANY($2)", tenant.0, ids).fetch_all(db).await?)
+}
+
+/// Those for this user, and for any network that holds this address.
+pub async fn naming(db: &Db, tenant: TenantId, user: Option<&str>, address: Option<IpAddr>) -> Result<Vec<Stored>> {
+    let around = |address| (0..=128).map_while(move |length| IpNet::new(address, length).ok());
+    let networks = address.into_iter().flat_map(around).map(|network| Subject::Network(network.trunc()));
+    let subjects = networks.chain(user.map(|user| Subject::User(user.into())));
+    let subjects: Vec<String> = subjects.map(|subject| subject.to_string()).collect();
+    Ok(select!("subject = ANY($2) ORDER BY id LIMIT $3", tenant.0, &subjects, MOST_NAMING).fetch_all(db).await?)
+}
+
+/// Those for this user, or for anything inside this network.
+pub async fn within(db: &Db, tenant: TenantId, subject: &Subject) -> Result<Vec<Stored>> {
+    Ok(select!("is_within(subject, $2)", tenant.0, subject.to_string()).fetch_all(db).await?)
+}
+
+/// All unexpired ones, newest first, or only those that nobody has touched since some time.
+pub async fn in_force(db: &Db, tenant: TenantId, untouched_since: Option<Time>) -> Result<Vec<policy::Override>> {
+    let query = select!(
+        "coalesce(updated_at <= $2, true) AND coalesce(expires_at > now(), true) ORDER BY updated_at DESC, id",
+        tenant.0,
+        untouched_since
+    );
+    Ok(query.map(policy::Override::from).fetch_all(db).await?)
+}
+
+impl From<Stored> for policy::Override {
+    fn from(Stored { id, subject, rule, effect, expires_at, .. }: Stored) -> Self {
+        Self { id, subject, rule, effect, expires_at: expires_at.map(crate::time::to_micros) }
+    }
+}
+
+pub async fn count_in_force(db: &Db, tenant: TenantId) -> Result<i64> {
+    let query = sqlx::query_scalar!(
+        r#"SELECT count(*) AS "n!" FROM overrides WHERE tenant_id = $1 AND coalesce(expires_at > now(), true)"#,
+        tenant.0
+    );
+    Ok(query.fetch_one(db).await?)
+}
+
+/// How many unexpired ones depend on each of these rules and tiers, as "rule NAME" or "tier NAME".
+pub async fn count_using(db: &Db, tenant: TenantId, rules: &[String], tiers: &[String]) -> Result<Vec<(String, i64)>> {
+    let query = sqlx::query!(
+        r#"SELECT coalesce('rule ' || rule, 'tier ' || (effect ->> 'tier')) AS "name!", count(*) AS "count!" FROM overrides
+           WHERE tenant_id = $1 AND (rule = ANY($2) OR effect ->> 'tier' = ANY($3)) AND coalesce(expires_at > now(), true)
+           GROUP BY 1 ORDER BY 1"#,
+        tenant.0,
+        rules,
+        tiers
+    );
+    Ok(query.map(|row| (row.name, row.count)).fetch_all(db).await?)
+}
+
+/// The numbers, other than zero, of the unexpired limits that name no rule, in rising order.
+pub async fn limits_without_rule(db: &Db, tenant: TenantId) -> Result<Vec<i64>> {
+    let query = sqlx::query_scalar!(
+        r#"SELECT (effect -> 'limit')::bigint AS "limit!" FROM overrides WHERE tenant_id = $1 AND rule IS NULL
+              AND jsonb_typeof(effect -> 'limit') = 'number' AND effect -> 'limit' <> '0' AND coalesce(expires_at > now(), true)
+           ORDER BY 1"#,
+        tenant.0
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+pub async fn put(change: &Change, rows: &[Stored]) -> Result<()> {
+    let put = sqlx::query!(
+        "INSERT INTO overrides SELECT $1, * FROM unnest(
+            $2::text[], $3::text[], $4::smallint[], $5::text[], $6::jsonb[], $7::text[], $8::text[],
+            $9::timestamptz[], $10::timestamptz[], $11::text[])
+         ON CONFLICT (tenant_id, id) DO UPDATE SET
+            subject = excluded.subject, shard = excluded.shard, rule = excluded.rule, effect = excluded.effect,
+            reason = excluded.reason, owner = excluded.owner, expires_at = excluded.expires_at,
+            updated_at = excluded.updated_at, updated_by = excluded.updated_by",
+        change.tenant().id.0,
+        column(rows, |row| &row.id) as _,
+        &column(rows, |row| row.subject.to_string()),
+        &column(rows, |row| i16::from(Overrides::shard_of(&row.subject))),
+        column(rows, |row| &row.rule) as _,
+        column(rows, |row| Json(&row.effect)) as _,
+        column(rows, |row| &row.reason) as _,
+        column(rows, |row| &row.owner) as _,
+        column(rows, |row| row.expires_at) as _,
+        &column(rows, |row| row.updated_at),
+        column(rows, |row| &row.updated_by) as _
+    );
+    put.execute(change.db()).await?;
+    Ok(())
+}
+
+pub async fn delete(change: &Change, ids: &[String]) -> Result<()> {
+    sqlx::query!("DELETE FROM overrides WHERE tenant_id = $1 AND id = ANY($2)", change.tenant().id.0, ids)
+        .execute(change.db())
+        .await?;
+    Ok(())
+}
+
+/// Limiters ignore an override from the moment that it expires, so this needs no publishing.
+pub async fn expire(db: &Db, now: Time) -> Result<()> {
+    sqlx::query!("DELETE FROM overrides WHERE expires_at < $1", now - KEPT).execute(db).await?;
+    Ok(())
+}
