@@ -136,7 +136,9 @@ impl<'a> Variants<'a> {
         let ends = [path.find("%3f"), path.find("%23"), path.bytes().position(|byte| byte < b' ')];
         let kept = path[..ends.into_iter().flatten().min().unwrap_or(path.len())].trim_ascii_end();
         if kept.len() < path.len() || kept.contains('\\') {
-            self.add(normalize_path(&kept.replace('\\', "/")).into_owned().into(), None, false);
+            // `/users/corp\ada` is just what `/users/{id}` is for, unless it climbs out of there.
+            let climbs = kept.contains("..");
+            self.add(normalize_path(&kept.replace('\\', "/")).into_owned().into(), None, climbs);
         }
     }
 

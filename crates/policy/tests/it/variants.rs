@@ -49,6 +49,12 @@ fn an_exception_frees_real_files_and_nothing_that_only_looks_like_one() {
 }
 
 #[test]
+fn no_backslash_climbs_out_of_a_folder_that_is_freed() {
+    let policy = "rules: [{name: pages, except: [{paths: [/assets/*]}], key: [ip], limit: 100, window: 1m}]";
+    assert_limits(policy, &[("/assets/a\\b.css", ""), ("/assets/..\\search /assets/..%5Csearch", "pages=100")]);
+}
+
+#[test]
 fn a_generous_rule_takes_no_spelling_from_a_tighter_one_of_its_layer() {
     let policy = "rules:
       - {name: assets, layer: a, match: {paths: ['/**/*.css', /health]}, key: [ip], limit: unlimited, window: 1m}
