@@ -31,7 +31,7 @@ impl Role {
     }
 }
 
-rows! {
+types! {
     pub struct Member {
         /// The user's id.
         pub id: i64,
@@ -71,9 +71,7 @@ rows! {
         pub updated_at: DateTime<Utc>,
         pub updated_by: String,
     }
-}
 
-types! {
     #[serde(deny_unknown_fields)]
     pub struct MemberRole {
         pub role: Role,

@@ -64,7 +64,7 @@ impl AlertKind {
     }
 }
 
-rows! {
+types! {
     pub struct Alert {
         pub id: i64,
         pub kind: AlertKind,
@@ -106,7 +106,6 @@ rows! {
         pub kinds: Vec<AlertKind>,
         /// Verifies the signatures. Shown once.
         #[serde(default, skip_serializing_if = "Option::is_none")]
-        #[cfg_attr(feature = "sqlx", sqlx(default))]
         pub secret: Option<String>,
         pub last_delivery: Option<DeliveryState>,
         pub updated_at: DateTime<Utc>,
@@ -129,9 +128,7 @@ rows! {
         pub last_attempt_at: Option<DateTime<Utc>>,
         pub next_attempt_at: Option<DateTime<Utc>>,
     }
-}
 
-types! {
     pub struct AlertDetail {
         pub alert: Alert,
         /// Oldest first. It includes the changes made from a day before the alert until its end.

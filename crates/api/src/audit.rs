@@ -3,7 +3,7 @@
 use chrono::{DateTime, Utc};
 use serde_json::Value;
 
-rows! {
+types! {
     pub struct AuditEntry {
         pub id: i64,
         pub at: DateTime<Utc>,

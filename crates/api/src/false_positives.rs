@@ -32,7 +32,7 @@ queries! {
     }
 }
 
-rows! {
+types! {
     /// One caller under one rule.
     pub struct Case {
         pub id: i64,
@@ -43,7 +43,6 @@ rows! {
         pub state: CaseState,
         pub abusive: bool,
         /// Present if Tidegate suspects it by itself.
-        #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
         pub suspicion: Option<Suspicion>,
         pub report_count: i64,
         /// The words of the latest report.
@@ -54,7 +53,6 @@ rows! {
         pub closed_at: Option<DateTime<Utc>>,
         pub closed_by: Option<String>,
         pub comment: Option<String>,
-        #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
         pub fix: Option<AppliedFix>,
     }
 
@@ -66,9 +64,7 @@ rows! {
         pub refused_at: Option<DateTime<Utc>>,
         pub created_at: DateTime<Utc>,
     }
-}
 
-types! {
     /// What a refusal's id says.
     pub struct ExplainedDecision {
         pub at: DateTime<Utc>,

@@ -12,13 +12,6 @@ macro_rules! types {
     )*};
 }
 
-/// [`types`] that the server reads straight from a row.
-macro_rules! rows {
-    ($($item:item)*) => {
-        types! { $(#[cfg_attr(feature = "sqlx", derive(sqlx::FromRow))] $item)* }
-    };
-}
-
 /// Types that are query strings.
 macro_rules! queries {
     ($($item:item)*) => {$(
@@ -87,6 +80,7 @@ pub use users::*;
 
 /// Any value will do: other sites' pages cannot make a browser send it.
 pub const CSRF_HEADER: &str = "x-requested-with";
+pub const SESSION_COOKIE: &str = "tidegate_session";
 /// On the answer to a change that is saved, but not known to be in force at every limiter.
 /// Its value says why, in words.
 pub const PENDING_HEADER: &str = "tidegate-pending";

@@ -6,7 +6,7 @@ use chrono::{DateTime, Utc};
 pub const MAX_LIST_BYTES: usize = 64 << 20;
 pub const MAX_LIST_ENTRIES: usize = 2_000_000;
 
-rows! {
+types! {
     pub struct ListStatus {
         pub name: String,
         /// Of a shared list.
@@ -16,7 +16,6 @@ rows! {
         /// The shared list that it takes its entries from. The fields below are then that list's.
         pub shared: Option<String>,
         /// What the file in force held. Absent until there is one.
-        #[cfg_attr(feature = "sqlx", sqlx(json(nullable)))]
         pub contents: Option<ListContents>,
         pub imported_at: Option<DateTime<Utc>>,
         pub imported_by: Option<String>,
@@ -26,9 +25,7 @@ rows! {
         /// Why the last download was not taken. The entries from before it stay in force.
         pub error: Option<String>,
     }
-}
 
-types! {
     pub struct ListContents {
         /// Without repeats.
         pub entries: u64,

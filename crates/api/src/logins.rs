@@ -24,7 +24,7 @@ queries! {
     }
 }
 
-rows! {
+types! {
     #[derive(Copy, Default)]
     pub struct LoginCounts {
         /// Checks, whatever their answer.

@@ -47,7 +47,7 @@ queries! {
     }
 }
 
-rows! {
+types! {
     pub struct DraftSummary {
         pub id: i64,
         pub title: String,
@@ -67,13 +67,10 @@ rows! {
         pub source: Source,
         pub created_at: DateTime<Utc>,
         /// The first 20 changes from the version before.
-        #[cfg_attr(feature = "sqlx", sqlx(json))]
         pub changes: Vec<Change>,
         pub change_count: i32,
     }
-}
 
-types! {
     /// The outcome of a call that publishes. Connected limiters enforce it by the time it is sent.
     pub struct Published {
         /// The live version.

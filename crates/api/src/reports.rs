@@ -11,7 +11,7 @@ words! {
     }
 }
 
-rows! {
+types! {
     pub struct ReportSummary {
         pub id: i64,
         /// The tenant's slug.
@@ -60,9 +60,7 @@ rows! {
         pub dismissed: i64,
         pub open: i64,
     }
-}
 
-types! {
     /// For whole days in UTC, both included; the last 90 unless given.
     #[derive(Default)]
     #[serde(default, deny_unknown_fields)]

@@ -49,7 +49,7 @@ queries! {
     }
 }
 
-rows! {
+types! {
     /// A request that passes counts under every rule that applied; a refused one under the rule that it was told of.
     #[derive(Copy, Default)]
     pub struct Counts {
@@ -71,12 +71,9 @@ rows! {
     pub struct Group {
         pub name: String,
         #[serde(flatten)]
-        #[cfg_attr(feature = "sqlx", sqlx(flatten))]
         pub counts: Counts,
     }
-}
 
-types! {
     pub struct Summary {
         pub from: DateTime<Utc>,
         pub to: DateTime<Utc>,
@@ -125,9 +122,7 @@ types! {
         pub unavailable: Vec<i64>,
         pub shadow_refused: Vec<i64>,
     }
-}
 
-rows! {
     pub struct VersionMark {
         pub version: i64,
         pub at: DateTime<Utc>,
@@ -151,13 +146,10 @@ rows! {
         pub slug: String,
         pub name: String,
         #[serde(flatten)]
-        #[cfg_attr(feature = "sqlx", sqlx(flatten))]
         pub counts: Counts,
         pub open_cases: i64,
     }
-}
 
-types! {
     pub struct RefusedCallers {
         pub from: DateTime<Utc>,
         pub to: DateTime<Utc>,

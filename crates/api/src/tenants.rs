@@ -9,7 +9,7 @@ pub const MAX_SHADOW_HOURS: i64 = 72;
 /// The highest `used_at_most` of a [`PruneRequest`].
 pub const MAX_PRUNED_USE: u16 = 1_000;
 
-rows! {
+types! {
     pub struct Tenant {
         pub slug: String,
         pub name: String,
@@ -27,9 +27,7 @@ rows! {
         pub open_alerts: i64,
         pub created_at: DateTime<Utc>,
     }
-}
 
-types! {
     #[serde(deny_unknown_fields)]
     pub struct NewTenant {
         /// Names the tenant in URLs, for good.

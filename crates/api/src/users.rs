@@ -29,7 +29,7 @@ queries! {
     }
 }
 
-rows! {
+types! {
     pub struct User {
         pub id: i64,
         pub email: String,
@@ -40,9 +40,7 @@ rows! {
         pub created_at: DateTime<Utc>,
         pub last_sign_in_at: Option<DateTime<Utc>>,
     }
-}
 
-types! {
     pub struct SignInOptions {
         pub single_sign_on: bool,
     }

@@ -8,6 +8,7 @@ use crate::{
 use anyhow::{Context, Result, ensure};
 use api::{Health, ProcessHealth, RedisHealth, Urgency};
 use clap::Args;
+use db::Postgres;
 use indicatif::HumanBytes;
 use std::{fmt, path::PathBuf, sync::Arc};
 
@@ -39,8 +40,7 @@ impl Doctor {
             self.stores.redis_url = Some(url_of_redis(&sockets()?)?);
         }
         let keyring = self.stores.secret.is_some().then(|| self.stores.keyring()).transpose()?;
-        let (db, redis) = (control::pool(&database_url)?, Arc::new(self.stores.redis()?));
-        control::refuse_shared_sessions(&db).await?;
+        let (db, redis) = (Postgres::at(&database_url).await?.pools().urgent, Arc::new(self.stores.redis()?));
         let health = Examiner { db: &db, redis: &redis, keyring: keyring.as_ref() }.report(None).await;
         let health = control::health::disk::explain(health, data_dir);
         if self.json { print(format_args!("{:#}\n", serde_json::json!(health))) } else { print(Text(&health)) }?;

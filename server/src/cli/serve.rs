@@ -7,13 +7,15 @@ use super::{
 use crate::{
     control::{self, Settings, demo::Demo, people},
     embedded::{DataDir, Process, disk::spare_redis_a_full_disk, start_postgres, start_redis, url_of_redis},
-    gateway, jobs,
+    gateway,
+    jobs::JobThread,
 };
-use actix_web::{dev::Server, web::Data};
+use actix_web::dev::Server;
 use anyhow::{Context, Result};
 use clap::{Args, builder::BoolishValueParser};
+use db::Postgres;
 use futures_util::future::{join_all, select_all};
-use std::{fmt::Write, future::pending, path::PathBuf, thread::available_parallelism};
+use std::{fmt::Write, future::pending, path::PathBuf, sync::Arc, thread::available_parallelism};
 use tokio::signal::unix::{SignalKind, signal};
 
 #[derive(Args)]
@@ -136,7 +138,7 @@ struct Running {
     servers: Vec<actix_web::dev::ServerHandle>,
     grpc: Option<gateway::grpc::Server>,
     limiter: Option<limiter::Limiter>,
-    jobs: Option<jobs::Jobs>,
+    jobs: Vec<JobThread>,
     children: Vec<Process>,
     data_dir: Option<DataDir>,
     banner: String,
@@ -175,9 +177,9 @@ impl Running {
         // Analyses take memory in bursts, and little of it is given back while it is in huge pages.
         #[cfg(target_os = "linux")]
         let _ = nix::sys::prctl::set_thp_disable(true);
-        let db =
-            control::connect(flags.database_url.as_deref().context("set --database-url or TIDEGATE_DATABASE_URL")?)
-                .await?;
+        let postgres =
+            Postgres::at(flags.database_url.as_deref().context("set --database-url or TIDEGATE_DATABASE_URL")?).await?;
+        postgres.migrate().await?;
         let sso = flags
             .oidc_issuer
             .zip(flags.oidc_client_id)
@@ -187,17 +189,16 @@ impl Running {
             limiter_url: flags.limiter_url.unwrap_or("http://127.0.0.1:8081".into()),
             operator_key: common.operator_key()?,
             trusted_proxies: flags.trusted_proxies,
-            sso: sso.transpose()?,
             data_dir: self.data_dir.as_ref().filter(|_| !self.children.is_empty()).map(|dir| dir.path.clone()),
         };
-        let control = Data::new(control::Control::open(db, limiter, settings).await?);
+        let control = Arc::new(control::Control::open(postgres, limiter, settings, sso.transpose()?).await?);
         if let Some(demo) = demo {
             eprintln!("Simulating the demo's history…");
             demo.start(&control).await?;
         }
-        self.jobs = Some(jobs::start(&control));
+        self.jobs = control::start_jobs(&control).into();
         writeln!(self.banner, "  Dashboard   {}", control.settings.public_url)?;
-        if let Some(password) = people::users::create_first_operator(&control, &flags.admin_email).await? {
+        if let Some(password) = control.create_first_operator(&flags.admin_email).await? {
             writeln!(self.banner, "  Sign in as  {}\n  Password    {password}  (shown this once)", flags.admin_email)?;
         }
         self.run(control::serve(listener, control)?);

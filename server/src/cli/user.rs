@@ -2,11 +2,12 @@
 
 use super::print;
 use crate::{
-    control::{self, people::users},
+    control::people,
     embedded::{DataDir, start_postgres, url_of_postgres},
 };
 use anyhow::Result;
 use clap::Subcommand;
+use db::Postgres;
 use std::path::PathBuf;
 
 #[derive(Subcommand)]
@@ -31,7 +32,9 @@ impl Command {
     pub async fn run(self) -> Result<()> {
         let Self::ResetPassword { email, database_url, data_dir, postgres_bin } = self;
         let reset = async |url: &str| {
-            let password = users::reset_password(&control::connect(url).await?, &email).await?;
+            let postgres = Postgres::at(url).await?;
+            postgres.migrate().await?;
+            let password = people::reset_password(&postgres.pools().jobs, &email).await?;
             print(format_args!("New password for {email}: {password}\n"))
         };
         if let Some(url) = database_url {

@@ -1,150 +1,133 @@
-//! The control plane. Each feature has its routes and queries in one place, and changes anything
-//! only through [`Control::change`].
+//! The control plane. A feature has its routes, logic and jobs in one place, takes only what it needs
+//! of [`Control`], and imports only from the floors below its own. `tests/floors.rs` holds it to that.
 
-pub mod alerts;
-mod audit;
-mod callers;
-pub mod cases;
-mod change;
-mod counters;
+// Floor 5: wiring.
+mod schedule;
+mod server;
+
+// Floor 4: what spans the other features.
 pub mod demo;
+mod erasure;
 pub mod health;
-pub mod housekeeping;
+mod rotation;
+
+// Floor 3: what is learnt from traffic.
+mod alerts;
+mod cases;
+mod tuning;
+
+// Floor 2: what is built on policies, or on traffic.
+mod callers;
+mod logins;
+mod tenants;
+
+// Floor 1: policies and traffic.
+mod policies;
+mod traffic;
+
+// Floor 0: what needs no other feature.
+mod audit;
+mod counters;
 mod keys;
-pub mod lists;
-pub mod logins;
+mod lists;
 mod overrides;
 pub mod people;
-mod policies;
-mod postgres;
-pub mod reconciler;
-pub mod rotation;
+
+// The ground: what features share.
+mod access;
+mod reconciler;
+mod rules;
 mod secrets;
-mod server;
-mod tenants;
-pub mod traffic;
-pub mod tuning;
+mod settings;
+mod throttle;
 
-pub use postgres::{BRIEF, LENGTHY, connect, pool, refuse_shared_sessions};
+pub use schedule::start_jobs;
 pub use server::{policy_schema, serve, specification};
+pub use settings::Settings;
 
-use crate::http::{Error, Result, TenantRef};
-use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
-use chrono::{DateTime, Utc};
-use limiter::{KeyHash, Keyring, Lane, Limiter, Tenant, snapshot::Presence};
-use postgres::Watchdog;
+use actix_web::web::Data;
+use alerts::Alerter;
+use db::{Pools, Postgres, Watchdog};
+use health::Monitor;
+use limiter::{Keyring, Lane, Limiter, outbound::Outbound};
+use lists::Importer;
+use people::{Sessions, sso::Provider};
+use policies::Validator;
 use reconciler::Reconciler;
-use sqlx::{PgConnection, PgPool, Postgres, Transaction};
-use std::{path::PathBuf, sync::Arc};
+use rules::Compiler;
+use std::sync::Arc;
+use throttle::Throttle;
 
-pub struct Settings {
-    pub public_url: String,
-    pub limiter_url: String,
-    pub operator_key: Option<KeyHash>,
-    pub trusted_proxies: Vec<policy::Proxy>,
-    pub sso: Option<people::sso::Provider>,
-    /// Of `tidegate up`, if that runs a store itself.
-    pub data_dir: Option<PathBuf>,
-}
-
+/// The parts of a control plane. Only the wiring sees them together.
 pub struct Control {
-    pub db: PgPool,
-    pub watchdog: Arc<Watchdog>,
-    pub settings: Settings,
-    pub reconciler: Arc<Reconciler>,
-    keyring: Arc<Keyring>,
-    presence: Presence,
-    vitals: health::Vitals,
-    /// For looking at counters, and for throttling Tidegate's own pages.
-    lane: Lane,
-    sign_in_throttle: Arc<Tenant>,
+    pools: Data<Pools>,
+    watchdog: Arc<Watchdog>,
+    pub settings: Data<Settings>,
+    keyring: Data<Keyring>,
+    outbound: Data<Outbound>,
+    /// For looking at counters and locks.
+    lane: Data<Lane>,
+    reconciler: Data<Reconciler>,
+    compiler: Data<Compiler>,
+    throttle: Data<Throttle>,
+    sessions: Data<Sessions>,
+    sso: Data<Option<Provider>>,
+    validator: Data<Validator>,
+    importer: Data<Importer>,
+    alerter: Alerter,
+    monitor: Data<Monitor>,
 }
 
 impl Control {
-    pub async fn open(db: PgPool, limiter: &Limiter, settings: Settings) -> anyhow::Result<Self> {
-        let (redis, keyring) = (&limiter.config().redis, limiter.config().keyring.clone());
-        let (vitals, watchdog) = (health::Vitals::new(), Watchdog::of(&db));
-        let reconciler = Reconciler::new(db.clone(), watchdog.clone(), redis, keyring.clone());
+    pub async fn open(
+        postgres: Postgres,
+        limiter: &Limiter,
+        settings: Settings,
+        sso: Option<Provider>,
+    ) -> anyhow::Result<Self> {
+        let (pools, watchdog) = (postgres.pools(), Arc::new(Watchdog::new(postgres)));
+        let limiter::Config { redis, keyring, outbound, .. } = limiter.config();
+        let settings = Data::new(settings);
+        let reconciler = Reconciler::new(pools.urgent.clone(), watchdog.clone(), redis, keyring.clone());
+        let monitor = Monitor::new(pools.urgent.clone(), redis.clone(), keyring.clone(), settings.data_dir.clone());
         reconciler.refuse_anothers_redis().await?;
-        rotation::join(&db, &keyring, &vitals).await?;
-        // Snapshots carry the address, so a new one is a change to every tenant.
-        sqlx::query(
-            "WITH changed AS (
-                INSERT INTO settings VALUES ('public_url', $1)
-                ON CONFLICT (name) DO UPDATE SET value = $1 WHERE settings.value <> $1 RETURNING 1)
-             UPDATE tenants SET revision = gen_random_uuid() WHERE EXISTS (SELECT FROM changed)",
-        )
-        .bind(&settings.public_url)
-        .execute(&db)
-        .await?;
+        rotation::join(&pools.urgent, keyring, &monitor.own).await?;
+        let transaction = pools.urgent.begin().await?;
+        db::settings::set_public_url(&transaction, &settings.public_url).await?;
+        transaction.commit().await?;
+
+        let throttle = Data::new(Throttle::new(limiter.lane(), &settings.trusted_proxies));
+        let (keyring, outbound) = (Data::from(keyring.clone()), Data::new(outbound.clone()));
         Ok(Self {
-            reconciler,
+            sessions: Data::new(Sessions {
+                db: pools.requests.clone(),
+                keyring: keyring.clone(),
+                settings: settings.clone(),
+                throttle: throttle.clone(),
+            }),
+            validator: Data::new(Validator { keyring: keyring.clone(), outbound: outbound.clone() }),
+            importer: Data::new(Importer {
+                reconciler: reconciler.clone(),
+                keyring: keyring.clone(),
+                outbound: outbound.clone(),
+            }),
+            alerter: Alerter { db: pools.jobs.clone(), reconciler: reconciler.clone(), settings: settings.clone() },
+            compiler: Data::new(Compiler::new(limiter.clone())),
+            lane: Data::new(limiter.lane()),
+            reconciler: Data::new(reconciler),
+            monitor: Data::new(monitor),
+            pools: Data::new(pools),
+            sso: Data::new(sso),
             watchdog,
-            presence: Presence::new(redis.clone()),
-            vitals,
-            lane: limiter.lane(),
-            sign_in_throttle: people::throttle::rules(&settings.trusted_proxies, &keyring),
-            db,
             settings,
             keyring,
+            outbound,
+            throttle,
         })
     }
 
-    fn limiter(&self) -> &Limiter {
-        self.lane.limiter()
+    /// If there are no users at all, makes an operator and returns the password.
+    pub async fn create_first_operator(&self, email: &str) -> crate::error::Result<Option<String>> {
+        people::create_first_operator(&self.pools.jobs, email).await
     }
-
-    /// For a job, which has no caller to ask for a tenant.
-    async fn tenant_ref(&self, id: i64) -> Result<TenantRef> {
-        let query = sqlx::query_as("SELECT id, slug, salt FROM tenants WHERE id = $1").bind(id);
-        query.fetch_optional(&self.db).await?.ok_or(Error::not_found("such tenant"))
-    }
-
-    /// A URL that the guarded client would accept, or why it would not.
-    fn checked_url(&self, url: &str) -> Result<url::Url, String> {
-        self.limiter().config().outbound.check(url).map_err(|error| error.to_string())
-    }
-
-    /// The tenant as limiters have it.
-    async fn live_tenant(&self, slug: &str) -> Result<Arc<Tenant>> {
-        self.limiter()
-            .fresh_tenant(slug)
-            .await?
-            .ok_or_else(|| Error::unavailable("The tenant's rules are not in Redis yet. Try again in a moment."))
-    }
-}
-
-/// A transaction in which every query sees the same state.
-async fn consistent_read(db: &PgPool) -> Result<Transaction<'static, Postgres>> {
-    Ok(db.begin_with("BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY").await?)
-}
-
-/// Waits for every other transaction that has taken a turn at this, in any process.
-async fn take_turn(tx: &mut PgConnection, at: &str) -> Result<()> {
-    sqlx::query("SELECT pg_advisory_xact_lock(hashtext('tidegate ' || $1))").bind(at).execute(tx).await?;
-    Ok(())
-}
-
-/// Fails while a backup is being restored, when a missing row does not mean that it was deleted.
-/// A restore drops triggers before it touches any table, and makes them after the data is in.
-async fn ensure_whole(db: &PgPool) -> Result<()> {
-    let guard = sqlx::query("SELECT FROM pg_trigger WHERE tgname = 'append_only' AND tgrelid = to_regclass('audit')");
-    guard
-        .fetch_optional(db)
-        .await?
-        .map(drop)
-        .ok_or_else(|| Error::unavailable("Postgres is being restored from a backup."))
-}
-
-/// 256 random bits, safe in URLs.
-pub fn random_token() -> String {
-    BASE64_URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>())
-}
-
-fn micros(time: DateTime<Utc>) -> policy::Micros {
-    time.timestamp_micros().max(0) as _
-}
-
-fn time(micros: policy::Micros) -> DateTime<Utc> {
-    DateTime::from_timestamp_micros(micros as i64).unwrap_or_default()
 }

@@ -4,55 +4,42 @@
 //! only if it has them all. Once every control plane seals with the same one, what is stored is
 //! sealed anew with that, and the other is struck from the list.
 
-use super::{Control, alerts, health::Vitals, reconciler::Part, secrets};
-use crate::http::{Actor, Result};
+use super::{alerts, reconciler::commit, secrets};
+use crate::error::Result;
 use anyhow::ensure;
+use db::{
+    Actor, Part, Pool,
+    control_planes::{self, ControlPlane},
+};
 use limiter::Keyring;
-use sqlx::{PgConnection, PgPool};
 
 /// Enters this control plane among the others, if it can open what they have sealed.
-pub(super) async fn join(db: &PgPool, keyring: &Keyring, vitals: &Vitals) -> anyhow::Result<()> {
-    let mut tx = db.begin().await?;
+pub async fn join(pool: &Pool, keyring: &Keyring, own: &ControlPlane) -> anyhow::Result<()> {
+    let transaction = pool.begin().await?;
+    let in_use = control_planes::lock_sealing_secrets(&transaction).await?;
     ensure!(
-        lock_secrets(&mut tx).await?.iter().all(|fingerprint| keyring.accepts(fingerprint)),
+        in_use.iter().all(|fingerprint| keyring.accepts(fingerprint)),
         "TIDEGATE_SECRET is not the one that this database was set up with. During a rotation, give the other as TIDEGATE_FALLBACK_SECRET"
     );
-    vitals.beat(&mut *tx, keyring).await?;
-    Ok(tx.commit().await?)
+    control_planes::beat(&transaction, own).await?;
+    Ok(transaction.commit().await?)
 }
 
-pub async fn reseal(control: &Control) -> Result<()> {
-    let (keyring, own) = (&control.keyring, control.keyring.fingerprint());
+pub async fn reseal(pool: &Pool, keyring: &Keyring) -> Result<()> {
     if keyring.fingerprints().len() == 1 {
         return Ok(());
     }
-    let actor = Actor::system("Tidegate");
-    let resealed = control.change_as(&actor, async |change| {
-        let in_use = lock_secrets(&mut change.tx).await?;
-        let all_agree =
-            sqlx::query_scalar("SELECT NOT EXISTS (SELECT FROM live_control_planes WHERE secrets[1] <> $1)");
-        let is_due = in_use.iter().any(|other| *other != own) && in_use.iter().all(|other| keyring.accepts(other));
-        if !(is_due && all_agree.bind(&own).fetch_one(&mut *change.tx).await?) {
-            return Ok(());
-        }
-        // Every snapshot names the secret. This comes first, as edits too lock their tenant first.
-        sqlx::query(
-            "UPDATE tenants SET revision = gen_random_uuid(),
-                                part_revisions = part_revisions || jsonb_build_object($1::text, gen_random_uuid())",
-        )
-        .bind(Part::Secrets.to_string())
-        .execute(&mut *change.tx)
-        .await?;
-        secrets::reseal(&mut change.tx, keyring).await?;
-        alerts::reseal(&mut change.tx, keyring).await?;
-        sqlx::query("DELETE FROM sealing_secrets WHERE fingerprint <> $1").bind(&own).execute(&mut *change.tx).await?;
-        change.record("installation.reseal", &own, format!("Sealed all stored secrets anew, with secret {own}"));
-        Ok(())
-    });
-    resealed.await
-}
-
-async fn lock_secrets(db: &mut PgConnection) -> Result<Vec<String>, sqlx::Error> {
-    sqlx::query("LOCK TABLE sealing_secrets IN EXCLUSIVE MODE").execute(&mut *db).await?;
-    sqlx::query_scalar("SELECT fingerprint FROM sealing_secrets").fetch_all(db).await
+    let (mut change, own) = (pool.global_change(&Actor::tidegate()).await?, keyring.fingerprint());
+    let in_use = control_planes::lock_sealing_secrets(&change).await?;
+    let is_due = in_use.iter().any(|other| *other != own) && in_use.iter().all(|other| keyring.accepts(other));
+    if !is_due || control_planes::live(&change).await?.iter().any(|plane| plane.secrets.first() != Some(&own)) {
+        return Ok(());
+    }
+    // Every snapshot names the secret. This comes first, as edits too lock their tenant first.
+    db::tenants::revise_all(&change, &[Part::Secrets]).await?;
+    secrets::reseal(&change, keyring).await?;
+    alerts::reseal(&change, keyring).await?;
+    control_planes::keep_only_secret(&change, &own).await?;
+    change.record("installation.reseal", &own, format!("Sealed all stored secrets anew, with secret {own}"));
+    commit(change).await
 }

@@ -1,54 +1,52 @@
 //! The control plane's port: the REST API, its specification, and the dashboard.
 
 use super::{
-    BRIEF, Control, LENGTHY, alerts, audit, callers, cases, counters, health, keys, lists, logins, overrides, people,
-    policies, secrets, tenants, traffic, tuning,
+    Control, access::Operator, alerts, audit, callers, cases, counters, erasure, health, keys, lists, logins,
+    overrides, people, policies, secrets, tenants, traffic, tuning,
 };
-use crate::http::{self, Connections, Error, Operator, Result};
+use crate::{
+    error::{Error, Kind, Result},
+    http::{self, Connections, Routes},
+};
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
     body::MessageBody,
     dev::{Server, ServiceRequest, ServiceResponse},
-    http::{StatusCode, header},
     middleware::{Compress, Next, from_fn},
-    web::{self, Data},
+    web::{self, Data, ServiceConfig},
 };
+use db::{Pools, Watchdog};
+use limiter::Lane;
 use serde_json::Value;
-use std::{net::TcpListener, sync::LazyLock};
-use utoipa_actix_web::{AppExt, scope, service_config::ServiceConfig};
+use std::{
+    net::TcpListener,
+    sync::{Arc, LazyLock},
+};
 use utoipa_swagger_ui::{Config, SwaggerUi};
 
-const API: &str = "/api/v1";
 const WORKERS: usize = 2;
-
-/// Routes and specification come from the same list, so neither can have what the other lacks.
-fn routes(config: &mut ServiceConfig) {
-    for feature in [
-        tenants::routes,
-        policies::routes,
-        lists::routes,
-        callers::routes,
-        counters::routes,
-        overrides::routes,
-        logins::routes,
-        traffic::routes,
-        alerts::routes,
-        cases::routes,
-        tuning::routes,
-        keys::routes,
-        secrets::routes,
-        people::routes,
-        audit::routes,
-        health::routes,
-    ] {
-        feature(config);
-    }
-}
+const FEATURES: [fn(&mut Routes); 17] = [
+    tenants::routes,
+    policies::routes,
+    lists::routes,
+    callers::routes,
+    counters::routes,
+    overrides::routes,
+    logins::routes,
+    traffic::routes,
+    erasure::routes,
+    alerts::routes,
+    cases::routes,
+    tuning::routes,
+    keys::routes,
+    secrets::routes,
+    people::routes,
+    audit::routes,
+    health::routes,
+];
 
 pub fn specification() -> &'static Value {
-    static DOCUMENT: LazyLock<Value> = LazyLock::new(|| {
-        http::openapi::complete(&App::new().into_utoipa_app().service(scope(API).configure(routes)).split_for_parts().1)
-    });
+    static DOCUMENT: LazyLock<Value> = LazyLock::new(|| http::openapi::complete(&api::specification()));
     &DOCUMENT
 }
 
@@ -56,17 +54,16 @@ pub fn policy_schema() -> Value {
     http::openapi::standalone_schema(specification(), "Policy")
 }
 
-pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<Server> {
+pub fn serve(listener: TcpListener, control: Arc<Control>) -> std::io::Result<Server> {
     let connections = Connections::of_control_plane();
     let (most, counter) = (connections.most, connections.counter());
     let app = move || {
         let connections = connections.clone();
+        let api = web::scope("/api/v1").configure(|config| FEATURES.iter().for_each(|add| add(&mut Routes(config))));
         let docs = SwaggerUi::new("/docs/{_:.*}").config(Config::new(["/openapi.json"]).validator_url("none"));
         App::new()
-            .into_utoipa_app()
-            .service(scope(API).configure(routes).default_service(web::to(no_such_call)))
-            .into_app()
-            .app_data(control.clone())
+            .configure(|config| provide(config, &control))
+            .service(api.default_service(web::to(no_such_call)))
             .route("/openapi.json", web::get().to(async || web::Json(specification())))
             .route("/policy.schema.json", web::get().to(async || web::Json(policy_schema())))
             .service(web::redirect("/docs", "/docs/"))
@@ -75,7 +72,7 @@ pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<S
             .route("/readyz", web::get().to(ready))
             .route(
                 "/metrics",
-                web::get().to(async |control: Data<Control>, _: Operator| http::metrics::respond(control.limiter())),
+                web::get().to(async |_: Operator, lane: Data<Lane>| http::metrics::respond(lane.limiter())),
             )
             .configure(cases::report_page::routes)
             .default_service(web::to(http::dashboard))
@@ -90,19 +87,38 @@ pub fn serve(listener: TcpListener, control: Data<Control>) -> std::io::Result<S
     Ok(server.disable_signals().shutdown_timeout(5).listen(listener)?.run())
 }
 
+/// What handlers may ask for as `Data`.
+fn provide(config: &mut ServiceConfig, control: &Control) {
+    config
+        .app_data(control.pools.clone())
+        .app_data(Data::from(control.watchdog.clone()))
+        .app_data(control.settings.clone())
+        .app_data(control.keyring.clone())
+        .app_data(control.outbound.clone())
+        .app_data(control.lane.clone())
+        .app_data(control.reconciler.clone())
+        .app_data(control.compiler.clone())
+        .app_data(control.throttle.clone())
+        .app_data(control.sessions.clone())
+        .app_data(control.sso.clone())
+        .app_data(control.validator.clone())
+        .app_data(control.importer.clone())
+        .app_data(control.monitor.clone());
+}
+
 /// No call waits for a Postgres that has stopped answering.
 async fn guard(
-    control: Data<Control>,
+    watchdog: Data<Watchdog>,
     request: ServiceRequest,
     next: Next<impl MessageBody>,
 ) -> actix_web::Result<ServiceResponse<impl MessageBody>> {
-    let limit = if request.method().is_safe() { BRIEF } else { LENGTHY };
-    control.watchdog.guard(limit, next.call(request)).await?
+    let limit = if request.method().is_safe() { Watchdog::BRIEF } else { Watchdog::LENGTHY };
+    watchdog.guard(limit, next.call(request)).await.map_err(Error::from)?
 }
 
 /// Redis is not asked: without it the control plane still keeps changes, and can say what is wrong.
-async fn ready(control: Data<Control>) -> Result<&'static str> {
-    sqlx::query("SELECT 1").execute(&control.db).await?;
+async fn ready(pools: Data<Pools>) -> Result<&'static str> {
+    pools.urgent.ping().await?;
     Ok("ok\n")
 }
 
@@ -110,6 +126,6 @@ async fn no_such_call(request: HttpRequest) -> Result<HttpResponse> {
     let methods = request.match_pattern().and_then(|path| specification()["paths"][path].as_object());
     let methods = methods.ok_or_else(|| Error::not_found("such call; /docs lists them all"))?;
     let allowed = methods.keys().map(|method| method.to_uppercase()).collect::<Vec<_>>().join(", ");
-    Err(Error::new(StatusCode::METHOD_NOT_ALLOWED, format!("This path takes {allowed}."))
-        .with_header(header::ALLOW, allowed))
+    let detail = format!("This path takes {allowed}.");
+    Err(Error::new(Kind::WrongMethod { allowed: allowed.into() }, detail))
 }

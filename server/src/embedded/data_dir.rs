@@ -59,7 +59,7 @@ impl DataDir {
         let (path, draft) = (self.path.join("secret"), self.path.join("secret.new"));
         if !path.exists() {
             let mut file = File::options().write(true).create(true).truncate(true).mode(0o600).open(&draft)?;
-            writeln!(file, "{}", crate::control::random_token())?;
+            writeln!(file, "{}", crate::random_token())?;
             file.sync_all()?;
             fs::rename(draft, &path)?;
         }

@@ -2,8 +2,8 @@
 
 use super::{DataDir, Process, process::Server};
 use anyhow::{Context, Result, bail};
+use db::Postgres;
 use nix::sys::signal::Signal;
-use sqlx::{Connection, PgConnection};
 use std::{
     fs,
     path::{Path, PathBuf},
@@ -40,10 +40,7 @@ pub async fn start_postgres(dir: &DataDir, programs: Option<&Path>) -> Result<(P
     command.args(settings.into_iter().flat_map(|setting| ["-c", setting]));
     let url = url_of_postgres(&dir.sockets);
     let server = Server { name: "Postgres", socket, pid_file: data.join("postmaster.pid"), stop: Signal::SIGINT };
-    let is_ready = async || match PgConnection::connect(&url).await {
-        Ok(connection) => connection.close().await.is_ok(),
-        Err(_) => false,
-    };
+    let is_ready = async || Postgres::answers_at(&url).await;
     Ok((server.start(dir, command, is_ready).await?, url))
 }
 

@@ -1,6 +1,6 @@
 //! What end users' browsers fetch from the limiter's port, through a proxy that exposes `/public/`.
 
-use crate::http::{Error, Result};
+use crate::error::{Error, Result};
 use actix_web::{
     HttpRequest, HttpResponse,
     web::{self, Data, ServiceConfig},

@@ -4,7 +4,10 @@ use super::{
     check_key,
     json::{self, Fields, MAX_BODY_BYTES, Text, text},
 };
-use crate::http::{Body, Error, Result};
+use crate::{
+    error::{Error, Result},
+    http::Body,
+};
 use actix_web::{HttpRequest, HttpResponse, web::Data};
 use limiter::{Denied, Lane, challenge::RESPONSE_HEADER, response};
 use policy::Request;
@@ -40,7 +43,7 @@ pub(super) async fn check(http: HttpRequest, lane: Data<Lane>, body: Body) -> Re
 
 pub(super) fn turn_away(denied: Denied) -> Result<HttpResponse> {
     match denied {
-        Denied::BadKey => Err(Error::unauthorized(denied.to_string())),
+        Denied::BadKey => Err(Error::unauthenticated(denied.to_string())),
         Denied::NoRules => Ok(response::unavailable(denied.to_string())),
     }
 }

@@ -1,6 +1,9 @@
 //! Reads the JSON in which apps describe their end users' requests, without copying where it can.
 
-use crate::http::{Error, Result, field_problem};
+use crate::{
+    error::{Error, Result},
+    http::field_problem,
+};
 use policy::{Problem, parse_address};
 use serde::{
     Deserialize, Deserializer,
@@ -55,7 +58,7 @@ fn explain<'a, T: Deserialize<'a>>(body: &'a str) -> Error {
 }
 
 pub(super) fn bad_field(problem: Problem) -> Error {
-    Error::bad_request(problem.to_string()).with_errors(vec![problem])
+    Error::malformed(problem.to_string()).with_problems(vec![problem])
 }
 
 /// A string, borrowed from the body where it can be. Ids often come as numbers, which are taken too.

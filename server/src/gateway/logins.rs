@@ -6,7 +6,10 @@ use super::{
     json::{self, Fields, MAX_BODY_BYTES, Text, bad_field, text},
     only_post,
 };
-use crate::http::{Body, Error, Result};
+use crate::{
+    error::{Error, Result},
+    http::Body,
+};
 use actix_web::{
     HttpRequest, HttpResponse,
     web::{self, Data, ServiceConfig},

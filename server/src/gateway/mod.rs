@@ -9,11 +9,14 @@ mod logins;
 
 pub use check::CheckRequest;
 
-use crate::http::{Connections, Error, KEEP_ALIVE, Result, metrics};
+use crate::{
+    error::{Error, Kind, Result},
+    http::{Connections, KEEP_ALIVE, metrics},
+};
 use actix_web::{
     App, HttpRequest, HttpResponse, HttpServer,
     dev::Server,
-    http::{StatusCode, header},
+    http::header,
     web::{self, Data},
 };
 use limiter::{KeyHash, Lane, Limiter, hash_key, identity::bearer};
@@ -52,7 +55,7 @@ pub(crate) fn serve(
 }
 
 async fn only_post() -> Result<HttpResponse> {
-    Err(Error::new(StatusCode::METHOD_NOT_ALLOWED, "This call is a POST.").with_header(header::ALLOW, "POST"))
+    Err(Error::new(Kind::WrongMethod { allowed: "POST".into() }, "This call is a POST."))
 }
 
 /// A limiter that has its rules is ready even without Redis: taking all limiters out would be worse.
@@ -67,7 +70,7 @@ async fn ready(lane: Data<Lane>) -> Result<&'static str> {
 async fn show_metrics(request: HttpRequest, lane: Data<Lane>, operator_key: Option<KeyHash>) -> Result<HttpResponse> {
     match check_key(&request).map(hash_key) {
         Some(key) if Some(key) == operator_key => metrics::respond(lane.limiter()),
-        _ => Err(Error::unauthorized("This needs the key that was set with --admin-key.")),
+        _ => Err(Error::unauthenticated("This needs the key that was set with --admin-key.")),
     }
 }
 

@@ -1,6 +1,6 @@
 //! Serves the embedded dashboard.
 
-use super::{Error, Result};
+use crate::error::{Error, Result};
 use actix_web::{
     HttpRequest, HttpResponse,
     http::{Method, header},

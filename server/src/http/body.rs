@@ -1,15 +1,11 @@
-//! Requests' bodies. Each has a limit on its size and its time, and the large ones take turns.
+//! Requests' bodies. Each has a limit on its size and its time, and the large ones share a room.
 
 use super::{
-    Error, Result, Uploads,
+    Uploads,
     input::{decode_text, field_problem, from_request},
 };
-use actix_web::{
-    HttpMessage, HttpRequest,
-    dev::Payload,
-    http::{StatusCode, header},
-    web::Bytes,
-};
+use crate::error::{Error, Kind, Result};
+use actix_web::{HttpMessage, HttpRequest, dev::Payload, http::header, web::Bytes};
 use futures_util::StreamExt;
 use policy::{
     Problem,
@@ -17,7 +13,7 @@ use policy::{
 };
 use serde::de::DeserializeOwned;
 use serde_json::Value;
-use std::time::Duration;
+use std::{sync::LazyLock, time::Duration};
 use tokio::time::{Instant, timeout_at};
 
 /// Room for the longest password, however it is escaped. That is no more than an idle connection costs.
@@ -31,10 +27,10 @@ const PATIENCE: Duration = Duration::from_secs(10);
 
 pub const LOST_LINE_BREAKS: &str = "the body has no line breaks. curl's -d drops them; send a file with --data-binary";
 
-static DOCUMENTS: Uploads = Uploads::of_documents(MAX_LARGE_BYTES);
+static DOCUMENTS: LazyLock<Uploads> = LazyLock::new(|| Uploads::of_documents(MAX_LARGE_BYTES));
 
 /// A body that has not been read. Handlers read it themselves, which is after the caller was admitted.
-pub struct Body(HttpRequest, Payload);
+pub struct Body(pub(super) HttpRequest, Payload);
 
 from_request!(Body, |request, payload| Ok(Self(request.clone(), payload.take())));
 
@@ -42,7 +38,7 @@ impl Body {
     /// For a small body.
     pub async fn bytes(self, most: usize) -> Result<Bytes> {
         self.refuse_past(most)?;
-        self.read(most, PATIENCE).await
+        self.read(most, PATIENCE, |_| Ok(())).await
     }
 
     /// An empty body is read as an empty object.
@@ -67,7 +63,7 @@ impl Body {
     pub async fn document(self) -> Result<Document> {
         let syntax = if self.is_json() { Syntax::Json } else { Syntax::Yaml };
         let is_from_curl = self.0.content_type() == "application/x-www-form-urlencoded";
-        let text = decode_text(&self.large_bytes(read::MAX_BYTES).await?).map_err(Error::bad_request)?;
+        let text = decode_text(&self.large_bytes(read::MAX_BYTES).await?).map_err(Error::malformed)?;
         let value = read::parse(&text, syntax).map_err(|problem| Error::invalid(vec![problem]))?;
         if is_from_curl && is_one_commented_line(&text, &value) {
             return Err(Error::field("", format!("all after the first `#` is a comment, since {LOST_LINE_BREAKS}")));
@@ -75,15 +71,11 @@ impl Body {
         Ok(Document { text, value })
     }
 
-    /// Its turn lasts as long as the request, since what is made of it is held that long.
     async fn large_bytes(self, most: usize) -> Result<Bytes> {
-        self.refuse_past(most)?;
         if self.announced().is_some_and(|length| length <= MAX_SMALL_BYTES) {
-            return self.read(most, PATIENCE).await;
+            return self.bytes(most).await;
         }
-        let place = DOCUMENTS.place_for(self.0.match_info().get("tenant")).await?;
-        self.0.extensions_mut().insert(place);
-        self.read(most, DOCUMENTS.patience).await
+        DOCUMENTS.receive_at_most(most, self).await
     }
 
     fn announced(&self) -> Option<usize> {
@@ -94,17 +86,24 @@ impl Body {
         if self.announced().is_some_and(|length| length > most) { Err(too_large(most)) } else { Ok(()) }
     }
 
-    pub(super) async fn read(mut self, most: usize, patience: Duration) -> Result<Bytes> {
+    /// `make_room` is told the length of each piece, before that is kept.
+    pub(super) async fn read(
+        mut self,
+        most: usize,
+        patience: Duration,
+        mut make_room: impl FnMut(usize) -> Result<()>,
+    ) -> Result<Bytes> {
         let (mut bytes, mut deadline) = (Vec::new(), None);
         loop {
             let now = Instant::now();
             let next_by = (now + PATIENCE).min(*deadline.get_or_insert(now + patience));
             let next = timeout_at(next_by, self.1.next()).await.map_err(|_| too_slow(patience))?;
             let Some(piece) = next else { return Ok(bytes.into()) };
-            let piece = piece.map_err(|error| Error::bad_request(format!("The body could not be read: {error}.")))?;
+            let piece = piece.map_err(|error| Error::malformed(format!("The body could not be read: {error}.")))?;
             if bytes.len() + piece.len() > most {
                 return Err(too_large(most));
             }
+            make_room(piece.len())?;
             bytes.extend_from_slice(&piece);
         }
     }
@@ -119,7 +118,7 @@ impl Body {
         if self.is_json() || has(header::AUTHORIZATION.as_str()) || has(api::CSRF_HEADER) {
             return Ok(());
         }
-        Err(Error::new(StatusCode::UNSUPPORTED_MEDIA_TYPE, "Send the body as `Content-Type: application/json`."))
+        Err(Error::new(Kind::WrongType, "Send the body as `Content-Type: application/json`."))
     }
 }
 
@@ -132,19 +131,19 @@ fn is_one_commented_line(text: &str, value: &Value) -> bool {
 
 fn too_large(most: usize) -> Error {
     let limit = if most >= 1 << 20 { format!("{} MiB", most >> 20) } else { format!("{} KiB", most >> 10) };
-    Error::new(StatusCode::PAYLOAD_TOO_LARGE, format!("The body must be at most {limit}."))
+    Error::new(Kind::TooLarge, format!("The body must be at most {limit}."))
 }
 
 fn too_slow(patience: Duration) -> Error {
     let pause =
         if patience > PATIENCE { format!(", with no pause of {} s", PATIENCE.as_secs()) } else { String::new() };
-    Error::new(StatusCode::REQUEST_TIMEOUT, format!("The body must arrive within {} s{pause}.", patience.as_secs()))
+    Error::new(Kind::TooSlow, format!("The body must arrive within {} s{pause}.", patience.as_secs()))
 }
 
 fn parse_json<T: DeserializeOwned>(bytes: &[u8]) -> Result<T> {
-    let text = decode_text(bytes).map_err(Error::bad_request)?;
+    let text = decode_text(bytes).map_err(Error::malformed)?;
     let value: Value = serde_json::from_str(if text.trim().is_empty() { "{}" } else { &text })
-        .map_err(|error| Error::bad_request(format!("The body is not JSON: {error}.")))?;
+        .map_err(|error| Error::malformed(format!("The body is not JSON: {error}.")))?;
     if !value.is_object() {
         return Err(Error::field("", "the body must be a JSON object"));
     }
@@ -169,7 +168,7 @@ pub struct Document {
 }
 
 impl Document {
-    /// A 422 whose problems have their lines and columns.
+    /// Gives the problems their lines and columns.
     pub fn invalid(&self, problems: Vec<Problem>) -> Error {
         Error::invalid(read::locate(&self.text, problems))
     }

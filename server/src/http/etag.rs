@@ -1,7 +1,8 @@
 //! Entity tags, so that nobody overwrites what they have not seen.
 
-use super::{Error, Result, input::from_request};
-use actix_web::http::{StatusCode, header};
+use super::input::from_request;
+use crate::error::{Error, Kind, Result};
+use actix_web::http::header;
 use serde::Serialize;
 
 pub fn version_tag(version: i64) -> String {
@@ -37,7 +38,7 @@ impl Preconditions {
             let mut listed = list.split(',').map(|tag| tag.trim().trim_start_matches("W/").trim_matches('"'));
             listed.any(|listed| tags.iter().any(|tag| listed == "*" || listed == tag.trim_matches('"')))
         };
-        let failed = |detail: String| Err(Error::new(StatusCode::PRECONDITION_FAILED, detail));
+        let failed = |detail: String| Err(Error::new(Kind::Stale, detail));
         if self.if_match.as_ref().is_some_and(|list| !names_one(list)) {
             return failed(format!(
                 "Someone has changed {what} since you read it. Read it again, and redo your change."

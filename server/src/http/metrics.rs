@@ -1,6 +1,6 @@
 //! The process's Prometheus metrics. Every label takes its values from a fixed set, or from the tenants.
 
-use super::{Error, Result};
+use crate::error::{Error, Result};
 use actix_web::{HttpResponse, http::Method};
 use limiter::Limiter;
 use prometheus_client::{
@@ -38,6 +38,11 @@ pub(super) fn count_request(method: &Method, route: Option<&str>, status: u16, t
 
 pub fn count_failed_job(job: &str) {
     FAILED_JOBS.get_or_create(&[("job", job.into())]).inc();
+}
+
+#[cfg(test)]
+pub fn failures_of_job(job: &str) -> u64 {
+    FAILED_JOBS.get_or_create(&[("job", job.into())]).get()
 }
 
 pub fn respond(limiter: &Limiter) -> Result<HttpResponse> {

@@ -1,6 +1,5 @@
-//! What all routes share.
+//! What all routes share. It knows no feature.
 
-mod access;
 mod assets;
 mod body;
 mod connections;
@@ -13,20 +12,20 @@ mod middleware;
 pub mod openapi;
 mod paging;
 mod problem;
+mod routes;
 mod uploads;
 
-pub use access::{Access, Actor, Admin, Editor, Operator, SESSION_COOKIE, Standing, Support, TenantRef, Viewer, Who};
 pub use assets::dashboard;
 pub use body::{Body, Document, LOST_LINE_BREAKS};
 pub use connections::Connections;
 pub use csv::csv_download;
 pub use effect::{Effect, tell_of_pending};
 pub use etag::{Preconditions, content_tag, version_tag};
-pub use input::{Checks, Id, Name, Query, decode_text, field_problem};
+pub use input::{Id, Name, Number, Query, decode_text, field_problem};
 pub use middleware::{envelop, request_id};
 pub use paging::{Paging, Search};
-pub use problem::{Error, Result};
-pub use uploads::{Place, Uploads};
+pub use routes::{Reply, Routes, Urgent};
+pub use uploads::Uploads;
 
 /// Longer than proxies keep an idle connection, so that it is they who close it.
 pub const KEEP_ALIVE: std::time::Duration = std::time::Duration::from_secs(125);

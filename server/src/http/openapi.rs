@@ -16,7 +16,7 @@ pub fn complete(collected: &OpenApi) -> Value {
     let components = &mut document["components"];
     components["securitySchemes"] = json!({
         "key": {"type": "http", "scheme": "bearer", "description": "A tenant's key, or the operator key."},
-        "session": {"type": "apiKey", "in": "cookie", "name": super::SESSION_COOKIE, "description": "Changes also need an X-Requested-With header."},
+        "session": {"type": "apiKey", "in": "cookie", "name": api::SESSION_COOKIE, "description": "Changes also need an X-Requested-With header."},
     });
     components["schemas"]["Problem"] = json!(api::ApiProblem::schema());
     components["schemas"]["FieldProblem"] = json!(policy::Problem::schema());

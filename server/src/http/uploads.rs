@@ -1,88 +1,98 @@
-//! Large bodies, which are held in memory: only a few at once, and at most a quarter of those one tenant's.
+//! Large bodies, which are held in memory. A tenant sends only so many at once, and each takes room for
+//! the bytes that have arrived. So one that stalls is in no other tenant's way.
 
-use super::{Body, Error, Result};
-use actix_web::web::Bytes;
-use std::{
-    hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash},
-    time::Duration,
-};
-use tokio::sync::{Semaphore, SemaphorePermit};
-
-const ROOM: usize = 16;
-const ROOM_OF_A_TENANT: usize = 4;
+use super::Body;
+use crate::error::{Error, Result};
+use actix_web::{HttpMessage, web::Bytes};
+use db::FairQueue;
+use std::{sync::Arc, time::Duration};
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 /// Those of one kind.
 pub struct Uploads {
     most_bytes: usize,
-    pub(super) patience: Duration,
-    /// How much of the room each takes.
-    weight: u32,
-    room: Semaphore,
-    /// By tenant, so that one tenant's slow uploads leave room for the others'.
-    shares: [Semaphore; 256],
+    patience: Duration,
+    /// By the tenant's slug, or else the operator's.
+    queue: FairQueue<Option<String>>,
+    /// In bytes.
+    room: Arc<Semaphore>,
 }
-
-/// To be kept for as long as the body is.
-pub type Place<'a> = [SemaphorePermit<'a>; 2];
 
 impl Uploads {
     /// Files, of which a tenant sends one at a time.
-    pub const fn of_at_most(most_bytes: usize) -> Self {
-        Self::new(most_bytes, Duration::from_secs(600), ROOM_OF_A_TENANT as u32)
+    pub fn of_files(most_bytes: usize) -> Self {
+        Self::new(most_bytes, Duration::from_mins(10), 1)
     }
 
     /// Policies and batches, of which the editor has several on their way at once.
-    pub(super) const fn of_documents(most_bytes: usize) -> Self {
-        Self::new(most_bytes, Duration::from_secs(60), 1)
+    pub(super) fn of_documents(most_bytes: usize) -> Self {
+        Self::new(most_bytes, Duration::from_mins(1), 4)
     }
 
-    const fn new(most_bytes: usize, patience: Duration, weight: u32) -> Self {
-        let (room, shares) = (Semaphore::const_new(ROOM), [const { Semaphore::const_new(ROOM_OF_A_TENANT) }; _]);
-        Self { most_bytes, patience, weight, room, shares }
+    /// No tenant can fill more than a quarter of the room.
+    fn new(most_bytes: usize, patience: Duration, at_once: usize) -> Self {
+        let room = Semaphore::new(4 * at_once * most_bytes).into();
+        Self { most_bytes, patience, queue: FairQueue::per_key(at_once), room }
     }
 
-    /// For a tenant, or else for the operator.
-    pub async fn receive(&self, tenant: Option<i64>, body: Body) -> Result<(Bytes, Place<'_>)> {
-        body.refuse_past(self.most_bytes)?;
-        let place = self.place_for(tenant).await?;
-        Ok((body.read(self.most_bytes, self.patience).await?, place))
+    pub async fn receive(&self, body: Body) -> Result<Bytes> {
+        self.receive_at_most(self.most_bytes, body).await
     }
 
-    pub(super) async fn place_for(&self, tenant: impl Hash) -> Result<Place<'_>> {
-        let nth = BuildHasherDefault::<DefaultHasher>::new().hash_one(tenant) as usize % self.shares.len();
-        let share = self.shares[nth].acquire_many(self.weight).await.map_err(Error::internal)?;
-        Ok([share, self.room.acquire_many(self.weight).await.map_err(Error::internal)?])
+    /// The body keeps its place and its room until the request ends, since what is made of it is held that long.
+    pub(super) async fn receive_at_most(&self, most: usize, body: Body) -> Result<Bytes> {
+        body.refuse_past(most)?;
+        let request = body.0.clone();
+        let place = self.queue.enter(request.match_info().get("tenant").map(String::from)).await;
+        let mut taken = self.take_room(0)?;
+        let bytes = body.read(most, self.patience, |more| self.take_room(more).map(|more| taken.merge(more))).await?;
+        request.extensions_mut().insert((place, taken));
+        Ok(bytes)
+    }
+
+    /// It does not wait, since bodies that have half arrived could wait for each other.
+    fn take_room(&self, bytes: usize) -> Result<OwnedSemaphorePermit> {
+        let full = |_| Error::unavailable("Too many large bodies are arriving at once. Try again in a moment.");
+        self.room.clone().try_acquire_many_owned(bytes as u32).map_err(full)
     }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::error::Kind;
     use actix_web::{FromRequest, dev::Payload, test::TestRequest};
     use futures_util::{FutureExt, StreamExt, future::join_all, stream};
 
-    fn body(mut payload: Payload) -> Body {
-        Body::from_request(&TestRequest::default().to_http_request(), &mut payload).into_inner().unwrap()
-    }
-
-    fn stalled() -> Body {
-        body(Payload::Stream { payload: stream::pending().boxed_local() })
-    }
-
-    #[tokio::test]
-    async fn one_tenants_stalled_uploads_hold_up_only_its_own() {
-        let uploads = Uploads::of_at_most(100);
-        let mut waiting = join_all([(); ROOM].map(|()| uploads.receive(Some(1), stalled())));
-        assert!((&mut waiting).now_or_never().is_none());
-        let gets_through = |tenant| uploads.receive(Some(tenant), body(Payload::None)).now_or_never().is_some();
-        assert_eq!([1, 2].map(gets_through), [false, true]);
+    /// One that stalls after so many bytes, or else a whole one of a single byte.
+    fn body(tenant: u8, stalls_after: Option<usize>) -> Body {
+        let first = stream::iter([Ok(Bytes::from(vec![0; stalls_after.unwrap_or(1)]))]);
+        let rest = stream::pending().take(stalls_after.is_some().into());
+        let request = TestRequest::default().param("tenant", tenant.to_string()).to_http_request();
+        Body::from_request(&request, &mut Payload::from(first.chain(rest).boxed_local())).into_inner().unwrap()
     }
 
     #[tokio::test]
-    async fn an_upload_that_stalls_gives_up_its_turn() {
-        let uploads = Uploads { patience: Duration::from_millis(1), ..Uploads::of_at_most(100) };
-        let (first, next) =
-            tokio::join!(uploads.receive(Some(1), stalled()), uploads.receive(Some(1), body(Payload::None)));
-        assert!(first.unwrap_err().to_string().starts_with("The body must arrive within") && next.is_ok());
+    async fn stalled_uploads_hold_up_only_their_own_tenants() {
+        let uploads = Uploads::of_files(100);
+        let mut stalled = join_all((0..40).map(|nth| uploads.receive(body(nth % 20, Some(10)))));
+        assert!((&mut stalled).now_or_never().is_none());
+        let gets_through = |tenant| uploads.receive(body(tenant, None)).now_or_never().is_some_and(|got| got.is_ok());
+        assert_eq!([1, 20].map(gets_through), [false, true]);
+    }
+
+    #[tokio::test]
+    async fn bytes_past_the_room_are_refused() {
+        let uploads = Uploads::of_files(100);
+        let mut stalled = join_all((0..4).map(|tenant| uploads.receive(body(tenant, Some(100)))));
+        assert!((&mut stalled).now_or_never().is_none());
+        assert_eq!(uploads.receive(body(4, None)).await.unwrap_err().kind, Kind::Unavailable);
+    }
+
+    #[tokio::test]
+    async fn an_upload_that_stalls_gives_up_its_place() {
+        let uploads = Uploads { patience: Duration::from_millis(1), ..Uploads::of_files(100) };
+        let (first, next) = tokio::join!(uploads.receive(body(1, Some(0))), uploads.receive(body(1, None)));
+        assert!(first.unwrap_err().kind == Kind::TooSlow && next.is_ok());
     }
 }

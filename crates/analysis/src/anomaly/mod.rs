@@ -27,7 +27,7 @@ const FAILURES_FLOOR: f64 = 20.0;
 /// Until a login has a past, this many failures for each success are usual.
 const FAILURES_PER_SUCCESS: f64 = 0.1;
 /// In requests a window: no baseline counts as lower, and below it a silence means nothing.
-const VOLUME_FLOOR: f64 = 600.0;
+pub const VOLUME_FLOOR: f64 = 600.0;
 /// Chance alone takes a count this many standard deviations from its mean about once in 10⁹ tries.
 const NOISE: f64 = 6.0;
 

@@ -1,16 +1,22 @@
 //! Watches for tenants whose counters are short of room, and for the sources that flood them.
 
-use super::life::{Sighting, Signal, open_alerts};
-use crate::{control::Control, http::Result};
+use super::{
+    Alerter,
+    life::{Observation, Signal},
+};
+use crate::error::{Result, for_each};
 use analysis::anomaly::Level;
 use api::AlertKind::CounterBudget;
-use chrono::Utc;
-use limiter::snapshot::Heartbeat;
+use db::time::Time;
+use limiter::{
+    snapshot::{Heartbeat, Presence},
+    store::Link,
+};
 use policy::{Subject, review::count_in_words};
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, sync::Arc};
 
 /// What all limiters say of one source, or of one tenant as a whole.
-pub(in crate::control) struct Crowded<'a> {
+pub struct Crowded<'a> {
     pub tenant: &'a str,
     /// Empty for the tenant as a whole.
     pub source: String,
@@ -39,28 +45,22 @@ impl<'a> Crowded<'a> {
     }
 }
 
-/// One that fails does not hold up the rest.
-pub async fn watch_crowding(control: &Control) -> Result<()> {
-    let (limiters, now) = (control.presence.limiters().await?, Utc::now());
-    let open = open_alerts(&control.db, None, Some(CounterBudget)).await?;
-    let calm = || Sighting::of(CounterBudget, None);
-    let mut seen: BTreeMap<_, _> =
-        open.iter().map(|alert| ((alert.tenant_id, alert.subject.clone()), calm())).collect();
-    for crowded in Crowded::among(&limiters) {
-        let id = sqlx::query_scalar("SELECT id FROM tenants WHERE slug = $1").bind(crowded.tenant);
-        if let Some(tenant) = id.fetch_optional(&control.db).await? {
-            let sighting = Sighting { level: Level::Anomalous, summary: crowded.summary(), ..calm() };
-            seen.insert((tenant, crowded.source), sighting);
+impl Alerter {
+    pub async fn watch_crowding(&self, redis: &Arc<Link>, now: Time) -> Result<()> {
+        let limiters = Presence::new(redis.clone()).limiters().await?;
+        let open = db::alerts::open_ones(&self.db, None, Some(CounterBudget)).await?;
+        let calm = || Observation::of(CounterBudget, None);
+        let mut seen = BTreeMap::from_iter(open.iter().map(|alert| ((alert.tenant_id, alert.subject.clone()), calm())));
+        for crowded in Crowded::among(&limiters) {
+            if let Some(tenant) = db::tenants::by_slug(&self.db, crowded.tenant).await? {
+                let observation = Observation { level: Level::Anomalous, summary: crowded.summary(), ..calm() };
+                seen.insert((tenant.id, crowded.source), observation);
+            }
         }
+        for_each(seen, async |((tenant, source), observation)| {
+            let tenant = &db::tenants::by_id(&self.db, tenant).await?;
+            self.observe(Signal { tenant, kind: CounterBudget, subject: &source }, &open, &observation, now).await
+        })
+        .await
     }
-
-    let mut outcome = Ok(());
-    for ((tenant, source), sighting) in seen {
-        let observed = async {
-            let signal = Signal { tenant: &control.tenant_ref(tenant).await?, kind: CounterBudget, subject: &source };
-            signal.observe(control, signal.among(&open), &sighting, now).await
-        };
-        outcome = observed.await.and(outcome);
-    }
-    outcome
 }

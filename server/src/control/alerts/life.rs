@@ -1,18 +1,23 @@
-//! An alert's life. Postgres admits one open alert for a signal, and each step takes effect only
-//! for the control plane that gets there first, so its webhooks go out once.
+//! An alert's life. Each step takes effect only for the control plane that gets there first, so its webhooks go out once.
 
-use super::{delivery, message::Event};
+use super::{Alerter, delivery, message::Event};
 use crate::{
-    control::{Control, change::Change, logins::switch, micros},
-    http::{Actor, Result, TenantRef},
+    control::{logins, settings::Settings},
+    error::Result,
 };
 use analysis::anomaly::{self, Finding, Level};
-use api::{Alert, AlertEventKind, AlertKind};
-use chrono::{DateTime, Utc};
-use sqlx::{PgExecutor, PgPool};
+use api::{AlertEventKind, AlertKind};
+use db::{
+    AlertId, Author, Change, TenantRef,
+    alerts::{NewAlert, Open, Update},
+    time::{Time, span_of},
+};
 
-/// A flood on a tenant with many endpoints must not page its people for each.
-const MAX_OPEN_OF_A_KIND: i64 = 10;
+/// A flood on a tenant with many endpoints must not page its people for each. Logins are not held to it,
+/// since their alerts switch challenges on.
+const MAX_OPEN_OF_A_KIND: usize = 10;
+/// The timeline gets a line whenever the worst figure has grown by this factor.
+const WORSENING: f64 = 2.0;
 
 /// One thing that is watched.
 #[derive(Clone, Copy)]
@@ -23,7 +28,7 @@ pub(super) struct Signal<'a> {
 }
 
 /// What one look at a signal showed.
-pub(super) struct Sighting {
+pub(super) struct Observation {
     pub level: Level,
     pub summary: String,
     pub finding: Option<Finding>,
@@ -31,23 +36,12 @@ pub(super) struct Sighting {
     pub challenges: bool,
 }
 
-impl Sighting {
+impl Observation {
     /// A signal that cannot be judged is normal.
     pub fn of(kind: AlertKind, finding: Option<Finding>) -> Self {
         let summary = finding.map(|finding| anomaly::summary(kind, &finding)).unwrap_or_default();
         Self { level: finding.map_or(Level::Normal, |finding| finding.level), summary, finding, challenges: false }
     }
-}
-
-#[derive(sqlx::FromRow)]
-pub(super) struct Open {
-    id: i64,
-    pub tenant_id: i64,
-    pub kind: AlertKind,
-    pub subject: String,
-    worst: Option<f64>,
-    challenging: bool,
-    raised_at: DateTime<Utc>,
 }
 
 pub(super) enum Ending<'a> {
@@ -56,149 +50,94 @@ pub(super) enum Ending<'a> {
     Accepted(&'a str),
 }
 
-/// Of one tenant or all, and of one kind or all.
-pub(super) async fn open_alerts(db: &PgPool, tenant: Option<i64>, kind: Option<AlertKind>) -> Result<Vec<Open>> {
-    let query = sqlx::query_as(
-        "SELECT * FROM alerts WHERE resolved_at IS NULL AND tenant_id = coalesce($1, tenant_id) AND kind = coalesce($2, kind)",
-    );
-    Ok(query.bind(tenant).bind(kind).fetch_all(db).await?)
-}
-
-impl Signal<'_> {
-    pub fn among<'o>(&self, open: &'o [Open]) -> Option<&'o Open> {
-        open.iter().find(|own| (own.tenant_id, own.kind, &*own.subject) == (self.tenant.id, self.kind, self.subject))
-    }
-
-    /// Opens, follows or resolves the signal's alert.
-    pub async fn observe(
-        &self,
-        control: &Control,
-        open: Option<&Open>,
-        seen: &Sighting,
-        now: DateTime<Utc>,
-    ) -> Result<()> {
-        let actor = Actor::system("Tidegate");
-        let in_turn = async |step: Step| {
-            let taken = control.change_as(&actor, async |change| {
-                change.enter(self.tenant).await?;
-                match step {
-                    Step::Open => self.open(control, change, seen, now).await,
-                    Step::Switch(id) => self.switch(change, id, seen.challenges).await,
-                    Step::Resolve(id) => resolve(control, change, id, now, Ending::Calm).await,
-                }
-            });
-            taken.await
+impl Alerter {
+    /// Opens, follows or resolves the signal's alert. `open` must include that, if there is one.
+    pub(super) async fn observe(&self, signal: Signal<'_>, open: &[Open], seen: &Observation, now: Time) -> Result<()> {
+        let is_own =
+            |own: &&Open| (own.tenant_id, own.kind, &*own.subject) == (signal.tenant.id, signal.kind, signal.subject);
+        let author = Author::tidegate(signal.tenant.clone());
+        let Some(open) = open.iter().find(is_own) else {
+            return if seen.level == Level::Anomalous { self.open(&author, signal, seen, now).await } else { Ok(()) };
         };
-        let Some(open) = open else {
-            return if seen.level == Level::Anomalous { in_turn(Step::Open).await } else { Ok(()) };
-        };
-        self.follow(&control.db, open, seen, now).await?;
-        if seen.level == Level::Normal && micros(now) >= micros(open.raised_at) + anomaly::calm_period(self.kind) {
-            in_turn(Step::Resolve(open.id)).await
-        } else if open.challenging != seen.challenges {
-            in_turn(Step::Switch(open.id)).await
+        self.follow(open, seen, now).await?;
+        let has_calmed =
+            seen.level == Level::Normal && now >= open.raised_at + span_of(anomaly::calm_period(signal.kind));
+        if !has_calmed && open.challenging == seen.challenges {
+            return Ok(());
+        }
+        let mut change = self.db.change(&author).await?;
+        if has_calmed {
+            resolve(&mut change, &self.settings, open.id, now, Ending::Calm).await?;
         } else {
-            Ok(())
+            switch(&mut change, open.id, signal.subject, seen.challenges).await?;
         }
+        self.reconciler.commit(change).await
     }
 
-    async fn open(
-        &self,
-        control: &Control,
-        change: &mut Change<'_>,
-        seen: &Sighting,
-        now: DateTime<Utc>,
-    ) -> Result<()> {
-        // A sighting from before the last alert's end is out of date.
-        let insert = sqlx::query_as(
-            "INSERT INTO alerts (tenant_id, kind, subject, title, summary, unit, usual, worst, latest, noted, opened_at, raised_at)
-             SELECT $1, $2, $3, $4, $5, $6, $7, $8, $8, $8, $9, $9
-             WHERE NOT EXISTS (SELECT FROM alerts WHERE tenant_id = $1 AND kind = $2 AND subject = $3 AND resolved_at >= $9)
-                AND ($2 = 'login_failures' OR (SELECT count(*) FROM alerts WHERE tenant_id = $1 AND kind = $2 AND resolved_at IS NULL) < $10)
-             ON CONFLICT DO NOTHING RETURNING *",
-        );
-        let insert = insert.bind(self.tenant.id).bind(self.kind).bind(self.subject);
-        let insert = insert.bind(anomaly::title(self.kind, self.subject)).bind(&seen.summary);
-        let insert = insert.bind(seen.finding.map(|found| found.unit)).bind(seen.finding.map(|found| found.usual));
-        let insert = insert.bind(seen.finding.map(|found| found.observed)).bind(now).bind(MAX_OPEN_OF_A_KIND);
-        let Some(alert): Option<Alert> = insert.fetch_optional(&mut *change.tx).await? else { return Ok(()) };
-        tracing::warn!(tenant = self.tenant.slug, alert = alert.id, summary = alert.summary, "{}", alert.title);
-        note(&mut *change.tx, alert.id, now, AlertEventKind::Opened, &alert.summary, None).await?;
-        delivery::announce(control, change, Event::Opened, &alert).await?;
-        self.switch(change, alert.id, seen.challenges).await
-    }
-
-    /// Acts only when the policy's wish changes, so an admin can switch the challenge off during an alert.
-    async fn switch(&self, change: &mut Change<'_>, id: i64, on: bool) -> Result<()> {
-        let update = sqlx::query(
-            "UPDATE alerts SET challenging = $2 WHERE id = $1 AND challenging <> $2 AND resolved_at IS NULL",
-        );
-        if update.bind(id).bind(on).execute(&mut *change.tx).await?.rows_affected() > 0 {
-            switch::set_by_spike(change, self.subject, on).await?;
+    async fn open(&self, author: &Author, signal: Signal<'_>, seen: &Observation, now: Time) -> Result<()> {
+        let (mut change, Signal { tenant, kind, subject }) = (self.db.change(author).await?, signal);
+        // Another control plane may have opened one, or have resolved one since this was seen.
+        let is_outdated = !db::alerts::since(&change, tenant.id, kind, subject, now).await?.is_empty();
+        let alike = db::alerts::open_ones(&change, Some(tenant.id), Some(kind)).await?.len();
+        if is_outdated || (alike >= MAX_OPEN_OF_A_KIND && kind != AlertKind::LoginFailures) {
+            return Ok(());
         }
-        Ok(())
+        let new = NewAlert {
+            kind,
+            subject,
+            title: &anomaly::title(kind, subject),
+            summary: &seen.summary,
+            unit: seen.finding.map(|found| found.unit),
+            usual: seen.finding.map(|found| found.usual),
+            observed: seen.finding.map(|found| found.observed),
+            at: now,
+        };
+        let alert = db::alerts::open(&change, new).await?;
+        tracing::warn!(tenant = tenant.slug, alert = alert.id, summary = alert.summary, "{}", alert.title);
+        db::alerts::note(&change, alert.id.into(), now, AlertEventKind::Opened, &alert.summary, None).await?;
+        delivery::announce(&change, &self.settings, Event::Opened, &alert).await?;
+        switch(&mut change, alert.id.into(), subject, seen.challenges).await?;
+        self.reconciler.commit(change).await
     }
 
-    async fn follow(&self, db: &PgPool, open: &Open, seen: &Sighting, now: DateTime<Utc>) -> Result<()> {
+    async fn follow(&self, open: &Open, seen: &Observation, now: Time) -> Result<()> {
         let (observed, usual) = seen.finding.map(|found| (found.observed, found.usual)).unzip();
         let is_raised = seen.level > Level::Normal;
-        let is_worse = if self.kind == AlertKind::VolumeDrop { observed <= open.worst } else { observed >= open.worst };
-        let update = sqlx::query(
-            "UPDATE alerts SET latest = $2, raised_at = greatest(raised_at, $3), summary = coalesce($4, summary),
-                worst = CASE WHEN $4 IS NULL THEN worst ELSE $2 END, usual = CASE WHEN $4 IS NULL THEN usual ELSE $5 END
-             WHERE id = $1 AND resolved_at IS NULL",
-        );
-        let update = update.bind(open.id).bind(observed).bind(is_raised.then_some(now));
-        update.bind((is_raised && is_worse).then_some(&seen.summary)).bind(usual).execute(db).await?;
-        let doubled = sqlx::query(
-            "WITH doubled AS (UPDATE alerts SET noted = worst WHERE id = $1 AND worst > 2 * noted RETURNING id, summary)
-             INSERT INTO alert_events (alert_id, at, kind, text) SELECT id, $2, 'worsened', summary FROM doubled",
-        );
-        doubled.bind(open.id).bind(now).execute(db).await?;
+        let is_worse = if open.kind == AlertKind::VolumeDrop { observed <= open.worst } else { observed >= open.worst };
+        let worst = (is_raised && is_worse).then_some((&*seen.summary, usual));
+        db::alerts::update(&self.db, open.id, Update { observed, raised_at: is_raised.then_some(now), worst }).await?;
+        if worst.is_some() && observed.zip(open.noted).is_some_and(|(worst, noted)| worst > WORSENING * noted) {
+            db::alerts::note_worst(&self.db, open, now).await?;
+        }
         Ok(())
     }
 }
 
-enum Step {
-    Open,
-    Switch(i64),
-    Resolve(i64),
+/// Acts only when the policy's wish changes, so an admin can switch the challenge off during an alert.
+async fn switch(change: &mut Change, alert: AlertId, login: &str, on: bool) -> Result<()> {
+    if db::alerts::set_challenging(change, alert, on).await? {
+        logins::set_by_spike(change, login, on).await?;
+    }
+    Ok(())
 }
 
 pub(super) async fn resolve(
-    control: &Control,
-    change: &mut Change<'_>,
-    id: i64,
-    now: DateTime<Utc>,
+    change: &mut Change,
+    settings: &Settings,
+    id: AlertId,
+    now: Time,
     ending: Ending<'_>,
 ) -> Result<()> {
-    let update = sqlx::query_as(
-        "UPDATE alerts SET resolved_at = $2, accepted = $3 WHERE id = $1 AND resolved_at IS NULL RETURNING *",
-    );
-    let update = update.bind(id).bind(now).bind(matches!(ending, Ending::Accepted(_)));
-    let Some(alert): Option<Alert> = update.fetch_optional(&mut *change.tx).await? else { return Ok(()) };
+    let resolved = db::alerts::resolve(change, id, now, matches!(ending, Ending::Accepted(_))).await?;
+    let Some(alert) = resolved else { return Ok(()) };
     let (text, actor) = match ending {
-        Ending::Accepted(text) => (text, Some(change.actor.name.as_str())),
+        Ending::Accepted(text) => (text, Some(change.actor().name.as_str())),
         Ending::Calm if alert.kind == AlertKind::ListRefresh => ("The list is no longer failing.", None),
         Ending::Calm => ("It is back to normal.", None),
     };
-    note(&mut *change.tx, id, now, AlertEventKind::Resolved, text, actor).await?;
+    db::alerts::note(change, id, now, AlertEventKind::Resolved, text, actor).await?;
     if alert.kind == AlertKind::LoginFailures {
-        switch::set_by_spike(change, &alert.subject, false).await?;
+        logins::set_by_spike(change, &alert.subject, false).await?;
     }
-    delivery::announce(control, change, Event::Resolved, &alert).await
-}
-
-/// Adds a line to an alert's timeline.
-pub(super) async fn note(
-    db: impl PgExecutor<'_>,
-    alert: i64,
-    at: DateTime<Utc>,
-    kind: AlertEventKind,
-    text: &str,
-    actor: Option<&str>,
-) -> Result<()> {
-    let insert = sqlx::query("INSERT INTO alert_events (alert_id, at, kind, text, actor) VALUES ($1, $2, $3, $4, $5)");
-    insert.bind(alert).bind(at).bind(kind).bind(text).bind(actor).execute(db).await?;
-    Ok(())
+    delivery::announce(change, settings, Event::Resolved, &alert).await
 }

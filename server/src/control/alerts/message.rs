@@ -58,7 +58,11 @@ impl Message<'_> {
 
 /// Callers make up paths, and a path must not become a link or a mention.
 fn for_slack(text: &str) -> String {
-    html_escape::encode_text(text).replace('@', "@\u{200b}").replace("://", ":\u{200b}//")
+    text.replace('&', "&amp;")
+        .replace('<', "&lt;")
+        .replace('>', "&gt;")
+        .replace('@', "@\u{200b}")
+        .replace("://", ":\u{200b}//")
 }
 
 pub(super) fn secret_of(key: &[u8]) -> String {

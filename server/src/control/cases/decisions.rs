@@ -1,54 +1,54 @@
 //! Explains a refusal from its id alone.
 
-use super::store;
 use crate::{
-    control::{Control, policies, time},
-    http::{Access, Error, Name, Result, TenantRef, Viewer},
+    control::access::{Access, Viewer},
+    error::{Error, Result},
+    http::Name,
 };
-use actix_web::{
-    get,
-    web::{Data, Json},
-};
+use actix_web::web::Data;
 use api::ExplainedDecision;
-use limiter::{KeyHash, Refusal, hash_key};
+use db::{Hash, TenantRef, time::from_micros};
+use limiter::{Keyring, Refusal, hash_key};
 use policy::{
     Limit, Outcome,
     review::{key_in_words, rate_in_words},
 };
 
-/// Takes an id, or a report link that ends in one. The hash is what a report is filed under.
-pub(super) fn open(control: &Control, tenant: &TenantRef, text: &str) -> Option<(Refusal, KeyHash)> {
-    let id = text.trim().trim_matches('"').rsplit('/').next()?;
-    Some((Refusal::open(id, &control.keyring, &tenant.salt)?, hash_key(id)))
+/// A refusal that was opened from its id.
+pub(super) struct Decision {
+    pub refusal: Refusal,
+    /// What a report of it is filed under.
+    pub hash: Hash,
 }
 
-/// Explain a refusal by its id
-#[utoipa::path(tag = "False positives", responses((status = 200, body = ExplainedDecision)))]
-#[get("/tenants/{tenant}/decisions/{decision_id}")]
+impl Decision {
+    /// Takes an id, or a report link that ends in one.
+    pub fn open(keyring: &Keyring, tenant: &TenantRef, text: &str) -> Option<Self> {
+        let id = text.trim().trim_matches('"').rsplit('/').next()?;
+        Some(Self { refusal: Refusal::open(id, keyring, &tenant.salt)?, hash: hash_key(id) })
+    }
+}
+
 pub(super) async fn explain_decision(
-    control: Data<Control>,
     access: Access<Viewer>,
+    keyring: Data<Keyring>,
     Name(id): Name,
-) -> Result<Json<ExplainedDecision>> {
-    let (refusal, hash) = open(&control, &access.tenant, &id)
-        .ok_or(Error::not_found("refusal with this id in this tenant; check that it was copied whole"))?;
-    let policy = policies::of_version(&mut *control.db.acquire().await?, access.tenant.id, refusal.version).await?;
+) -> Result<ExplainedDecision> {
+    let unknown = || Error::not_found("refusal with this id in this tenant; check that it was copied whole");
+    let Decision { refusal, hash } = Decision::open(&keyring, &access.tenant, &id).ok_or_else(unknown)?;
+    let policy = db::versions::policy(&access.db, access.tenant.id, refusal.version).await?;
     let (name, limit) = refusal.limited_by.clone().unzip();
     let (rule, subject, version) =
         (name.as_ref().and_then(|name| policy.rule(name)), refusal.subject().to_string(), refusal.version);
     let detail = match rule.zip(limit) {
         Some((rule, limit)) => {
-            let rate = rate_in_words(Limit::Count(limit), rule.window);
-            format!(
-                "The rule {} of version {version} refused {subject}, at a limit of {rate} {}.",
-                rule.name,
-                key_in_words(&rule.key)
-            )
+            let (rate, key) = (rate_in_words(Limit::Count(limit), rule.window), key_in_words(&rule.key));
+            format!("The rule {} of version {version} refused {subject}, at a limit of {rate} {key}.", rule.name)
         }
         None => format!("A list of version {version}, or an override, blocked {subject}."),
     };
-    Ok(Json(ExplainedDecision {
-        at: time(refusal.at),
+    Ok(ExplainedDecision {
+        at: from_micros(refusal.at),
         outcome: if name.is_some() { Outcome::Limited } else { Outcome::Blocked },
         detail,
         version,
@@ -58,6 +58,6 @@ pub(super) async fn explain_decision(
         address: refusal.address.to_string(),
         user: refusal.user,
         tier: refusal.tier,
-        case: store::case_of(&control.db, hash).await?,
-    }))
+        case: db::cases::of_decision(&access.db, hash).await?.map(i64::from),
+    })
 }

@@ -1,12 +1,16 @@
 //! The three ways to mend a confirmed case, from narrowest to widest.
 
-use super::store::Stored;
 use crate::{
-    control::{Control, change::Change, lists, overrides, policies},
-    http::{Error, Result},
+    control::{
+        overrides,
+        policies::{self, Validator},
+        rules::Compiler,
+    },
+    error::{Error, Result},
 };
 use api::{AppliedFix, CaseState, Confirmation, FixKind, FixOffer, NewDraft, OverrideRequest, Role};
 use chrono::{TimeDelta, Utc};
+use db::{Change, cases::Stored};
 use policy::{
     Entry, KeyPart, Limit, List, ListAction, Policy, Rule, Rules, Subject,
     engine::{Context, Imports},
@@ -15,7 +19,7 @@ use policy::{
 use serde_json::json;
 
 const OVERRIDE_DAYS: i64 = 30;
-const ALLOWLIST: &str = "false-positives";
+pub const ALLOWLIST: &str = "false-positives";
 
 /// A case beside the policy as it is now.
 struct Situation<'a> {
@@ -50,12 +54,8 @@ impl<'a> Situation<'a> {
 
     /// What the detector worked out from the caller's demand, or else twice what they had.
     fn higher_limit(&self, rule: &Rule) -> Option<u64> {
-        let had = self
-            .stored
-            .refused_at_limit
-            .map(|limit| limit as u64)
-            .max(self.tier_limit(rule).map(|(_, limit)| limit))?;
-        let suggested = self.stored.suggested_limit.map(|limit| limit as u64).filter(|limit| *limit > had);
+        let had = self.stored.refused_at_limit.max(self.tier_limit(rule).map(|(_, limit)| limit))?;
+        let suggested = self.stored.suggested_limit.filter(|limit| *limit > had);
         Some(suggested.unwrap_or((2 * had).max(1)).min(Limit::MAX))
     }
 
@@ -73,11 +73,9 @@ impl<'a> Situation<'a> {
                 .or_else(|| self.higher_limit(rule))
                 .map(|limit| (limit, rate_in_words(Limit::Count(limit), rule.window)))
         };
+        let is_shortened = matches!(&self.subject, Subject::User(user) if Rules::was_shortened(user));
         let (summary, limit) = match (kind, self.rule) {
-            (FixKind::Override | FixKind::Allowlist, _) if matches!(&self.subject, Subject::User(user) if Rules::was_shortened(user)) =>
-            {
-                return None;
-            }
+            (FixKind::Override | FixKind::Allowlist, _) if is_shortened => return None,
             (FixKind::Override, Some(rule)) if rule.is_per_caller() => raise(rule).map(|(limit, rate)| {
                 (format!("Give this caller {rate} under {}, for a time", rule.name), Some(limit))
             })?,
@@ -134,7 +132,7 @@ impl<'a> Situation<'a> {
             list.entries.push(entry);
         }
         policy::read::validate(&policy)
-            .map_err(|problems| Error::conflict("The policy has no room for this entry.").with_errors(problems))
+            .map_err(|problems| Error::conflict("The policy has no room for this entry.").with_problems(problems))
     }
 }
 
@@ -147,14 +145,14 @@ pub(super) fn offers(stored: &Stored, policy: &Policy, imports: &Imports) -> Vec
 }
 
 pub(super) async fn apply(
-    control: &Control,
-    change: &mut Change<'_>,
-    role: Role,
+    change: &mut Change,
+    compiler: &Compiler,
+    validator: &Validator,
     stored: &Stored,
     confirmation: &Confirmation,
 ) -> Result<Option<AppliedFix>> {
     let Some(kind) = confirmation.fix else { return Ok(None) };
-    if kind != FixKind::Override && role < Role::Editor {
+    if kind != FixKind::Override && change.role() < Role::Editor {
         return Err(Error::forbidden(
             "An allowlist entry or a draft needs the editor role. You can grant an override that expires.",
         ));
@@ -163,16 +161,16 @@ pub(super) async fn apply(
         return Err(Error::field("/limit", format!("must be from 1 to {}", Limit::MAX)));
     }
     let tenant = change.tenant().id;
-    let (_, policy) = policies::live(&mut change.tx, tenant).await?;
+    let policy = db::versions::live(change, tenant).await?.policy;
     let not_offered = || Error::field("/fix", "is not among this case's offers");
-    let imports = lists::imports_for(control, &mut change.tx, tenant, &policy).await?;
+    let imports = compiler.imports(change, tenant, &policy).await?;
     let situation = Situation::of(stored, &policy, &imports).ok_or_else(not_offered)?;
     let FixOffer { summary, limit, .. } = situation.offer(kind, confirmation.limit).ok_or_else(not_offered)?;
     let (user, address) = match &situation.subject {
         Subject::User(user) => (Some(user.as_str()), None),
         Subject::Network(network) => (None, Some(network.addr())),
     };
-    let naming = overrides::naming(&mut *change.tx, tenant, user, address).await?;
+    let naming = overrides::shown(change, tenant, db::overrides::naming(change, tenant, user, address).await?).await?;
     if let Some(block) = naming.iter().find(|entry| entry.block && !entry.expired && situation.rule.is_none()) {
         return Err(Error::conflict(format!(
             "The override `{}` blocks this caller. Delete it, and confirm without a fix.",
@@ -183,10 +181,8 @@ pub(super) async fn apply(
 
     let target = match kind {
         FixKind::Override => {
-            let (id, expires_at) = (
-                format!("case-{}", stored.case.id),
-                confirmation.expires_at.or(Some(Utc::now() + TimeDelta::days(OVERRIDE_DAYS))),
-            );
+            let id = format!("case-{}", stored.case.id);
+            let expires_at = confirmation.expires_at.or(Some(Utc::now() + TimeDelta::days(OVERRIDE_DAYS)));
             let (subject, rule, limit) = (situation.subject, stored.case.rule.clone(), limit.map(Limit::Count));
             let request = OverrideRequest {
                 subject,
@@ -200,11 +196,11 @@ pub(super) async fn apply(
                 owner: None,
                 expires_at,
             };
-            overrides::write(change, role, [(id.clone(), request)].into(), |_| String::new()).await?;
+            overrides::write(change, [(id.clone(), request)].into(), |_| String::new()).await?;
             id
         }
         FixKind::Allowlist => {
-            let source = change.actor.source();
+            let source = change.actor().source();
             policies::publish(change, situation.allowlisted()?, Some(why), source).await?;
             ALLOWLIST.into()
         }
@@ -214,7 +210,7 @@ pub(super) async fn apply(
                 policy: limit.map(|limit| json!(situation.raised(limit))),
                 base_version: None,
             };
-            policies::start_draft(control, change, draft).await?.summary.id.to_string()
+            policies::start_draft(change, validator, draft).await?.summary.id.to_string()
         }
     };
     Ok(Some(AppliedFix { kind, summary, target }))

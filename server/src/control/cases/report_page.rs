@@ -2,25 +2,31 @@
 //! nothing that their refusal did not tell them.
 
 use super::{
-    decisions,
-    store::{self, Filing, Opening},
+    decisions::Decision,
+    filing::{self, Filing},
 };
 use crate::{
-    control::{Control, people::throttle, time},
-    http::{Body, Checks, Error, Result, TenantRef},
+    checks::Checks,
+    control::{reconciler::commit, throttle::Throttle},
+    error::{Error, Kind, Result},
+    http::Body,
 };
 use actix_web::{
     HttpRequest, HttpResponse, ResponseError,
     http::{StatusCode, header},
     web::{self, Data, ServiceConfig},
 };
-use api::MAX_REPORT_CHARS;
+use api::{MAX_REPORT_CHARS, Role};
 use chrono::{TimeDelta, Utc};
-use html_escape::encode_text;
-use limiter::{KeyHash, Refusal, response};
+use db::{Author, Pool, Pools, TenantRef, time::from_micros};
+use limiter::{Keyring, response};
+use maud::{Markup, html};
 
 const LINK_LIFETIME: TimeDelta = TimeDelta::days(7);
 const MAX_FORM_BYTES: usize = 32 << 10;
+const ASKING: &str = "Was this a mistake?";
+const RECEIVED: &str =
+    "Your report has been passed on. Someone must read it before anything changes, so the limit still applies for now.";
 
 pub fn routes(config: &mut ServiceConfig) {
     let style = async || HttpResponse::Ok().content_type("text/css").body(include_str!("report_page.css"));
@@ -28,101 +34,85 @@ pub fn routes(config: &mut ServiceConfig) {
     config.service(web::resource("/public/report/{tenant}/{decision}").get(show).post(submit));
 }
 
+type Visit = (HttpRequest, Data<Pools>, Data<Keyring>, Data<Throttle>);
+
 struct Link {
+    db: Pool,
     tenant: TenantRef,
     tenant_name: String,
-    refusal: Refusal,
-    decision: KeyHash,
+    decision: Decision,
 }
 
 impl Link {
     /// A wrong tenant and a wrong id look the same.
-    async fn of(control: &Control, request: &HttpRequest, door: &str) -> Result<Self> {
-        throttle::admit(control, request, door).await?;
-        let invalid = || Error::new(StatusCode::NOT_FOUND, "This link is not valid. Check that it was copied whole.");
+    async fn of((request, pools, keyring, throttle): Visit, action: &str) -> Result<Self> {
+        throttle.admit(&request, action).await?;
+        let invalid = || Error::new(Kind::NotFound, "This link is not valid. Check that it was copied whole.");
         let slug = request.match_info().query("tenant").replace('\0', "?");
-        let found = sqlx::query_as("SELECT id, salt, name FROM tenants WHERE slug = $1")
-            .bind(&slug)
-            .fetch_optional(&control.db)
-            .await?;
-        let (id, salt, tenant_name) = found.ok_or_else(invalid)?;
-        let tenant = TenantRef { id, slug, salt };
-        let (refusal, decision) =
-            decisions::open(control, &tenant, request.match_info().query("decision")).ok_or_else(invalid)?;
-        if time(refusal.at) + LINK_LIFETIME < Utc::now() {
-            return Err(Error::new(
-                StatusCode::GONE,
-                "This link has expired. If you are refused again, use the link in that answer.",
-            ));
+        let tenant = db::tenants::by_slug(&pools.requests, &slug).await?.ok_or_else(invalid)?;
+        let decision = Decision::open(&keyring, &tenant, request.match_info().query("decision")).ok_or_else(invalid)?;
+        if from_micros(decision.refusal.at) + LINK_LIFETIME < Utc::now() {
+            let detail = "This link has expired. If you are refused again, use the link in that answer.";
+            return Err(Error::new(Kind::Expired, detail));
         }
-        Ok(Self { tenant, tenant_name, refusal, decision })
+        let db = pools.requests.of_tenant(tenant.id);
+        Ok(Self { tenant_name: db::tenants::find(&db, &tenant, Role::Viewer).await?.name, db, tenant, decision })
     }
 
-    fn form(&self, message: &str, problem: Option<&str>) -> String {
-        let what = if self.refusal.limited_by.is_some() {
-            "refused a request of yours, because a rate limit was reached"
-        } else {
-            "blocked a request of yours"
+    fn form(&self, message: &str, problem: Option<&str>) -> Markup {
+        let refusal = &self.decision.refusal;
+        let what = match refusal.limited_by {
+            Some(_) => "refused a request of yours, because a rate limit was reached",
+            None => "blocked a request of yours",
         };
-        let (name, when, message) = (
-            encode_text(&self.tenant_name),
-            time(self.refusal.at).format("%-d %B %Y at %H:%M UTC"),
-            encode_text(message),
-        );
-        let problem = problem
-            .map(|text| format!(r#"<p class="problem" role="alert">{}</p>"#, encode_text(text)))
-            .unwrap_or_default();
-        format!(
-            r#"<p>On {when}, {name} {what}. If that seems wrong, tell the people who set the limits.</p>
-<form method="post">{problem}
-<label for="message">What were you doing?</label>
-<textarea id="message" name="message" rows="6" maxlength="{MAX_REPORT_CHARS}" required aria-describedby="note">{message}</textarea>
-<p id="note" class="note">They will see your words, with the address and account that the request came from. Leave out passwords and keys.</p>
-<button type="submit">Send report</button>
-</form>"#
-        )
+        let when = from_micros(refusal.at).format("%-d %B %Y at %H:%M UTC");
+        html! {
+            p { "On " (when) ", " (self.tenant_name) " " (what) ". If that seems wrong, tell the people who set the limits." }
+            form method="post" {
+                @if let Some(problem) = problem { p.problem role="alert" { (problem) } }
+                label for="message" { "What were you doing?" }
+                textarea #message name="message" rows="6" maxlength=(MAX_REPORT_CHARS) required aria-describedby="note" {
+                    (message)
+                }
+                p #note .note {
+                    "They will see your words, with the address and account that the request came from. "
+                    "Leave out passwords and keys."
+                }
+                button type="submit" { "Send report" }
+            }
+        }
     }
 }
 
-const ASKING: &str = "Was this a mistake?";
-const RECEIVED: &str = "<p>Your report has been passed on. Someone must read it before anything changes, so the limit still applies for now.</p>";
-
-async fn show(control: Data<Control>, request: HttpRequest) -> HttpResponse {
+async fn show(visit: Visit) -> HttpResponse {
     let shown = async {
-        let link = Link::of(&control, &request, "/report-form").await?;
-        Ok(match store::case_of(&control.db, link.decision).await? {
-            Some(_) => page(StatusCode::OK, "Already reported", RECEIVED),
-            None => page(StatusCode::OK, ASKING, &link.form("", None)),
+        let link = Link::of(visit, "/report-form").await?;
+        Ok(match db::cases::of_decision(&link.db, link.decision.hash).await? {
+            Some(_) => notice(StatusCode::OK, "Already reported", RECEIVED),
+            None => page(StatusCode::OK, ASKING, link.form("", None)),
         })
     };
     shown.await.unwrap_or_else(failure)
 }
 
-async fn submit(control: Data<Control>, request: HttpRequest, body: Body) -> HttpResponse {
+async fn submit(visit: Visit, body: Body) -> HttpResponse {
     let submitted = async {
-        let link = Link::of(&control, &request, "/report").await?;
+        let link = Link::of(visit, "/report").await?;
         let form = body.bytes(MAX_FORM_BYTES).await?;
-        let message = url::form_urlencoded::parse(&form)
-            .find(|(name, _)| name == "message")
-            .map(|(_, text)| text.replace("\r\n", "\n"))
-            .unwrap_or_default();
+        let typed = url::form_urlencoded::parse(&form).find(|(name, _)| name == "message").unwrap_or_default().1;
         let mut checks = Checks::default();
-        let message = checks.text("", &message, MAX_REPORT_CHARS);
+        let message = checks.text("", &typed.replace("\r\n", "\n"), MAX_REPORT_CHARS);
         if checks.finish().is_err() {
             let problem =
                 format!("Please say what you were doing, in plain text of up to {MAX_REPORT_CHARS} characters.");
-            return Ok(page(StatusCode::UNPROCESSABLE_ENTITY, ASKING, &link.form(&message, Some(&problem))));
+            return Ok(page(StatusCode::UNPROCESSABLE_ENTITY, ASKING, link.form(&message, Some(&problem))));
         }
-        let mut tx = control.db.begin().await?;
-        store::file(
-            &mut tx,
-            link.tenant.id,
-            &Opening::from(&link.refusal),
-            Filing { decision: Some(link.decision), filed_by: None, message: &message },
-        )
-        .await?;
-        tx.commit().await?;
-        Ok(page(StatusCode::OK, "Thank you", RECEIVED))
+        // The link is its visitor's leave to write this much.
+        let change = link.db.change(&Author::tidegate(link.tenant)).await?;
+        let filing = Filing { decision: Some(link.decision.hash), filed_by: None, message: &message };
+        filing::file(&change, &link.decision.opening(), filing).await?;
+        commit(change).await?;
+        Ok(notice(StatusCode::OK, "Thank you", RECEIVED))
     };
     submitted.await.unwrap_or_else(failure)
 }
@@ -130,23 +120,25 @@ async fn submit(control: Data<Control>, request: HttpRequest, body: Body) -> Htt
 fn failure(error: Error) -> HttpResponse {
     // This also logs the cause, if there is one.
     let as_problem = error.error_response();
-    let (title, detail) = match as_problem.status() {
-        StatusCode::CONFLICT => ("Already reported", error.to_string()),
-        status if status.is_server_error() => {
-            ("Sorry", "Reports cannot be taken just now. Please try again in a few minutes.".into())
+    let (title, detail) = match error.kind {
+        Kind::Conflict => ("Already reported", &*error.detail),
+        Kind::Unavailable | Kind::Internal => {
+            ("Sorry", "Reports cannot be taken just now. Please try again in a few minutes.")
         }
-        _ => ("Sorry", error.to_string()),
+        _ => ("Sorry", &*error.detail),
     };
-    let mut response = page(as_problem.status(), title, &format!("<p>{}</p>", encode_text(&detail)));
-    as_problem
-        .headers()
-        .get(header::RETRY_AFTER)
-        .map(|wait| response.headers_mut().insert(header::RETRY_AFTER, wait.clone()));
+    let mut response = notice(as_problem.status(), title, detail);
+    if let Some(wait) = as_problem.headers().get(header::RETRY_AFTER) {
+        response.headers_mut().insert(header::RETRY_AFTER, wait.clone());
+    }
     response
 }
 
-fn page(status: StatusCode, title: &str, content: &str) -> HttpResponse {
-    let style = maud::html! { link rel="stylesheet" href="/public/style.css"; };
-    let page = response::page(title, style, maud::PreEscaped(content.into()));
-    HttpResponse::build(status).content_type("text/html; charset=utf-8").body(page)
+fn notice(status: StatusCode, title: &str, text: &str) -> HttpResponse {
+    page(status, title, html! { p { (text) } })
+}
+
+fn page(status: StatusCode, title: &str, content: Markup) -> HttpResponse {
+    let style = html! { link rel="stylesheet" href="/public/style.css"; };
+    HttpResponse::build(status).content_type("text/html; charset=utf-8").body(response::page(title, style, content))
 }

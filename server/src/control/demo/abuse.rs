@@ -2,22 +2,19 @@
 
 use super::SLUG;
 use crate::{
-    control::{
-        Control,
-        alerts::{LoginWatch, judge_login},
-        lists::Target,
-        micros, time,
-        traffic::ingest::Stored,
-    },
-    http::{Result, Standing},
+    control::{Control, lists::Owner, traffic::Stored},
+    error::Result,
 };
-use actix_web::web::Data;
 use analysis::{
     DAY, HOUR, MINUTE,
     anomaly::{LOGIN_WINDOWS, LOOK_BACK, Reading},
 };
-use chrono::{DateTime, Utc};
+use db::{
+    Author, Pool, TenantId,
+    time::{Time, from_micros, to_micros},
+};
 use limiter::{
+    Lane,
     logins::{Answer, Attempt},
     traffic::{LoginEvent, LoginRow, LoginTraffic},
 };
@@ -45,10 +42,9 @@ fn sign_ins_a_minute(at: Micros) -> f64 {
 }
 
 /// Counts ordinary sign-ins for the time in which the demo was not running.
-pub(super) async fn fill_in(control: &Control, tenant: i64, now: Micros) -> Result<()> {
-    let latest = sqlx::query_scalar("SELECT max(at) FROM login_counts WHERE tenant_id = $1 AND grain = 60");
-    let latest: Option<DateTime<Utc>> = latest.bind(tenant).fetch_one(&control.db).await?;
-    let (mut at, mut counts) = ((now - LOOK_BACK).max(latest.map_or(0, micros) + MINUTE), Vec::new());
+pub(super) async fn fill_in(pool: &Pool, tenant: TenantId, now: Time) -> Result<()> {
+    let (latest, now) = (db::login_counts::latest_minute(pool, tenant).await?, to_micros(now));
+    let (mut at, mut counts) = ((now - LOOK_BACK).max(latest.map_or(0, to_micros) + MINUTE), Vec::new());
     while at < now {
         // Only the last days are charted by the minute.
         let step = if at < now - 3 * DAY { HOUR - at % HOUR } else { MINUTE };
@@ -63,42 +59,43 @@ pub(super) async fn fill_in(control: &Control, tenant: i64, now: Micros) -> Resu
         counts.extend(events.map(|(event, count)| (at, event, count)));
         at += step;
     }
-    store(control, tenant, counts).await
+    store(pool, tenant, counts, from_micros(now)).await
 }
 
-async fn store(control: &Control, tenant: i64, counts: Vec<(Micros, LoginEvent, u64)>) -> Result<()> {
+async fn store(pool: &Pool, tenant: TenantId, counts: Vec<(Micros, LoginEvent, u64)>, now: Time) -> Result<()> {
     let row = |(at, event, count): (Micros, _, _)| LoginRow { second: at / SECOND, login: LOGIN.into(), event, count };
     let traffic = LoginTraffic { rows: counts.into_iter().map(row).collect(), keys: Vec::new() };
-    LoginTraffic::store(&mut *control.db.acquire().await?, vec![(tenant, traffic)]).await
+    let transaction = pool.begin().await?;
+    LoginTraffic::store(&transaction, vec![(tenant, traffic)], now).await?;
+    Ok(transaction.commit().await?)
 }
 
 /// Imports the list, and shows the detector twenty minutes of guessing from yesterday.
-pub(super) async fn give_a_past(control: &Control, standing: &Standing, now: Micros) -> Result<()> {
+pub(super) async fn give_a_past(control: &Control, author: &Author, now: Micros) -> Result<()> {
     let file: String = (1..250).step_by(3).map(|host| format!("203.0.113.{host}\n")).collect();
-    Target::find(&control.db, Some(&standing.tenant), LIST)
-        .await?
-        .upload(control, &standing.actor, file.into())
-        .await?;
+    let pool = &control.pools.jobs;
+    let list = db::lists::find(pool, Some(author.tenant.id), LIST).await?;
+    control.importer.upload(pool, Owner::Tenant(author), &list, file.into()).await?;
 
     let attack: Range<Micros> = now - 20 * HOUR..now - 20 * HOUR + 20 * MINUTE;
     let challenged = attack.clone().step_by(MINUTE as usize).map(|at| (at, LoginEvent::Challenged, GUESSES_A_MINUTE));
     let at_first = [LoginEvent::Allowed, LoginEvent::Failure].map(|event| (attack.start, event, 150));
-    store(control, standing.tenant.id, challenged.chain(at_first).collect()).await?;
+    store(pool, author.tenant.id, challenged.chain(at_first).collect(), from_micros(now)).await?;
     // The switch's audit entries cannot be dated back, so it is left out of this.
     let login = Login { spike: Spike::default(), ..login() };
     for (at, a_minute) in [(attack.start, GUESSES_A_MINUTE), (attack.end + 10 * MINUTE, 1)] {
         let readings = LOGIN_WINDOWS.map(|window| a_minute * window / MINUTE).map(|hits| Reading { hits, of: hits });
-        judge_login(control, LoginWatch { tenant: &standing.tenant, login: &login, readings }, time(at)).await?;
+        control.alerter.judge_login(&author.tenant, &login, readings, from_micros(at)).await?;
     }
     Ok(())
 }
 
 /// Ends if the tenant is deleted.
-pub(super) async fn keep_signing_in(control: Data<Control>) {
-    let (lane, id) = (control.limiter().lane(), control.limiter().tenant(SLUG).map(|tenant| tenant.salt()));
+pub(super) async fn keep_signing_in(lane: Lane) {
+    let salt = lane.limiter().tenant(SLUG).map(|tenant| tenant.salt());
     loop {
         tokio::time::sleep(Duration::from_secs_f64(60.0 / sign_ins_a_minute(lane.limiter().clock().now()))).await;
-        let Some(tenant) = lane.limiter().tenant(SLUG).filter(|tenant| Some(tenant.salt()) == id) else { return };
+        let Some(tenant) = lane.limiter().tenant(SLUG).filter(|tenant| Some(tenant.salt()) == salt) else { return };
         let Some(login) = tenant.rules.policy().login(LOGIN) else { continue };
         let [high, low] = rand::random_range(0..2_000_u16).to_be_bytes();
         let account = format!("customer-{high}-{low}@example.com");

@@ -3,15 +3,20 @@
 
 mod abuse;
 
-use super::{Control, cases, micros, policies, tenants, time, traffic, tuning};
-use crate::http::{Actor, Error, Result, Standing, TenantRef};
-use actix_web::web::Data;
+use super::{Control, cases, policies, reconciler::commit, tenants, traffic, tuning};
+use crate::error::{Error, Result};
 use analysis::{
     report::Period,
     simulate::{self, Scenario, Simulation},
 };
-use api::{CaseQuery, CaseState, Confirmation, NewTenant, Role, Source};
-use chrono::{DateTime, TimeDelta, Utc};
+use api::{CaseState, Role, Source};
+use chrono::{TimeDelta, Utc};
+use db::{
+    Actor, Author, Slice,
+    cases::{Closing, Filters},
+    time::{Time, from_micros, to_micros},
+};
+use limiter::Lane;
 use policy::{Micros, Request, Rules};
 use std::{sync::Arc, time::Duration};
 
@@ -27,116 +32,100 @@ pub struct Demo {
 
 impl Demo {
     /// Makes the tenant unless it is there, fills in its history up to now, and keeps traffic coming.
-    pub async fn start(self, control: &Data<Control>) -> Result<()> {
+    pub async fn start(self, control: &Control) -> Result<()> {
         let now = Utc::now();
         let two_quarters_back = Period::quarter_around(now.date_naive()).previous().previous().start();
         let beginning = self.days.map_or(two_quarters_back, |days| now - TimeDelta::days(days.into()));
-        let standing = find_or_create(control).await?;
-        let (tenant, live) = (standing.tenant.id, control.live_tenant(SLUG).await?);
-        let simulation = Arc::new(Simulation::new(&Scenario::demo(micros(beginning)..micros(now))));
+        let (author, pool) = (find_or_create(control).await?, &control.pools.jobs);
+        let (tenant, live) = (author.tenant.id, control.compiler.live(pool, &author.tenant).await?);
+        let simulation = Arc::new(Simulation::new(&Scenario::demo(to_micros(beginning)..to_micros(now))));
 
-        let mut tx = control.db.begin().await?;
-        let latest = sqlx::query_scalar(
-            "SELECT max(at) + interval '1 day' FROM counts WHERE tenant_id = $1 AND grain = 86400 AND shape = 0",
-        );
-        let latest_sample =
-            sqlx::query_scalar("SELECT max(slot) + interval '10 minutes' FROM samples WHERE tenant_id = $1");
-        let latest_sample: Option<DateTime<Utc>> = latest_sample.bind(tenant).fetch_one(&mut *tx).await?;
-        let filled_to = latest_sample.or(latest.bind(tenant).fetch_one(&mut *tx).await?);
-        let (missing, callers) = (micros(filled_to.unwrap_or(beginning).min(now))..micros(now), simulation.clone());
+        let change = pool.bulk_change(&author).await?;
+        let counted_to = db::counts::latest_day(&change, tenant).await?.map(|day| day + TimeDelta::days(1));
+        let filled_to = db::samples::latest_end(&change, tenant, now + TimeDelta::days(1)).await?.or(counted_to);
+        let (missing, callers) =
+            (to_micros(filled_to.unwrap_or(beginning).min(now))..to_micros(now), simulation.clone());
         let rules = Rules::in_context(live.rules.policy().clone(), live.rules.context().clone());
-        traffic::backfill(&mut tx, tenant, None, rules, move |rules, recorder| {
+        traffic::backfill(&change, None, rules, now, move |rules, recorder| {
             callers.calls(missing).for_each(|call| recorder.record(&rules.sample_undecided(&call.request())));
         })
         .await?;
-        tx.commit().await?;
-        traffic::roll_up(&control.db).await?;
-        traffic::distil(control, &standing.tenant, i64::MAX).await?;
-
-        abuse::fill_in(control, tenant, micros(now)).await?;
+        db::counts::roll_up(&change, now).await?;
+        commit(change).await?;
+        traffic::distil(pool, &control.compiler, Some(tenant), i64::MAX, now).await?;
+        abuse::fill_in(pool, tenant, now).await?;
 
         if filled_to.is_none() {
-            give_a_past(control, &standing, &live.rules, beginning, now).await?;
-            abuse::give_a_past(control, &standing, micros(now)).await?;
+            give_a_past(control, &author, beginning, now).await?;
+            abuse::give_a_past(control, &author, to_micros(now)).await?;
         }
-        actix_web::rt::spawn(keep_calling(control.clone(), simulation, micros(now)));
-        actix_web::rt::spawn(abuse::keep_signing_in(control.clone()));
+        let limiter = control.lane.limiter();
+        limiter.fresh_tenant(SLUG).await?;
+        actix_web::rt::spawn(keep_calling(limiter.lane(), simulation, to_micros(now)));
+        actix_web::rt::spawn(abuse::keep_signing_in(limiter.lane()));
         Ok(())
     }
 }
 
-async fn find_or_create(control: &Control) -> Result<Standing> {
-    let actor = Actor::system("Demo");
-    let found = sqlx::query_as(
-        "SELECT id, slug, salt FROM tenants JOIN settings ON settings.name = 'demo_tenant' AND value = id::text",
-    );
-    if let Some(tenant) = found.fetch_optional(&control.db).await? as Option<TenantRef> {
-        return Ok(Standing { actor, tenant, role: Role::Admin });
-    }
+async fn find_or_create(control: &Control) -> Result<Author> {
+    let (actor, pool) = (Actor::system("Demo"), &control.pools.jobs);
+    let (found, demo) = (db::tenants::by_slug(pool, SLUG).await?, db::settings::demo_tenant(pool).await?);
     // A real tenant of that name must not get simulated traffic.
-    let new = NewTenant { slug: SLUG.into(), name: "Demo (simulated traffic)".into(), template: None };
-    let standing = tenants::create(control, actor, new)
-        .await
-        .map_err(|error| Error::conflict(format!("The demo cannot be made: {error}")))?;
-    let marked = control.change(&standing, async |change| {
-        let mark = sqlx::query(
-            "INSERT INTO settings VALUES ('demo_tenant', $1::text) ON CONFLICT (name) DO UPDATE SET value = $1::text",
-        );
-        mark.bind(standing.tenant.id).execute(&mut *change.tx).await?;
-        policies::publish(change, abuse::guarded(simulate::policy()), Some("The limits at launch".into()), Source::Api)
-            .await
-    });
-    marked.await.map(|_| standing)
+    if let Some(tenant) = found.filter(|tenant| Some(tenant.id) == demo) {
+        return Ok(Author { actor, tenant, role: Role::Admin });
+    }
+    let created = tenants::create(pool.global_change(&actor).await?, SLUG, "Demo (simulated traffic)").await;
+    let mut change = created.map_err(|error| Error::conflict(format!("The demo cannot be made: {error}")))?;
+    db::settings::mark_as_demo(&change).await?;
+    policies::publish(
+        &mut change,
+        abuse::guarded(simulate::policy()),
+        Some("The limits at launch".into()),
+        Source::Api,
+    )
+    .await?;
+    let author = Author { actor, tenant: change.tenant().clone(), role: Role::Admin };
+    control.reconciler.commit(change).await.map(|()| author)
 }
 
 /// What a tenant of that age would have: an old policy, cases, and quarterly reports.
-async fn give_a_past(
-    control: &Control,
-    standing: &Standing,
-    rules: &Rules,
-    beginning: DateTime<Utc>,
-    now: DateTime<Utc>,
-) -> Result<()> {
-    let (tenant, confirm_at) = (standing.tenant.id, now - SUSPECTED / 2);
+async fn give_a_past(control: &Control, author: &Author, beginning: Time, now: Time) -> Result<()> {
+    let (pool, compiler) = (&control.pools.jobs, &control.compiler);
     let rounds = std::iter::successors(Some(now - SUSPECTED), |round| Some(*round + DETECTOR_ROUND));
     for round in rounds.take_while(|round| *round <= now) {
-        cases::suspect(control, tenant, rules, round).await?;
-        if round == confirm_at {
-            let open = CaseQuery { state: Some(CaseState::Open), ..CaseQuery::default() };
-            for case in cases::list(&control.db, tenant, &open, None, i64::MAX).await? {
-                cases::confirm(
-                    control,
-                    standing,
-                    case.id,
-                    Confirmation { comment: Some("Simulated".into()), ..Confirmation::default() },
-                )
-                .await?;
-            }
-            sqlx::query("UPDATE cases SET closed_at = $2 WHERE tenant_id = $1")
-                .bind(tenant)
-                .bind(round)
-                .execute(&control.db)
-                .await?;
+        cases::suspect(pool, compiler, &author.tenant, round).await?;
+        if round == now - SUSPECTED / 2 {
+            confirm_all(control, author, round).await?;
         }
     }
-    // Versions cannot be changed, so they are written again with the earlier date.
-    let backdate = sqlx::query(
-        "WITH tenant AS (UPDATE tenants SET created_at = $2 WHERE id = $1),
-         cases AS (UPDATE cases SET opened_at = first_refused_at WHERE tenant_id = $1),
-         old AS (DELETE FROM versions WHERE tenant_id = $1 RETURNING *)
-         INSERT INTO versions SELECT tenant_id, version, policy, comment, author, source, changes, change_count, $2 FROM old",
-    );
-    backdate.bind(tenant).bind(beginning).execute(&control.db).await?;
-    tuning::make_quarterly_reports(control).await
+    let change = pool.change(author).await?;
+    db::tenants::backdate(&change, beginning).await?;
+    db::versions::backdate(&change, beginning).await?;
+    db::cases::backdate(&change).await?;
+    commit(change).await?;
+    tuning::make_quarterly_reports(pool, compiler, now).await
+}
+
+async fn confirm_all(control: &Control, author: &Author, at: Time) -> Result<()> {
+    let (pool, open) = (&control.pools.jobs, Filters { state: Some(CaseState::Open), ..Filters::default() });
+    for case in db::cases::page(pool, author.tenant.id, &open, Slice::first(i64::MAX)).await? {
+        let traffic = cases::gather_traffic(pool, &control.compiler, &author.tenant, &case).await?;
+        let closing =
+            Closing { state: CaseState::Confirmed, abusive: false, comment: Some("Simulated".into()), fix: None, at };
+        let mut change = pool.change(author).await?;
+        cases::close(&mut change, &case, closing, traffic).await?;
+        commit(change).await?;
+    }
+    Ok(())
 }
 
 /// Ends if the tenant is deleted.
-async fn keep_calling(control: Data<Control>, simulation: Arc<Simulation>, from: Micros) {
-    let (lane, id) = (control.limiter().lane(), control.limiter().tenant(SLUG).map(|tenant| tenant.salt()));
-    for call in simulation.calls(from..micros(time(from) + TimeDelta::days(3_650))) {
+async fn keep_calling(lane: Lane, simulation: Arc<Simulation>, from: Micros) {
+    let salt = lane.limiter().tenant(SLUG).map(|tenant| tenant.salt());
+    for call in simulation.calls(from..to_micros(from_micros(from) + TimeDelta::days(3_650))) {
         let clock = lane.limiter().clock();
         tokio::time::sleep(Duration::from_micros(call.at.saturating_sub(clock.now()))).await;
-        let Some(tenant) = lane.limiter().tenant(SLUG).filter(|tenant| Some(tenant.salt()) == id) else { return };
+        let Some(tenant) = lane.limiter().tenant(SLUG).filter(|tenant| Some(tenant.salt()) == salt) else { return };
         lane.decide(tenant, &Request { now: clock.now(), ..call.request() }).await;
     }
 }

@@ -1,6 +1,7 @@
 //! What the signs mean, in words, and what to do about each.
 
 use super::{
+    incidents,
     lag::Place,
     remedies::remedy,
     signs::{Records, Signs, describe_limiter},
@@ -76,7 +77,7 @@ impl Findings {
         for incident in records.incidents.iter().filter(|incident| Utc::now() - incident.at < TimeDelta::hours(1)) {
             if !told.contains(&incident.kind) {
                 told.push(incident.kind);
-                let (incident, time) = (incident.describe(), incident.at.format("%H:%M UTC"));
+                let (incident, time) = (incidents::describe(incident), incident.at.format("%H:%M UTC"));
                 self.add_for(scope, Warning, incident.condition, format!("At {time}: {}", incident.summary));
             }
         }

@@ -1,13 +1,13 @@
 //! Finds rules that are stuck on their way from Postgres to a limiter.
 
-use crate::http::Result;
+use crate::error::Result;
+use db::{Db, tenants::State};
 use futures_util::{StreamExt, TryStreamExt, stream};
 use limiter::{
     snapshot::{Heartbeat, Index, Presence, Publisher},
     store::Link,
 };
 use policy::Micros;
-use sqlx::PgPool;
 use std::{collections::HashSet, sync::Arc, time::Duration};
 
 /// Longer than a round of publishing and one of polling.
@@ -32,7 +32,7 @@ pub(super) enum Place {
 
 /// Looks twice, since a change that was just made is always behind somewhere.
 pub(super) async fn lasting(
-    db: &PgPool,
+    db: &Db,
     redis: &Arc<Link>,
     limiters: &[Heartbeat],
     tenant: Option<&str>,
@@ -51,24 +51,23 @@ pub(super) async fn lasting(
 }
 
 /// The tenants that may be behind. Looking at each of the others would take several commands.
-async fn suspects(db: &PgPool, redis: &Arc<Link>, limiters: &[Heartbeat]) -> Result<Vec<String>> {
+async fn suspects(db: &Db, redis: &Arc<Link>, limiters: &[Heartbeat]) -> Result<Vec<String>> {
     let listing = Index::new(redis.clone()).read(None).await?;
-    let mut slugs: Vec<String> = sqlx::query_scalar("SELECT slug FROM tenants").fetch_all(db).await?;
+    let mut slugs: Vec<String> = db::tenants::revisions(db).await?.into_iter().map(|(slug, _)| slug).collect();
     // Without a log, the control planes may be of a release that notes no changes either.
     if listing.cursor.is_some() {
         slugs.retain(|slug| !listing.stamps.contains_key(slug));
-        slugs.extend(sqlx::query_scalar::<_, String>("SELECT DISTINCT slug FROM tenant_changes").fetch_all(db).await?);
+        slugs.extend(db::tenant_changes::all(db).await?.into_iter().map(|change| change.slug));
         slugs.extend(listing.wanted().chain(listing.latest(LATEST)).cloned());
         slugs.extend(limiters.iter().flat_map(|limiter| &limiter.cannot_load).cloned());
     }
     Ok(slugs)
 }
 
-async fn look(db: &PgPool, redis: &Arc<Link>, limiters: &[Heartbeat], slugs: Vec<String>) -> Result<Vec<Lag>> {
-    let tenants = sqlx::query_as("SELECT slug, revision FROM tenants WHERE slug = ANY($1) ORDER BY slug");
-    let tenants: Vec<(String, String)> = tenants.bind(slugs).fetch_all(db).await?;
+async fn look(db: &Db, redis: &Arc<Link>, limiters: &[Heartbeat], slugs: Vec<String>) -> Result<Vec<Lag>> {
+    let tenants = db::tenants::states(db, &Vec::from_iter(slugs.iter().map(String::as_str))).await?;
     let (publisher, presence) = (Publisher::new(redis.clone()), Presence::new(redis.clone()));
-    let lags_of = async |(slug, revision): (String, String)| -> Result<Vec<Lag>> {
+    let lags_of = async |State { slug, revision, .. }| -> Result<Vec<Lag>> {
         let lag = |place, stamp| Lag { tenant: slug.clone(), place, stamp };
         let head = match publisher.stored(&slug).await?.published {
             Some((head, _)) if head.revision == revision => head,

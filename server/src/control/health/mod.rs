@@ -5,93 +5,86 @@
 
 pub mod disk;
 mod findings;
-pub mod incidents;
+mod incidents;
 mod lag;
 mod remedies;
 mod signs;
 
+pub use incidents::watch_for_loss;
 pub use signs::Examiner;
 
-use super::Control;
-use crate::http::{Access, Operator, Result, Viewer};
-use actix_web::{
-    get,
-    web::{Data, Json},
+use super::access::{Access, Operator, Viewer};
+use crate::{error::Result, http::Routes};
+use actix_web::web::Data;
+use api::{Health, StoreStatus, TenantHealth, endpoints};
+use db::{Pool, control_planes::ControlPlane};
+use limiter::{Keyring, snapshot::Heartbeat, store::Link};
+use std::{
+    path::PathBuf,
+    sync::Arc,
+    time::{Duration, Instant},
 };
-use api::{Health, StoreStatus, TenantHealth};
-use limiter::{Keyring, snapshot::Heartbeat};
-use sqlx::PgExecutor;
-use std::time::{Duration, Instant};
 use tokio::sync::Mutex;
-use utoipa_actix_web::service_config::ServiceConfig;
 
 /// Anybody may ask for the status, so asking must not load the stores.
 const STATUS_LASTS: Duration = Duration::from_secs(1);
 
-/// This control plane, as one of several.
-pub(super) struct Vitals {
-    id: String,
+/// Watches over the stores for this control plane.
+pub struct Monitor {
+    pub own: ControlPlane,
+    db: Pool,
+    pub redis: Arc<Link>,
+    keyring: Arc<Keyring>,
+    data_dir: Option<PathBuf>,
     status: Mutex<Option<(Instant, StoreStatus)>>,
 }
 
-impl Vitals {
-    pub fn new() -> Self {
-        Self { id: format!("{:016x}", rand::random::<u64>()), status: Mutex::default() }
+impl Monitor {
+    pub fn new(db: Pool, redis: Arc<Link>, keyring: Arc<Keyring>, data_dir: Option<PathBuf>) -> Self {
+        let own = ControlPlane {
+            id: format!("{:016x}", rand::random::<u64>()),
+            host: Heartbeat::host_name(),
+            release: env!("CARGO_PKG_VERSION"),
+            secrets: keyring.fingerprints(),
+        };
+        Self { own, db, redis, keyring, data_dir, status: Mutex::default() }
     }
 
     /// Says that this control plane is alive, and with which secret it seals.
-    pub async fn beat(&self, db: impl PgExecutor<'_>, keyring: &Keyring) -> Result<(), sqlx::Error> {
-        let beat = sqlx::query(
-            "WITH sealing AS (INSERT INTO sealing_secrets VALUES ($4[1]) ON CONFLICT DO NOTHING)
-             INSERT INTO control_planes VALUES ($1, $2, $3, $4) ON CONFLICT (id) DO UPDATE SET seen_at = now()",
-        );
-        let beat = beat.bind(&self.id).bind(Heartbeat::host_name()).bind(env!("CARGO_PKG_VERSION"));
-        beat.bind(keyring.fingerprints()).execute(db).await.map(drop)
+    pub async fn beat(&self) -> Result<()> {
+        self.db.ensure_whole().await?;
+        Ok(db::control_planes::beat(&self.db, &self.own).await?)
+    }
+
+    fn examiner(&self) -> Examiner<'_> {
+        Examiner { db: &self.db, redis: &self.redis, keyring: Some(&self.keyring) }
     }
 }
 
-pub async fn beat(control: &Control) -> Result<()> {
-    super::ensure_whole(&control.db).await?;
-    Ok(control.vitals.beat(&control.db, &control.keyring).await?)
+pub fn routes(routes: &mut Routes) {
+    routes.on::<endpoints::GetStatus>().to(get_status);
+    routes.on::<endpoints::GetHealth>().urgent().to(get_health);
+    routes.on::<endpoints::GetTenantHealth>().urgent().to(get_tenant_health);
 }
 
-pub(super) fn routes(config: &mut ServiceConfig) {
-    config.service(get_status).service(get_health).service(get_tenant_health);
-}
-
-fn examiner(control: &Control) -> Examiner<'_> {
-    Examiner { db: &control.db, redis: &control.limiter().config().redis, keyring: Some(&control.keyring) }
-}
-
-/// Say whether Postgres and Redis answer
-#[utoipa::path(tag = "Health", security(()), responses((status = 200, body = StoreStatus)))]
-#[get("/status")]
-async fn get_status(control: Data<Control>) -> Json<StoreStatus> {
-    let mut last = control.vitals.status.lock().await;
+async fn get_status(monitor: Data<Monitor>) -> Result<StoreStatus> {
+    let mut last = monitor.status.lock().await;
     let fresh = match last.take().filter(|(at, _)| at.elapsed() < STATUS_LASTS) {
         Some(fresh) => fresh,
         None => {
-            let status = examiner(&control).status().await;
+            let status = monitor.examiner().status().await;
             (Instant::now(), status)
         }
     };
-    Json(last.insert(fresh).1.clone())
+    Ok(last.insert(fresh).1.clone())
 }
 
-/// Report what is wrong, with the remedy
-///
-/// The operator key works while Postgres is down.
-#[utoipa::path(tag = "Health", responses((status = 200, body = Health)))]
-#[get("/health")]
-async fn get_health(control: Data<Control>, _: Operator) -> Json<Health> {
-    Json(disk::explain(examiner(&control).report(None).await, control.settings.data_dir.as_deref()))
+async fn get_health(_: Operator, monitor: Data<Monitor>) -> Result<Health> {
+    Ok(disk::explain(monitor.examiner().report(None).await, monitor.data_dir.as_deref()))
 }
 
-/// Report what is wrong for one tenant
-#[utoipa::path(tag = "Health", responses((status = 200, body = TenantHealth)))]
-#[get("/tenants/{tenant}/health")]
-async fn get_tenant_health(control: Data<Control>, access: Access<Viewer>) -> Json<TenantHealth> {
-    let mut findings = examiner(&control).report(Some(&access.tenant.slug)).await.findings;
+async fn get_tenant_health(access: Access<Viewer>, monitor: Data<Monitor>) -> Result<TenantHealth> {
+    let mut findings = monitor.examiner().report(Some(&access.tenant.slug)).await.findings;
     findings.retain(|finding| finding.tenant.as_ref() == Some(&access.tenant.slug));
-    Json(TenantHealth { findings })
+    Ok(TenantHealth { findings })
 }

@@ -2,13 +2,17 @@
 //! gets on without whichever store is down.
 
 use super::{
-    findings,
-    incidents::{self, Incident},
+    findings, incidents,
     lag::{self, Lag},
 };
-use crate::control::time;
 use api::{Health, PostgresHealth, ProcessHealth, RedisHealth, StoreStatus};
-use chrono::{DateTime, Utc};
+use chrono::{TimeDelta, Utc};
+use db::{
+    Db,
+    control_planes::{self, Server},
+    incidents::Incident,
+    time::from_micros,
+};
 use futures_util::TryFutureExt;
 use limiter::{
     Keyring,
@@ -16,7 +20,6 @@ use limiter::{
     store::{Link, Primary, StoreError, Topology},
     traffic::Inbox,
 };
-use sqlx::PgPool;
 use std::{
     fmt::Display,
     sync::{Arc, OnceLock},
@@ -27,7 +30,7 @@ use tokio::join;
 const PATIENCE: Duration = Duration::from_secs(3);
 
 pub struct Examiner<'a> {
-    pub db: &'a PgPool,
+    pub db: &'a Db,
     pub redis: &'a Arc<Link>,
     /// The examiner's own, if it has the secret.
     pub keyring: Option<&'a Keyring>,
@@ -93,43 +96,29 @@ impl Examiner<'_> {
             redis: signs.primaries.iter().flatten().map(describe_primary).collect(),
             limiters: signs.limiters.iter().flatten().map(describe_limiter).collect(),
             control_planes: records.map(|records| records.control_planes.clone()).unwrap_or_default(),
-            incidents: records.iter().flat_map(|records| &records.incidents).map(Incident::describe).collect(),
+            incidents: records.iter().flat_map(|records| &records.incidents).map(incidents::describe).collect(),
         }
     }
 
     pub(super) async fn status(&self) -> StoreStatus {
-        let (postgres, primaries) =
-            join!(briefly(sqlx::query("SELECT 1").execute(self.db)), briefly(self.redis.inspect()));
+        let (postgres, primaries) = join!(briefly(self.db.ping()), briefly(self.redis.inspect()));
         let (postgres, redis) = (postgres.is_ok(), all_answer(&primaries));
         let notices = [(postgres, findings::WITHOUT_POSTGRES), (redis, findings::WITHOUT_REDIS)];
         let notices = notices.into_iter().filter(|(is_up, _)| !is_up).map(|(_, notice)| notice.into()).collect();
         StoreStatus { postgres, redis, notices }
     }
 
-    async fn records(&self, tenant: Option<&str>) -> Result<Records, sqlx::Error> {
-        let db = &mut *self.db.acquire().await?;
-        let about = sqlx::query_as(
-            "SELECT current_setting('server_version'), pg_database_size(current_database()), now(),
-                    array(SELECT fingerprint FROM sealing_secrets)",
-        );
-        let asked_at = Utc::now();
-        let (version, size, now, sealing_secrets): (String, i64, DateTime<Utc>, _) = about.fetch_one(&mut *db).await?;
-        let skew = (asked_at - now).max(now - Utc::now()).to_std().unwrap_or_default();
-        let planes =
-            sqlx::query_as("SELECT id, host, release, started_at, secrets FROM live_control_planes ORDER BY 4");
-        let describe =
-            |(id, host, release, started_at, secrets)| ProcessHealth { id, host, release, started_at, secrets };
-        let drops = sqlx::query_as(
-            "SELECT slug, sum(dropped)::bigint FROM drops JOIN tenants ON id = tenant_id
-             WHERE kind = 'counts' AND at > now() - interval '1 hour' AND slug = coalesce($1, slug) GROUP BY 1 ORDER BY 2 DESC",
-        );
+    async fn records(&self, tenant: Option<&str>) -> db::Result<Records> {
+        let (db, asked_at) = (self.db, Utc::now());
+        let Server { version, size_bytes, now } = control_planes::server(db).await?;
+        let hour = TimeDelta::hours(1);
         Ok(Records {
-            about: PostgresHealth { version, size_bytes: size as u64 },
-            skew,
-            sealing_secrets,
-            control_planes: planes.fetch_all(&mut *db).await?.into_iter().map(describe).collect(),
-            drops: drops.bind(tenant).fetch_all(&mut *db).await?,
-            incidents: incidents::recent(db, tenant).await?,
+            about: PostgresHealth { version, size_bytes: size_bytes as u64 },
+            skew: (asked_at - now).max(now - Utc::now()).to_std().unwrap_or_default(),
+            sealing_secrets: control_planes::sealing_secrets(db).await?,
+            control_planes: control_planes::live(db).await?,
+            drops: db::batches::dropped_counts(db, tenant, now - hour..now + hour).await?,
+            incidents: db::incidents::recent(db, tenant).await?,
         })
     }
 }
@@ -158,5 +147,5 @@ fn describe_primary(primary: &Primary) -> RedisHealth {
 
 pub(super) fn describe_limiter(heartbeat: &Heartbeat) -> ProcessHealth {
     let Heartbeat { id, host, release, started_at, secrets, .. } = heartbeat.clone();
-    ProcessHealth { id, host, release, started_at: time(started_at), secrets }
+    ProcessHealth { id, host, release, started_at: from_micros(started_at), secrets }
 }

@@ -1,143 +1,130 @@
 //! Exceptions for one user or network.
 
 mod reach;
-mod store;
+mod write;
 
-pub(super) use reach::flag;
-pub(super) use store::{naming, unchanged_since, write};
+pub use reach::warnings;
+pub use write::{remove, write};
 
-use super::Control;
-use crate::http::{
-    Access, Body, Editor, Error, Name, Paging, Preconditions, Result, Search, Support, Viewer, content_tag,
+use super::{
+    access::{Access, Editor, Support, Viewer},
+    reconciler::Reconciler,
 };
-use actix_web::{
-    HttpResponse, delete, get,
-    http::header,
-    patch, put,
-    web::{Data, Json},
+use crate::{
+    error::{Error, Result},
+    http::{Body, Name, Paging, Preconditions, Reply, Routes, Search, content_tag},
 };
-use api::{MAX_OVERRIDE_BATCH, Override, OverrideBatch, OverrideRequest, Page, PageQuery, SearchQuery};
-use policy::{Policy, Problem};
-use sqlx::PgConnection;
-use store::Row;
-use utoipa_actix_web::service_config::ServiceConfig;
+use actix_web::web::Data;
+use api::{MAX_OVERRIDE_BATCH, Override, OverrideBatch, Page, endpoints};
+use chrono::Utc;
+use db::{Db, TenantId, overrides::Stored};
+use policy::Effect;
 
-pub(super) fn routes(config: &mut ServiceConfig) {
-    config
-        .service(list_overrides)
-        .service(put_overrides)
-        .service(get_override)
-        .service(put_override)
-        .service(delete_override);
+pub fn routes(routes: &mut Routes) {
+    routes.on::<endpoints::ListOverrides>().to(list_overrides);
+    routes.on::<endpoints::PutOverrides>().to(put_overrides);
+    routes.on::<endpoints::GetOverride>().to(get_override);
+    routes.on::<endpoints::PutOverride>().urgent().to(put_override);
+    routes.on::<endpoints::DeleteOverride>().urgent().to(delete_override);
+}
+
+/// As it is stored, without what depends on the policy.
+fn plain(stored: Stored) -> Override {
+    let Stored { id, subject, rule, effect, reason, owner, expires_at, updated_at, updated_by } = stored;
+    let (exempt, block) = (effect == Effect::Exempt, effect == Effect::Block);
+    let (limit, multiplier, tier) = match effect {
+        Effect::Limit(limit) => (Some(limit), None, None),
+        Effect::Multiplier(multiplier) => (None, Some(multiplier), None),
+        Effect::Tier(tier) => (None, None, Some(tier)),
+        Effect::Exempt | Effect::Block => (None, None, None),
+    };
+    Override {
+        id,
+        subject,
+        rule,
+        limit,
+        multiplier,
+        cuts: Vec::new(),
+        tier,
+        exempt,
+        block,
+        reason,
+        owner,
+        expires_at,
+        expired: expires_at.is_some_and(|end| end <= Utc::now()),
+        updated_at,
+        updated_by,
+    }
+}
+
+/// With the limits that each one cuts.
+pub async fn shown(db: &Db, tenant: TenantId, stored: Vec<Stored>) -> Result<Vec<Override>> {
+    let mut entries: Vec<_> = stored.into_iter().map(plain).collect();
+    reach::flag(db, tenant, &mut entries).await.map(|()| entries)
+}
+
+async fn find(db: &Db, tenant: TenantId, id: &str) -> Result<Option<Override>> {
+    Ok(db::overrides::with_ids(db, tenant, &[id.into()]).await?.pop().map(plain))
 }
 
 fn missing(id: &str) -> Error {
     Error::not_found(format_args!("override `{id}`"))
 }
 
-/// What going from one policy to another would do to the overrides.
-pub(super) async fn warnings(db: &mut PgConnection, tenant: i64, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
-    Ok([store::orphans(db, tenant, old, new).await?, reach::newly_cut(db, tenant, old, new).await?].concat())
-}
-
 /// The tag is of what is stored, so an edit of the policy does not change it.
-async fn tagged(control: &Control, tenant: i64, mut entry: Override) -> Result<HttpResponse> {
+async fn tagged(db: &Db, tenant: TenantId, id: &str) -> Result<Reply<Override>> {
+    let mut entry = find(db, tenant, id).await?.ok_or_else(|| missing(id))?;
     let tag = content_tag(&entry);
-    flag(&control.db, tenant, std::slice::from_mut(&mut entry)).await?;
-    Ok(HttpResponse::Ok().insert_header((header::ETAG, tag)).json(entry))
+    reach::flag(db, tenant, std::slice::from_mut(&mut entry)).await?;
+    Ok(Reply::from(entry).with_tag(tag))
 }
 
-/// List overrides
-///
-/// `q` searches their ids, subjects, rules, reasons and owners.
-#[utoipa::path(tag = "Overrides", params(PageQuery, SearchQuery), responses((status = 200, body = Page<Override>)))]
-#[get("/tenants/{tenant}/overrides")]
-async fn list_overrides(
-    control: Data<Control>,
-    access: Access<Viewer>,
-    paging: Paging,
-    search: Search,
-) -> Result<Json<Page<Override>>> {
-    let query = sqlx::query_as(
-        "SELECT * FROM overrides WHERE tenant_id = $1 AND id > coalesce($2, '')
-            AND ($3::text IS NULL OR concat_ws(' ', id, subject, rule, reason, owner) ILIKE $3)
-         ORDER BY id LIMIT $4",
-    );
-    let rows: Vec<Row> = query
-        .bind(access.tenant.id)
-        .bind(&paging.cursor)
-        .bind(search.0)
-        .bind(paging.rows())
-        .fetch_all(&control.db)
-        .await?;
-    let mut entries = Vec::from_iter(rows.into_iter().map(Override::from));
-    flag(&control.db, access.tenant.id, &mut entries).await?;
-    Ok(paging.page(entries, |entry| entry.id.clone()))
+async fn list_overrides(access: Access<Viewer>, paging: Paging, search: Search) -> Result<Page<Override>> {
+    let stored = db::overrides::page(&access.db, access.tenant.id, search.text(), paging.by_name()).await?;
+    Ok(paging.page(shown(&access.db, access.tenant.id, stored).await?, |entry| entry.id.clone()))
 }
 
-/// Get an override
-#[utoipa::path(tag = "Overrides", responses((status = 200, body = Override)))]
-#[get("/tenants/{tenant}/overrides/{override_id}")]
-async fn get_override(control: Data<Control>, access: Access<Viewer>, Name(id): Name) -> Result<HttpResponse> {
-    let entry = store::find(&control.db, access.tenant.id, &[&id]).await?.pop().ok_or_else(|| missing(&id))?;
-    tagged(&control, access.tenant.id, entry).await
+async fn get_override(access: Access<Viewer>, Name(id): Name) -> Result<Reply<Override>> {
+    tagged(&access.db, access.tenant.id, &id).await
 }
 
-/// Create or replace an override
-///
-/// A user's overrides beat those of networks, and a longer prefix a shorter; for one subject, an
-/// override for a named rule beats one for all rules. Support staff may write only overrides that
-/// expire within 90 days.
-#[utoipa::path(tag = "Overrides", request_body = OverrideRequest, responses((status = 200, body = Override)))]
-#[put("/tenants/{tenant}/overrides/{override_id}")]
 async fn put_override(
-    control: Data<Control>,
     access: Access<Support>,
+    reconciler: Data<Reconciler>,
     Name(id): Name,
     conditions: Preconditions,
     body: Body,
-) -> Result<HttpResponse> {
-    let request: OverrideRequest = body.json().await?;
-    let stored = control.change(&access, async |change| {
-        let old = store::find(&mut *change.tx, access.tenant.id, &[&id]).await?;
-        conditions.check("this override", &old.iter().map(content_tag).collect::<Vec<_>>())?;
-        write(change, access.role, [(id.clone(), request)].into(), |_| String::new()).await?;
-        store::find(&mut *change.tx, access.tenant.id, &[&id]).await?.pop().ok_or_else(|| missing(&id))
-    });
-    tagged(&control, access.tenant.id, stored.await?).await
+) -> Result<Reply<Override>> {
+    let request = body.json().await?;
+    let mut change = access.change().await?;
+    let old = find(&change, access.tenant.id, &id).await?;
+    conditions.check("this override", old.as_ref().map(content_tag).as_slice())?;
+    write(&mut change, [(id.clone(), request)].into(), |_| String::new()).await?;
+    let stored = tagged(&change, access.tenant.id, &id).await?;
+    reconciler.commit(change).await.map(|()| stored)
 }
 
-/// Create or replace many overrides
-///
-/// All are written, or none.
-#[utoipa::path(tag = "Overrides", request_body = OverrideBatch, responses((status = 204)))]
-#[patch("/tenants/{tenant}/overrides")]
-async fn put_overrides(control: Data<Control>, access: Access<Editor>, body: Body) -> Result<HttpResponse> {
+async fn put_overrides(access: Access<Editor>, reconciler: Data<Reconciler>, body: Body) -> Result<()> {
     let OverrideBatch { overrides } = body.large_json().await?;
     if overrides.len() > MAX_OVERRIDE_BATCH {
-        return Err(Error::field(
-            "/overrides",
-            format!("must have at most {MAX_OVERRIDE_BATCH} entries; send the rest in another call"),
-        ));
+        let detail = format!("must have at most {MAX_OVERRIDE_BATCH} entries; send the rest in another call");
+        return Err(Error::field("/overrides", detail));
     }
-    let pointer = |id: &str| policy::read::pointer_to("/overrides", id);
-    control.change(&access, async |change| write(change, access.role, overrides, pointer).await).await?;
-    Ok(HttpResponse::NoContent().finish())
+    let mut change = access.change().await?;
+    write(&mut change, overrides, |id| policy::read::pointer_to("/overrides", id)).await?;
+    reconciler.commit(change).await
 }
 
-/// Delete an override
-#[utoipa::path(tag = "Overrides", responses((status = 204)))]
-#[delete("/tenants/{tenant}/overrides/{override_id}")]
 async fn delete_override(
-    control: Data<Control>,
     access: Access<Support>,
+    reconciler: Data<Reconciler>,
     Name(id): Name,
     conditions: Preconditions,
-) -> Result<HttpResponse> {
-    let deleted = control.change(&access, async |change| {
-        let old = store::find(&mut *change.tx, access.tenant.id, &[&id]).await?.pop().ok_or_else(|| missing(&id))?;
-        conditions.check("this override", &[content_tag(&old)])?;
-        store::delete(change, access.role, &old).await
-    });
-    deleted.await.map(|()| HttpResponse::NoContent().finish())
+) -> Result<()> {
+    let mut change = access.change().await?;
+    let old = db::overrides::with_ids(&change, access.tenant.id, std::slice::from_ref(&id)).await?;
+    let tag = old.first().cloned().map(|old| content_tag(&plain(old))).ok_or_else(|| missing(&id))?;
+    conditions.check("this override", &[tag])?;
+    remove(&mut change, old).await?;
+    reconciler.commit(change).await
 }

@@ -1,13 +1,16 @@
-//! A limit that names no rule. One number fits only rules of one window and size, so a new one is given its rule or
+//! Which rules overrides reach, and what a change of the policy does to that.
+//!
+//! A limit may name no rule. One number fits only rules of one window and size, so a new one is given its rule or
 //! refused. Those that are stored hold for every rule that counts callers apart, and are flagged where they cut.
 
-use crate::{control::policies, http::Result};
+use crate::error::Result;
 use api::Override;
+use db::{Db, TenantId};
 use policy::{
     ANONYMOUS, AUTHENTICATED, Limit, Mode, Policy, Problem, Rule, Subject, Tier,
     review::{count_in_words, number_in_words, rate_in_words},
 };
-use sqlx::{PgConnection, PgPool};
+use std::collections::HashSet;
 
 const RULES_NAMED: usize = 5;
 
@@ -35,12 +38,12 @@ pub(super) fn only_rule(policy: &Policy) -> Result<&Rule, String> {
 }
 
 /// Fills in [`Override::cuts`].
-pub async fn flag(db: &PgPool, tenant: i64, entries: &mut [Override]) -> Result<()> {
+pub(super) async fn flag(db: &Db, tenant: TenantId, entries: &mut [Override]) -> Result<()> {
     let unbound = |entry: &Override| sized(entry.limit).filter(|_| entry.rule.is_none() && !entry.expired);
     if entries.iter().all(|entry| unbound(entry).is_none()) {
         return Ok(());
     }
-    let (_, policy) = policies::live(&mut *db.acquire().await?, tenant).await?;
+    let policy = db::versions::live(db, tenant).await?.policy;
     let tiers = policy.all_tiers();
     for entry in entries {
         let Some(limit) = unbound(entry) else { continue };
@@ -66,14 +69,33 @@ fn cut(rule: &Rule, tiers: &[Tier], subject: &Subject, limit: u64) -> Option<Str
     Some(format!("{}{whose} from {rate} to {}", rule.name, number_in_words(limit)))
 }
 
+/// What going from one policy to another would do to the overrides.
+pub async fn warnings(db: &Db, tenant: TenantId, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
+    Ok([orphans(db, tenant, old, new).await?, newly_cut(db, tenant, old, new).await?].concat())
+}
+
+/// Warns of those that would be left without their rule or tier.
+async fn orphans(db: &Db, tenant: TenantId, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
+    let new_tiers = new.all_tiers();
+    let kept_rules: HashSet<_> = new.rules.iter().map(|rule| &rule.name).collect();
+    let kept_tiers: HashSet<_> = new_tiers.iter().map(|tier| &tier.name).collect();
+    let rules =
+        Vec::from_iter(old.rules.iter().map(|rule| rule.name.clone()).filter(|name| !kept_rules.contains(name)));
+    let tiers =
+        Vec::from_iter(old.tiers.iter().map(|tier| tier.name.clone()).filter(|name| !kept_tiers.contains(name)));
+    if rules.is_empty() && tiers.is_empty() {
+        return Ok(Vec::new());
+    }
+    let warning = |(name, count): (String, i64)| {
+        let (overrides, verb) = (count_in_words(count as u64, "override"), if count == 1 { "has" } else { "have" });
+        Problem::new("", format!("without {name}, {overrides} {verb} no effect"))
+    };
+    Ok(db::overrides::count_using(db, tenant, &rules, &tiers).await?.into_iter().map(warning).collect())
+}
+
 /// Warns of the stored limits that would cut a rule that is new, or has another window or size.
-pub(super) async fn newly_cut(db: &mut PgConnection, tenant: i64, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
-    let query = sqlx::query_scalar(
-        "SELECT (effect->'limit')::bigint FROM overrides WHERE tenant_id = $1 AND rule IS NULL
-            AND jsonb_typeof(effect->'limit') = 'number' AND effect->'limit' <> '0' AND coalesce(expires_at > now(), true)
-         ORDER BY 1",
-    );
-    let limits: Vec<i64> = query.bind(tenant).fetch_all(db).await?;
+async fn newly_cut(db: &Db, tenant: TenantId, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
+    let limits = db::overrides::limits_without_rule(db, tenant).await?;
     let warning = |rule: &Rule| {
         let cutting = limits.partition_point(|limit| Limit::Count(*limit as u64) < rule.limit) as u64;
         let is_alike = |own: &Rule| (&own.name, own.limit, own.window) == (&rule.name, rule.limit, rule.window);

@@ -1,20 +1,21 @@
 //! People: their accounts, sessions and memberships.
 
+mod accounts;
 mod browsers;
 mod links;
 mod members;
 mod passwords;
-pub mod sessions;
+mod sessions;
 pub mod sso;
-pub mod throttle;
-pub mod users;
+mod users;
 
-pub(super) use links::void_links_by;
+pub use accounts::{create_first_operator, reset_password};
+pub use sessions::Sessions;
 
-use utoipa_actix_web::service_config::ServiceConfig;
+use crate::http::Routes;
 
-pub(super) fn routes(config: &mut ServiceConfig) {
+pub fn routes(routes: &mut Routes) {
     for part in [members::routes, users::routes, sessions::routes, links::routes, sso::routes] {
-        part(config);
+        part(routes);
     }
 }

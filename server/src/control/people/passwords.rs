@@ -1,14 +1,13 @@
 //! Making, hashing and checking passwords.
 
-use crate::http::{Error, Result};
-use actix_web::web::block;
+use crate::error::{Error, Result};
 use api::MIN_PASSWORD_CHARS;
 use argon2::{
     Argon2,
     password_hash::{PasswordHasher, PasswordVerifier, phc::PasswordHash},
 };
 use rand::seq::IndexedRandom;
-use tokio::sync::Semaphore;
+use tokio::{sync::Semaphore, task::spawn_blocking};
 
 const MAX_CHARS: usize = 1_000;
 
@@ -34,15 +33,15 @@ pub(super) async fn hash(pointer: &str, password: &str) -> Result<String> {
     if !(MIN_PASSWORD_CHARS..=MAX_CHARS).contains(&password.chars().count()) {
         return Err(Error::field(pointer, format!("must be {MIN_PASSWORD_CHARS} to {MAX_CHARS} characters long")));
     }
-    let (_turn, password) = (HASHING.acquire().await, password.to_owned());
-    block(move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string()))
+    let (_permit, password) = (HASHING.acquire().await, password.to_owned());
+    spawn_blocking(move || Argon2::default().hash_password(password.as_bytes()).map(|hash| hash.to_string()))
         .await?
         .map_err(Error::internal)
 }
 
 /// Takes as long without a hash as with one, so that the time does not tell which accounts exist.
 pub(super) async fn verify(password: &str, hash: Option<String>) -> Result<bool> {
-    let (_turn, password) = (HASHING.acquire().await, password.to_owned());
+    let (_permit, password) = (HASHING.acquire().await, password.to_owned());
     let verify = move || match hash.and_then(|hash| PasswordHash::new(&hash).ok()) {
         Some(hash) => Argon2::default().verify_password(password.as_bytes(), &hash).is_ok(),
         None => {
@@ -50,5 +49,5 @@ pub(super) async fn verify(password: &str, hash: Option<String>) -> Result<bool>
             false
         }
     };
-    Ok(block(verify).await?)
+    Ok(spawn_blocking(verify).await?)
 }

@@ -1,173 +1,136 @@
-//! Signing in and out. The cookie holds a signed token that names a row, so that deleting the row
-//! really ends the session.
+//! Signing in and out.
 
-use super::{browsers, passwords, throttle, users};
+use super::{accounts, passwords};
 use crate::{
-    control::{Control, random_token},
-    http::{Actor, Body, Error, Result, SESSION_COOKIE, Who},
+    control::{
+        access::{Authenticated, session_token},
+        reconciler::commit,
+        settings::Settings,
+        throttle::Throttle,
+    },
+    error::{Error, Result},
+    http::{Body, Reply, Routes},
+    random_token,
 };
 use actix_web::{
-    HttpRequest, HttpResponse,
+    HttpRequest,
     cookie::{Cookie, SameSite, time::Duration},
-    delete, get, post, put,
-    web::{Data, Json},
+    web::Data,
 };
-use api::{Credentials, PasswordChange, Session, SignInOptions};
-use chrono::{DateTime, TimeDelta, Utc};
-use jsonwebtoken::{DecodingKey, EncodingKey, Header, Validation};
-use serde::{Deserialize, Serialize};
-use utoipa_actix_web::service_config::ServiceConfig;
+use api::{Credentials, PasswordChange, SESSION_COOKIE, Session, endpoints};
+use chrono::{TimeDelta, Utc};
+use db::{Actor, Identity, Pool, UserId, users::Key};
+use limiter::Keyring;
 
 const HOURS: i64 = 12;
 
-pub(super) fn routes(config: &mut ServiceConfig) {
-    config
-        .service(get_sign_in_options)
-        .service(sign_in)
-        .service(get_session)
-        .service(sign_out)
-        .service(change_password);
+pub(super) fn routes(routes: &mut Routes) {
+    routes.on::<endpoints::SignIn>().to(sign_in);
+    routes.on::<endpoints::GetSession>().to(get_session);
+    routes.on::<endpoints::SignOut>().to(sign_out);
+    routes.on::<endpoints::ChangePassword>().to(change_password);
 }
 
-#[derive(Serialize, Deserialize)]
-struct Claims {
-    sid: String,
-    exp: i64,
+/// What it takes to let in somebody who has no credentials yet.
+pub struct Sessions {
+    pub db: Pool,
+    pub keyring: Data<Keyring>,
+    pub settings: Data<Settings>,
+    pub throttle: Data<Throttle>,
 }
 
-/// A cookie that scripts cannot read. Without a lifetime it removes itself.
-pub(super) fn cookie(control: &Control, name: &str, value: String, lifetime: Duration) -> Cookie<'static> {
-    let secure = control.settings.public_url.starts_with("https:");
-    Cookie::build(name.to_owned(), value)
-        .path("/")
-        .http_only(true)
-        .secure(secure)
-        .same_site(SameSite::Lax)
-        .max_age(lifetime)
-        .finish()
-}
-
-/// Starts a session for a user who has proved who they are.
-pub(super) async fn start(control: &Control, user: i64) -> Result<(Actor, Cookie<'static>)> {
-    let (id, expires_at) = (random_token(), Utc::now() + TimeDelta::hours(HOURS));
-    let insert = sqlx::query(
-        "WITH seen AS (UPDATE users SET last_sign_in_at = now() WHERE id = $2) INSERT INTO sessions VALUES ($1, $2, $3)",
-    );
-    insert.bind(&id).bind(user).bind(expires_at).execute(&control.db).await?;
-    let key = EncodingKey::from_secret(&control.keyring.derive("sessions")).map_err(Error::internal)?;
-    let token = jsonwebtoken::encode(&Header::default(), &Claims { sid: id, exp: expires_at.timestamp() }, &key)
-        .map_err(Error::internal)?;
-    let actor = resume(control, &token).await?.ok_or(Error::forbidden("This account is disabled."))?;
-    tracing::info!(user = actor.name, "signed in");
-    Ok((actor, cookie(control, SESSION_COOKIE, token, Duration::hours(HOURS))))
-}
-
-/// [`start`], as the answer to a call. A browser that has given the password is known from then on.
-pub(super) async fn respond_signed_in(control: &Control, user: i64, gave_password: bool) -> Result<HttpResponse> {
-    let (actor, cookie) = start(control, user).await?;
-    let mut response = HttpResponse::Ok();
-    if gave_password {
-        response.cookie(browsers::mark(control, user).await?);
+impl Sessions {
+    /// A cookie that scripts cannot read. Without a lifetime it removes itself.
+    pub(super) fn cookie(&self, name: &str, value: String, lifetime: Duration) -> Cookie<'static> {
+        Cookie::build(name.to_owned(), value)
+            .path("/")
+            .http_only(true)
+            .secure(self.settings.public_url.starts_with("https:"))
+            .same_site(SameSite::Lax)
+            .max_age(lifetime)
+            .finish()
     }
-    Ok(response.cookie(cookie).json(describe(control, actor).await?))
-}
 
-pub async fn resume(control: &Control, token: &str) -> Result<Option<Actor>> {
-    let verified = control.keyring.derive_all("sessions").find_map(|key| {
-        jsonwebtoken::decode::<Claims>(token, &DecodingKey::from_secret(&key).ok()?, &Validation::default()).ok()
-    });
-    let Some(token) = verified else { return Ok(None) };
-    let found: Option<(i64, String, bool, DateTime<Utc>)> = sqlx::query_as(
-        "SELECT user_id, email, operator, expires_at FROM sessions JOIN users ON users.id = user_id
-         WHERE sessions.id = $1 AND expires_at > now() AND NOT disabled",
-    )
-    .bind(&token.claims.sid)
-    .fetch_optional(&control.db)
-    .await?;
-    Ok(found.map(|(id, name, operator, end)| Actor {
-        name,
-        operator,
-        who: Who::User { id, session: token.claims.sid },
-        expires_at: Some(end),
-    }))
-}
+    /// The enabled user whose password this is. The attempt is charged before it is judged, so that
+    /// guesses made at the same moment cannot overrun the limit.
+    pub(super) async fn try_password(&self, http: &HttpRequest, email: &str, password: &str) -> Result<Option<UserId>> {
+        let email = email.trim().to_lowercase();
+        let account = db::users::account(&self.db, Key::Email(&email)).await?.filter(|account| !account.disabled);
+        let account = account.and_then(|account| Some((account.id, account.credentials.password_hash?)));
+        let is_known = account.as_ref().is_some_and(|(id, hash)| self.knows_browser(http, *id, hash));
+        let attempt = self.throttle.attempt(http, if is_known { "/known-browser" } else { "/password" }, &email);
+        attempt.charge().await?;
+        let (id, hash) = account.unzip();
+        if !passwords::verify(password, hash).await? {
+            return Ok(None);
+        }
+        attempt.forgive().await;
+        Ok(id)
+    }
 
-async fn describe(control: &Control, actor: Actor) -> Result<Session> {
-    let user = if let Some(id) = actor.user_id() { Some(users::find(&control.db, id).await?) } else { None };
-    let Actor { name, operator, expires_at, .. } = actor;
-    Ok(Session {
-        name,
-        operator,
-        user,
-        expires_at,
-        limiter_url: control.settings.limiter_url.clone(),
-        release: env!("CARGO_PKG_VERSION").into(),
-    })
-}
+    /// Starts a session for a user who has proved who they are.
+    pub(super) async fn start(&self, user: UserId) -> Result<(Actor, Cookie<'static>)> {
+        let (id, expires_at) = (random_token(), Utc::now() + TimeDelta::hours(HOURS));
+        db::sessions::start(&self.db, &id, user, expires_at).await?;
+        let actor = db::sessions::resume(&self.db, &id).await?.ok_or(Error::forbidden("This account is disabled."))?;
+        tracing::info!(user = actor.name, "signed in");
+        let token = session_token(&self.keyring, &id, expires_at)?;
+        Ok((actor, self.cookie(SESSION_COOKIE, token, Duration::hours(HOURS))))
+    }
 
-fn session_of(actor: &Actor) -> Result<(i64, &str)> {
-    if let Who::User { id, session } = &actor.who {
-        Ok((*id, session))
-    } else {
-        Err(Error::forbidden("This is for a person who is signed in, not for a key."))
+    /// [`Self::start`], as the answer to a call. A browser that has given the password is known from then on.
+    pub(super) async fn sign_in(&self, user: UserId, gave_password: bool) -> Result<Reply<Session>> {
+        let (actor, cookie) = self.start(user).await?;
+        let mut reply = Reply::from(self.describe(actor).await?);
+        if gave_password {
+            reply = reply.with_cookie(self.mark_browser(user).await?);
+        }
+        Ok(reply.with_cookie(cookie))
+    }
+
+    async fn describe(&self, actor: Actor) -> Result<Session> {
+        let user = if let Some(id) = actor.user_id() { Some(db::users::find(&self.db, id).await?) } else { None };
+        let Actor { name, operator, expires_at, .. } = actor;
+        let (limiter_url, release) = (self.settings.limiter_url.clone(), env!("CARGO_PKG_VERSION").into());
+        Ok(Session { name, operator, user, expires_at, limiter_url, release })
     }
 }
 
-/// List the ways to sign in
-#[utoipa::path(tag = "Signing in", security(()), responses((status = 200, body = SignInOptions)))]
-#[get("/sign-in-options")]
-async fn get_sign_in_options(control: Data<Control>) -> Json<SignInOptions> {
-    Json(SignInOptions { single_sign_on: control.settings.sso.is_some() })
+fn session_of(actor: &Actor) -> Result<(UserId, &str)> {
+    match &actor.identity {
+        Identity::User { id, session } => Ok((*id, session)),
+        _ => Err(Error::forbidden("This is for a person who is signed in, not for a key.")),
+    }
 }
 
-/// Sign in
-///
-/// Sets the dashboard's cookie, for 12 hours.
-#[utoipa::path(tag = "Signing in", security(()), request_body = Credentials, responses((status = 200, body = Session)))]
-#[post("/session")]
-async fn sign_in(control: Data<Control>, request: HttpRequest, body: Body) -> Result<HttpResponse> {
+async fn sign_in(sessions: Data<Sessions>, request: HttpRequest, body: Body) -> Result<Reply<Session>> {
     let Credentials { email, password } = body.anonymous_json().await?;
-    let user = throttle::try_password(&control, &request, &email, &password).await?;
-    respond_signed_in(&control, user.ok_or(Error::unauthorized("The mail address or the password is wrong."))?, true)
-        .await
+    let user = sessions.try_password(&request, &email, &password).await?;
+    sessions.sign_in(user.ok_or(Error::unauthenticated("The mail address or the password is wrong."))?, true).await
 }
 
-/// Say who is calling
-#[utoipa::path(tag = "Signing in", responses((status = 200, body = Session)))]
-#[get("/session")]
-async fn get_session(control: Data<Control>, actor: Actor) -> Result<Json<Session>> {
-    describe(&control, actor).await.map(Json)
+async fn get_session(caller: Authenticated, sessions: Data<Sessions>) -> Result<Session> {
+    sessions.describe(caller.actor).await
 }
 
-/// Sign out
-#[utoipa::path(tag = "Signing in", responses((status = 204)))]
-#[delete("/session")]
-async fn sign_out(control: Data<Control>, actor: Actor) -> Result<HttpResponse> {
-    sqlx::query("DELETE FROM sessions WHERE id = $1").bind(session_of(&actor)?.1).execute(&control.db).await?;
-    Ok(HttpResponse::NoContent().cookie(cookie(&control, SESSION_COOKIE, String::new(), Duration::ZERO)).finish())
+async fn sign_out(caller: Authenticated, sessions: Data<Sessions>) -> Result<Reply<()>> {
+    db::sessions::end(&caller.db, session_of(&caller.actor)?.1).await?;
+    Ok(Reply::from(()).with_cookie(sessions.cookie(SESSION_COOKIE, String::new(), Duration::ZERO)))
 }
 
-/// Change your password
-///
-/// Ends your other sessions.
-#[utoipa::path(tag = "Signing in", request_body = PasswordChange, responses((status = 204)))]
-#[put("/session/password")]
 async fn change_password(
-    control: Data<Control>,
-    actor: Actor,
+    caller: Authenticated,
+    sessions: Data<Sessions>,
     request: HttpRequest,
     body: Body,
-) -> Result<HttpResponse> {
-    let (user, session) = session_of(&actor)?;
+) -> Result<Reply<()>> {
+    let (user, _) = session_of(&caller.actor)?;
     let PasswordChange { current_password, new_password } = body.json().await?;
-    throttle::try_password(&control, &request, &actor.name, &current_password)
-        .await?
-        .ok_or(Error::field("/current_password", "is wrong"))?;
+    let owner = sessions.try_password(&request, &caller.actor.name, &current_password).await?;
+    owner.ok_or(Error::field("/current_password", "is wrong"))?;
     let hash = passwords::hash("/new_password", &new_password).await?;
-    control
-        .change_as(&actor, async |change| {
-            users::set_password(change, user, Some(hash), Some(session), "Changed their password").await
-        })
-        .await?;
-    Ok(HttpResponse::NoContent().cookie(browsers::mark(&control, user).await?).finish())
+    let mut change = caller.change().await?;
+    accounts::set_password(&mut change, user, accounts::PasswordChange::ByOwner(hash)).await?;
+    commit(change).await?;
+    Ok(Reply::from(()).with_cookie(sessions.mark_browser(user).await?))
 }

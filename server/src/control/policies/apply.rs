@@ -1,72 +1,59 @@
 //! Publishing a file that is kept in version control, without undoing what was done by other means.
 
-use super::{check, checked_comment, document::tagged, live, of_version, publish};
+use super::{Validator, publish, tagged};
 use crate::{
-    control::{Control, change::Change},
-    http::{Access, Body, Editor, Error, Query, Result},
+    checks::checked_comment,
+    control::{
+        access::{Access, Editor},
+        reconciler::Reconciler,
+    },
+    error::{Error, Result},
+    http::{Body, Query, Reply, Routes},
 };
-use actix_web::{HttpResponse, post, web::Data};
-use api::{ApplyQuery, PublishQuery, Published, Source};
+use actix_web::web::Data;
+use api::{ApplyQuery, PublishQuery, Published, Source, endpoints};
+use db::{Change, versions::Live};
 use policy::{Policy, Problem, review};
-use utoipa_actix_web::service_config::ServiceConfig;
 
-pub(super) fn routes(config: &mut ServiceConfig) {
-    config.service(apply_policy);
+pub(super) fn routes(routes: &mut Routes) {
+    routes.on::<endpoints::ApplyPolicy>().to(apply_policy);
 }
 
-/// Publish a policy that is kept in a file
-///
-/// Answers 409 if that would undo a change that was made by other means since a file was last applied.
-#[utoipa::path(
-    tag = "Policy",
-    params(PublishQuery, ApplyQuery),
-    request_body(content((Policy = "application/json"), (Policy = "application/yaml"))),
-    responses((status = 200, body = Published)),
-)]
-#[post("/tenants/{tenant}/policy/apply")]
 async fn apply_policy(
-    control: Data<Control>,
     access: Access<Editor>,
+    validator: Data<Validator>,
+    reconciler: Data<Reconciler>,
     publishing: Query<PublishQuery>,
     options: Query<ApplyQuery>,
     body: Body,
-) -> Result<HttpResponse> {
+) -> Result<Reply<Published>> {
     let (comment, document) = (checked_comment(publishing.comment.as_deref())?, body.document().await?);
-    let published = control.change(&access, async |change| {
-        let policy = check(&control, &mut change.tx, access.tenant.id, &document.value)
-            .await?
-            .map_err(|problems| document.invalid(problems))?;
-        if options.force != Some(true) {
-            refuse_to_undo(change, &policy, options.base).await?;
-        }
-        let published = publish(change, policy, comment, Source::Apply).await?;
-        sqlx::query("UPDATE tenants SET applied_version = version WHERE id = $1")
-            .bind(access.tenant.id)
-            .execute(&mut *change.tx)
-            .await?;
-        Ok(published)
-    });
-    published.await.map(tagged)
+    let mut change = access.change().await?;
+    let policy = validator.read(&change, &access.tenant, &document).await?;
+    if options.force != Some(true) {
+        refuse_to_undo(&change, &policy, options.base).await?;
+    }
+    let published = publish(&mut change, policy, comment, Source::Apply).await?;
+    db::tenants::mark_applied(&change).await?;
+    reconciler.commit(change).await.map(|()| tagged(published))
 }
 
-async fn refuse_to_undo(change: &mut Change<'_>, file: &Policy, written_from: Option<i64>) -> Result<()> {
-    let (tenant, db) = (change.tenant().id, &mut *change.tx);
-    // The last version that the file's author has seen. Before the first apply, what was done in
-    // the dashboard is protected. What a script has set up is taken to be the file's own past, and so
-    // is the template that the tenant was made with.
-    let base: i64 = sqlx::query_scalar(
-        "SELECT coalesce(
-            greatest(applied_version, CASE WHEN $2 BETWEEN 0 AND version THEN $2 END),
-            (SELECT min(version) - 1 FROM versions
-             WHERE tenant_id = $1 AND source = 'dashboard' AND created_at > tenants.created_at),
-            version)
-         FROM tenants WHERE id = $1",
-    )
-    .bind(tenant)
-    .bind(written_from)
-    .fetch_one(&mut *db)
-    .await?;
-    let (seen, (version, current)) = (of_version(db, tenant, base).await?, live(db, tenant).await?);
+/// The last version that the file's author has seen. Before the first apply, what was done in the
+/// dashboard is protected. What a script has set up is taken to be the file's own past, and so is the
+/// template that the tenant was made with.
+async fn last_seen(change: &Change, written_from: Option<i64>) -> Result<i64> {
+    let tenant = db::tenants::state(change, &change.tenant().slug).await?;
+    let written_from = written_from.filter(|version| (0..=tenant.version).contains(version));
+    if let Some(known) = tenant.applied_version.max(written_from) {
+        return Ok(known);
+    }
+    Ok(db::versions::first_from_dashboard(change, tenant.id).await?.map_or(tenant.version, |first| first - 1))
+}
+
+async fn refuse_to_undo(change: &Change, file: &Policy, written_from: Option<i64>) -> Result<()> {
+    let (tenant, base) = (change.tenant().id, last_seen(change, written_from).await?);
+    let seen = db::versions::policy(change, tenant, base).await?;
+    let Live { version, policy: current } = db::versions::live(change, tenant).await?;
 
     let merged = review::merge(&seen, file, &current);
     let (dropped, since) = (review::diff(file, &merged.policy), review::diff(&seen, &current));
@@ -85,5 +72,5 @@ async fn refuse_to_undo(change: &mut Change<'_>, file: &Policy, written_from: Op
         "This would undo changes that were made after version {base}, up to version {version}. \
          Bring them into the file (`tidegate policy get` prints the live policy), or apply with --force."
     );
-    Err(Error::conflict(detail).with_errors(undone))
+    Err(Error::conflict(detail).with_problems(undone))
 }

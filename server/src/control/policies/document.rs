@@ -1,86 +1,54 @@
 //! The policy as one document.
 
-use super::{check, checked_comment, expect_live, live, preview, publish};
+use super::{Validator, expect_live, preview, publish, tagged};
 use crate::{
-    control::Control,
-    http::{Access, Body, Editor, Preconditions, Query, Result, Viewer, version_tag},
+    checks::checked_comment,
+    control::{
+        access::{Access, Editor, Viewer},
+        reconciler::Reconciler,
+    },
+    error::Result,
+    http::{Body, Preconditions, Query, Reply, Routes, version_tag},
 };
-use actix_web::{
-    HttpRequest, HttpResponse, get,
-    http::header,
-    post, put,
-    web::{Data, Json},
-};
-use api::{Preview, PublishQuery, Published};
+use actix_web::{HttpRequest, http::header, web::Data};
+use api::{Preview, PublishQuery, Published, endpoints};
+use db::versions::Live;
 use policy::Policy;
-use utoipa_actix_web::service_config::ServiceConfig;
 
-pub(super) fn routes(config: &mut ServiceConfig) {
-    config.service(get_policy).service(put_policy).service(preview_policy);
+pub(super) fn routes(routes: &mut Routes) {
+    routes.on::<endpoints::GetPolicy>().to(get_policy);
+    routes.on::<endpoints::PutPolicy>().to(put_policy);
+    routes.on::<endpoints::PreviewPolicy>().to(preview_policy);
 }
 
-/// With the tag for the next `If-Match`.
-pub(super) fn tagged(published: Published) -> HttpResponse {
-    HttpResponse::Ok().insert_header((header::ETAG, version_tag(published.version))).json(published)
-}
-
-/// Get the live policy
-///
-/// As YAML if `Accept` asks for it. The `ETag` is its version.
-#[utoipa::path(tag = "Policy", responses((status = 200, content((Policy = "application/json"), (Policy = "application/yaml")))))]
-#[get("/tenants/{tenant}/policy")]
-async fn get_policy(control: Data<Control>, access: Access<Viewer>, request: HttpRequest) -> Result<HttpResponse> {
-    let (version, policy) = live(&mut *control.db.acquire().await?, access.tenant.id).await?;
+async fn get_policy(access: Access<Viewer>, request: HttpRequest) -> Result<Reply<Policy>> {
+    let Live { version, policy } = db::versions::live(&access.db, access.tenant.id).await?;
     let accept = request.headers().get(header::ACCEPT).and_then(|accept| accept.to_str().ok()).unwrap_or_default();
-    let mut response = HttpResponse::Ok();
-    response.insert_header((header::ETAG, version_tag(version)));
-    Ok(if accept.contains("yaml") {
-        response.content_type("application/yaml").body(policy.to_yaml())
-    } else {
-        response.json(policy)
-    })
+    let reply =
+        if accept.contains("yaml") { Reply::written_as("application/yaml", policy.to_yaml()) } else { policy.into() };
+    Ok(reply.with_tag(version_tag(version)))
 }
 
-/// Publish a whole policy
-///
-/// Send the `ETag` that you read as `If-Match`, and you get a 412 instead of overwriting someone
-/// else's change. A policy that says what the live one does makes no new version.
-#[utoipa::path(
-    tag = "Policy",
-    params(PublishQuery, ("If-Match" = Option<String>, Header)),
-    request_body(content((Policy = "application/json"), (Policy = "application/yaml"))),
-    responses((status = 200, body = Published)),
-)]
-#[put("/tenants/{tenant}/policy")]
 async fn put_policy(
-    control: Data<Control>,
     access: Access<Editor>,
+    validator: Data<Validator>,
+    reconciler: Data<Reconciler>,
     options: Query<PublishQuery>,
     conditions: Preconditions,
     body: Body,
-) -> Result<HttpResponse> {
+) -> Result<Reply<Published>> {
     let (comment, document) = (checked_comment(options.comment.as_deref())?, body.document().await?);
-    let published = control.change(&access, async |change| {
-        expect_live(change, &conditions).await?;
-        let policy = check(&control, &mut change.tx, access.tenant.id, &document.value)
-            .await?
-            .map_err(|problems| document.invalid(problems))?;
-        publish(change, policy, comment, access.actor.source()).await
-    });
-    published.await.map(tagged)
+    let mut change = access.change().await?;
+    expect_live(&change, &conditions).await?;
+    let policy = validator.read(&change, &access.tenant, &document).await?;
+    let published = publish(&mut change, policy, comment, access.actor.source()).await?;
+    reconciler.commit(change).await.map(|()| tagged(published))
 }
 
-/// Check a policy, and compare it with the live one
-#[utoipa::path(
-    tag = "Policy",
-    request_body(content((Policy = "application/json"), (Policy = "application/yaml"))),
-    responses((status = 200, body = Preview)),
-)]
-#[post("/tenants/{tenant}/policy/preview")]
-async fn preview_policy(control: Data<Control>, access: Access<Viewer>, body: Body) -> Result<Json<Preview>> {
+async fn preview_policy(access: Access<Viewer>, validator: Data<Validator>, body: Body) -> Result<Preview> {
     let document = body.document().await?;
-    let (db, tenant) = (&mut *control.db.acquire().await?, access.tenant.id);
-    let policy = check(&control, db, tenant, &document.value).await?.map_err(|problems| document.invalid(problems))?;
-    let old = live(db, tenant).await?;
-    preview(db, tenant, &old, &policy).await.map(Json)
+    let snapshot = access.db.snapshot().await?;
+    let policy = validator.read(&snapshot, &access.tenant, &document).await?;
+    let live = db::versions::live(&snapshot, access.tenant.id).await?;
+    preview(&snapshot, access.tenant.id, &live, &policy).await
 }

@@ -1,113 +1,90 @@
 //! Rules, tiers and lists as resources of their own. An edit is made to whatever is live when its
 //! turn comes, so edits of different parts all land.
 
-use super::{check, checked_comment, live, publish};
+use super::{Validator, publish};
 use crate::{
-    control::Control,
-    http::{
-        Access, Body, Document, Editor, Error, Name, Paging, Preconditions, Query, Result, Standing, Viewer,
-        content_tag, version_tag,
+    checks::checked_comment,
+    control::{
+        access::{Access, Editor, Viewer},
+        reconciler::Reconciler,
     },
+    error::{Error, Result},
+    http::{Body, Document, Name, Paging, Preconditions, Query, Reply, Routes, content_tag, version_tag},
 };
-use actix_web::{
-    HttpResponse, delete, get,
-    http::header,
-    put,
-    web::{Data, Json},
-};
-use api::{Page, PageQuery, PlaceQuery, PublishQuery, Published};
-use policy::{List, Problem, Rule, Tier};
+use actix_web::web::Data;
+use api::{Page, PlaceQuery, PublishQuery, Published, endpoints};
+use db::versions::Live;
+use policy::{List, Policy, Problem, Rule, Tier};
+use serde::Serialize;
 use serde_json::{Value, json};
-use utoipa_actix_web::service_config::ServiceConfig;
 
-/// Declares the four calls of one of the policy's sections.
-macro_rules! section {
-    ($module:ident, $part:ident, $kind:literal, $all:literal, $one:literal, [$list:ident, $get:ident, $put:ident, $delete:ident] $(, $place:ident)?) => {
-        mod $module {
-            use super::*;
-
-            const SECTION: Section = Section { field: stringify!($module), kind: $kind };
-
-            pub fn routes(config: &mut ServiceConfig) {
-                config.service($list).service($get).service($put).service($delete);
-            }
-
-            #[utoipa::path(tag = "Rules, tiers and lists", summary = concat!("List the ", $kind, "s, in order"), params(PageQuery), responses((status = 200, body = Page<$part>)))]
-            #[get($all)]
-            async fn $list(control: Data<Control>, access: Access<Viewer>, paging: Paging) -> Result<Json<Page<Value>>> {
-                paging.slice(SECTION.items(&control, &access).await?)
-            }
-
-            #[utoipa::path(tag = "Rules, tiers and lists", summary = concat!("Get a ", $kind), responses((status = 200, body = $part)))]
-            #[get($one)]
-            async fn $get(control: Data<Control>, access: Access<Viewer>, Name(name): Name) -> Result<HttpResponse> {
-                let items = SECTION.items(&control, &access).await?;
-                let item = &items[position(&items, &name).ok_or_else(|| SECTION.missing(&name))?];
-                Ok(HttpResponse::Ok().insert_header((header::ETAG, content_tag(item))).json(item))
-            }
-
-            #[utoipa::path(
-                tag = "Rules, tiers and lists",
-                summary = concat!("Create or replace a ", $kind),
-                description = "Publishes a new version. The body may leave out `name`. `If-Match` takes this part's `ETag`, or the policy's.",
-                params(PublishQuery, $($place,)? ("If-Match" = Option<String>, Header)),
-                request_body(content(($part = "application/json"), ($part = "application/yaml"))),
-                responses((status = 200, body = Published)),
-            )]
-            #[put($one)]
-            async fn $put(control: Data<Control>, access: Access<Editor>, call: Call, place: Query<PlaceQuery>, body: Body) -> Result<HttpResponse> {
-                SECTION.edit(&control, &access, call, Some((body.document().await?, place.0))).await
-            }
-
-            #[utoipa::path(
-                tag = "Rules, tiers and lists",
-                summary = concat!("Delete a ", $kind),
-                params(PublishQuery, ("If-Match" = Option<String>, Header)),
-                responses((status = 200, body = Published)),
-            )]
-            #[delete($one)]
-            async fn $delete(control: Data<Control>, access: Access<Editor>, call: Call) -> Result<HttpResponse> {
-                SECTION.edit(&control, &access, call, None).await
-            }
-        }
-    };
+pub(super) fn routes(routes: &mut Routes) {
+    routes.on::<endpoints::ListRules>().to(list::<Rule>);
+    routes.on::<endpoints::GetRule>().to(get::<Rule>);
+    routes.on::<endpoints::PutRule>().to(put::<Rule>);
+    routes.on::<endpoints::DeleteRule>().to(delete::<Rule>);
+    routes.on::<endpoints::ListTiers>().to(list::<Tier>);
+    routes.on::<endpoints::GetTier>().to(get::<Tier>);
+    routes.on::<endpoints::PutTier>().to(put::<Tier>);
+    routes.on::<endpoints::DeleteTier>().to(delete::<Tier>);
+    routes.on::<endpoints::ListLists>().to(list::<List>);
+    routes.on::<endpoints::GetList>().to(get::<List>);
+    routes.on::<endpoints::PutList>().to(put::<List>);
+    routes.on::<endpoints::DeleteList>().to(delete::<List>);
 }
 
-section!(
-    rules,
-    Rule,
-    "rule",
-    "/tenants/{tenant}/rules",
-    "/tenants/{tenant}/rules/{name}",
-    [list_rules, get_rule, put_rule, delete_rule],
-    PlaceQuery
-);
-section!(
-    tiers,
-    Tier,
-    "tier",
-    "/tenants/{tenant}/tiers",
-    "/tenants/{tenant}/tiers/{name}",
-    [list_tiers, get_tier, put_tier, delete_tier]
-);
-section!(
-    lists,
-    List,
-    "list",
-    "/tenants/{tenant}/lists",
-    "/tenants/{tenant}/lists/{name}",
-    [list_lists, get_list, put_list, delete_list]
-);
-
-pub(super) fn routes(config: &mut ServiceConfig) {
-    config.configure(rules::routes).configure(tiers::routes).configure(lists::routes);
-}
-
-type Call = (Name, Query<PublishQuery>, Preconditions);
-
+#[derive(Clone, Copy)]
 struct Section {
     field: &'static str,
     kind: &'static str,
+}
+
+/// An item of one of the policy's sections.
+trait Part: Serialize + Sized {
+    const SECTION: Section;
+    fn all_of(policy: Policy) -> Vec<Self>;
+    fn name(&self) -> &str;
+}
+
+macro_rules! parts {
+    ($($part:ty: $kind:literal in $field:ident),+) => {$(
+        impl Part for $part {
+            const SECTION: Section = Section { field: stringify!($field), kind: $kind };
+
+            fn all_of(policy: Policy) -> Vec<Self> {
+                policy.$field
+            }
+
+            fn name(&self) -> &str {
+                &self.name
+            }
+        }
+    )+};
+}
+
+parts!(Rule: "rule" in rules, Tier: "tier" in tiers, List: "list" in lists);
+
+async fn list<P: Part>(access: Access<Viewer>, paging: Paging) -> Result<Page<P>> {
+    paging.slice(P::all_of(db::versions::live(&access.db, access.tenant.id).await?.policy))
+}
+
+async fn get<P: Part>(access: Access<Viewer>, Name(name): Name) -> Result<Reply<P>> {
+    let parts = P::all_of(db::versions::live(&access.db, access.tenant.id).await?.policy);
+    let part = parts.into_iter().find(|part| part.name().eq_ignore_ascii_case(&name));
+    let part = part.ok_or_else(|| P::SECTION.missing(&name))?;
+    let tag = content_tag(&json!(part));
+    Ok(Reply::from(part).with_tag(tag))
+}
+
+/// What putting and deleting both take.
+type Edit = (Access<Editor>, Data<Validator>, Data<Reconciler>, Name, Query<PublishQuery>, Preconditions);
+
+async fn put<P: Part>(edit: Edit, Query(place): Query<PlaceQuery>, body: Body) -> Result<Reply<Published>> {
+    P::SECTION.edit(edit, Some((body.document().await?, place))).await
+}
+
+async fn delete<P: Part>(edit: Edit) -> Result<Reply<Published>> {
+    P::SECTION.edit(edit, None).await
 }
 
 fn position(items: &[Value], name: &str) -> Option<usize> {
@@ -115,69 +92,49 @@ fn position(items: &[Value], name: &str) -> Option<usize> {
 }
 
 impl Section {
-    fn missing(&self, name: &str) -> Error {
+    fn missing(self, name: &str) -> Error {
         Error::not_found(format_args!("{} `{name}`", self.kind))
     }
 
-    fn take_from(&self, document: &mut Value) -> Vec<Value> {
-        if let Value::Array(items) = document[self.field].take() { items } else { Vec::new() }
-    }
-
-    async fn items(&self, control: &Control, standing: &Standing) -> Result<Vec<Value>> {
-        let (_, policy) = live(&mut *control.db.acquire().await?, standing.tenant.id).await?;
-        Ok(self.take_from(&mut json!(policy)))
-    }
-
     /// Puts the new part in the old one's place or, without one, deletes that.
-    async fn edit(
-        &self,
-        control: &Control,
-        standing: &Standing,
-        (Name(name), options, conditions): Call,
-        new: Option<(Document, PlaceQuery)>,
-    ) -> Result<HttpResponse> {
+    async fn edit(self, edit: Edit, new: Option<(Document, PlaceQuery)>) -> Result<Reply<Published>> {
+        let (access, validator, reconciler, Name(name), options, conditions) = edit;
         let comment = checked_comment(options.comment.as_deref())?;
-        let edited = control.change(standing, async |change| {
-            let (version, policy) = live(&mut change.tx, standing.tenant.id).await?;
-            let mut document = json!(policy);
-            let mut items = self.take_from(&mut document);
-            let found = position(&items, &name);
-            let old = found.map(|place| items.remove(place));
-            let tags: Vec<_> = old
-                .iter()
-                .map(content_tag)
-                .chain((old.is_some() || conditions.expects_a_match()).then(|| version_tag(version)))
-                .collect();
-            conditions.check(&format!("the {} `{name}`", self.kind), &tags)?;
+        let mut change = access.change().await?;
+        let Live { version, policy } = db::versions::live(&change, access.tenant.id).await?;
+        let mut document = json!(policy);
+        let mut items = if let Value::Array(items) = document[self.field].take() { items } else { Vec::new() };
+        let found = position(&items, &name);
+        let old = found.map(|place| items.remove(place));
+        let of_policy = (old.is_some() || conditions.expects_a_match()).then(|| version_tag(version));
+        let tags: Vec<_> = old.iter().map(content_tag).chain(of_policy).collect();
+        conditions.check(&format!("the {} `{name}`", self.kind), &tags)?;
 
-            let mut placed = None;
-            if let Some((body, PlaceQuery { before })) = &new {
-                let place = match before.as_ref().filter(|before| !before.eq_ignore_ascii_case(&name)) {
-                    Some(before) => position(&items, before)
-                        .ok_or_else(|| Error::field("", format!("`before` names no {}: `{before}`", self.kind)))?,
-                    None => found.unwrap_or(items.len()),
-                };
-                items.insert(place, named(body, old.as_ref().and_then(|old| old["name"].as_str()).unwrap_or(&name))?);
-                placed = Some((place, body));
-            } else if old.is_none() {
-                return Err(self.missing(&name));
-            }
-            document[self.field] = items.into();
+        let mut placed = None;
+        if let Some((body, PlaceQuery { before })) = &new {
+            let unknown = |before| Error::field("", format!("`before` names no {}: `{before}`", self.kind));
+            let place = match before.as_ref().filter(|before| !before.eq_ignore_ascii_case(&name)) {
+                Some(before) => position(&items, before).ok_or_else(|| unknown(before))?,
+                None => found.unwrap_or(items.len()),
+            };
+            items.insert(place, named(body, old.as_ref().and_then(|old| old["name"].as_str()).unwrap_or(&name))?);
+            placed = Some((place, body));
+        } else if old.is_none() {
+            return Err(self.missing(&name));
+        }
+        document[self.field] = items.into();
 
-            let policy = check(control, &mut change.tx, standing.tenant.id, &document)
-                .await?
-                .map_err(|problems| self.refusal(&document, placed, problems))?;
-            let tag = placed.map(|(place, _)| content_tag(&json!(policy)[self.field][place]));
-            Ok((publish(change, policy, comment, standing.actor.source()).await?, tag))
-        });
-        let (published, tag): (Published, _) = edited.await?;
-        Ok(HttpResponse::Ok()
-            .insert_header((header::ETAG, tag.unwrap_or(version_tag(published.version))))
-            .json(published))
+        let checked = validator.check(&change, &access.tenant, &document).await?;
+        let policy = checked.map_err(|problems| self.refusal(&document, placed, problems))?;
+        let tag = placed.map(|(place, _)| content_tag(&json!(policy)[self.field][place]));
+        let published = publish(&mut change, policy, comment, access.actor.source()).await?;
+        reconciler.commit(change).await?;
+        let tag = tag.unwrap_or(version_tag(published.version));
+        Ok(Reply::from(published).with_tag(tag))
     }
 
     /// Pointers lead into the body that was sent. A problem elsewhere in the policy is named in words.
-    fn refusal(&self, document: &Value, placed: Option<(usize, &Document)>, problems: Vec<Problem>) -> Error {
+    fn refusal(self, document: &Value, placed: Option<(usize, &Document)>, problems: Vec<Problem>) -> Error {
         let own = placed.map(|(place, _)| format!("/{}/{place}", self.field));
         let reworded = problems.into_iter().map(|Problem { pointer, detail, .. }| {
             let item = pointer.splitn(4, '/').take(3).collect::<Vec<_>>().join("/");
@@ -191,7 +148,7 @@ impl Section {
         match placed {
             Some((_, body)) => body.invalid(reworded.collect()),
             None => {
-                Error::conflict(format!("The policy still needs this {}.", self.kind)).with_errors(reworded.collect())
+                Error::conflict(format!("The policy still needs this {}.", self.kind)).with_problems(reworded.collect())
             }
         }
     }

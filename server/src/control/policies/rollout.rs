@@ -1,40 +1,37 @@
 //! Which version each limiter enforces.
 
 use crate::{
-    control::{Control, time},
-    http::{Access, Result, Viewer},
+    control::{
+        access::{Access, Viewer},
+        reconciler::Reconciler,
+    },
+    error::Result,
+    http::Routes,
 };
-use actix_web::{
-    get,
-    web::{Data, Json},
-};
-use api::{LimiterState, Rollout};
-use utoipa_actix_web::service_config::ServiceConfig;
+use actix_web::web::Data;
+use api::{LimiterState, Rollout, endpoints};
+use db::{tenants::State, time::from_micros};
 
-pub(super) fn routes(config: &mut ServiceConfig) {
-    config.service(get_rollout);
+pub(super) fn routes(routes: &mut Routes) {
+    routes.on::<endpoints::GetRollout>().to(get_rollout);
 }
 
-/// List the live limiters, and the version that each enforces
-#[utoipa::path(tag = "History", responses((status = 200, body = Rollout)))]
-#[get("/tenants/{tenant}/rollout")]
-async fn get_rollout(control: Data<Control>, access: Access<Viewer>) -> Result<Json<Rollout>> {
-    let query = sqlx::query_as("SELECT version, revision FROM tenants WHERE id = $1").bind(access.tenant.id);
-    let (version, revision): (i64, String) = query.fetch_one(&control.db).await?;
-    let latest = control.reconciler.head(&access.tenant.slug).await?.filter(|head| head.revision == revision);
-    let mut loaded = control.presence.loaded(&access.tenant.slug).await?;
-    let limiters = control.presence.limiters().await?.into_iter().map(|beat| {
+async fn get_rollout(access: Access<Viewer>, reconciler: Data<Reconciler>) -> Result<Rollout> {
+    let State { version, revision, .. } = db::tenants::state(&access.db, &access.tenant.slug).await?;
+    let latest = reconciler.head(&access.tenant.slug).await?.filter(|head| head.revision == revision);
+    let mut loaded = reconciler.presence.loaded(&access.tenant.slug).await?;
+    let limiters = reconciler.presence.limiters().await?.into_iter().map(|beat| {
         let loaded = loaded.remove(&beat.id).unwrap_or_default();
         LimiterState {
             id: beat.id,
             host: beat.host,
             release: beat.release,
-            started_at: time(beat.started_at),
-            seen_at: time(beat.seen_at),
+            started_at: from_micros(beat.started_at),
+            seen_at: from_micros(beat.seen_at),
             version: loaded.version,
             current: latest.as_ref().is_some_and(|head| loaded.stamp >= head.stamp),
             error: loaded.error,
         }
     });
-    Ok(Json(Rollout { version, published: latest.is_some(), limiters: limiters.collect() }))
+    Ok(Rollout { version, published: latest.is_some(), limiters: limiters.collect() })
 }

@@ -5,20 +5,21 @@ mod contents;
 mod intent;
 mod rounds;
 
-pub use intent::Part;
-
-use super::{BRIEF, Watchdog, health::incidents, lists};
-use crate::http::{Effect, Error, Result};
+use crate::{
+    error::{Error, Result},
+    http::{Effect, request_id},
+};
+use db::{Change, Pool, Scope, Watchdog, incidents};
 use futures_util::future::try_join_all;
 use intent::{Intent, TOMBSTONE};
 use limiter::{
     Keyring,
-    snapshot::{Head, Presence, Publisher, Stored},
+    snapshot::{Head, PackedImport, Presence, Publisher, Stored},
     store::{Link, StoreError},
 };
 use rounds::Progress;
-use sqlx::PgPool;
 use std::{
+    collections::{BTreeSet, HashSet},
     hash::{BuildHasher, RandomState},
     sync::Arc,
     time::{Duration, Instant},
@@ -34,38 +35,59 @@ const MAX_ATTEMPTS: usize = 10;
 /// How many limiters were told of a snapshot.
 type Listeners = Result<usize, StoreError>;
 
+#[derive(Clone)]
 pub struct Reconciler {
-    db: PgPool,
+    db: Pool,
     watchdog: Arc<Watchdog>,
     redis: Arc<Link>,
-    publisher: Publisher,
-    presence: Presence,
+    publisher: Arc<Publisher>,
+    pub presence: Arc<Presence>,
     keyring: Arc<Keyring>,
     /// Not needed for safety; they save a burst of edits from building the same snapshot many times.
-    locks: [Mutex<()>; 64],
+    locks: Arc<[Mutex<()>; 64]>,
     hasher: RandomState,
-    progress: Mutex<Progress>,
+    progress: Arc<Mutex<Progress>>,
+}
+
+/// Commits a change that limiters need not know of.
+pub async fn commit(change: Change<impl Scope>) -> Result<()> {
+    save(change).await.map(drop)
+}
+
+/// Gives the slug of a tenant that must be published.
+async fn save(change: Change<impl Scope>) -> Result<Option<String>> {
+    let slug = change.commit(request_id(), || Effect::Begun.note()).await?;
+    Effect::Saved.note();
+    Ok(slug)
 }
 
 impl Reconciler {
-    pub(super) fn new(db: PgPool, watchdog: Arc<Watchdog>, redis: &Link, keyring: Arc<Keyring>) -> Arc<Self> {
+    pub fn new(db: Pool, watchdog: Arc<Watchdog>, redis: &Link, keyring: Arc<Keyring>) -> Self {
         let link = Arc::new(redis.fork());
-        Arc::new(Self {
+        Self {
             db,
             watchdog,
-            publisher: Publisher::new(link.clone()),
-            presence: Presence::new(link.clone()),
+            publisher: Publisher::new(link.clone()).into(),
+            presence: Presence::new(link.clone()).into(),
             redis: link,
             keyring,
-            locks: std::array::from_fn(|_| Mutex::default()),
+            locks: Arc::new(std::array::from_fn(|_| Mutex::default())),
             hasher: RandomState::new(),
-            progress: Mutex::default(),
-        })
+            progress: Arc::default(),
+        }
+    }
+
+    /// Commits a change, and rolls it out.
+    pub async fn commit(&self, change: Change<impl Scope>) -> Result<()> {
+        if let Some(slug) = save(change).await? {
+            self.roll_out(slug).await.note();
+        }
+        Ok(())
     }
 
     /// A database that no control plane has run on would take all of Redis's tenants for deleted.
-    pub(super) async fn refuse_anothers_redis(&self) -> anyhow::Result<()> {
-        let is_new = || sqlx::query_scalar("SELECT NOT EXISTS (SELECT FROM settings)").fetch_one(&self.db);
+    pub async fn refuse_anothers_redis(&self) -> anyhow::Result<()> {
+        let is_new = async || db::settings::public_url(&self.db).await.map(|url| url.is_none());
         if is_new().await?
             && let Ok(published) = self.publisher.survey().await
         {
@@ -81,10 +103,11 @@ impl Reconciler {
 
     /// Publishes a tenant, and gives the limiters a moment to load it, so that a caller who is told
     /// "done" finds it so. The edit is safe whatever happens here: the next round makes up for it.
-    pub(super) async fn roll_out(self: &Arc<Self>, slug: String) -> Effect {
+    async fn roll_out(&self, slug: String) -> Effect {
         let (this, own_slug) = (self.clone(), slug.clone());
-        let publishing =
-            actix_web::rt::spawn(async move { this.watchdog.guard(BRIEF, this.publish_and_announce(own_slug)).await? });
+        let publishing = actix_web::rt::spawn(async move {
+            this.watchdog.guard(Watchdog::BRIEF, this.publish_and_announce(own_slug)).await?
+        });
         let Ok(Ok(Ok((head, listeners)))) = timeout(WAIT_FOR_REDIS, publishing).await else {
             return Effect::Unpublished;
         };
@@ -112,7 +135,7 @@ impl Reconciler {
     }
 
     /// [`Self::roll_out`], for an edit that any number of tenants follow. It waits for no limiter.
-    pub(super) async fn roll_out_all(&self) -> Effect {
+    pub async fn roll_out_all(&self) -> Effect {
         match timeout(WAIT_FOR_REDIS, self.publish_changed(Vec::new())).await {
             Ok(Ok(())) => Effect::Saved,
             _ => Effect::Unpublished,
@@ -120,7 +143,7 @@ impl Reconciler {
     }
 
     /// What Redis holds for the tenant.
-    pub(super) async fn head(&self, slug: &str) -> Result<Option<Head>> {
+    pub async fn head(&self, slug: &str) -> Result<Option<Head>> {
         Ok(self.publisher.stored(slug).await?.head().cloned())
     }
 
@@ -159,8 +182,7 @@ impl Reconciler {
 
     /// Adds the new heads to `heads`. Returns the tenants that someone else has published meanwhile.
     async fn replace(&self, outdated: &[(&Stored, &Intent)], heads: &mut Vec<(String, Head)>) -> Result<Vec<String>> {
-        let imports = outdated.iter().flat_map(|(_, intent)| intent.manifest.imports.values()).collect();
-        lists::ship(&self.db, &self.publisher, imports).await?;
+        self.ship(outdated.iter().flat_map(|(_, intent)| intent.manifest.imports.values()).collect()).await?;
         let calls = outdated.iter().map(|(stored, intent)| self.publisher.publish(stored, intent.publication()));
         let results = try_join_all(calls).await?;
 
@@ -172,10 +194,34 @@ impl Reconciler {
             };
             heads.push((stored.slug.clone(), head));
             if intent.manifest.tenant.is_some() && stored.manifest().is_none_or(|held| held.tenant.is_none()) {
-                fresh.push((stored.slug.as_str(), stored.is_blank()));
+                fresh.push(*stored);
             }
         }
-        incidents::note_fresh_starts(&self.db, &fresh).await?;
+        self.note_fresh_starts(&fresh).await?;
         Ok(overtaken)
+    }
+
+    /// Sends the imported lists that Redis lacks. One that has been replaced since comes with a newer snapshot.
+    async fn ship(&self, hashes: BTreeSet<&String>) -> Result<()> {
+        for hash in hashes {
+            if !self.publisher.has_import(hash).await?
+                && let Some(bytes) = db::lists::data_of(&self.db, hash).await?
+            {
+                self.publisher.put_import(&PackedImport { hash: hash.clone(), bytes }).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Takes tenants that were published with nothing to build on. If Redis had one before, it has lost data.
+    async fn note_fresh_starts(&self, fresh: &[&Stored]) -> Result<()> {
+        if fresh.is_empty() {
+            return Ok(());
+        }
+        let slugs = Vec::from_iter(fresh.iter().map(|stored| stored.slug.as_str()));
+        let known = HashSet::<_>::from_iter(db::tenants::mark_published(&self.db, &slugs).await?);
+        let lost = fresh.iter().filter(|stored| stored.is_blank() && known.contains(&stored.slug));
+        let lost = Vec::from_iter(lost.map(|stored| stored.slug.as_str()));
+        Ok(incidents::record(&self.db, incidents::Kind::Emptied, &lost, 1).await?)
     }
 }

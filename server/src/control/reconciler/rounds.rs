@@ -4,10 +4,7 @@
 //! It also checks a few in rotation. Only on a sign that a store has lost data does it survey them all.
 
 use super::{Reconciler, intent::TOMBSTONE};
-use crate::{
-    control::ensure_whole,
-    http::{Error, Result},
-};
+use crate::error::{Error, Result};
 use futures_util::{StreamExt, future::join_all, stream};
 use limiter::snapshot::Cursor;
 use std::collections::{HashMap, HashSet};
@@ -31,13 +28,13 @@ impl Reconciler {
     pub async fn reconcile_all(&self) -> Result<()> {
         let (mut progress, index) = (self.progress.lock().await, self.publisher.index());
         let listing = index.read(progress.cursor.take().as_ref()).await?;
-        let generations = (self.postgres_generation().await?, self.redis.generation().await?);
+        let generations = (db::tenants::generation(&self.db).await?, self.redis.generation().await?);
         let mut stale = self.sweep(&mut progress.swept_to).await?;
 
         let must_survey =
             listing.is_whole || !listing.is_complete || generations != progress.generations || !stale.is_empty();
         if must_survey {
-            ensure_whole(&self.db).await?;
+            self.db.ensure_whole().await?;
             stale.extend(self.survey().await?);
         }
         stale.extend(listing.wanted().cloned());
@@ -49,22 +46,9 @@ impl Reconciler {
         Ok(())
     }
 
-    /// Text that changes if Postgres may have gone back: a failover or a restore from files starts
-    /// another server, and a restore from a dump makes the table anew.
-    async fn postgres_generation(&self) -> Result<String> {
-        let query = sqlx::query_scalar("SELECT concat(pg_postmaster_start_time(), pg_relation_filepath('tenants'))");
-        Ok(query.fetch_one(&self.db).await?)
-    }
-
     /// Checks the next few tenants. Returns those of which limiters would not find the present revision.
     async fn sweep(&self, swept_to: &mut String) -> Result<Vec<String>> {
-        let query = sqlx::query_as(
-            "SELECT slug, revision FROM (
-                (SELECT 1 AS lap, slug, revision FROM tenants WHERE slug > $1 ORDER BY slug LIMIT $2)
-                UNION ALL (SELECT 2, slug, revision FROM tenants WHERE slug <= $1 ORDER BY slug LIMIT $2)
-             ) next ORDER BY lap, slug LIMIT $2",
-        );
-        let tenants: Vec<(String, String)> = query.bind(&*swept_to).bind(SWEPT_PER_ROUND).fetch_all(&self.db).await?;
+        let tenants = db::tenants::revisions_after(&self.db, swept_to, SWEPT_PER_ROUND).await?;
         if let Some((last, _)) = tenants.last() {
             swept_to.clone_from(last);
         }
@@ -85,8 +69,7 @@ impl Reconciler {
     /// Compares every tenant that either store knows. Returns those on which they differ.
     async fn survey(&self) -> Result<Vec<String>> {
         let published = self.publisher.survey().await?;
-        let tenants: Vec<(String, String)> =
-            sqlx::query_as("SELECT slug, revision FROM tenants").fetch_all(&self.db).await?;
+        let tenants = db::tenants::revisions(&self.db).await?;
         let mut wanted: HashMap<_, _> = published.keys().map(|slug| (slug.clone(), TOMBSTONE.into())).collect();
         wanted.extend(tenants);
         wanted.retain(|slug, revision| {
@@ -97,21 +80,19 @@ impl Reconciler {
 
     /// Publishes the tenants that Postgres has noted as changed, and these others.
     pub(super) async fn publish_changed(&self, others: Vec<String>) -> Result<()> {
-        let changes: Vec<(i64, String)> =
-            sqlx::query_as("SELECT id, slug FROM tenant_changes").fetch_all(&self.db).await?;
-        let slugs: HashSet<String> = changes.iter().map(|(_, slug)| slug.clone()).chain(others).collect();
+        let mut changes = db::tenant_changes::all(&self.db).await?;
+        let slugs: HashSet<String> = changes.iter().map(|change| change.slug.clone()).chain(others).collect();
         if slugs.is_empty() {
             return Ok(());
         }
-        ensure_whole(&self.db).await?;
+        self.db.ensure_whole().await?;
         let slugs = Vec::from_iter(slugs);
         let batches = stream::iter(slugs.chunks(TENANTS_PER_BATCH)).map(|batch| self.publish_batch(batch));
         let failures: HashMap<String, Error> =
             batches.buffer_unordered(BATCHES_AT_ONCE).flat_map(stream::iter).collect().await;
 
-        let done: Vec<i64> =
-            changes.iter().filter(|(_, slug)| !failures.contains_key(slug)).map(|(id, _)| *id).collect();
-        sqlx::query("DELETE FROM tenant_changes WHERE id = ANY($1)").bind(done).execute(&self.db).await?;
+        changes.retain(|change| !failures.contains_key(&change.slug));
+        db::tenant_changes::clear(&self.db, &changes).await?;
         failures.into_values().next().map_or(Ok(()), Err)
     }
 

@@ -1,24 +1,22 @@
 //! Stores traffic that no limiter saw, such as a log's, just as if one had reported it.
 
 use super::{
-    counts,
-    ingest::Stored,
-    peaks::{self, DayOfPeaks, Distiller},
-    range::{DAY, GRAINS, KEPT},
-    samples::{self, SLOT_SECONDS},
+    Stored, counts,
+    peaks::{DayOfPeaks, Distiller},
+    samples,
 };
-use crate::{
-    control::{micros, time},
-    http::Result,
-};
-use actix_web::web::block;
+use crate::error::Result;
 use analysis::for_samples;
-use chrono::{NaiveDate, Utc};
+use chrono::{NaiveDate, TimeDelta};
+use db::{
+    Change, ImportId,
+    samples::Origin,
+    time::{Grain, Time, from_micros, to_micros},
+};
 use limiter::traffic::{Counts, Decided, RefusedCallers, Samples, Tally};
 use policy::{MemoryStore, Micros, Outcome, Request, Rules, SECOND, Sample, settle};
-use sqlx::PgConnection;
 use std::{mem::take, ops::Range};
-use tokio::sync::mpsc;
+use tokio::{sync::mpsc, task::spawn_blocking};
 
 /// What a limiter would keep of a slot: its budget, and what it has saved up.
 const SAMPLES_PER_SLOT: usize = 30_000;
@@ -30,11 +28,13 @@ pub struct Recorder<'r> {
     rules: &'r Rules,
     for_samples: Rules,
     store: MemoryStore,
-    now: i64,
+    now: Time,
+    /// Each with the earliest time for which it is worth counting, with days to spare.
+    grains: [(Grain, Micros); 3],
     /// The start of the minute, hour or day that is being counted.
-    tally: Option<(i64, Tally)>,
-    /// The number of the slot that is being sampled.
-    slot: (Micros, Samples),
+    tally: Option<(Micros, Tally)>,
+    /// The start of the slot that is being sampled.
+    slot: (Time, Samples),
     /// Days whose samples are kept get distilled from those, like any others.
     first_sampled_day: NaiveDate,
     distiller: Distiller,
@@ -53,44 +53,44 @@ struct Batch {
     peaks: Vec<DayOfPeaks>,
 }
 
-/// Stores what `produce` records, which it must do in order of time.
+/// Stores what `produce` records, which it must do in order of time. It takes a bulk change.
 pub async fn backfill<T: Send + 'static>(
-    db: &mut PgConnection,
-    tenant: i64,
-    import: Option<i64>,
+    change: &Change,
+    import: Option<ImportId>,
     rules: Rules,
+    now: Time,
     produce: impl FnOnce(&Rules, &mut Recorder) -> T + Send + 'static,
 ) -> Result<T> {
-    // Keeps the tenant from being deleted under us, which would leave its counts behind.
-    sqlx::query("SELECT FROM tenants WHERE id = $1 FOR KEY SHARE").bind(tenant).execute(&mut *db).await?;
+    let (tenant, origin) = (change.tenant().id, import.map_or(Origin::Whole, Origin::Import));
     let (sender, mut batches) = mpsc::channel(1);
-    let producing = block(move || {
-        let mut recorder = Recorder::new(&rules, sender);
+    let producing = spawn_blocking(move || {
+        let mut recorder = Recorder::new(&rules, now, sender);
         let result = produce(&rules, &mut recorder);
         recorder.finish();
         result
     });
     while let Some(Batch { counts, callers, samples, peaks, .. }) = batches.recv().await {
-        counts::add(db, &[(tenant, counts)], import).await?;
-        RefusedCallers::store(db, vec![(tenant, callers)]).await?;
-        samples::add(db, samples.into_iter().map(|samples| (tenant, samples)).collect(), import).await?;
+        counts::add(change, &[(tenant, counts)], import).await?;
+        RefusedCallers::store(change, vec![(tenant, callers)], now).await?;
+        samples::add(change, samples.into_iter().map(|samples| (tenant, samples)).collect(), origin).await?;
         for day in peaks {
-            day.add(db, tenant).await?;
+            day.add(change, tenant).await?;
         }
     }
     Ok(producing.await?)
 }
 
 impl<'r> Recorder<'r> {
-    fn new(rules: &'r Rules, full_batches: mpsc::Sender<Batch>) -> Self {
+    fn new(rules: &'r Rules, now: Time, full_batches: mpsc::Sender<Batch>) -> Self {
         Self {
             rules,
             for_samples: for_samples(rules),
             store: MemoryStore::default(),
-            now: Utc::now().timestamp(),
+            now,
+            grains: Grain::CHARTED.map(|grain| (grain, to_micros(now - grain.kept() - TimeDelta::days(2)))),
             tally: None,
             slot: Default::default(),
-            first_sampled_day: peaks::first_sampled_day(),
+            first_sampled_day: db::samples::first_whole_day(now),
             distiller: Distiller::new(rules),
             day_in_demand: None,
             servers: 1,
@@ -101,14 +101,13 @@ impl<'r> Recorder<'r> {
 
     /// The times for which anything is kept, with an hour's grace for a clock that runs ahead.
     pub fn range(&self) -> Range<Micros> {
-        let at = |seconds: i64| micros(super::range::at(seconds));
-        at(self.now - KEPT[KEPT.len() - 1])..at(self.now + 3_600)
+        to_micros(self.now - Grain::Day.kept())..to_micros(self.now + TimeDelta::hours(1))
     }
 
     /// Takes an undecided sample, such as [`Rules::sample_undecided`] gives.
     pub fn record(&mut self, sample: &Sample) {
         let (outcome, refused_by) = self.count(sample);
-        let (day, mut sample) = (time(sample.at).date_naive(), Sample { outcome, refused_by, ..sample.clone() });
+        let (day, mut sample) = (from_micros(sample.at).date_naive(), Sample { outcome, refused_by, ..sample.clone() });
         sample.forget_forwarded();
         if self.day_in_demand.is_some_and(|open| open != day) {
             self.close_day();
@@ -132,16 +131,15 @@ impl<'r> Recorder<'r> {
     /// Adds it to the counts alone.
     pub fn count(&mut self, sample: &Sample) -> (Outcome, Option<String>) {
         // Old traffic is kept only by the hour or day, so counting it by the minute would be wasted.
-        let second = (sample.at / SECOND) as i64;
-        let finest = GRAINS.into_iter().zip(KEPT).find(|(_, kept)| second > self.now - kept - 2 * DAY);
-        let start = second - second % finest.map_or(DAY, |(grain, _)| grain);
+        let grain = self.grains.iter().find(|(_, oldest)| sample.at > *oldest).map_or(Grain::Day, |(grain, _)| *grain);
+        let start = sample.at - sample.at % (grain as Micros * SECOND);
         if self.tally.as_ref().is_some_and(|(open, tally)| *open != start || tally.is_out_of_routes()) {
             self.close_tally();
         }
         let (rules, request) = (&self.for_samples, sample.request());
         let (plan, caller, path) = rules.plan_with_caller(&request);
         let verdict = settle(&plan, Some(&self.store.run(&plan.charge, sample.at)));
-        let request = Request { now: start as Micros * SECOND, ..request };
+        let request = Request { now: start, ..request };
         let decided =
             Decided { request: &request, caller: &caller, normal_path: &path, plan: &plan, verdict: &verdict };
         self.tally.get_or_insert_with(|| (start, Tally::new(0, 0))).1.record(rules, &decided);
@@ -150,10 +148,10 @@ impl<'r> Recorder<'r> {
     }
 
     fn keep(&mut self, sample: Sample) {
-        let number = sample.at / SECOND / SLOT_SECONDS as Micros;
-        if self.slot.0 != number {
+        let slot = samples::slot_of(&sample);
+        if self.slot.0 != slot {
             self.close_slot();
-            self.slot.0 = number;
+            self.slot.0 = slot;
         }
         let Samples { level, samples, .. } = &mut self.slot.1;
         let rank = |sample: &Sample| self.rules.sample_rank(sample.user.as_deref(), sample.address);

@@ -2,70 +2,55 @@
 //! changed, for as long as its samples last, so a new rule has two weeks of demand at once.
 
 use super::{
-    peaks::{DayOfPeaks, Distiller, first_sampled_day},
-    recording::Recording,
+    Recording,
+    peaks::{DayOfPeaks, Distiller},
 };
 use crate::{
-    control::{Control, take_turn},
-    http::{Result, TenantRef},
+    control::rules::Compiler,
+    error::{Result, for_each},
 };
 use analysis::{demand::Peak, report::Period};
 use chrono::{NaiveDate, TimeDelta};
+use db::{Db, Pool, TenantId, peaks::Stale, time::Time};
 use policy::{Limit, Policy, Rules};
-use sqlx::PgPool;
 
 /// Read before a day, so that midnight does not cut a window in two.
 const LEAD_IN: TimeDelta = TimeDelta::hours(1);
 
-/// [`distil`] for every tenant. One that fails does not hold up the others.
-pub async fn distil_all(control: &Control, budget: i64) -> Result<()> {
-    let tenants: Vec<TenantRef> = sqlx::query_as("SELECT id, slug, salt FROM tenants").fetch_all(&control.db).await?;
-    let mut outcome = Ok(());
-    for tenant in &tenants {
-        outcome = distil(control, tenant, budget).await.and(outcome);
-    }
-    outcome
+/// Brings the days of one tenant or all up to date, newest first, for as long as a tenant's samples number no
+/// more than `budget`. A day that has no peaks yet is done whatever it costs.
+pub async fn distil(pool: &Pool, compiler: &Compiler, only: Option<TenantId>, budget: i64, now: Time) -> Result<()> {
+    let stale = db::peaks::stale(pool, only, db::samples::first_whole_day(now)).await?;
+    let by_tenant = stale.chunk_by(|one, next| one.tenant.id == next.tenant.id);
+    for_each(by_tenant, async |days| distil_days(pool, compiler, days, budget).await).await
 }
 
-/// Brings days up to date, newest first, for as long as their samples number no more than `budget`.
-/// A day that has no peaks yet is done whatever it costs.
-pub async fn distil(control: &Control, tenant: &TenantRef, mut budget: i64) -> Result<()> {
-    let stale = sqlx::query_as(
-        "SELECT day, sampled.samples, tenants.version, done.day IS NOT NULL FROM tenants, (
-            SELECT slot::date AS day, sum(requests) AS samples FROM samples
-            WHERE tenant_id = $1 AND slot >= $2::date GROUP BY 1) AS sampled
-         LEFT JOIN (SELECT * FROM peak_days WHERE tenant_id = $1) AS done USING (day)
-         WHERE id = $1 AND (done.samples, done.version) IS DISTINCT FROM (sampled.samples, tenants.version)
-         ORDER BY day DESC",
-    );
-    let stale: Vec<(NaiveDate, i64, i64, bool)> =
-        stale.bind(tenant.id).bind(first_sampled_day()).fetch_all(&control.db).await?;
-    for (day, samples, version, was_done) in stale {
-        if was_done && samples > budget {
+async fn distil_days(pool: &Pool, compiler: &Compiler, days: &[Stale], mut budget: i64) -> Result<()> {
+    for stale in days {
+        if stale.has_peaks && stale.samples > budget {
             continue;
         }
-        budget -= samples;
-        let peaks = peaks_of(&control.db, tenant.id, &control.live_tenant(&tenant.slug).await?.rules, day).await?;
-        let mut tx = control.db.begin().await?;
-        take_turn(&mut tx, &format!("peaks {}", tenant.id)).await?;
-        let clear = "WITH day AS (DELETE FROM peak_days WHERE tenant_id = $1 AND day = $2) DELETE FROM peaks WHERE tenant_id = $1 AND day = $2";
-        sqlx::query(clear).bind(tenant.id).bind(day).execute(&mut *tx).await?;
-        peaks.add(&mut tx, tenant.id).await?;
-        let done = sqlx::query("UPDATE peak_days SET samples = $3, version = $4 WHERE tenant_id = $1 AND day = $2");
-        done.bind(tenant.id).bind(day).bind(samples).bind(version).execute(&mut *tx).await?;
-        tx.commit().await?;
+        budget -= stale.samples;
+        let live = compiler.live(pool, &stale.tenant).await?;
+        let peaks = peaks_of(pool, stale.tenant.id, &live.rules, stale.day).await?;
+        let transaction = pool.begin().await?;
+        if db::peaks::begin_anew(&transaction, stale).await? {
+            peaks.add(&transaction, stale.tenant.id).await?;
+            db::peaks::mark_fresh(&transaction, stale).await?;
+            transaction.commit().await?;
+        }
     }
     Ok(())
 }
 
-async fn peaks_of(db: &PgPool, tenant: i64, rules: &Rules, day: NaiveDate) -> Result<DayOfPeaks> {
+async fn peaks_of(db: &Db, tenant: TenantId, rules: &Rules, day: NaiveDate) -> Result<DayOfPeaks> {
     let period = Period { first_day: day, last_day: day };
     let lead_in = Recording::of(db, tenant, period.start() - LEAD_IN..period.start()).await?;
-    let mut distiller = lead_in.fold(db, rules, Distiller::new(rules), Distiller::see).await?;
+    let mut distiller = lead_in.fold(db, Distiller::new(rules), Distiller::see).await?;
     drop(DayOfPeaks::take(day, &mut distiller, rules, 0));
 
     let recording = Recording::of(db, tenant, period.start()..period.end()).await?;
-    let mut distiller = recording.fold(db, rules, distiller, Distiller::see).await?;
+    let mut distiller = recording.fold(db, distiller, Distiller::see).await?;
     let mut peaks = DayOfPeaks::take(day, &mut distiller, rules, recording.level());
     if recording.level() > 0 {
         peaks.extend(rules.policy(), shared_peaks(db, tenant, rules.policy(), period).await?);
@@ -74,27 +59,35 @@ async fn peaks_of(db: &PgPool, tenant: i64, rules: &Rules, day: NaiveDate) -> Re
 }
 
 /// The exact counts can speak for a rule with a single counter whose window is whole minutes.
-async fn shared_peaks(db: &PgPool, tenant: i64, policy: &Policy, day: Period) -> Result<Vec<Peak>> {
+async fn shared_peaks(db: &Db, tenant: TenantId, policy: &Policy, day: Period) -> Result<Vec<Peak>> {
     let mut peaks = Vec::new();
     for rule in policy.rules.iter().filter(|rule| rule.key.is_empty() && rule.tier_limits.is_empty()) {
-        let (Limit::Count(limit), seconds) = (rule.limit, rule.window.nominal_seconds()) else { continue };
-        let query = sqlx::query_as(
-            "SELECT max(in_window)::bigint, sum(asked)::bigint FROM (
-                SELECT allowed + limited AS asked, sum(allowed + limited) OVER (ORDER BY at RANGE $5 PRECEDING) AS in_window
-                FROM counts WHERE tenant_id = $1 AND grain = 60 AND shape = 1 AND rule = $2 AND at >= $3 AND at < $4) AS minutes
-             HAVING count(*) > 0",
-        );
-        let query = query.bind(tenant).bind(&rule.name).bind(day.start()).bind(day.end());
-        let found: Option<(i64, i64)> =
-            query.bind(TimeDelta::seconds(i64::from(seconds) - 1)).fetch_optional(db).await?;
-        peaks.extend(found.filter(|_| seconds.is_multiple_of(60)).map(|(peak, total)| Peak {
-            rule: rule.name.clone(),
-            tier: None,
-            caller: None,
-            peak: peak as u64,
-            total: total as u64,
-            limit,
-        }));
+        let seconds = rule.window.nominal_seconds();
+        let (Limit::Count(limit), true) = (rule.limit, seconds.is_multiple_of(60)) else { continue };
+        let minutes = db::counts::minutes_of_rule(db, tenant, &rule.name, day.start()..day.end()).await?;
+        let total = minutes.iter().map(|(_, asked)| *asked as u64).sum();
+        let peak = busiest_window(&minutes, TimeDelta::seconds(seconds.into()));
+        peaks.extend(peak.map(|peak| Peak { rule: rule.name.clone(), tier: None, caller: None, peak, total, limit }));
     }
     Ok(peaks)
+}
+
+/// Takes minutes in order.
+fn busiest_window(minutes: &[(Time, i64)], window: TimeDelta) -> Option<u64> {
+    let (mut oldest, mut in_window) = (minutes.iter().peekable(), 0);
+    let ending_at = |(at, asked): &(Time, i64)| {
+        in_window += asked;
+        while let Some((_, gone)) = oldest.next_if(|(then, _)| *then <= *at - window) {
+            in_window -= gone;
+        }
+        in_window as u64
+    };
+    minutes.iter().map(ending_at).max()
+}
+
+#[test]
+fn a_window_holds_as_many_minutes_as_it_is_long() {
+    let minutes = [(0, 5), (1, 7), (2, 1), (4, 11)].map(|(minute, asked)| (db::time::Grain::Minute.nth(minute), asked));
+    let peaks = [1, 2, 3, 5].map(|length| busiest_window(&minutes, TimeDelta::minutes(length)));
+    assert_eq!(peaks, [11, 12, 13, 24].map(Some));
 }

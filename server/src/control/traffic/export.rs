@@ -1,13 +1,13 @@
 //! The charts' figures as CSV.
 
-use super::{Selection, range::at};
+use super::asked_selection;
 use crate::{
-    control::{Control, consistent_read},
-    http::{Access, Query, Result, Viewer, csv_download},
+    control::access::{Access, Viewer},
+    error::Result,
+    http::{Query, Reply, csv_download},
 };
-use actix_web::{HttpResponse, get, web::Data};
 use api::{Counts, Dimension, ExportQuery, Group, GroupQuery, Line, RefusedCaller, StatsQuery, Table};
-use sqlx::PgConnection;
+use db::{Db, counts::Selection};
 use std::iter::once;
 
 const MAX_CALLERS: i64 = 5_000;
@@ -15,23 +15,17 @@ const FIGURES: [&str; 6] = ["allowed", "refused", "blocked", "challenged", "unav
 
 type Rows = Vec<Vec<String>>;
 
-/// Export a chart's figures as CSV
-///
-/// Unlike the chart, a series has a line for every group. The table of callers has the 5,000 most refused.
-#[utoipa::path(tag = "Traffic", params(StatsQuery, GroupQuery, ExportQuery), responses((status = 200, body = String, content_type = "text/csv")))]
-#[get("/tenants/{tenant}/stats/export")]
 pub(super) async fn export_traffic(
-    control: Data<Control>,
     access: Access<Viewer>,
     asked: Query<StatsQuery>,
     grouping: Query<GroupQuery>,
     export: Query<ExportQuery>,
-) -> Result<HttpResponse> {
-    let (selection, mut tx) = (Selection::asked(access.tenant.id, &asked)?, consistent_read(&control.db).await?);
+) -> Result<Reply<String>> {
+    let (selection, db) = (asked_selection(access.tenant.id, &asked)?, access.db.snapshot().await?);
     let (name, rows) = match export.table.unwrap_or(Table::Series) {
-        Table::Series => ("traffic", series(&mut tx, selection, grouping.by).await?),
-        Table::Breakdown => ("breakdown", breakdown(&mut tx, selection, grouping.by.unwrap_or(Dimension::Rule)).await?),
-        Table::Callers => ("refused-callers", callers(&mut tx, selection).await?),
+        Table::Series => ("traffic", series(&db, selection, grouping.by).await?),
+        Table::Breakdown => ("breakdown", breakdown(&db, selection, grouping.by.unwrap_or(Dimension::Rule)).await?),
+        Table::Callers => ("refused-callers", callers(&db, selection).await?),
     };
     csv_download(&format!("{}-{name}.csv", access.tenant.slug), rows)
 }
@@ -44,7 +38,7 @@ fn heading(by: Dimension) -> String {
     format!("{by:?}").to_lowercase()
 }
 
-async fn series(db: &mut PgConnection, selection: Selection<'_>, by: Option<Dimension>) -> Result<Rows> {
+async fn series(db: &Db, selection: Selection<'_>, by: Option<Dimension>) -> Result<Rows> {
     let lines = match by {
         Some(by) => {
             let groups = selection.groups(db, by).await?;
@@ -52,10 +46,9 @@ async fn series(db: &mut PgConnection, selection: Selection<'_>, by: Option<Dime
         }
         None => vec![selection.line(db).await?],
     };
-    let (start, step, length) = selection.range.buckets();
     let mut rows = vec![row(once("time".into()).chain(by.map(heading)), FIGURES)];
-    for bucket in 0..length {
-        let time = at(start + bucket as i64 * step).format("%Y-%m-%dT%H:%M:%SZ").to_string();
+    for (bucket, start) in selection.range.buckets().starts().enumerate() {
+        let time = start.format("%Y-%m-%dT%H:%M:%SZ").to_string();
         for Line { name, allowed, refused, blocked, challenged, unavailable, shadow_refused } in &lines {
             let figures = [allowed, refused, blocked, challenged, unavailable, shadow_refused].map(|line| line[bucket]);
             rows.push(row(once(time.clone()).chain(by.map(|_| name.clone())), figures));
@@ -64,7 +57,7 @@ async fn series(db: &mut PgConnection, selection: Selection<'_>, by: Option<Dime
     Ok(rows)
 }
 
-async fn breakdown(db: &mut PgConnection, selection: Selection<'_>, by: Dimension) -> Result<Rows> {
+async fn breakdown(db: &Db, selection: Selection<'_>, by: Dimension) -> Result<Rows> {
     let rows = selection.groups(db, by).await?.into_iter().map(|Group { name, counts }| {
         let Counts { requests, allowed, refused, blocked, challenged, unavailable, shadow_refused } = counts;
         row([name, requests.to_string()], [allowed, refused, blocked, challenged, unavailable, shadow_refused])
@@ -72,8 +65,8 @@ async fn breakdown(db: &mut PgConnection, selection: Selection<'_>, by: Dimensio
     Ok(once(row([heading(by), "requests".into()], FIGURES)).chain(rows).collect())
 }
 
-async fn callers(db: &mut PgConnection, selection: Selection<'_>) -> Result<Rows> {
-    let rows = selection.refused_callers(db, MAX_CALLERS).await?.into_iter().map(|caller| {
+async fn callers(db: &Db, selection: Selection<'_>) -> Result<Rows> {
+    let rows = db::refusals::heaviest(db, selection, MAX_CALLERS).await?.into_iter().map(|caller| {
         let RefusedCaller { subject, refused, rules, tier, route, last_at } = caller;
         vec![subject, refused.to_string(), rules.join(" "), tier, route, last_at.to_rfc3339()]
     });

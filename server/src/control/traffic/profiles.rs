@@ -1,13 +1,14 @@
-//! What each caller did each day. These rows are written and deleted with the day's peaks.
+//! What each caller did each day: packing it, and reading it back.
 
-use crate::http::{Error, Result};
+use crate::error::{Error, Result};
 use analysis::{
     profile::{Caller, Day},
     report::Period,
 };
 use chrono::NaiveDate;
+use db::{Db, TenantId, profiles::Row};
 use serde::{Serialize, de::DeserializeOwned};
-use sqlx::{PgConnection, PgPool};
+use tokio::task::spawn_blocking;
 
 /// The first byte of a row's data.
 const FORMAT: u8 = 1;
@@ -27,33 +28,34 @@ fn decode<T: DeserializeOwned>(data: &[u8]) -> Result<T> {
     postcard::from_bytes(data).map_err(Error::internal)
 }
 
-/// The day must be in `peak_days`.
-pub(super) async fn add(db: &mut PgConnection, tenant: i64, date: NaiveDate, day: &Day) -> Result<()> {
-    let row = |caller: &Caller| Ok((caller.subject.to_string(), caller.address.to_string(), encode(&caller.profile)?));
-    let others = encode(&day.others).map(|data| (String::new(), String::new(), data));
-    let (subjects, addresses, data): (Vec<_>, Vec<_>, Vec<_>) =
-        day.callers.iter().map(row).chain([others]).collect::<Result<_>>()?;
-    let insert = sqlx::query("INSERT INTO profiles SELECT $1, $2, * FROM unnest($3::text[], $4::text[], $5::bytea[])");
-    insert.bind(tenant).bind(date).bind(subjects).bind(addresses).bind(data).execute(db).await?;
-    Ok(())
+pub(super) fn pack(day: &Day) -> Result<Vec<Row>> {
+    let row = |Caller { subject, address, profile }: &Caller| {
+        Ok(Row { subject: subject.to_string(), address: address.to_string(), data: encode(profile)? })
+    };
+    let others = encode(&day.others).map(|data| Row { subject: String::new(), address: String::new(), data });
+    day.callers.iter().map(row).chain([others]).collect()
+}
+
+fn unpack(date: NaiveDate, rows: Vec<Row>) -> Result<Day> {
+    let mut day = Day { number: day_number(date), ..Day::default() };
+    for Row { subject, address, data } in rows {
+        match subject.parse().ok().zip(address.parse().ok()) {
+            Some((subject, address)) => day.callers.push(Caller { subject, address, profile: decode(&data)? }),
+            None if subject.is_empty() => day.others.absorb(decode(&data)?),
+            None => {}
+        }
+    }
+    day.join_logs();
+    Ok(day)
 }
 
 /// The period's days that have any, in order. The earliest are left out if there are too many.
-pub async fn read(db: &PgPool, tenant: i64, period: Period) -> Result<Vec<Day>> {
+pub async fn read(db: &Db, tenant: TenantId, period: Period) -> Result<Vec<Day>> {
     let (mut days, mut read) = (Vec::new(), 0);
-    let mut dates = std::iter::successors(Some(period.last_day), NaiveDate::pred_opt);
-    while let Some(date) = dates.next().filter(|date| *date >= period.first_day && read < MOST_READ) {
-        let query = sqlx::query_as("SELECT subject, address, data FROM profiles WHERE tenant_id = $1 AND day = $2");
-        let rows: Vec<(String, String, Vec<u8>)> = query.bind(tenant).bind(date).fetch_all(db).await?;
-        let mut day = Day { number: day_number(date), ..Day::default() };
-        for (subject, address, data) in rows {
-            match subject.parse().ok().zip(address.parse().ok()) {
-                Some((subject, address)) => day.callers.push(Caller { subject, address, profile: decode(&data)? }),
-                None if subject.is_empty() => day.others.absorb(decode(&data)?),
-                None => {}
-            }
-        }
-        day.join_logs();
+    let mut stored = db::peaks::days(db, tenant, period.first_day..=period.last_day).await?;
+    while let Some(date) = stored.pop().map(|day| day.date).filter(|_| read < MOST_READ) {
+        let rows = db::profiles::of_day(db, tenant, date).await?;
+        let day = spawn_blocking(move || unpack(date, rows)).await??;
         read += day.callers.len();
         days.extend((!day.callers.is_empty()).then_some(day));
     }

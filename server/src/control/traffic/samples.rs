@@ -1,24 +1,25 @@
-//! Whole clients' requests, kept compressed in slots of ten minutes.
+//! Whole clients' requests: packing them by slot, merging them, and erasing a caller's.
 
-use super::{ingest::Stored, range::at};
-use crate::{
-    control::take_turn,
-    http::{Error, Result},
+use super::Stored;
+use crate::error::{Error, Result};
+use chrono::TimeDelta;
+use db::{
+    Change, Pool, SampleId, TenantId, Transaction,
+    samples::{Origin, Row, SLOT},
+    time::{Time, floor, from_micros},
 };
-use actix_web::web::block;
-use chrono::{DateTime, TimeDelta, Utc};
 use limiter::traffic::Samples;
-use policy::{SECOND, Sample, Subject};
-use sqlx::{PgConnection, PgPool};
+use policy::{Sample, Subject};
+use tokio::task::spawn_blocking;
 
-pub const SLOT_SECONDS: i64 = 600;
-pub const KEPT_DAYS: i32 = 14;
 /// The first byte of a row's data.
 const FORMAT: u8 = 1;
 const ROWS_AT_ONCE: usize = 64;
+/// After a slot's end, for its last batches to arrive.
+const GRACE: TimeDelta = TimeDelta::minutes(1);
 
-fn slot_of(sample: &Sample) -> i64 {
-    (sample.at / SECOND) as i64 / SLOT_SECONDS * SLOT_SECONDS
+pub(super) fn slot_of(sample: &Sample) -> Time {
+    floor(from_micros(sample.at), SLOT)
 }
 
 pub fn encode(samples: &Samples) -> Result<Vec<u8>> {
@@ -27,40 +28,35 @@ pub fn encode(samples: &Samples) -> Result<Vec<u8>> {
 }
 
 pub fn decode(data: &[u8]) -> Result<Samples> {
-    let Some((&FORMAT, compressed)) = data.split_first() else {
-        return Err(Error::internal("samples in an unknown format"));
-    };
+    let compressed = data.strip_prefix(&[FORMAT]).ok_or_else(|| Error::internal("samples in an unknown format"))?;
     postcard::from_bytes(&zstd::decode_all(compressed).map_err(Error::internal)?).map_err(Error::internal)
 }
 
 impl Stored for Samples {
-    async fn store(db: &mut PgConnection, reports: Vec<(i64, Self)>) -> Result<()> {
-        add(db, reports, None).await
+    async fn store(transaction: &Transaction, reports: Vec<(TenantId, Self)>, _: Time) -> Result<()> {
+        add(transaction, reports, Origin::Limiter).await
     }
 }
 
-/// An import's rows are never merged with others, so that they can be deleted with it.
-pub(super) async fn add(db: &mut PgConnection, reports: Vec<(i64, Samples)>, import: Option<i64>) -> Result<()> {
+pub(super) async fn add(transaction: &Transaction, reports: Vec<(TenantId, Samples)>, origin: Origin) -> Result<()> {
+    let rows = spawn_blocking(|| pack(reports)).await??;
+    Ok(db::samples::add(transaction, &rows, origin).await?)
+}
+
+fn pack(reports: Vec<(TenantId, Samples)>) -> Result<Vec<Row>> {
     let mut rows = Vec::new();
     for (tenant, Samples { level, recorded, mut samples }) in together(reports) {
         samples.sort_by_key(|sample| sample.at);
-        for some in samples.chunk_by(|a, b| slot_of(a) == slot_of(b)) {
+        for some in samples.chunk_by(|a, b| a.at == b.at || slot_of(a) == slot_of(b)) {
             let data = encode(&Samples { level, recorded: recorded.clone(), samples: some.to_vec() })?;
-            rows.push((tenant, at(slot_of(&some[0])), i16::from(level), some.len() as i32, data));
+            rows.push(Row { tenant, slot: slot_of(&some[0]), level, requests: some.len(), data });
         }
     }
-    let (tenants, slots, levels, requests, data): (Vec<_>, Vec<DateTime<Utc>>, Vec<_>, Vec<_>, Vec<_>) =
-        rows.into_iter().collect();
-    let insert = sqlx::query(
-        "INSERT INTO samples (tenant_id, slot, level, requests, data, import_id, merged)
-         SELECT *, $6, $6 IS NOT NULL FROM unnest($1::bigint[], $2::timestamptz[], $3::smallint[], $4::integer[], $5::bytea[])",
-    );
-    insert.bind(tenants).bind(slots).bind(levels).bind(requests).bind(data).bind(import).execute(db).await?;
-    Ok(())
+    Ok(rows)
 }
 
 /// Each thread of each limiter reports a tenant's samples apart. Those that were taken alike share a row.
-fn together(mut reports: Vec<(i64, Samples)>) -> Vec<(i64, Samples)> {
+fn together(mut reports: Vec<(TenantId, Samples)>) -> Vec<(TenantId, Samples)> {
     reports.sort_by_key(|(tenant, _)| *tenant);
     reports.dedup_by(|(tenant, later), (kept_tenant, kept)| {
         let is_alike = (*tenant, later.level, &later.recorded) == (*kept_tenant, kept.level, &kept.recorded);
@@ -73,33 +69,13 @@ fn together(mut reports: Vec<(i64, Samples)>) -> Vec<(i64, Samples)> {
 }
 
 /// Joins the many small rows of each slot that has closed into one, which packs better and reads faster.
-pub async fn merge(db: &PgPool) -> Result<()> {
-    let closed = sqlx::query_as("SELECT DISTINCT tenant_id, slot FROM samples WHERE NOT merged AND slot < now() - $1");
-    let closed: Vec<(i64, DateTime<Utc>)> = closed.bind(TimeDelta::seconds(SLOT_SECONDS + 60)).fetch_all(db).await?;
-    for (tenant, slot) in closed {
-        let mut tx = db.begin().await?;
-        take_turns(&mut tx, tenant).await?;
-        let take = sqlx::query_scalar(
-            "WITH taken AS (DELETE FROM samples WHERE tenant_id = $1 AND slot = $2 AND NOT merged RETURNING id, data)
-             SELECT data FROM taken ORDER BY id",
-        );
-        let rows: Vec<Vec<u8>> = take.bind(tenant).bind(slot).fetch_all(&mut *tx).await?;
-        if rows.is_empty() {
-            continue;
-        }
-        let (data, joined) = block(move || join(&rows).and_then(|joined| Ok((encode(&joined)?, joined)))).await??;
-        let insert = sqlx::query(
-            "INSERT INTO samples (tenant_id, slot, level, requests, merged, data) VALUES ($1, $2, $3, $4, true, $5)",
-        );
-        insert
-            .bind(tenant)
-            .bind(slot)
-            .bind(i16::from(joined.level))
-            .bind(joined.samples.len() as i32)
-            .bind(data)
-            .execute(&mut *tx)
-            .await?;
-        tx.commit().await?;
+pub async fn merge(pool: &Pool, now: Time) -> Result<()> {
+    for (tenant, slot) in db::samples::unmerged(pool, now - SLOT - GRACE).await? {
+        let transaction = pool.begin().await?;
+        let rows = db::samples::take_unmerged(&transaction, tenant, slot).await?;
+        let joined = spawn_blocking(move || join(&rows)).await??;
+        add(&transaction, vec![(tenant, joined)], Origin::Whole).await?;
+        transaction.commit().await?;
     }
     Ok(())
 }
@@ -124,36 +100,22 @@ pub fn is_from(sample: &Sample, subject: &Subject) -> bool {
     }
 }
 
-/// Removes a caller's requests, in the caller's transaction. Every row must be unpacked to find them.
-pub async fn erase(db: &mut PgConnection, tenant: i64, subject: &Subject) -> Result<()> {
-    take_turns(db, tenant).await?;
-    let ids: Vec<i64> =
-        sqlx::query_scalar("SELECT id FROM samples WHERE tenant_id = $1").bind(tenant).fetch_all(&mut *db).await?;
-    for some in ids.chunks(ROWS_AT_ONCE) {
-        let rows: Vec<(i64, Vec<u8>)> =
-            sqlx::query_as("SELECT id, data FROM samples WHERE id = ANY($1)").bind(some).fetch_all(&mut *db).await?;
-        let subject = subject.clone();
-        let rewrite = move |(id, data): (i64, Vec<u8>)| {
-            let mut row = decode(&data)?;
-            let erased = row.samples.extract_if(.., |sample| is_from(sample, &subject)).count();
-            (erased > 0).then(|| Ok((id, row.samples.len() as i32, encode(&row)?))).transpose()
-        };
-        let rewritten: Result<Vec<_>> =
-            block(move || rows.into_iter().map(rewrite).filter_map(Result::transpose).collect()).await?;
-        for (id, requests, data) in rewritten? {
-            let update = sqlx::query("UPDATE samples SET requests = $2, data = $3 WHERE id = $1");
-            update.bind(id).bind(requests).bind(data).execute(&mut *db).await?;
+/// Packed samples without a caller's, and how many are left. `None` if they have none of the caller's.
+pub fn without(data: &[u8], subject: &Subject) -> Result<Option<(Vec<u8>, usize)>> {
+    let mut rest = decode(data)?;
+    let erased = rest.samples.extract_if(.., |sample| is_from(sample, subject)).count();
+    (erased > 0).then(|| Ok((encode(&rest)?, rest.samples.len()))).transpose()
+}
+
+/// Every row must be unpacked to find the caller's requests.
+pub async fn erase(change: &Change, subject: &Subject) -> Result<()> {
+    for ids in db::samples::lock_all(change).await?.chunks(ROWS_AT_ONCE) {
+        let (rows, subject) = (db::samples::data_of(change, change.tenant().id, ids).await?, subject.clone());
+        let rewrite = move |(id, data): (SampleId, Vec<u8>)| Ok(without(&data, &subject)?.map(|rest| (id, rest)));
+        let rewritten: Result<Vec<_>> = spawn_blocking(|| rows.into_iter().map(rewrite).collect()).await?;
+        for (id, (data, requests)) in rewritten?.into_iter().flatten() {
+            db::samples::rewrite(change, id, requests, &data).await?;
         }
     }
-    Ok(())
-}
-
-/// Or else merging could bring back what is being erased.
-async fn take_turns(db: &mut PgConnection, tenant: i64) -> Result<()> {
-    take_turn(db, &format!("samples {tenant}")).await
-}
-
-pub(super) async fn expire(db: &PgPool) -> Result<()> {
-    sqlx::query("DELETE FROM samples WHERE slot < now() - $1 * interval '1 day'").bind(KEPT_DAYS).execute(db).await?;
     Ok(())
 }

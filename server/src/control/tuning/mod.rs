@@ -9,33 +9,24 @@ mod reports;
 
 pub use reports::make_quarterly_reports;
 
-use crate::http::{Checks, Result};
+use crate::{checks::Checks, error::Result, http::Routes};
 use analysis::report::Period;
 use chrono::{Days, NaiveDate, Utc};
-use policy::{Policy, Rules, engine::Context};
-use tokio::sync::{Semaphore, SemaphorePermit};
-use utoipa_actix_web::service_config::ServiceConfig;
+use db::{FairQueue, TenantId};
+use std::sync::LazyLock;
 
 const DEFAULT_DAYS: u64 = 90;
 const MAX_DAYS: u64 = 366;
 /// As far back as counts go.
 const MAX_AGE_DAYS: u64 = 731;
 
-pub(super) fn routes(config: &mut ServiceConfig) {
+/// Each analysis takes a core or two for a second or so. A few run at once, and each tenant has one of those.
+static ANALYSES: LazyLock<FairQueue<TenantId>> = LazyLock::new(|| FairQueue::new(1, 3));
+
+pub fn routes(routes: &mut Routes) {
     for part in [replay::routes, imports::routes, recommendations::routes, reports::routes, price::routes] {
-        part(config);
+        part(routes);
     }
-}
-
-/// Each analysis takes a core or two for a second or so. Beyond a few at once, they wait.
-async fn turn() -> SemaphorePermit<'static> {
-    static TURNS: Semaphore = Semaphore::const_new(3);
-    TURNS.acquire().await.expect("it is never closed")
-}
-
-/// Another policy with the same lists, and the tenant's salt, overrides and imports.
-fn in_place_of(live: &Rules, policy: Policy) -> Rules {
-    Rules::in_context(policy, Context { lists: Default::default(), ..live.context().clone() })
 }
 
 fn checked_period(first_day: Option<NaiveDate>, last_day: Option<NaiveDate>) -> Result<Period> {

@@ -1,31 +1,35 @@
 //! What the live policy's rules should be, from a period's peaks and profiles, tested on its latest samples.
 
-use super::{cases, checked_period, in_place_of, replay, turn};
+use super::{ANALYSES, cases, checked_period, replay};
 use crate::{
     control::{
-        Control, policies,
+        access::{Access, Viewer},
+        rules::{Compiler, LiveRules},
         traffic::{
-            self, Recording, Selection,
+            self,
             peaks::{self, Coverage, Seen},
             profiles::{self, day_number},
         },
     },
-    http::{Access, Query, Result, TenantRef, Viewer},
+    error::Result,
+    http::{Query, Routes},
 };
-use actix_web::{
-    get,
-    web::{Data, Json, block},
-};
+use actix_web::web::Data;
 use analysis::{
     profile::Day,
     recommend::{Evidence, Holdout, Study},
     report::Period,
 };
-use api::{Dimension, Group, Outgrowing, PeriodQuery, Recommendations, StatsQuery};
-use chrono::{Days, NaiveDate, Utc};
-use policy::{Policy, Rule, review::count_in_words};
-use sqlx::PgPool;
-use utoipa_actix_web::service_config::ServiceConfig;
+use api::{Dimension, Outgrowing, PeriodQuery, Recommendations, endpoints};
+use chrono::{Days, Utc};
+use db::{
+    Db, Pool, TenantId, TenantRef,
+    counts::Selection,
+    time::{Range, Time},
+};
+use policy::{Policy, Rule, Rules, review::count_in_words};
+use std::sync::Arc;
+use tokio::task::spawn_blocking;
 
 /// So many samples are distilled while the caller waits. A busier tenant's peaks are up to 15 minutes old.
 const FRESH_SAMPLES: i64 = 400_000;
@@ -34,23 +38,25 @@ const TESTED_SAMPLES: i64 = 1_500_000;
 /// A rule that has been idle for fewer days may be one for the weekend.
 const DAYS_TO_BE_IDLE: u64 = 7;
 
-pub(super) fn routes(config: &mut ServiceConfig) {
-    config.service(get_recommendations);
+pub(super) fn routes(routes: &mut Routes) {
+    routes.on::<endpoints::GetRecommendations>().to(get_recommendations);
 }
 
-/// Recommend limits
-///
-/// One item for each rule of the live policy and each rule to add, with the evidence and the replayed effect.
-#[utoipa::path(tag = "Tuning", params(PeriodQuery), responses((status = 200, body = Recommendations)))]
-#[get("/tenants/{tenant}/recommendations")]
 async fn get_recommendations(
-    control: Data<Control>,
     access: Access<Viewer>,
+    compiler: Data<Compiler>,
     asked: Query<PeriodQuery>,
-) -> Result<Json<Recommendations>> {
-    let (period, _turn) = (checked_period(asked.first_day, asked.last_day)?, turn().await);
-    let live = policies::live(&mut *control.db.acquire().await?, access.tenant.id).await?;
-    Ok(Json(advise(&control, &access.tenant, &live, period, |_| ()).await?.recommendations))
+) -> Result<Recommendations> {
+    let period = checked_period(asked.first_day, asked.last_day)?;
+    let (_turn, now) = (ANALYSES.enter(access.tenant.id).await, Utc::now());
+    let live = freshen(&access.db, &compiler, &access.tenant, now).await?;
+    Ok(advise(&access.db, access.tenant.id, &live, period, now, |_| ()).await?.recommendations)
+}
+
+/// Brings the tenant's demand up to date for its live rules, and gives those.
+pub(super) async fn freshen(pool: &Pool, compiler: &Compiler, tenant: &TenantRef, now: Time) -> Result<Arc<LiveRules>> {
+    traffic::distil(pool, compiler, Some(tenant.id), FRESH_SAMPLES, now).await?;
+    compiler.live(pool, tenant).await
 }
 
 /// What a period's traffic shows.
@@ -62,14 +68,14 @@ pub(super) struct Advised {
 
 /// `also` gets to see the peaks as they are read.
 pub(super) async fn advise(
-    control: &Control,
-    tenant: &TenantRef,
-    (version, policy): &(i64, Policy),
+    db: &Db,
+    tenant: TenantId,
+    live: &LiveRules,
     period: Period,
+    now: Time,
     mut also: impl FnMut(&Seen),
 ) -> Result<Advised> {
-    traffic::distil(control, tenant, FRESH_SAMPLES).await?;
-    let (db, mut daily_peaks) = (&control.db, Vec::new());
+    let (policy, mut daily_peaks) = (live.rules.policy(), Vec::new());
     let see = |seen| {
         also(&seen);
         if let Seen::Peak(day, peak) = seen {
@@ -77,45 +83,44 @@ pub(super) async fn advise(
         }
     };
     let (coverage, days) =
-        tokio::try_join!(peaks::read(db, tenant.id, period, policy, see), profiles::read(db, tenant.id, period))?;
+        tokio::try_join!(peaks::read(db, tenant, period, policy, see), profiles::read(db, tenant, period))?;
     let known = Evidence {
         peaks: daily_peaks,
         peaks_are_thinned: coverage.is_thinned,
-        idle: idle_rules(db, tenant.id, policy, period, coverage).await?,
-        marks: cases::marks(db, tenant.id).await?,
+        idle: idle_rules(db, tenant, policy, period, coverage, now).await?,
+        marks: cases::marks(db, tenant).await?,
         ..Evidence::default()
     };
     let notes = notes(period, coverage, days.len() as u64);
 
-    let tested = tested_days(db, tenant.id, period, days.len()).await?;
-    let (recording, later) = match tested {
-        Some(tested) => {
-            let is_after = tested.first_day > period.last_day;
-            let later = if is_after { profiles::read(db, tenant.id, tested).await? } else { Vec::new() };
-            (replay::recording(db, tenant.id, Some(tested.start()), Some(tested.end())).await?, later)
-        }
-        None => (Recording::of(db, tenant.id, period.start()..period.start()).await?, Vec::new()),
+    let tested = tested_days(db, tenant, period, days.len(), now).await?;
+    let later = match tested.filter(|tested| tested.first_day > period.last_day) {
+        Some(later) => profiles::read(db, tenant, later).await?,
+        None => Vec::new(),
     };
-    let (live, one_in) = (control.live_tenant(&tenant.slug).await?, 1 << recording.level());
-    let rules = in_place_of(&live.rules, policy.clone());
-    let study = block(move || {
+    let span = tested.map_or(now..now, |tested| tested.start()..tested.end());
+    let recording = replay::recording(db, tenant, span, &live.rules).await?;
+    let (rules, one_in) = (Rules::in_context(policy.clone(), live.rules.context().clone()), 1 << recording.level());
+    let study = spawn_blocking(move || {
         let holdout = holdout(&days, &later, tested);
         Study::new(&rules, Evidence { days: days.iter().collect(), holdout, ..known }, one_in)
     });
-    let study = recording.fold(db, &live.rules, study.await?, Study::see).await?;
-    let (mut recommendations, outgrowing) = block(|| study.finish()).await?;
-    recommendations.version = *version;
+    let study = recording.fold(db, study.await?, Study::see).await?;
+    let (mut recommendations, outgrowing) = spawn_blocking(|| study.finish()).await?;
+    recommendations.version = live.version;
     recommendations.notes.extend(notes);
     Ok(Advised { recommendations, outgrowing, coverage })
 }
 
 /// The period's last days that have samples or, if those have expired, the latest that do.
-async fn tested_days(db: &PgPool, tenant: i64, period: Period, recorded_days: usize) -> Result<Option<Period>> {
-    let query = sqlx::query_as(
-        "SELECT slot::date, sum(requests) FROM samples WHERE tenant_id = $1 AND slot >= $2::date GROUP BY 1 ORDER BY 1 DESC",
-    );
-    let first_day = period.first_day.max(peaks::first_sampled_day());
-    let mut sampled: Vec<(NaiveDate, i64)> = query.bind(tenant).bind(first_day).fetch_all(db).await?;
+async fn tested_days(
+    db: &Db,
+    tenant: TenantId,
+    period: Period,
+    recorded_days: usize,
+    now: Time,
+) -> Result<Option<Period>> {
+    let mut sampled = db::samples::per_day(db, tenant, period.first_day.max(db::samples::first_whole_day(now))).await?;
     if sampled.iter().any(|(day, _)| *day <= period.last_day) {
         sampled.retain(|(day, _)| *day <= period.last_day);
     }
@@ -139,16 +144,16 @@ fn holdout<'d>(days: &'d [Day], later: &'d [Day], tested: Option<Period>) -> Hol
 }
 
 async fn idle_rules(
-    db: &PgPool,
-    tenant: i64,
+    db: &Db,
+    tenant: TenantId,
     policy: &Policy,
     period: Period,
     coverage: Coverage,
+    now: Time,
 ) -> Result<Vec<String>> {
-    let unfiltered = StatsQuery { from: Some(period.start()), to: Some(period.end()), ..StatsQuery::default() };
-    let db = &mut *db.acquire().await?;
-    let used: Vec<Group> = Selection::asked(tenant, &unfiltered)?.groups(db, Dimension::Rule).await?;
-    let settled = policies::as_of(db, tenant, period.end().min(Utc::now()) - Days::new(DAYS_TO_BE_IDLE)).await?;
+    let used =
+        Selection::all(tenant, Range::new(period.start(), period.end(), now)).groups(db, Dimension::Rule).await?;
+    let settled = db::versions::policy_at(db, tenant, period.end().min(now) - Days::new(DAYS_TO_BE_IDLE)).await?;
     let is_idle = |rule: &&Rule| {
         let had_its_chance = settled.rule(&rule.name).is_some_and(|earlier| earlier.matches == rule.matches);
         had_its_chance && coverage.days >= DAYS_TO_BE_IDLE && used.iter().all(|used| used.name != rule.name)

@@ -1,18 +1,20 @@
 //! The time that a log covers.
 
-use crate::control::{micros, time};
 use analysis::DAY;
-use chrono::{NaiveDate, NaiveTime};
+use chrono::NaiveDate;
+use db::{
+    imports::Stretches,
+    time::{from_micros, start_of, to_micros},
+};
 use policy::{Micros, SECOND};
-use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 
 /// A log covers its shorter pauses too, which keeps a busy one to a single stretch.
 const LONGEST_PAUSE: Micros = 60 * SECOND;
 
 /// The first and last request of each stretch, in order and apart.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub(super) struct Covered(Vec<(Micros, Micros)>);
+#[derive(Clone, Debug, Default)]
+pub(super) struct Covered(pub Stretches);
 
 impl Covered {
     /// Takes requests in order of time.
@@ -46,11 +48,11 @@ impl Covered {
     /// Those on which it has a request, in UTC.
     pub fn days(&self) -> BTreeSet<NaiveDate> {
         let numbers = self.0.iter().flat_map(|(first, last)| first / DAY..=last / DAY);
-        numbers.map(|day| time(day * DAY).date_naive()).collect()
+        numbers.map(|day| from_micros(day * DAY).date_naive()).collect()
     }
 
     pub fn has_day(&self, day: NaiveDate) -> bool {
-        let start = micros(day.and_time(NaiveTime::MIN).and_utc());
+        let start = to_micros(start_of(day));
         self.first_within((start, start + DAY - 1)).is_some()
     }
 

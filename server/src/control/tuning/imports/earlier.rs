@@ -5,46 +5,41 @@
 //! has lost it until it is redone.
 
 use super::covered::Covered;
-use crate::{
-    control::{
-        take_turn, time,
-        traffic::{LiveMinutes, peaks::first_sampled_day, removal},
-    },
-    http::{Error, Result},
-};
+use crate::error::{Error, Result};
 use analysis::logs::Fingerprint;
 use chrono::NaiveDate;
-use sqlx::PgConnection;
+use db::{
+    Change, ImportId, Slice,
+    imports::Stored,
+    live_minutes::{self, LiveMinutes},
+    time::{Time, from_micros},
+};
 
-#[derive(sqlx::FromRow)]
 pub(super) struct Earlier {
-    pub id: i64,
+    pub id: ImportId,
     pub name: String,
-    lines: Vec<i64>,
-    hashes: Vec<[u8; 32]>,
-    #[sqlx(json)]
+    pub fingerprints: Vec<Fingerprint>,
     pub covers: Covered,
     lost_days: Vec<NaiveDate>,
 }
 
 impl Earlier {
-    /// Waits for the tenant's other imports, so that two uploads of one file cannot both find it new.
-    pub async fn all(db: &mut PgConnection, tenant: i64) -> Result<Vec<Self>> {
-        // Before any other lock, as an erasure of all traffic takes it.
-        sqlx::query("SELECT FROM tenants WHERE id = $1 FOR KEY SHARE").bind(tenant).execute(&mut *db).await?;
-        take_turn(db, &format!("imports {tenant}")).await?;
-        let query =
-            sqlx::query_as("SELECT outcome ->> 'name' AS name, * FROM imports WHERE tenant_id = $1 ORDER BY id");
-        Ok(query.bind(tenant).fetch_all(db).await?)
-    }
-
-    pub fn fingerprints(&self) -> impl Iterator<Item = Fingerprint> {
-        self.lines.iter().zip(&self.hashes).map(|(lines, hash)| Fingerprint { lines: *lines as u64, hash: *hash })
+    /// Oldest first. Bulk changes wait for each other, so two uploads of one file cannot both find it new.
+    pub async fn all(change: &Change) -> Result<Vec<Self>> {
+        let from_stored = |Stored { id, outcome, fingerprints, covers, lost_days }| Self {
+            id,
+            name: outcome.name,
+            fingerprints: fingerprints.into_iter().map(|(lines, hash)| Fingerprint { lines, hash }).collect(),
+            covers: Covered(covers),
+            lost_days,
+        };
+        let stored = db::imports::page(change, change.tenant().id, Slice::first(i64::MAX)).await?;
+        Ok(stored.into_iter().rev().map(from_stored).collect())
     }
 
     pub fn refuse_overlap(&self, new: &Covered) -> Result<()> {
         let Some((from, to)) = new.shared_with(&self.covers) else { return Ok(()) };
-        let [from, to] = [from, to].map(|end| time(end).format("%Y-%m-%d %H:%M:%S"));
+        let [from, to] = [from, to].map(|end| from_micros(end).format("%Y-%m-%d %H:%M:%S"));
         Err(Error::conflict(format!(
             "Nothing was imported, because {} already covers some of {from} to {to} UTC. If this log holds other requests, \
              as another server's does, choose the overlap `add`. If it repeats them, choose `skip`. The command line has `--overlap`.",
@@ -52,27 +47,26 @@ impl Earlier {
         )))
     }
 
-    /// `others` are the imports that stay. Call [`removal::settle_counts`] after the commit.
-    pub async fn delete(&self, db: &mut PgConnection, tenant: i64, others: &[Self]) -> Result<()> {
-        let (live, days) = (LiveMinutes::of(db, tenant).await?, Vec::from_iter(self.covers.days()));
-        if !removal::subtract_counts(db, self.id).await? && !days.is_empty() {
+    /// `others` are the imports that stay. [`db::counts::roll_up`] must follow.
+    pub async fn delete(&self, change: &Change, others: &[Self], now: Time) -> Result<()> {
+        let (live, days) = (live_minutes::of(change, change.tenant().id).await?, Vec::from_iter(self.covers.days()));
+        db::routes::release_import(change, self.id).await?;
+        if !db::counts::subtract_import(change, self.id).await? && !days.is_empty() {
             self.refuse_if_mixed(&live, others)?;
-            removal::clear_days(db, tenant, &days).await?;
+            db::counts::erase_days(change, &days).await?;
+            db::samples::erase(change, Some(&days)).await?;
         }
-        let (mut old, sampled): (Vec<_>, Vec<_>) = days.into_iter().partition(|day| *day < first_sampled_day());
+        let first_sampled_day = db::samples::first_whole_day(now);
+        let (mut old, sampled): (Vec<_>, Vec<_>) = days.into_iter().partition(|day| *day < first_sampled_day);
         old.retain(|day| !live.has_day(*day) && !self.lost_days.contains(day));
         for other in others {
             let lost = Vec::from_iter(old.iter().copied().filter(|day| other.covers.has_day(*day)));
             if !lost.is_empty() {
-                let update = sqlx::query(
-                    "UPDATE imports SET lost_days = ARRAY(SELECT DISTINCT unnest(lost_days || $2)) WHERE id = $1",
-                );
-                update.bind(other.id).bind(lost).execute(&mut *db).await?;
+                db::imports::add_lost_days(change, other.id, &lost).await?;
             }
         }
-        removal::forget_demand(db, tenant, &[old, sampled].concat()).await?;
-        sqlx::query("DELETE FROM imports WHERE id = $1").bind(self.id).execute(db).await?;
-        Ok(())
+        db::peaks::erase_days(change, Some(&[old, sampled].concat())).await?;
+        Ok(db::imports::delete(change, Some(self.id)).await?)
     }
 
     /// Release 0.1.0 kept no record of an import's share, so such an import can go only by whole days.

@@ -10,67 +10,68 @@ use super::{
     upload::{Upload, unreadable},
 };
 use crate::{
-    control::{
-        time,
-        traffic::{self, LiveMinutes, Recorder, peaks::first_sampled_day},
-    },
-    http::Result,
+    control::traffic::{self, Recorder},
+    error::Result,
 };
-use actix_web::web::block;
 use analysis::{
     MINUTE,
     logs::{Fingerprint, Log, LogError},
 };
 use api::{Import, ImportQuery, Overlap};
-use chrono::Utc;
+use chrono::NaiveDate;
+use db::{
+    Change,
+    imports::Stored,
+    live_minutes::{self, LiveMinutes},
+    time::{Time, from_micros},
+};
 use policy::Rules;
-use sqlx::{PgConnection, types::Json};
+use tokio::task::spawn_blocking;
 
 pub(super) async fn load(
-    db: &mut PgConnection,
-    tenant: i64,
-    author: &str,
+    change: &Change,
     Upload { source, hints }: Upload,
     asked: &ImportQuery,
     rules: Rules,
+    now: Time,
 ) -> Result<Import> {
-    let earlier = Earlier::all(db, tenant).await?;
-    let (log, known) = (source.clone(), Vec::from_iter(earlier.iter().flat_map(Earlier::fingerprints)));
-    let (fingerprints, beginnings) = block(move || Fingerprint::of(&log, &known)).await?.map_err(unreadable)?;
+    let earlier = Earlier::all(change).await?;
+    let (log, known) = (source.clone(), Vec::from_iter(earlier.iter().flat_map(|import| import.fingerprints.clone())));
+    let (fingerprints, beginnings) =
+        spawn_blocking(move || Fingerprint::of(&log, &known)).await?.map_err(unreadable)?;
     // What a file has gained is new, even where its lines are a little out of order.
     let (same_file, others): (Vec<_>, Vec<_>) =
-        earlier.into_iter().partition(|import| import.fingerprints().any(|own| beginnings.contains(&own)));
+        earlier.into_iter().partition(|import| import.fingerprints.iter().any(|own| beginnings.contains(own)));
     let replaced = if asked.redo == Some(true) { &same_file[..] } else { &[] };
     for import in replaced {
-        import.delete(db, tenant, &others).await?;
+        import.delete(change, &others, now).await?;
     }
     let known_lines = beginnings.last().filter(|_| replaced.is_empty()).map_or(0, |known| known.lines);
 
     let covers_if = |chosen| others.iter().filter(move |_| asked.overlap == Some(chosen)).map(|import| &import.covers);
     let counted = Counted {
-        live: LiveMinutes::of(db, tenant).await?,
+        live: live_minutes::of(change, change.tenant().id).await?,
+        first_sampled_day: db::samples::first_whole_day(now),
         skipped: Covered::union(covers_if(Overlap::Skip)),
         alongside: covers_if(Overlap::Add).cloned().collect(),
     };
-    let insert = sqlx::query_scalar(
-        "INSERT INTO imports (tenant_id, lines, hashes, covers, outcome) VALUES ($1, '{}', '{}', '[]', '{}') RETURNING id",
-    );
-    let (id, name) = (insert.bind(tenant).fetch_one(&mut *db).await?, source.name());
+    let (id, name) = (db::imports::begin(change).await?, source.name());
     let read = move |rules: &Rules, recorder: &mut Recorder| {
         counted.record_the_rest(Log::open(vec![source], &hints, rules)?.without_first(known_lines), recorder)
     };
-    let (figures, covers) = traffic::backfill(db, tenant, Some(id), rules, read).await?.map_err(unreadable)?;
+    let (figures, covers) = traffic::backfill(change, Some(id), rules, now, read).await?.map_err(unreadable)?;
     if asked.overlap.is_none() {
         others.iter().try_for_each(|import| import.refuse_overlap(&covers))?;
     }
 
-    let (created_by, replaced) = (author.into(), replaced.iter().map(|import| import.name.clone()).collect());
-    let import = Import { id, name, created_by, created_at: Utc::now(), known_lines, replaced, ..figures };
+    let (created_by, replaced) =
+        (change.actor().name.clone(), replaced.iter().map(|import| import.name.clone()).collect());
+    let import = Import { id: id.into(), name, created_by, created_at: now, known_lines, replaced, ..figures };
     // A log that was skipped whole can still be added.
     let remembered = fingerprints.iter().filter(|_| import.added() > 0 || import.overlapping == 0);
-    let (lines, hashes): (Vec<_>, Vec<_>) = remembered.map(|own| (own.lines as i64, own.hash)).unzip();
-    let update = sqlx::query("UPDATE imports SET lines = $2, hashes = $3, covers = $4, outcome = $5 WHERE id = $1");
-    update.bind(id).bind(lines).bind(hashes).bind(Json(covers)).bind(Json(nameless(&import))).execute(db).await?;
+    let fingerprints = remembered.map(|own| (own.lines, own.hash)).collect();
+    let stored = Stored { id, outcome: nameless(&import), fingerprints, covers: covers.0, lost_days: Vec::new() };
+    db::imports::complete(change, &stored).await?;
     Ok(import)
 }
 
@@ -90,6 +91,7 @@ fn nameless(import: &Import) -> Import {
 /// The times whose requests have been counted already.
 struct Counted {
     live: LiveMinutes,
+    first_sampled_day: NaiveDate,
     skipped: Covered,
     /// Those of other servers' logs.
     alongside: Vec<Covered>,
@@ -102,7 +104,7 @@ impl Counted {
         import.summary = log.for_each(|sample| {
             if !range.contains(&sample.at) {
                 import.out_of_range += 1;
-            } else if self.live.contains(sample.at) {
+            } else if self.live.contains(from_micros(sample.at)) {
                 import.seen_by_limiters += 1;
             } else if self.skipped.contains(sample.at) {
                 import.overlapping += 1;
@@ -110,8 +112,8 @@ impl Counted {
                 covers.add(sample.at);
                 let is_a_new_minute = minute.replace(sample.at / MINUTE) != minute;
                 if is_a_new_minute {
-                    let day = time(sample.at).date_naive();
-                    is_a_limiters_day = day < first_sampled_day() && self.live.has_day(day);
+                    let day = from_micros(sample.at).date_naive();
+                    is_a_limiters_day = day < self.first_sampled_day && self.live.has_day(day);
                 }
                 // Added to a limiter's demand of an old day, the log's could never be taken out again.
                 if is_a_limiters_day {
@@ -124,7 +126,7 @@ impl Counted {
                 }
             }
         })?;
-        (import.from, import.to) = covers.ends().map(|(first, last)| (time(first), time(last))).unzip();
+        (import.from, import.to) = covers.ends().map(|(first, last)| (from_micros(first), from_micros(last))).unzip();
         Ok((import, covers))
     }
 }

@@ -2,43 +2,29 @@
 
 use super::upload::{Upload, unreadable};
 use crate::{
-    control::{Control, policies, tuning::turn},
-    http::{Access, Body, Editor, Error, Query, Result},
-};
-use actix_web::{
-    post,
-    web::{Data, Json, block},
+    control::{
+        access::{Access, Editor},
+        tuning::ANALYSES,
+    },
+    error::{Error, Result},
+    http::{Body, Query},
 };
 use analysis::{
     logs::{Fingerprint, Log},
     suggest::Suggester,
 };
 use api::{LogQuery, Suggestion};
+use db::versions::Live;
 use policy::{Policy, Proxy};
+use tokio::task::spawn_blocking;
 
-/// Suggest a policy from an access log
-///
-/// The body is the file, as for an import, and may be of any age. Nothing is stored: to work on the answer's
-/// `policy`, start a draft with it.
-#[utoipa::path(
-    tag = "Tuning",
-    params(LogQuery),
-    request_body(content = String, content_type = "application/octet-stream"),
-    responses((status = 200, body = Suggestion)),
-)]
-#[post("/tenants/{tenant}/policy/suggest")]
-pub(super) async fn suggest_policy(
-    control: Data<Control>,
-    access: Access<Editor>,
-    reading: Query<LogQuery>,
-    body: Body,
-) -> Result<Json<Suggestion>> {
-    let (upload, _place) = Upload::receive(access.tenant.id, &reading, body).await?;
-    let (base_version, live) = policies::live(&mut *control.db.acquire().await?, access.tenant.id).await?;
+pub(super) async fn suggest_policy(access: Access<Editor>, reading: Query<LogQuery>, body: Body) -> Result<Suggestion> {
+    let upload = Upload::receive(&reading, body).await?;
+    let Live { version: base_version, policy: live } = db::versions::live(&access.db, access.tenant.id).await?;
     // The suggester takes proxies by their addresses alone.
     let proxies = live.trusted_proxies.iter().filter(|proxy| matches!(proxy, Proxy::Addresses(_)));
-    let (mut suggester, _turn) = (Suggester::new(proxies.cloned().collect()), turn().await);
-    let read = block(move || {
+    let (mut suggester, _turn) = (Suggester::new(proxies.cloned().collect()), ANALYSES.enter(access.tenant.id).await);
+    let read = spawn_blocking(move || {
         let Upload { source, hints } = upload;
         // Refuses a file that unpacks without end.
         Fingerprint::of(&source, &[])?;
@@ -48,7 +34,7 @@ pub(super) async fn suggest_policy(
     let (suggested, summary) = read.await?.map_err(unreadable)?;
     let suggested = suggested.map_err(Error::internal)?;
     let suggested = suggested.ok_or_else(|| Error::field("", "the log holds no requests to suggest a policy from"))?;
-    Ok(Json(Suggestion { yaml: suggested.yaml, policy: with_suggested(live, suggested.policy), base_version, summary }))
+    Ok(Suggestion { yaml: suggested.yaml, policy: with_suggested(live, suggested.policy), base_version, summary })
 }
 
 /// Rules replace those of their name. Of the tiers, lists and proxies that they need, the tenant's own stay.

@@ -1,10 +1,15 @@
 //! A log as it is uploaded, with what the query says about reading it.
 
-use crate::http::{Body, Checks, Error, Place, Result, Uploads};
+use crate::{
+    checks::Checks,
+    error::{Error, Result},
+    http::{Body, Uploads},
+};
 use analysis::logs::{Hints, LogError, Source};
 use api::{LogQuery, MAX_LOG_BYTES};
+use std::sync::LazyLock;
 
-static UPLOADS: Uploads = Uploads::of_at_most(MAX_LOG_BYTES);
+static UPLOADS: LazyLock<Uploads> = LazyLock::new(|| Uploads::of_files(MAX_LOG_BYTES));
 
 pub(super) struct Upload {
     pub source: Source,
@@ -12,7 +17,7 @@ pub(super) struct Upload {
 }
 
 impl Upload {
-    pub async fn receive(tenant: i64, asked: &LogQuery, body: Body) -> Result<(Self, Place<'static>)> {
+    pub async fn receive(asked: &LogQuery, body: Body) -> Result<Self> {
         let mut checks = Checks::default();
         let name = checks.name("/name", asked.name.as_deref().unwrap_or("the log"));
         let format = asked.format.as_ref().filter(|format| !format.trim().is_empty());
@@ -23,8 +28,8 @@ impl Upload {
             date_order: asked.date_order,
         };
         checks.finish()?;
-        let (bytes, place) = UPLOADS.receive(Some(tenant), body).await?;
-        Ok((Self { source: Source::Bytes { name, bytes }, hints }, place))
+        let bytes = UPLOADS.receive(body).await?;
+        Ok(Self { source: Source::Bytes { name, bytes }, hints })
     }
 }
 

@@ -1,34 +1,30 @@
 //! What an imported log is good for, which depends on its age.
 
-use crate::control::{
-    traffic::{
-        peaks::{self, first_sampled_day},
-        samples,
-    },
-    tuning::DEFAULT_DAYS,
-};
+use crate::control::tuning::DEFAULT_DAYS;
 use api::Import;
-use chrono::{Days, Utc};
+use chrono::Days;
+use db::{peaks, samples, time::Time};
 use policy::review::count_in_words;
 
 /// Fills in what it `gives` and `lacks` as of today.
-pub(super) fn with_uses(mut import: Import, lost_days: usize) -> Import {
+pub(super) fn with_uses(mut import: Import, lost_days: usize, now: Time) -> Import {
     let Some((from, to)) = import.from.zip(import.to).map(|(from, to)| (from.date_naive(), to.date_naive())) else {
         import.lacks.extend((import.out_of_range > 0).then(|| {
             "No charts, replays or recommendations: traffic is kept for two years, and none from the future.".into()
         }));
         return import;
     };
-    let (today, Import { gives, lacks, .. }) = (Utc::now().date_naive(), &mut import);
+    let (today, Import { gives, lacks, .. }) = (now.date_naive(), &mut import);
     let ended = format!("it ended {} ago", count_in_words((today - to).num_days().max(0) as u64, "day"));
     gives.push(format!("Charts of the traffic from {from} to {to}."));
 
-    if to >= first_sampled_day() {
-        gives.push(format!("Replays of drafts, on its requests from {} on.", from.max(first_sampled_day())));
+    let first_sampled_day = samples::first_whole_day(now);
+    if to >= first_sampled_day {
+        gives.push(format!("Replays of drafts, on its requests from {} on.", from.max(first_sampled_day)));
     } else {
         lacks.push(format!(
             "No replays of drafts: {ended}, and single requests are kept for {} days. `tidegate replay` takes a log of any age.",
-            samples::KEPT_DAYS
+            samples::KEPT.num_days()
         ));
     }
 

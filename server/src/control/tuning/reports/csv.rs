@@ -1,12 +1,12 @@
 //! A report as one table, with a row for each finding.
 
-use super::store;
 use crate::{
-    control::Control,
-    http::{Access, Id, Result, Viewer, csv_download},
+    control::access::{Access, Viewer},
+    error::Result,
+    http::{Id, Reply, csv_download},
 };
-use actix_web::{HttpResponse, get, web::Data};
 use api::{Advice, Counts, Findings, NotedCaller, Report, ReportSummary};
+use db::ReportId;
 use serde_json::{Value, json};
 
 const COLUMNS: [&str; 14] = [
@@ -26,11 +26,8 @@ const COLUMNS: [&str; 14] = [
     "reviewed_at",
 ];
 
-/// Export a report as CSV
-#[utoipa::path(tag = "Reports", responses((status = 200, body = String, content_type = "text/csv")))]
-#[get("/tenants/{tenant}/reports/{id}/csv")]
-pub(super) async fn export_report(control: Data<Control>, access: Access<Viewer>, Id(id): Id) -> Result<HttpResponse> {
-    let report = store::find(&mut *control.db.acquire().await?, access.tenant.id, id).await?;
+pub(super) async fn export_report(access: Access<Viewer>, Id(id): Id<ReportId>) -> Result<Reply<String>> {
+    let report = db::reports::find(&access.db, access.tenant.id, id).await?;
     let ReportSummary { tenant, first_day, last_day, .. } = &report.about;
     let rows = [
         about(&report.about),

@@ -1,19 +1,22 @@
 //! Gathers a report's figures: from the exact counts and the daily peaks, which cover the whole
 //! period however long ago its samples expired.
 
-use super::store;
 use crate::{
     control::{
-        Control, overrides, policies,
-        traffic::{self, Selection, peaks::Seen},
-        tuning::{cases, price, recommendations},
+        rules::Compiler,
+        traffic::peaks::Seen,
+        tuning::{cases, recommendations},
     },
-    http::{Result, TenantRef},
+    error::Result,
 };
 use analysis::report::{self, DailyRefusals, Exceptions, Period, SETTLING_DAYS};
-use api::{Attack, CostAvoided, Dimension, Findings, StatsQuery, TrafficFindings};
-use chrono::{DateTime, Days, NaiveDate, Utc};
-use sqlx::PgConnection;
+use api::{Attack, CostAvoided, Dimension, Findings, Group, TrafficFindings, VersionSummary};
+use chrono::{Days, NaiveDate};
+use db::{
+    Db, Pool, TenantId, TenantRef,
+    counts::{Filters, Selection},
+    time::{Grain, Range, Time},
+};
 
 /// A report is read by people, so its lists end.
 const MAX_ENDPOINTS: usize = 20;
@@ -21,23 +24,26 @@ const MAX_ATTACKS: usize = 10;
 const MAX_CALLERS: usize = 50;
 const MAX_CHANGES: i64 = 200;
 
-pub(super) async fn gather(control: &Control, tenant: &TenantRef, period: Period) -> Result<Findings> {
-    traffic::roll_up(&control.db).await?;
-    let settled_at = period.end().min(Utc::now()) - Days::new(SETTLING_DAYS);
-    let mut db = control.db.acquire().await?;
-    let live = policies::live(&mut db, tenant.id).await?;
-    let mut exceptions = Exceptions::new(&live.1, overrides::unchanged_since(&mut db, tenant.id, settled_at).await?);
-    drop(db);
+pub(super) async fn gather(
+    pool: &Pool,
+    compiler: &Compiler,
+    tenant: &TenantRef,
+    period: Period,
+    now: Time,
+) -> Result<Findings> {
+    let live = recommendations::freshen(pool, compiler, tenant, now).await?;
+    let (db, tenant, policy) = (&**pool, tenant.id, live.rules.policy());
+    let settled_at = period.end().min(now) - Days::new(SETTLING_DAYS);
+    let mut exceptions = Exceptions::new(policy, db::overrides::in_force(db, tenant, Some(settled_at)).await?);
     let see = |seen: &Seen| match seen {
         Seen::Peak(_, peak) => exceptions.see(peak),
         Seen::Excepted(caller) => exceptions.see_excepted(caller.clone()),
     };
-    let mut advised = recommendations::advise(control, tenant, &live, period, see).await?;
+    let mut advised = recommendations::advise(db, tenant, &live, period, now, see).await?;
 
-    let db = &mut *control.db.acquire().await?;
     let (mut stale, mut exceptions_judged) = (Vec::new(), None);
     if advised.coverage.complete_days >= SETTLING_DAYS {
-        let earlier = policies::as_of(db, tenant.id, settled_at).await?;
+        let earlier = db::versions::policy_at(db, tenant, settled_at).await?;
         (stale, exceptions_judged) = (exceptions.stale(&earlier), Some(exceptions.count(&earlier)));
     } else {
         let note = format!(
@@ -45,28 +51,27 @@ pub(super) async fn gather(control: &Control, tenant: &TenantRef, period: Period
         );
         advised.recommendations.notes.push(note);
     }
-    let query = span_of(period);
-    let selection = Selection::asked(tenant.id, &query)?;
+    let [selection, previous] = [period, period.previous()].map(|period| whole(tenant, period, now));
     let (daily, endpoints) =
-        (daily_requests(db, tenant.id, period).await?, selection.groups(db, Dimension::Route).await?);
-    let traffic = traffic(db, selection, period, &daily).await?;
+        (daily_requests(db, [previous, selection]).await?, selection.groups(db, Dimension::Route).await?);
+    let traffic = traffic(db, [previous, selection], period, &daily).await?;
     let days = daily.iter().filter(|(day, _)| *day >= period.first_day).count();
-    let price = price::of(&mut *db, tenant.id).await?;
-    let earlier = store::last_accepted(db, tenant.id, period).await?;
+    let price = db::prices::find(db, tenant).await?;
+    let earlier = db::reports::last_accepted(db, tenant, period.last_day).await?;
     let mut findings = Findings {
         summary: Vec::new(),
         by_rule: selection.groups(db, Dimension::Rule).await?,
         by_layer: selection.groups(db, Dimension::Layer).await?,
-        unguarded_endpoints: report::unguarded_endpoints(&live.1, &endpoints),
+        unguarded_endpoints: report::unguarded_endpoints(policy, &endpoints),
         by_endpoint: endpoints.into_iter().take(MAX_ENDPOINTS).collect(),
-        false_positives: cases::by_rule(db, tenant.id, period).await?,
-        attacks: attacks(db, tenant.id, period, days).await?,
-        follow_up: earlier.map(|earlier| report::follow_up(&earlier, &advised.recommendations, &live.1)),
+        false_positives: db::cases::by_rule(db, tenant, period.start()..period.end()).await?,
+        attacks: attacks(db, selection, days, now).await?,
+        follow_up: earlier.map(|earlier| report::follow_up(&earlier, &advised.recommendations, policy)),
         recommendations: advised.recommendations,
         outgrowing: advised.outgrowing,
         stale,
         exceptions_judged,
-        changes: changes(db, tenant.id, period).await?,
+        changes: changes(db, tenant, period).await?,
         cost_avoided: price
             .map(|price| CostAvoided { amount: traffic.total.refused as f64 * price.per_request, price }),
         traffic,
@@ -79,53 +84,51 @@ pub(super) async fn gather(control: &Control, tenant: &TenantRef, period: Period
     Ok(findings)
 }
 
-fn span_of(period: Period) -> StatsQuery {
-    StatsQuery { from: Some(period.start()), to: Some(period.end()), ..StatsQuery::default() }
+fn whole(tenant: TenantId, period: Period, now: Time) -> Selection<'static> {
+    Selection::all(tenant, Range::new(period.start(), period.end(), now))
 }
 
 async fn traffic(
-    db: &mut PgConnection,
-    selection: Selection<'_>,
+    db: &Db,
+    [previous, selection]: [Selection<'_>; 2],
     period: Period,
     daily: &[(NaiveDate, i64)],
 ) -> Result<TrafficFindings> {
-    let (start, step_seconds, _) = selection.range.buckets();
+    let buckets = selection.range.buckets();
     Ok(TrafficFindings {
         total: selection.total(db).await?,
-        previous: Selection::asked(selection.tenant, &span_of(period.previous()))?.total(db).await?,
+        previous: previous.total(db).await?,
         growth: report::growth(period, daily),
-        from: DateTime::from_timestamp(start, 0).unwrap_or_default(),
-        step_seconds,
+        from: buckets.start,
+        step_seconds: buckets.step.num_seconds(),
         line: selection.line(db).await?,
     })
 }
 
-/// For the period and the one before.
-async fn daily_requests(db: &mut PgConnection, tenant: i64, period: Period) -> Result<Vec<(NaiveDate, i64)>> {
-    let query = sqlx::query_as(
-        "SELECT at::date, allowed + limited + blocked + challenged + unavailable FROM counts
-         WHERE tenant_id = $1 AND grain = 86400 AND shape = 0 AND at >= $2 AND at < $3",
-    );
-    Ok(query.bind(tenant).bind(period.previous().start()).bind(period.end()).fetch_all(db).await?)
+async fn daily_requests(db: &Db, periods: [Selection<'_>; 2]) -> Result<Vec<(NaiveDate, i64)>> {
+    let mut daily = Vec::new();
+    for period in periods {
+        let days = period.by_grain(db, Grain::Day).await?;
+        daily.extend(days.into_iter().map(|(at, counts)| (at.date_naive(), counts.requests)));
+    }
+    Ok(daily)
 }
 
-async fn attacks(db: &mut PgConnection, tenant: i64, period: Period, days: usize) -> Result<Vec<Attack>> {
-    let query = sqlx::query_as(
-        "SELECT at::date, rule, sum(limited)::bigint FROM counts
-         WHERE tenant_id = $1 AND grain = 86400 AND shape = 1 AND at >= $2 AND at < $3 AND limited > 0 GROUP BY 1, 2",
-    );
-    let daily: Vec<(NaiveDate, String, i64)> =
-        query.bind(tenant).bind(period.start()).bind(period.end()).fetch_all(&mut *db).await?;
-    let daily: Vec<_> = daily.into_iter().map(|(day, rule, refused)| DailyRefusals { day, rule, refused }).collect();
-    let (innocent, mut attacks) = (cases::innocent(db, tenant).await?, Vec::new());
+async fn attacks(db: &Db, selection: Selection<'_>, days: usize, now: Time) -> Result<Vec<Attack>> {
+    // Only what no rule has decided is ever blocked or challenged.
+    let refusals = |(at, group): (Time, Group)| DailyRefusals {
+        day: at.date_naive(),
+        rule: group.name,
+        refused: group.counts.refused,
+    };
+    let daily = selection.groups_by_grain(db, Dimension::Rule, Grain::Day).await?.into_iter().map(refusals);
+    let daily = Vec::from_iter(daily.filter(|day| day.refused > 0));
+    let (innocent, mut attacks) = (cases::innocent(db, selection.tenant).await?, Vec::new());
     for (DailyRefusals { day, rule, refused }, usual) in report::spikes(&daily, days) {
-        let heaviest = sqlx::query_as(
-            "SELECT subject, refused FROM refusals WHERE tenant_id = $1 AND grain = 86400 AND at = $2::date AND rule = $3
-             ORDER BY refused DESC LIMIT 1",
-        );
-        let heaviest: Option<(String, i64)> =
-            heaviest.bind(tenant).bind(day).bind(rule).fetch_optional(&mut *db).await?;
-        let (caller, caller_refused) = heaviest.map_or((None, 0), |(caller, refused)| (Some(caller), refused));
+        let that_day = whole(selection.tenant, Period { first_day: *day, last_day: *day }, now);
+        let by_that_rule = Selection { filters: Filters { rule: Some(rule), ..Filters::default() }, ..that_day };
+        let heaviest = db::refusals::heaviest(db, by_that_rule, 1).await?.pop();
+        let (caller, caller_refused) = heaviest.map_or((None, 0), |caller| (Some(caller.subject), caller.refused));
         if 2 * caller_refused < *refused || caller.as_ref().is_none_or(|caller| !innocent.contains(caller)) {
             attacks.push(Attack { day: *day, rule: rule.clone(), refused: *refused, usual, caller, caller_refused });
         }
@@ -133,15 +136,8 @@ async fn attacks(db: &mut PgConnection, tenant: i64, period: Period, days: usize
     Ok(attacks)
 }
 
-async fn changes(db: &mut PgConnection, tenant: i64, period: Period) -> Result<Vec<api::VersionSummary>> {
-    let query = sqlx::query_as(
-        "SELECT * FROM (
-            SELECT version, comment, author, source, created_at, changes, change_count FROM versions
-            WHERE tenant_id = $1 AND version > 0 AND created_at >= $2 AND created_at < $3 ORDER BY version DESC LIMIT $4) AS latest
-         ORDER BY version",
-    );
-    let mut versions: Vec<api::VersionSummary> =
-        query.bind(tenant).bind(period.start()).bind(period.end()).bind(MAX_CHANGES).fetch_all(db).await?;
+async fn changes(db: &Db, tenant: TenantId, period: Period) -> Result<Vec<VersionSummary>> {
+    let mut versions = db::versions::published_in(db, tenant, period.start()..period.end(), MAX_CHANGES).await?;
     // Entries name callers, and a frozen report could not forget them.
     for change in versions
         .iter_mut()

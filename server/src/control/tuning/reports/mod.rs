@@ -4,59 +4,61 @@ mod csv;
 mod findings;
 mod quarterly;
 mod review;
-mod store;
 
 pub use quarterly::make_quarterly_reports;
 
-use super::{checked_period, turn};
+use super::{ANALYSES, checked_period};
 use crate::{
-    control::Control,
-    http::{Access, Body, Checks, Editor, Error, Id, Operator, Paging, Result, Viewer},
+    checks::Checks,
+    control::{
+        access::{Access, Editor, Operator, Viewer},
+        reconciler::commit,
+        rules::Compiler,
+    },
+    error::{Error, Result},
+    http::{Body, Id, Paging, Routes},
 };
-use actix_web::{
-    HttpResponse, delete, get, post,
-    web::{Data, Json},
-};
-use api::{NewReport, Page, PageQuery, Report, ReportSummary};
-use utoipa_actix_web::service_config::ServiceConfig;
+use actix_web::web::Data;
+use analysis::report::Period;
+use api::{Findings, NewReport, Page, Report, ReportSummary, endpoints};
+use chrono::Utc;
+use db::{Change, ReportId};
 
-pub(super) fn routes(config: &mut ServiceConfig) {
-    config.service(list_reports).service(list_all_reports).service(create_report).service(get_report);
-    config.service(csv::export_report).service(delete_report);
-    review::routes(config);
+const MAX_UNSIGNED: i64 = 200;
+
+pub(super) fn routes(routes: &mut Routes) {
+    routes.on::<endpoints::ListReports>().to(list_reports);
+    routes.on::<endpoints::ListAllReports>().to(list_all_reports);
+    routes.on::<endpoints::CreateReport>().to(create_report);
+    routes.on::<endpoints::GetReport>().to(get_report);
+    routes.on::<endpoints::ExportReport>().to(csv::export_report);
+    routes.on::<endpoints::DeleteReport>().to(delete_report);
+    review::routes(routes);
 }
 
-/// List the tenant's reports, newest first
-#[utoipa::path(tag = "Reports", params(PageQuery), responses((status = 200, body = Page<ReportSummary>)))]
-#[get("/tenants/{tenant}/reports")]
-async fn list_reports(
-    control: Data<Control>,
-    access: Access<Viewer>,
-    paging: Paging,
-) -> Result<Json<Page<ReportSummary>>> {
-    page(&control, Some(access.tenant.id), paging).await
+/// `None` if it is a quarter's own report, and the quarter has that already.
+async fn store(
+    change: &mut Change,
+    title: &str,
+    Period { first_day, last_day }: Period,
+    quarter: Option<&str>,
+    findings: Findings,
+) -> Result<Option<ReportId>> {
+    let id =
+        db::reports::insert(change, db::reports::NewReport { title, quarter, first_day, last_day, findings }).await?;
+    Ok(id.inspect(|_| _ = change.record("report.create", title, format!("Made the report \"{title}\""))))
 }
 
-/// List all tenants' reports, newest first
-///
-/// For operators, to see which have been signed off.
-#[utoipa::path(tag = "Reports", params(PageQuery), responses((status = 200, body = Page<ReportSummary>)))]
-#[get("/reports")]
-async fn list_all_reports(control: Data<Control>, _: Operator, paging: Paging) -> Result<Json<Page<ReportSummary>>> {
-    page(&control, None, paging).await
+async fn list_reports(access: Access<Viewer>, paging: Paging) -> Result<Page<ReportSummary>> {
+    let reports = db::reports::page(&access.db, Some(access.tenant.id), paging.by_number()?).await?;
+    Ok(paging.page(reports, |report| report.id))
 }
 
-async fn page(control: &Control, tenant: Option<i64>, paging: Paging) -> Result<Json<Page<ReportSummary>>> {
-    let ids = 0..paging.number()?.unwrap_or(i64::MAX);
-    Ok(paging.page(store::summaries(&control.db, tenant, ids, paging.rows()).await?, |report| report.id))
+async fn list_all_reports(operator: Operator, paging: Paging) -> Result<Page<ReportSummary>> {
+    Ok(paging.page(db::reports::page(&operator.db, None, paging.by_number()?).await?, |report| report.id))
 }
 
-/// Make a report for any period
-///
-/// What it finds is frozen. Its recommendations are for the policy that is live now.
-#[utoipa::path(tag = "Reports", request_body = NewReport, responses((status = 201, body = Report)))]
-#[post("/tenants/{tenant}/reports")]
-async fn create_report(control: Data<Control>, access: Access<Editor>, body: Body) -> Result<HttpResponse> {
+async fn create_report(access: Access<Editor>, compiler: Data<Compiler>, body: Body) -> Result<Report> {
     let NewReport { title, first_day, last_day } = body.json().await?;
     let (period, mut checks) = (checked_period(first_day, last_day)?, Checks::default());
     let title = title.filter(|title| !title.trim().is_empty());
@@ -65,34 +67,31 @@ async fn create_report(control: Data<Control>, access: Access<Editor>, body: Bod
         &title.unwrap_or_else(|| format!("Tuning report, {} to {}", period.first_day, period.last_day)),
     );
     checks.finish()?;
-    let _turn = turn().await;
-    let findings = findings::gather(&control, &access.tenant, period).await?;
-    let report = control.change(&access, async |change| {
-        let id = store::insert(change, &title, period, None, findings).await?;
-        store::find(&mut change.tx, access.tenant.id, id).await
-    });
-    Ok(HttpResponse::Created().json(report.await?))
+    let _turn = ANALYSES.enter(access.tenant.id).await;
+    let findings = findings::gather(&access.db, &compiler, &access.tenant, period, Utc::now()).await?;
+
+    let mut change = access.change().await?;
+    if db::reports::count_unsigned(&change, access.tenant.id).await? >= MAX_UNSIGNED {
+        return Err(Error::conflict(format!(
+            "A tenant may have {MAX_UNSIGNED} reports that are not signed off. Delete one first."
+        )));
+    }
+    let id = store(&mut change, &title, period, None, findings).await?.expect("it is no quarter's own");
+    let report = db::reports::find(&change, access.tenant.id, id).await?;
+    commit(change).await.map(|()| report)
 }
 
-/// Get a report
-#[utoipa::path(tag = "Reports", responses((status = 200, body = Report)))]
-#[get("/tenants/{tenant}/reports/{id}")]
-async fn get_report(control: Data<Control>, access: Access<Viewer>, Id(id): Id) -> Result<Json<Report>> {
-    store::find(&mut *control.db.acquire().await?, access.tenant.id, id).await.map(Json)
+async fn get_report(access: Access<Viewer>, Id(id): Id<ReportId>) -> Result<Report> {
+    Ok(db::reports::find(&access.db, access.tenant.id, id).await?)
 }
 
-/// Delete a report that was made on demand and is not signed off
-#[utoipa::path(tag = "Reports", responses((status = 204)))]
-#[delete("/tenants/{tenant}/reports/{id}")]
-async fn delete_report(control: Data<Control>, access: Access<Editor>, Id(id): Id) -> Result<HttpResponse> {
-    let deleted = control.change(&access, async |change| {
-        let about = review::still_open(change, id).await?.about;
-        if about.quarter.is_some() {
-            return Err(Error::conflict("A quarter's own report is kept."));
-        }
-        sqlx::query("DELETE FROM reports WHERE id = $1").bind(id).execute(&mut *change.tx).await?;
-        change.record("report.delete", &about.title, format!("Deleted the report \"{}\"", about.title)).before(&about);
-        Ok(())
-    });
-    deleted.await.map(|()| HttpResponse::NoContent().finish())
+async fn delete_report(access: Access<Editor>, Id(id): Id<ReportId>) -> Result<()> {
+    let mut change = access.change().await?;
+    let about = review::still_open(&change, id).await?.about;
+    if about.quarter.is_some() {
+        return Err(Error::conflict("A quarter's own report is kept."));
+    }
+    db::reports::delete(&change, id).await?;
+    change.record("report.delete", &about.title, format!("Deleted the report \"{}\"", about.title)).before(&about);
+    commit(change).await
 }

@@ -1,0 +1,88 @@
+//! A caller as somebody has described them, read into a request that the limiter can plan.
+
+use crate::error::{Error, Result};
+use api::{CallerQuery, ResolvedCaller, TextOrNumber};
+use limiter::identity::Verifier;
+use policy::{
+    Micros, Request, Rules,
+    engine::{Caller, Identity},
+    parse_address,
+};
+use std::{
+    borrow::Cow,
+    collections::BTreeMap,
+    net::{IpAddr, Ipv4Addr},
+    sync::Arc,
+    time::Duration,
+};
+
+/// A person is waiting, not a request, so a key set may take its time.
+const KEY_SET_PATIENCE: Duration = Duration::from_secs(5);
+
+/// A query, read and with its token verified.
+pub(super) struct Described<'a> {
+    query: &'a CallerQuery,
+    pub peer: Option<IpAddr>,
+    user: Option<String>,
+    headers: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    attributes: Vec<(Cow<'a, str>, Cow<'a, str>)>,
+    token: Option<Arc<Identity>>,
+    token_error: Option<String>,
+    now: Micros,
+}
+
+impl<'a> Described<'a> {
+    /// `at` is the query's pointer in the body.
+    pub async fn new(verifier: &Verifier, query: &'a CallerQuery, at: &str, now: Micros) -> Result<Self> {
+        // A network, as the charts name an IPv6 caller, stands for its first address.
+        let address = |ip: &str| parse_address(ip).or_else(|| Some(ip.trim().parse::<ipnet::IpNet>().ok()?.addr()));
+        let no_address = || Error::field(&format!("{at}/ip"), "must be an IPv4 or IPv6 address");
+        let peer = given(&query.ip).map(|ip| address(ip).ok_or_else(no_address)).transpose()?;
+        let fields = |map: &'a BTreeMap<String, TextOrNumber>| {
+            map.iter().map(|(name, value)| (name.trim().into(), value.to_string().into())).collect()
+        };
+        let (headers, attributes) = (fields(&query.headers), fields(&query.attributes));
+        let user = query.user.as_ref().map(ToString::to_string).filter(|user| !user.trim().is_empty());
+        let mut described = Self { query, peer, user, headers, attributes, token: None, token_error: None, now };
+        match verifier.identify(&described.request("", ""), KEY_SET_PATIENCE).await {
+            Some(Ok(identity)) => described.token = Some(identity),
+            Some(Err(error)) => described.token_error = Some(format!("The token is not believed: {error}.")),
+            None => {}
+        }
+        Ok(described)
+    }
+
+    /// With this method and path unless the query gives its own.
+    pub fn request(&self, method: &'a str, path: &'a str) -> Request<'_> {
+        let (method, path) = (given(&self.query.method).unwrap_or(method), given(&self.query.path).unwrap_or(path));
+        Request {
+            host: given(&self.query.host),
+            headers: &self.headers,
+            attributes: &self.attributes,
+            user: self.user.as_deref(),
+            tier: given(&self.query.tier),
+            token: self.token.as_deref(),
+            cost: self.query.cost.map_or(1, u64::from),
+            peek: true,
+            ..Request::new(method, path, self.peer.unwrap_or(Ipv4Addr::UNSPECIFIED.into()), self.now)
+        }
+    }
+
+    pub fn names_nobody(&self, caller: &Caller) -> bool {
+        self.peer.is_none() && caller.user.is_none() && self.headers.is_empty() && self.attributes.is_empty()
+    }
+
+    pub fn resolved(&self, rules: &Rules, caller: &Caller) -> ResolvedCaller {
+        ResolvedCaller {
+            address: self.peer.map(|_| policy::Subject::Network(caller.network).to_string()),
+            is_proxy: caller.is_proxy,
+            user: caller.user.as_deref().map(String::from),
+            tier: rules.tier_name(caller.tier).into(),
+            token_error: self.token_error.clone(),
+        }
+    }
+}
+
+fn given(field: &Option<String>) -> Option<&str> {
+    field.as_deref().filter(|text| !text.trim().is_empty())
+}

@@ -1,0 +1,94 @@
+//! What would become of one request, by the limiter's own planning and counters.
+
+use super::query::Described;
+use crate::{
+    control::{
+        access::{Access, Viewer},
+        policies::{self, Validator},
+        rules::{self, Compiler},
+    },
+    error::{Error, Result},
+    http::Body,
+};
+use actix_web::web::Data;
+use api::{Role, Trial, TrialRequest, TriedRule};
+use limiter::{Lane, response};
+use policy::{Limit, Outcome, Rules, Verdict, engine, settle};
+
+pub(super) async fn try_request(
+    access: Access<Viewer>,
+    lane: Data<Lane>,
+    validator: Data<Validator>,
+    compiler: Data<Compiler>,
+    body: Body,
+) -> Result<Trial> {
+    let TrialRequest { request: query, policy } = body.large_json().await?;
+    let tenant = rules::in_redis(&lane, &access.tenant).await?;
+    let mut draft = None;
+    if let Some(document) = policy {
+        let policy =
+            validator.check(&access.db, &access.tenant, &document).await?.map_err(policies::within("/policy"))?;
+        draft = Some(compiler.draft(&access.db, access.tenant.id, &tenant.rules, policy).await?);
+    }
+    let rules = draft.as_ref().unwrap_or(&tenant.rules);
+    // Only those who could publish an issuer may have us fetch its keys, or verify with a secret on other terms.
+    let issuers = if access.role >= Role::Editor { &rules.policy().jwt } else { &tenant.rules.policy().jwt };
+    let verifier = tenant.verifier.with_issuers(issuers, &validator.outbound);
+    let described = Described::new(&verifier, &query, "/request", lane.limiter().clock().now()).await?;
+    described.peer.ok_or_else(|| Error::field("/request/ip", "is required"))?;
+
+    let request = described.request("GET", "/");
+    let (plan, caller, path) = rules.plan_with_caller(&request);
+    let readings = lane.peek(&tenant, &plan.charge).await?;
+    let verdict = settle(&plan, Some(&readings));
+    let tried = (0..).zip(engine::explain(rules, &request, &plan)).map(|(index, trace)| {
+        let rule = rules.rule(index);
+        let step = plan.steps.iter().find(|step| step.rule == index);
+        let counted =
+            step.and_then(|step| step.op).map(|op| (plan.charge.ops[usize::from(op)], readings.each[usize::from(op)]));
+        TriedRule {
+            name: rule.name.clone(),
+            layer: rule.layer_name().into(),
+            mode: rule.mode,
+            applies: trace.applies,
+            reason: trace.reason,
+            limit: step.map(|_| counted.map_or(Limit::Unlimited, |(op, _)| Limit::Count(op.meter.capacity()))),
+            window: counted.map_or(rule.window, |(op, _)| op.meter.granted_in(rule.window)),
+            remaining: counted.map(|(_, reading)| reading.left),
+            refuses: counted.is_some_and(|(op, reading)| op.cost > reading.left),
+            override_id: trace.override_id,
+        }
+    });
+    let detail = trial_in_words(rules, &plan, &verdict, request.cost);
+    Ok(Trial {
+        outcome: verdict.outcome,
+        detail,
+        caller: described.resolved(rules, &caller),
+        path: path.into(),
+        rules: tried.collect(),
+    })
+}
+
+fn trial_in_words(rules: &Rules, plan: &policy::Plan, verdict: &Verdict, cost: u64) -> String {
+    match (plan.gate, verdict.quota) {
+        _ if verdict.spared => "Allowed, but only because the whole tenant is in shadow mode.".into(),
+        (Some(gate), _) => format!(
+            "{}: {}.",
+            match verdict.outcome {
+                Outcome::Allowed => "Allowed",
+                Outcome::Challenge => "Challenged",
+                _ => "Blocked",
+            },
+            gate.describe(rules)
+        ),
+        (_, Some(quota)) if verdict.outcome == Outcome::Limited => {
+            format!(
+                "Refused by {}. The caller is told: {}",
+                rules.rule(quota.rule).name,
+                response::detail(rules, verdict, cost)
+            )
+        }
+        _ if plan.steps.is_empty() => "Allowed: no rule applies.".into(),
+        _ => "Allowed: every rule that enforces has room for it.".into(),
+    }
+}

@@ -1,0 +1,165 @@
+//! Checking and writing overrides.
+
+use super::{plain, reach};
+use crate::{
+    checks::Checks,
+    error::{Error, Result},
+};
+use api::{MAX_OVERRIDES, MAX_SUPPORT_DAYS, Override, OverrideRequest, Role};
+use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
+use db::{Change, Part, audit::Entry, overrides::Stored};
+use policy::{Effect, Policy, engine::Overrides, review::number_in_words};
+use serde_json::{Value, json};
+use std::collections::{BTreeMap, HashMap};
+
+/// Writes overrides by id. `pointer` says where an id's request stands in the body.
+pub async fn write(
+    change: &mut Change,
+    requests: BTreeMap<String, OverrideRequest>,
+    pointer: impl Fn(&str) -> String,
+) -> Result<()> {
+    let (tenant, ids) = (change.tenant().id, Vec::from_iter(requests.keys().cloned()));
+    let policy = db::versions::live(change, tenant).await?.policy;
+    let old = db::overrides::with_ids(change, tenant, &ids).await?;
+    let old: HashMap<String, Override> = old.into_iter().map(|stored| (stored.id.clone(), plain(stored))).collect();
+
+    let mut checks = Checks::default();
+    let check = |(id, request): (String, OverrideRequest)| {
+        let old = old.get(&id);
+        checked(&mut checks, &pointer(&id), id, request, &policy, old, &change.actor().name)
+    };
+    let rows: Vec<Stored> = requests.into_iter().filter_map(check).collect();
+    checks.finish()?;
+    let mut ends = old.values().map(|entry| entry.expires_at).chain(rows.iter().map(|row| row.expires_at));
+    ends.try_for_each(|end| may_touch(change.role(), end))?;
+
+    db::overrides::put(change, &rows).await?;
+    let adds_some = old.values().filter(|entry| !entry.expired).count() < rows.len();
+    if adds_some && db::overrides::count_in_force(change, tenant).await? > MAX_OVERRIDES {
+        let most = number_in_words(MAX_OVERRIDES as u64);
+        return Err(Error::conflict(format!("A tenant may have {most} overrides. Delete some, or use a tier.")));
+    }
+
+    for new in rows.into_iter().map(plain) {
+        let mut old = old.get(&new.id);
+        // An entry names one subject, so handing an id to another is a deletion and a creation.
+        if let Some(old) = old.take_if(|old| old.subject != new.subject) {
+            record_deletion(change, old);
+        }
+        let entry = record(change, "override.put", if old.is_some() { "Changed to" } else { "Granted" }, &new);
+        entry.about(&new.subject).before(old.map(state)).after(state(&new));
+    }
+    Ok(())
+}
+
+pub async fn remove(change: &mut Change, old: Vec<Stored>) -> Result<()> {
+    old.iter().try_for_each(|old| may_touch(change.role(), old.expires_at))?;
+    db::overrides::delete(change, &Vec::from_iter(old.iter().map(|old| old.id.clone()))).await?;
+    old.into_iter().for_each(|old| record_deletion(change, &plain(old)));
+    Ok(())
+}
+
+fn may_touch(role: Role, expires_at: Option<DateTime<Utc>>) -> Result<()> {
+    let expires_soon =
+        expires_at.is_some_and(|end| end <= Utc::now() + TimeDelta::days(MAX_SUPPORT_DAYS) + TimeDelta::minutes(1));
+    let refusal = || {
+        Error::forbidden(format!(
+            "The support role may write and delete only overrides that expire within {MAX_SUPPORT_DAYS} days."
+        ))
+    };
+    (role >= Role::Editor || expires_soon).then_some(()).ok_or_else(refusal)
+}
+
+fn checked(
+    checks: &mut Checks,
+    at: &str,
+    id: String,
+    request: OverrideRequest,
+    policy: &Policy,
+    old: Option<&Override>,
+    author: &str,
+) -> Option<Stored> {
+    let field = |name: &str| format!("{at}/{name}");
+    let plain = id.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && id.bytes().all(|b| b.is_ascii_alphanumeric() || b"._:@-".contains(&b));
+    checks.that(
+        plain && id.len() <= 128,
+        at,
+        "the id must be 1 to 128 letters, digits or . _ : @ -, starting with a letter or digit",
+    );
+    // One that is stored without a rule may still be renewed, or get another reason or owner.
+    let is_kept =
+        old.is_some_and(|old| (&old.subject, &old.rule, old.limit) == (&request.subject, &None, request.limit));
+    let needs_a_rule = request.rule.is_none() && reach::sized(request.limit).is_some() && !is_kept;
+    let implied = needs_a_rule.then(|| checks.passes(&field("rule"), reach::only_rule(policy))).flatten();
+    let named = request.rule.and_then(|name| {
+        let rule = policy.rules.iter().find(|rule| rule.name.eq_ignore_ascii_case(&name));
+        checks.passes(&field("rule"), rule.ok_or(format!("there is no rule named `{name}`")))
+    });
+    let rule = named.or(implied);
+    let is_shared = rule.is_some_and(|rule| !rule.is_per_caller());
+    checks.that(
+        !(is_shared && (request.limit.is_some() || request.multiplier.is_some())),
+        &field(if request.limit.is_some() { "limit" } else { "multiplier" }),
+        "all callers share that rule's counter, so one of them cannot have a limit of its own; exempt them instead",
+    );
+    checks.that(
+        rule.is_none() || request.tier.is_none(),
+        &field("rule"),
+        "a tier holds for all rules, so leave the rule out",
+    );
+    checks.future(&field("expires_at"), request.expires_at);
+    let reason = checks.text(&field("reason"), &request.reason, 1_000);
+    let owner = old.map_or(author, |old| &old.owner);
+    let owner = request.owner.map_or(owner.into(), |owner| checks.text(&field("owner"), &owner, 254));
+
+    let effect = match (request.limit, request.multiplier, request.tier, request.exempt, request.block) {
+        (Some(limit), None, None, false, false) => Effect::Limit(limit),
+        (None, Some(multiplier), None, false, false) => Effect::Multiplier(multiplier),
+        (None, None, Some(name), false, false) => {
+            let tier = policy.all_tiers().into_iter().find(|tier| tier.name.eq_ignore_ascii_case(&name));
+            Effect::Tier(checks.passes(&field("tier"), tier.ok_or(format!("there is no tier named `{name}`")))?.name)
+        }
+        (None, None, None, true, false) => Effect::Exempt,
+        (None, None, None, false, true) => Effect::Block,
+        _ => return checks.passes(at, Err("needs exactly one of limit, multiplier, tier, exempt and block".into())),
+    };
+    Some(Stored {
+        id,
+        subject: request.subject,
+        rule: rule.map(|rule| rule.name.clone()),
+        effect,
+        reason,
+        owner,
+        expires_at: request.expires_at.map(|end| end.trunc_subsecs(6)),
+        updated_at: Utc::now(),
+        updated_by: author.into(),
+    })
+}
+
+fn record<'c>(change: &'c mut Change, action: &'static str, verb: &str, entry: &Override) -> &'c mut Entry {
+    let effect = match (entry.limit, entry.multiplier, &entry.tier) {
+        (Some(limit), ..) => format!("a limit of {limit}"),
+        (_, Some(multiplier), _) => format!("{multiplier} times the limit"),
+        (.., Some(tier)) => format!("the tier {tier}"),
+        _ if entry.exempt => "an exemption".into(),
+        _ => "a block".into(),
+    };
+    let rule = entry.rule.as_ref().map(|rule| format!(" on {rule}")).unwrap_or_default();
+    let end = entry.expires_at.map(|end| end.format(" until %Y-%m-%d %H:%M UTC").to_string()).unwrap_or_default();
+    let part = Part::Overrides(Overrides::shard_of(&entry.subject));
+    change.record(action, &entry.id, format!("{verb} {effect}{rule}{end}")).ships(part)
+}
+
+fn record_deletion(change: &mut Change, old: &Override) {
+    record(change, "override.delete", "Deleted", old).about_unless_erased(&old.subject).before(state(old));
+}
+
+/// Without the subject, which the audit log keeps apart.
+fn state(entry: &Override) -> Value {
+    let Override { rule, limit, multiplier, tier, exempt, block, reason, owner, expires_at, .. } = entry;
+    json!({
+        "rule": rule, "limit": limit, "multiplier": multiplier, "tier": tier, "exempt": exempt, "block": block,
+        "reason": reason, "owner": owner, "expires_at": expires_at,
+    })
+}

@@ -1,0 +1,80 @@
+//! A tenant's rules, ready to decide. For analysis they are compiled from Postgres, so that it needs no Redis.
+
+use crate::error::{Error, Result};
+use db::{Db, TenantId, TenantRef, time::to_micros};
+use limiter::{Lane, Limiter, Tenant};
+use parking_lot::Mutex;
+use policy::{
+    Policy, Rules,
+    engine::{Context, Imports, Overrides},
+};
+use std::{collections::VecDeque, sync::Arc};
+use tokio::task::spawn_blocking;
+
+/// A hundred thousand overrides take a while to read, and people replay one draft after another.
+const TENANTS_REMEMBERED: usize = 8;
+
+pub struct Compiler {
+    /// It holds one copy of each imported list.
+    limiter: Limiter,
+    latest: Mutex<VecDeque<Arc<LiveRules>>>,
+}
+
+pub struct LiveRules {
+    pub version: i64,
+    pub rules: Rules,
+    of: (TenantId, String),
+}
+
+impl Compiler {
+    pub fn new(limiter: Limiter) -> Self {
+        Self { limiter, latest: Mutex::default() }
+    }
+
+    pub async fn live(&self, db: &Db, tenant: &TenantRef) -> Result<Arc<LiveRules>> {
+        // This is read first. What follows may be newer, and is then compiled again under its own revision.
+        let state = db::tenants::state(db, &tenant.slug).await?;
+        let of = (tenant.id, state.revision);
+        if let Some(known) = self.latest.lock().iter().find(|known| known.of == of) {
+            return Ok(known.clone());
+        }
+        let live = db::versions::live(db, tenant.id).await?;
+        let overrides = db::overrides::in_force(db, tenant.id, None).await?;
+        let imports = self.imports(db, tenant.id, &live.policy).await?;
+        let (salt, shadow_until) = (tenant.salt, state.shadow_until.map_or(0, to_micros));
+        let compile = move || {
+            let overrides = Overrides::new(overrides);
+            let context = Context { salt, shadow_until, overrides, imports, ..Context::default() };
+            Arc::new(LiveRules { version: live.version, rules: Rules::in_context(live.policy, context), of })
+        };
+        let compiled = spawn_blocking(compile).await?;
+        let mut latest = self.latest.lock();
+        latest.retain(|known| known.of.0 != tenant.id);
+        latest.truncate(TENANTS_REMEMBERED - 1);
+        latest.push_front(compiled.clone());
+        Ok(compiled)
+    }
+
+    /// A draft, with the salt and overrides of the live rules, and the imports that it would have.
+    pub async fn draft(&self, db: &Db, tenant: TenantId, live: &Rules, draft: Policy) -> Result<Rules> {
+        let imports = self.imports(db, tenant, &draft).await?;
+        let context = Context { lists: Default::default(), imports, ..live.context().clone() };
+        Ok(spawn_blocking(|| Rules::in_context(draft, context)).await?)
+    }
+
+    /// Those that a policy would have if it were published now.
+    pub async fn imports(&self, db: &Db, tenant: TenantId, policy: &Policy) -> Result<Imports> {
+        let mut imports = Imports::default();
+        for (list, hash) in db::lists::hashes_under(db, tenant, policy).await? {
+            let members = self.limiter.imports().get(&hash, db::lists::data_of(db, &hash)).await?;
+            imports.extend(members.map(|members| (list, members)));
+        }
+        Ok(imports)
+    }
+}
+
+/// The tenant as limiters have it, for what touches its counters or locks in Redis.
+pub async fn in_redis(lane: &Lane, tenant: &TenantRef) -> Result<Arc<Tenant>> {
+    let found = lane.limiter().fresh_tenant(&tenant.slug).await?;
+    found.ok_or_else(|| Error::unavailable("The tenant's rules are not in Redis yet. Try again in a moment."))
+}
