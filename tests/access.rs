@@ -1,10 +1,7 @@
 //! Every operation in the specification, tried by every kind of caller.
 
 use crate::support::*;
-use std::collections::{BTreeMap, BTreeSet};
-
-/// Each line is the least that a caller must be, and an operation. `T` is `/tenants/{tenant}`.
-const TABLE: &str = include_str!("access.txt");
+use std::collections::BTreeSet;
 
 /// Each may do all that those before it may. `person` is apart: any session, and no key.
 const RANKS: [&str; 7] = ["anyone", "check", "viewer", "support", "editor", "admin", "operator"];
@@ -61,20 +58,10 @@ impl Caller {
     }
 }
 
-fn table() -> BTreeMap<String, &'static str> {
-    let lines = TABLE.lines().filter(|line| !line.is_empty()).map(|line| Vec::from_iter(line.split_whitespace()));
-    lines.map(|words| (words[1..].join(" "), words[0])).collect()
-}
-
 #[tokio::test]
 async fn the_table_lists_every_operation() {
-    let specification = Client::new(&Installation::shared().url).get("/openapi.json").await.expect(200);
-    let mut served = BTreeSet::new();
-    for (path, methods) in specification["paths"].as_object().unwrap() {
-        let path = path.trim_start_matches("/api/v1").replace("/tenants/{tenant}", "T");
-        served.extend(methods.as_object().unwrap().keys().map(|method| format!("{} {path}", method.to_uppercase())));
-    }
-    let listed = table().into_keys().collect();
+    let served = BTreeSet::from_iter(served_operations(Installation::shared()).await.into_keys());
+    let listed = operations().into_keys().collect();
     let odd: Vec<_> = served.symmetric_difference(&listed).collect();
     assert!(odd.is_empty(), "tests/access.txt and the specification differ in {odd:#?}");
 }
@@ -96,7 +83,7 @@ async fn every_operation_admits_just_whom_it_should() {
     }
     add(installation.operator(), "operator", false, false);
 
-    let mut operations = Vec::from_iter(table());
+    let mut operations = Vec::from_iter(operations());
     operations.sort_by_key(|(operation, _)| operation == "DELETE /session");
     let mut faults = Vec::new();
     for (operation, least) in &operations {
@@ -116,16 +103,44 @@ async fn every_operation_admits_just_whom_it_should() {
 
 #[tokio::test]
 async fn another_tenants_things_cannot_be_reached_by_their_ids() {
-    let (ours, theirs) = (Tenant::new("").await, Tenant::new("").await);
-    theirs.member("viewer").await;
-    theirs.api.post("/drafts", json!({})).await.expect(201);
-    theirs.api.post("/invitations", json!({"email": new_email(), "role": "viewer"})).await.expect(201);
-    for kind in ["keys", "members", "drafts", "invitations"] {
-        let before = theirs.api.get(&format!("/{kind}")).await.expect(200);
-        ours.api.delete(&format!("/{kind}/{}", before["items"][0]["id"])).await.expect(404);
-        assert_eq!(theirs.api.get(&format!("/{kind}")).await.json, before);
-    }
+    let installation = Installation::start(&["--allow-outbound", "127.0.0.1/32"]);
+    let (theirs, ours) = (Furnished::of(&installation).await, Tenant::of(&installation, "").await);
+    let (writes, intruder) = (sample_writes(&theirs), ours.nobody.with_key(&ours.key("admin").await));
+    let call = |operation: &str, client: &Client, tenant: &Tenant| {
+        let (method, path) = operation.split_once(' ').unwrap();
+        let call = client.call(method, &format!("{}{}", tenant.path, theirs.path(&path[1..])));
+        let write = writes.iter().find(|write| write.operation == operation);
+        if let Some(write) = write { write.with_body(call) } else { call }
+    };
+    let by_id = operations().into_keys().filter(|operation| operation.contains(" T/") && operation.contains('{'));
+    // Whoever puts a name that only another tenant has makes a thing of their own.
+    let creates = |operation: &String| {
+        operation.starts_with("PUT") && (operation.ends_with("{name}") || operation.ends_with("{override_id}"))
+    };
+    let (creating, others): (Vec<_>, Vec<_>) = by_id.partition(creates);
 
+    let before = Dump::of(&installation, &theirs.tenant).await;
+    for operation in &others {
+        if operation.starts_with("GET") {
+            assert_eq!(call(operation, &installation.operator(), &theirs.tenant).await.status, 200, "{operation}");
+        }
+        let reply = call(operation, &intruder, &ours).await;
+        assert_eq!(reply.status, 404, "{operation}: {}", reply.text);
+    }
+    let report = json!({"decision_id": theirs.path("/decisions/{decision_id}"), "message": "Not ours"});
+    ours.api.post("/false-positives", report).await.expect(422);
+    before.expect_same(&Dump::of(&installation, &theirs.tenant).await);
+
+    for operation in &creating {
+        call(operation, &intruder, &ours).await.expect_success(operation);
+    }
+    let lost = before.lost_in(&Dump::of(&installation, &theirs.tenant).await);
+    assert!(lost.iter().all(|row| row.contains(&format!("\"{}\"", ours.slug))), "{lost:#?}");
+}
+
+#[tokio::test]
+async fn a_caller_knows_only_of_their_own_tenant() {
+    let (ours, theirs) = (Tenant::new("").await, Tenant::new("").await);
     for caller in [ours.member("admin").await, Installation::shared().nobody().with_key(&ours.key("admin").await)] {
         let listed = caller.get("/tenants").await.expect(200);
         assert_eq!((&listed["items"][0]["slug"], &listed["items"][1]), (&json!(ours.slug), &Value::Null));

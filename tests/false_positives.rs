@@ -29,12 +29,6 @@ async fn case(tenant: &Tenant, refusal: &Value) -> String {
     format!("/false-positives/{}", case["id"])
 }
 
-async fn until_sampled(tenant: &Tenant, subject: &str, requests: usize) {
-    let timeline = async || tenant.api.get(&format!("/stats/timeline?subject={subject}")).await.expect(200);
-    eventually("samples are stored", async || timeline().await["requests"].as_array().unwrap().len() == requests).await;
-    eventually("refusals are stored", async || timeline().await["refusals"][0].is_object()).await;
-}
-
 #[tokio::test]
 async fn an_id_explains_its_decision_even_after_the_rule_is_gone_and_only_to_its_tenant() {
     let (tenant, other) = (Tenant::new(POLICY).await, Tenant::new(POLICY).await);
@@ -115,7 +109,7 @@ async fn support_confirms_with_an_expiring_override_and_the_rate_shows_it() {
     let tenant = Tenant::new(POLICY).await;
     let case = case(&tenant, &refusal(&tenant, json!({"user": "42"})).await).await;
     refusal(&tenant, json!({"user": "43"})).await;
-    until_sampled(&tenant, "user:42", 2).await;
+    tenant.until_refusal_is_stored("user:42", 2).await;
     let support = tenant.nobody.with_key(&tenant.key("support").await).under(&tenant.path);
     support.post(&format!("{case}/confirm"), json!({"fix": "allowlist"})).await.expect(403);
 
@@ -146,7 +140,7 @@ async fn a_case_keeps_the_samples_that_arrive_just_after_it_is_confirmed() {
     let case = case(&tenant, &refusal(&tenant, json!({"user": "42"})).await).await;
     tenant.api.post(&format!("{case}/confirm"), json!({})).await.expect(200);
     tenant.check(json!({"user": "42"})).await.expect(429);
-    until_sampled(&tenant, "user:42", 3).await;
+    tenant.until_refusal_is_stored("user:42", 3).await;
     // A new control plane runs every job at once.
     let _second = installation.add_control();
     eventually("the case has all three", async || tenant.api.get(&case).await.json["requests_kept"] == 3).await;
@@ -179,7 +173,7 @@ async fn erasing_a_caller_leaves_no_trace_of_them_and_all_of_the_others() {
     let erased = case(&tenant, &refusal(&tenant, json!({"user": "erased-one"})).await).await;
     let kept = case(&tenant, &refusal(&tenant, json!({"user": "kept-one"})).await).await;
     for user in ["user:erased-one", "user:kept-one"] {
-        until_sampled(&tenant, user, 2).await;
+        tenant.until_refusal_is_stored(user, 2).await;
     }
     tenant.api.post(&format!("{erased}/confirm"), json!({"comment": "Spoke to erased-one"})).await.expect(200);
     tenant.api.post(&format!("{kept}/dismiss"), json!({"abusive": true})).await.expect(200);

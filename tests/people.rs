@@ -2,10 +2,6 @@
 
 use crate::support::*;
 use futures_util::future::join_all;
-use tokio::{
-    io::{AsyncReadExt, AsyncWriteExt},
-    net::TcpStream,
-};
 
 const NEW_PASSWORD: &str = "another password for tests";
 
@@ -98,41 +94,6 @@ async fn strangers_cannot_shut_out_a_browser_that_has_signed_in_with_the_present
     sign_in(&browser, email, NEW_PASSWORD).await.expect(200);
     let replies = join_all([(); 12].map(|()| sign_in(&browser, email, "a wrong guess"))).await;
     assert_eq!(replies.iter().filter(|reply| reply.status == 401).count(), 10, "it has a limit of its own");
-}
-
-#[tokio::test]
-async fn a_call_whose_body_comes_after_its_author_is_shut_out_changes_nothing() {
-    let tenant = Tenant::new("").await;
-    let link = tenant.api.post("/invitations", json!({"email": new_email(), "role": "admin"})).await.expect(201);
-    let (member, key) = (accept(&link, PASSWORD).await, tenant.key("admin").await);
-    let body = json!({"email": new_email(), "role": "admin"}).to_string();
-    let begin = async |credentials: String| {
-        let mut stream = TcpStream::connect(&Installation::shared().url["http://".len()..]).await.unwrap();
-        let (path, length) = (format!("/api/v1/tenants/{}/invitations", tenant.slug), body.len());
-        let head = format!(
-            "POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\nConnection: close\r\n{credentials}\r\n\r\n"
-        );
-        stream.write_all(head.as_bytes()).await.unwrap();
-        stream
-    };
-    let calls = [
-        begin(format!("Cookie: {}\r\nX-Requested-With: tests", member.cookie("tidegate_session"))).await,
-        begin(format!("Authorization: Bearer {key}")).await,
-    ];
-    let admin_key = async || {
-        let keys = tenant.api.get("/keys").await.expect(200);
-        keys["items"].as_array().unwrap().iter().find(|key| key["role"] == "admin").unwrap().clone()
-    };
-    eventually("the calls are admitted", async || admin_key().await["last_used_at"].is_string()).await;
-    tenant.api.delete(&format!("/keys/{}", admin_key().await["id"])).await.expect(204);
-    tenant.api.put(&format!("/members/{}", member.json["user"]["id"]), json!({"role": "viewer"})).await.expect(200);
-
-    for mut call in calls {
-        let mut answer = String::new();
-        call.write_all(body.as_bytes()).await.unwrap();
-        call.read_to_string(&mut answer).await.unwrap();
-        assert!(answer.starts_with("HTTP/1.1 403"), "{answer}");
-    }
 }
 
 #[tokio::test]
@@ -250,6 +211,57 @@ async fn a_link_ends_when_its_author_is_disabled_deleted_demoted_or_revoked() {
     let way_back = invite(&tenant.api.with_key(key["key"].as_str().unwrap())).await.expect(201);
     tenant.api.delete(&format!("/keys/{}", key["id"])).await.expect(204);
     assert_eq!([works(&way_back).await, works(&unconcerned).await], [false, true]);
+}
+
+#[tokio::test]
+async fn a_link_ends_with_its_own_author_and_not_with_another_of_that_name() {
+    let (tenant, mut db) = (Tenant::new("").await, Installation::shared().database().await);
+    let operator = Installation::shared().operator();
+    let works =
+        async |link: &Value| nobody().post("/links/inspect", json!({"token": token_of(link)})).await.status == 200;
+    let invite = async |author: &Client| {
+        let invitation = json!({"email": new_email(), "role": "admin"});
+        author.post(&format!("{}/invitations", tenant.path), invitation).await.expect(201)
+    };
+    // Each author is the path that deletes them, and a link of theirs.
+    let mut keys = Vec::new();
+    for _ in 0..3 {
+        let key = tenant.api.post("/keys", json!({"name": "twin", "role": "admin"})).await.expect(201);
+        db.run(&tenant, "UPDATE keys SET prefix = 'tg_alike' WHERE tenant_id = $tenant AND name = 'twin'").await;
+        let link = invite(&nobody().with_key(key["key"].as_str().unwrap())).await;
+        keys.push((format!("{}/keys/{}", tenant.path, key["id"]), link));
+    }
+    let join_as = async |email: &str| {
+        let link = tenant.api.post("/invitations", json!({"email": email, "role": "admin"})).await.expect(201);
+        let joined = accept(&link, PASSWORD).await;
+        (joined.json["user"]["id"].clone(), nobody().with_session(&joined))
+    };
+    let rename = |id: &Value, name: &str| format!("UPDATE users SET email = '{name}' WHERE id = {id}");
+
+    let (id, session) = join_as(&new_email()).await;
+    db.run(&tenant, &rename(&id, "key twin (tg_alike)")).await;
+    let like_a_key = (format!("/users/{id}"), invite(&session).await);
+    let (address, mut namesakes) = (new_email(), Vec::new());
+    for _ in 0..2 {
+        let (id, session) = join_as(&address).await;
+        namesakes.push((format!("/users/{id}"), invite(&session).await));
+        db.run(&tenant, &rename(&id, &new_email())).await;
+    }
+    let (id, session) = join_as(&address).await;
+    namesakes.insert(0, (format!("{}/members/{id}", tenant.path), invite(&session).await));
+
+    keys.insert(1, like_a_key);
+    let authors = [keys, namesakes].concat();
+    for (nth, (author, _)) in authors.iter().enumerate() {
+        operator.delete(author).await.expect(204);
+        for (other, (whose, link)) in authors.iter().enumerate() {
+            assert_eq!(works(link).await, other > nth, "the link of {whose}, once {author} is deleted");
+        }
+    }
+
+    operator.delete(&format!("/users/{id}")).await.expect(204);
+    let made_again = invite(&join_as(&address).await.1).await;
+    assert_eq!([works(&made_again).await, works(&authors[4].1).await], [true, false]);
 }
 
 #[tokio::test]

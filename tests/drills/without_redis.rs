@@ -27,11 +27,9 @@ async fn each_answer_says_what_became_of_its_change() {
     redis.kill();
 
     let before = audit().await;
-    let log = r#"198.51.100.7 - - [01/Jan/2026:00:00:00 +0000] "GET / HTTP/1.1" 200 1"#;
     for call in [
         api.post("/callers/reset", json!({"caller": {"ip": "198.51.100.7"}})),
         api.post("/logins/password/unlock", json!({"account": "ada"})),
-        api.call("POST", "/imports").body(log),
     ] {
         let detail = call.await.expect(503)["detail"].take();
         assert_eq!(detail, "Redis is unavailable, and this call cannot do without it. Nothing was changed.");
@@ -42,8 +40,6 @@ async fn each_answer_says_what_became_of_its_change() {
             "Redis is unavailable, and this call cannot do without it."
         );
     }
-    let half_done = api.post("/callers/erase", json!({"subject": "user:ada"})).await.expect(503);
-    assert!(half_done["detail"].as_str().unwrap().contains("wholly or in part"), "{half_done}");
     assert_eq!(audit().await, before);
 
     for call in [
@@ -93,4 +89,63 @@ async fn each_answer_says_what_became_of_its_change() {
     let unconfirmed = api.delete("/shadow-mode").await;
     assert_eq!(unconfirmed.status, 204);
     assert!(unconfirmed.header(PENDING).starts_with("The change is saved, but"), "{unconfirmed:?}");
+}
+
+/// A tenant that has refused `user:ada`, with its stores and processes. Returns the case's path too.
+async fn after_a_refusal() -> (testkit::Redis, Site, [Member; 2], Tenant, String) {
+    let redis = flavour().start("");
+    let site = Site::new(&flavour().url_of(&redis));
+    let (control, limiter) = site.start();
+    let policy = "{rules: [{name: api, key: [user], limit: 2, window: 1m}], logins: [{name: password}]}";
+    let tenant = new_tenant(&control, &limiter, policy).await;
+    let refusal = tenant.check(json!({"user": "ada", "cost": 3})).await.expect(429);
+    tenant.until_refusal_is_stored("user:ada", 1).await;
+    let report = json!({"decision_id": refusal["decision_id"], "message": "An import"});
+    let case = format!("/false-positives/{}", tenant.api.post("/false-positives", report).await.expect(201)["id"]);
+    (redis, site, [control, limiter], tenant, case)
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn an_erasure_that_fails_has_deleted_nothing() {
+    let (mut redis, site, _members, tenant, _) = after_a_refusal().await;
+    AccessLog::default().with(days_ago(1), "bob", "/", 3).import(&tenant).await;
+    redis.kill();
+    let mut db = Database::at(&POSTGRES.url(&site.database)).await;
+    for subject in ["user:ada", "198.51.100.7", "0.0.0.0/0"] {
+        let before = Dump::of_postgres(&mut db).await;
+        let reply = tenant.api.post("/callers/erase", json!({"subject": subject})).await;
+        let after = Dump::of_postgres(&mut db).await;
+        if reply.status >= 300 {
+            before.expect_same(&after);
+            assert!(reply.expect(503)["detail"].as_str().unwrap().ends_with("Nothing was changed."), "{reply:?}");
+        } else {
+            assert!(!db.rows("refusals").await.iter().any(|row| row["subject"] == subject), "{subject} is erased");
+            assert!(after.lost_in(&before).iter().any(|row| row.contains("caller.erase")), "{subject} is audited");
+        }
+    }
+}
+
+#[tokio::test(flavor = "multi_thread", worker_threads = 1)]
+async fn traffic_is_imported_and_analysed_without_redis() {
+    let (mut redis, _site, _members, tenant, case) = after_a_refusal().await;
+    let (api, roomier) =
+        (&tenant.api, json!({"rules": [{"name": "api", "key": ["user"], "limit": 9, "window": "1m"}]}));
+    let draft = api.post("/drafts", json!({"policy": roomier})).await.expect(201);
+    redis.kill();
+
+    let log = (0..60).fold(AccessLog::default(), |log, user| log.with(days_ago(2), &user.to_string(), "/", 8));
+    assert_eq!(log.import(&tenant).await["requests"], 480);
+    let span = format!("from={}T00:00:00Z", days_ago(3));
+    for replay in [
+        api.post(&format!("/policy/replay?{span}"), roomier),
+        api.call("POST", &format!("/drafts/{}/replay?{span}", draft["id"])),
+    ] {
+        assert_eq!(replay.await.expect(200)["requests"], 481);
+    }
+    let timeline = api.get("/stats/timeline?subject=user:ada").await.expect(200);
+    assert_eq!(each(&timeline["requests"], "refused_by"), ["api"]);
+    assert_eq!(api.get("/recommendations").await.expect(200)["items"][0]["advice"], "raise");
+    assert_eq!(api.post("/reports", json!({})).await.expect(201)["recommendations"]["items"][0]["advice"], "raise");
+    let confirmed = api.post(&format!("{case}/confirm"), json!({"fix": "override"})).await.expect(202);
+    assert_eq!(json!([confirmed["state"], confirmed["requests_kept"]]), json!(["confirmed", 1]));
 }

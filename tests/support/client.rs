@@ -1,10 +1,17 @@
 //! A caller of the HTTP APIs.
 
 use super::unique;
-use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, future::BoxFuture};
 use reqwest::{Method, RequestBuilder, header::HeaderMap, redirect};
 use serde_json::Value;
 use std::time::Duration;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::TcpStream,
+};
+
+/// Only a failing test waits this long for an answer.
+const PATIENCE: Duration = Duration::from_secs(90);
 
 /// Paths are relative to its base, and every call carries its headers.
 #[derive(Clone)]
@@ -20,7 +27,7 @@ impl Client {
         // A test that blocks does not notice that a server has meanwhile closed an idle connection.
         let http = http.pool_idle_timeout(Duration::from_secs(1));
         // Reading the system's certificates would take longer than most tests.
-        let http = http.tls_certs_only([]).timeout(Duration::from_secs(90)).build().unwrap();
+        let http = http.tls_certs_only([]).timeout(PATIENCE).build().unwrap();
         // From an address of its own, so that no test is throttled for another's sign-ins.
         Self { http, base: base.into(), headers: HeaderMap::new() }
             .with("x-forwarded-for", &format!("2001:db8:{:x}::1", unique()))
@@ -82,6 +89,22 @@ impl Call {
         Self(self.0.body(body.as_ref().to_vec()))
     }
 
+    /// Sends all but the body.
+    pub async fn begin(self) -> Unfinished {
+        let request = self.0.build().unwrap();
+        let (url, body) = (request.url(), request.body().and_then(|body| body.as_bytes()).unwrap_or_default());
+        let mut head = format!("{} {} HTTP/1.1\r\n", request.method(), &url[url::Position::BeforePath..]);
+        let mut headers = request.headers().clone();
+        headers.entry("content-length").or_insert(body.len().into());
+        for (name, value) in &headers {
+            head += &format!("{name}: {}\r\n", value.to_str().unwrap());
+        }
+        head += "host: localhost\r\nconnection: close\r\n\r\n";
+        let mut stream = TcpStream::connect(url.authority()).await.unwrap();
+        stream.write_all(head.as_bytes()).await.unwrap();
+        Unfinished { stream, body: body.into() }
+    }
+
     /// For a server that may be gone.
     pub async fn attempt(self) -> reqwest::Result<Reply> {
         let response = self.0.send().await?;
@@ -100,6 +123,41 @@ impl IntoFuture for Call {
     }
 }
 
+/// A call whose body is held back.
+pub struct Unfinished {
+    stream: TcpStream,
+    body: Vec<u8>,
+}
+
+impl Unfinished {
+    pub async fn send(&mut self, bytes: &[u8]) {
+        // A server that has refused the call may have hung up.
+        let _ = self.stream.write_all(bytes).await;
+    }
+
+    /// Sends the body, and does not wait for the answer.
+    pub async fn send_body(&mut self) {
+        let body = std::mem::take(&mut self.body);
+        self.send(&body).await;
+    }
+
+    pub fn is_answered(&self) -> bool {
+        self.stream.peek(&mut [0]).now_or_never().is_some()
+    }
+
+    /// The reply has no headers.
+    pub async fn finish(mut self) -> Reply {
+        self.send_body().await;
+        let mut answer = Vec::new();
+        let read = tokio::time::timeout(PATIENCE, self.stream.read_to_end(&mut answer));
+        drop(read.await.expect("the call is answered"));
+        let answer = String::from_utf8_lossy(&answer);
+        let (head, text) = answer.split_once("\r\n\r\n").expect("the call is answered");
+        let (status, json) = (head.split(' ').nth(1).unwrap().parse().unwrap(), serde_json::from_str(text));
+        Reply { status, headers: HeaderMap::new(), json: json.unwrap_or_default(), text: text.into() }
+    }
+}
+
 #[derive(Debug)]
 pub struct Reply {
     pub status: u16,
@@ -115,6 +173,11 @@ impl Reply {
     pub fn expect(&self, status: u16) -> Value {
         assert_eq!(self.status, status, "{}", self.text);
         self.json.clone()
+    }
+
+    #[track_caller]
+    pub fn expect_success(&self, of_what: &str) {
+        assert!((200..300).contains(&self.status), "{of_what}: {} {}", self.status, self.text);
     }
 
     /// Empty if there is no such header.

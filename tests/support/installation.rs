@@ -1,6 +1,6 @@
 //! A running `tidegate up`.
 
-use super::Client;
+use super::{Client, Database};
 use nix::{sys::signal::kill, unistd::Pid};
 use std::{
     io::{Read, Write},
@@ -76,6 +76,10 @@ impl Installation {
 
     pub fn database_url(&self) -> String {
         format!("postgres://tidegate@localhost:5432/postgres?host={}&sslmode=disable", self.data("run"))
+    }
+
+    pub async fn database(&self) -> Database {
+        Database::at(&self.database_url()).await
     }
 
     pub fn signal_redis(&self, signal: Signal) {

@@ -4,17 +4,23 @@ mod access_log;
 mod backend;
 mod client;
 mod doctor;
+mod furnished;
 mod installation;
+mod operations;
 mod proxy;
+mod stores;
 mod tenant;
 
 pub use access_log::{AccessLog, days_ago};
 pub use backend::Backend;
-pub use client::{Call, Client, Reply};
+pub use client::{Call, Client, Reply, Unfinished};
 pub use doctor::Examined;
+pub use furnished::Furnished;
 pub use installation::{Installation, OPERATOR_KEY, banner, tidegate, wait_until_ready};
+pub use operations::{Write, operations, sample_writes, served_operations};
 pub use proxy::{Kind, Proxy, Wiring, is_installed, repository, wait_for_port};
 pub use serde_json::{Value, json};
+pub use stores::{Database, Dump};
 pub use tenant::Tenant;
 pub use testkit::{Port, Process, Scratch, Signal, eventually};
 

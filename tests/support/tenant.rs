@@ -66,6 +66,17 @@ impl Tenant {
         self.check_at(&self.limiter, request).await
     }
 
+    /// Waits until Postgres has the count, the samples and the refusal of a caller who has made so many requests.
+    pub async fn until_refusal_is_stored(&self, subject: &str, requests: usize) {
+        testkit::eventually("the caller's requests are stored", async || {
+            let timeline = self.api.get(&format!("/stats/timeline?subject={subject}")).await.expect(200);
+            let counted = self.api.get("/stats/summary").await.expect(200)["requests"].as_u64().unwrap();
+            let sampled = timeline["requests"].as_array().unwrap().len();
+            sampled == requests && counted as usize >= requests && timeline["refusals"][0].is_object()
+        })
+        .await;
+    }
+
     /// An app, under the path of a login's two calls.
     pub fn login(&self, name: &str) -> Client {
         self.limiter.with_key(&self.check_key).under(&format!("/v1{}/logins/{name}", self.path))
