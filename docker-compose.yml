@@ -63,6 +63,8 @@ services:
       TIDEGATE_DATABASE_URL: postgres://tidegate:${POSTGRES_PASSWORD}@postgres:5432/tidegate
       TIDEGATE_PUBLIC_URL: ${TIDEGATE_PUBLIC_URL:-http://localhost:8080}
       TIDEGATE_LIMITER_URL: http://limiter:8081
+      # Passed on if it is set, for a proxy in front that ends TLS.
+      TIDEGATE_TRUSTED_PROXIES:
     ports: ["127.0.0.1:8080:8080"]
     tmpfs: [/tmp]
     depends_on:

@@ -127,3 +127,12 @@ async fn a_key_set_on_a_private_network_needs_the_operators_leave() {
     let installation = Installation::start(&["--allow-outbound", "127.0.0.1"]);
     assert_eq!(remaining(&Tenant::of(&installation, &policy.to_string()).await, &signer, 3_600).await, 99);
 }
+
+#[tokio::test]
+async fn a_prune_refunds_a_limit_of_one_only_when_asked_to() {
+    let tenant = Tenant::new("rules: [{name: trial, key: [ip], limit: 1, window: 1d}]").await;
+    tenant.check(json!({})).await.expect(200);
+    assert!(tenant.api.post("/counters/prune", json!({})).await.expect(409)["detail"].to_string().contains("trial"));
+    tenant.check(json!({})).await.expect(429);
+    assert_eq!(tenant.api.post("/counters/prune", json!({"used_at_most": 1})).await.expect(200)["counters"], 1);
+}

@@ -51,7 +51,7 @@ impl Stack<'_> {
         let dockerfile = fs::read_to_string(repository("Dockerfile")).unwrap();
         let of_image = dockerfile.lines().filter_map(|line| line.strip_prefix("ENV ")?.split_once('='));
         let own = self.services[service]["environment"].as_object().into_iter().flatten();
-        for (name, value) in of_image.chain(own.map(|(name, value)| (name.as_str(), value.as_str().unwrap()))) {
+        for (name, value) in of_image.chain(own.filter_map(|(name, value)| Some((name.as_str(), value.as_str()?)))) {
             command.env(name, if name.ends_with("_HOST") { "127.0.0.1".into() } else { self.local(value) });
         }
         // A busy machine must not turn a decision into a 503.

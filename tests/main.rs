@@ -16,6 +16,7 @@ mod erasure;
 mod exactness;
 mod fairness;
 mod false_positives;
+mod floors;
 mod imports;
 mod late_bodies;
 mod lists;

@@ -189,10 +189,10 @@ async fn an_import_that_is_under_way_holds_up_an_erasure_and_no_counts() {
     sqlx::query("LOCK TABLE samples IN SHARE MODE").execute(&mut *obstacle).await.unwrap();
     let import = tokio::spawn(tenant.api.call("POST", "/imports").body(each_second(0..5, "ada")).into_future());
     until_waiting("INSERT INTO samples%").await;
+    let erasure = tokio::spawn(tenant.api.delete("/traffic").into_future());
     call(&tenant, "bob", 1).await;
     eventually("a check of the log's endpoint is counted", async || requests(&tenant).await == 1).await;
-    let erasure = tokio::spawn(tenant.api.delete("/traffic").into_future());
-    until_waiting("%FROM tenants%FOR UPDATE").await;
+    assert!(!erasure.is_finished());
     obstacle.rollback().await.unwrap();
 
     import.await.unwrap().expect(200);

@@ -15,7 +15,7 @@ use limiter::{
     Lane, Tenant,
     store::{Pruning, Usage},
 };
-use policy::review::count_in_words;
+use policy::{Limit, Mode, Policy, Rule, review::count_in_words};
 
 pub fn routes(routes: &mut Routes) {
     routes.on::<endpoints::GetCounterUsage>().to(get_counter_usage);
@@ -31,13 +31,25 @@ async fn get_counter_usage(access: Access<Viewer>, lane: Data<Lane>) -> Result<C
     usage(&lane, &*rules::in_redis(&lane, &access.tenant).await?).await
 }
 
+fn with_limit_of_one(policy: &Policy) -> Option<&Rule> {
+    let tiers = policy.all_tiers();
+    let allows_one = |rule: &Rule| tiers.iter().any(|tier| rule.limit_for(tier) == Limit::Count(1));
+    policy.rules.iter().find(|rule| rule.mode == Mode::Enforce && allows_one(rule))
+}
+
 async fn prune_counters(access: Access<Admin>, lane: Data<Lane>, body: Body) -> Result<PrunedCounters> {
     let PruneRequest { used_at_most, dry_run } = body.json().await?;
-    let used_at_most = used_at_most.unwrap_or(1);
+    let (is_chosen, used_at_most) = (used_at_most.is_some(), used_at_most.unwrap_or(1));
     if !(1..=MAX_PRUNED_USE).contains(&used_at_most) {
         return Err(Error::field("/used_at_most", format!("must be from 1 to {MAX_PRUNED_USE}")));
     }
     let tenant = rules::in_redis(&lane, &access.tenant).await?;
+    if let Some(rule) = with_limit_of_one(tenant.rules.policy()).filter(|_| !is_chosen && !dry_run) {
+        return Err(Error::conflict(format!(
+            "The rule {} allows one request, so pruning would give its callers a second. To prune all the same, give `used_at_most`.",
+            rule.name
+        )));
+    }
     if !dry_run {
         // Recorded first, since what is deleted stays so if the call is broken off.
         let (mut change, uses) = (access.change().await?, count_in_words(used_at_most.into(), "request"));

@@ -1,43 +1,43 @@
 //! The control plane. A feature has its routes, logic and jobs in one place, takes only what it needs
 //! of [`Control`], and imports only from the floors below its own. `tests/floors.rs` holds it to that.
 
-// Floor 5: wiring.
+// Floor 6: wiring.
+pub mod demo;
 mod schedule;
 mod server;
 
-// Floor 4: what spans the other features.
-pub mod demo;
+// Floor 5: what spans the other features.
 mod erasure;
 pub mod health;
 mod rotation;
-
-// Floor 3: what is learnt from traffic.
-mod alerts;
-mod cases;
 mod tuning;
 
-// Floor 2: what is built on policies, or on traffic.
+// Floor 4
+mod alerts;
 mod callers;
-mod logins;
+mod cases;
 mod tenants;
 
-// Floor 1: policies and traffic.
+// Floor 3
+mod lists;
+mod logins;
 mod policies;
-mod traffic;
 
-// Floor 0: what needs no other feature.
+// Floor 2: the features that need no other.
 mod audit;
 mod counters;
 mod keys;
-mod lists;
 mod overrides;
 pub mod people;
+mod secrets;
+mod traffic;
 
-// The ground: what features share.
+// Floor 1: who is calling.
 mod access;
+
+// Floor 0: what features share.
 mod reconciler;
 mod rules;
-mod secrets;
 mod settings;
 mod throttle;
 

@@ -25,9 +25,9 @@ endpoints! {
 
     /// Erase one caller's data
     ///
-    /// Their samples, demand, refusals, reports, alerts and expired overrides go, and audit entries, cases and
-    /// tuning reports no longer name them. For a user, so do the failures, locks and familiar addresses
-    /// of the account of that name. Overrides that are in force, and the policy's lists, stay.
+    /// Their samples, demand, refusals, reports, alerts, login records and expired overrides go, and so do the
+    /// overrides and list entries that cases made for them. History, audit entries, cases and tuning reports no longer
+    /// name them. Overrides in force and entries of the live policy that your staff wrote stay.
     EraseCaller(tenant: String) {
         post "/tenants/{tenant}/callers/erase";
         body Erasure;

@@ -25,8 +25,17 @@ pub fn lint(policy: &Policy) -> Vec<Problem> {
     warnings.extend(inverted_tiers(policy, &enforcing));
     warnings.extend(layers_without_fallback(&enforcing));
     warnings.extend(allowlisted_proxies(policy));
+    warnings.extend(tokens_of_any_app(policy));
     warnings.truncate(read::MAX_PROBLEMS);
     warnings
+}
+
+/// A provider signs all of its apps' tokens with the same keys, and strangers can often register an app there.
+fn tokens_of_any_app(policy: &Policy) -> impl Iterator<Item = Problem> {
+    let detail = "without an audience, tokens that this issuer made for any other app name a user and a tier here too";
+    let open =
+        policy.jwt.iter().enumerate().filter(|(_, issuer)| issuer.jwks_url.is_some() && issuer.audience.is_none());
+    open.map(move |(place, _)| Problem::new(format!("/jwt/{place}/audience"), detail))
 }
 
 /// A limit that nobody can reach, because another layer always stops them first.

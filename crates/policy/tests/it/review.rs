@@ -138,3 +138,13 @@ fn a_rule_by_header_needs_one_by_address_behind_it() {
 fn a_value_that_is_only_by_chance_a_pattern_is_pointed_out() {
     assert!(lints(&[("[/auth]", "[/auth], headers: {accept: '*/*'}")])[0].ends_with(r"write \*/\*"));
 }
+
+#[test]
+fn published_keys_without_an_audience_are_pointed_out() {
+    let pointers = |more: &str| {
+        let issuer = format!("jwt: [{{issuer: a, jwks_url: 'https://example.com/keys'{more}}}]");
+        Vec::from_iter(review::lint(&policy(&issuer)).into_iter().map(|warning| warning.pointer))
+    };
+    assert_eq!(pointers(""), ["/jwt/0/audience"]);
+    assert_eq!(pointers(", audience: api"), [""; 0]);
+}
