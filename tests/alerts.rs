@@ -160,7 +160,12 @@ async fn with_a_past(requests: u32, [first, second]: [u32; 2]) -> Tenant {
 
 async fn until_alerts_are(tenant: &Tenant, expected: Value) {
     eventually(&format!("the alerts are {expected}"), async || {
-        run(Installation::shared(), tenant, "DELETE FROM alert_rounds WHERE tenant_id = $t").await;
+        run(
+            Installation::shared(),
+            tenant,
+            "INSERT INTO alert_rounds VALUES ($t, 'epoch') ON CONFLICT (tenant_id) DO UPDATE SET at = 'epoch'",
+        )
+        .await;
         let all = alerts(tenant, "").await;
         json!([each(&all, "kind"), each(&all, "subject")]) == expected
     })

@@ -14,7 +14,11 @@ fn modules(folder: &Path, above: &[String]) -> Vec<(Vec<String>, String)> {
         let path = entry.unwrap().path();
         let name = path.file_stem().unwrap().to_str().unwrap().to_owned();
         let module = Vec::from_iter(above.iter().cloned().chain((name != "mod").then_some(name)));
-        if path.is_dir() { modules(&path, &module) } else { vec![(module, fs::read_to_string(path).unwrap())] }
+        match path.extension() {
+            None => modules(&path, &module),
+            Some(kind) if kind == "rs" => vec![(module, fs::read_to_string(path).unwrap())],
+            Some(_) => Vec::new(),
+        }
     };
     fs::read_dir(folder).unwrap().flat_map(of_entry).collect()
 }

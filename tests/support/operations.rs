@@ -75,7 +75,7 @@ pub fn sample_writes(furnished: &Furnished) -> Vec<Write> {
         write("PUT T/lists/{name}/import", json!("203.0.113.3")),
         write("PATCH T", json!({"name": "Renamed"})),
         write("PUT T/shadow-mode", json!({"reason": "An incident"})),
-        write("POST T/counters/prune", json!({})),
+        write("POST T/counters/prune", json!({"used_at_most": 1})),
         write("POST T/callers/reset", json!({"caller": {"user": "ada"}})),
         write("PUT T/overrides/{override_id}", block.clone()),
         write("PATCH T/overrides", json!({"overrides": {"batch": block}})),

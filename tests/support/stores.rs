@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use std::collections::BTreeSet;
 
 /// Jobs rewrite these by themselves: heartbeats, and what is rolled up, merged or distilled from traffic.
-const RESTLESS_TABLES: [&str; 14] = [
+const RESTLESS_TABLES: [&str; 15] = [
     "alert_rounds",
     "closeness",
     "control_planes",
@@ -21,6 +21,7 @@ const RESTLESS_TABLES: [&str; 14] = [
     "published_tenants",
     "redis_primaries",
     "samples",
+    "tenant_changes",
 ];
 
 /// A session of the test's own.

@@ -109,13 +109,13 @@ impl Change {
 }
 
 impl Change<Global> {
-    /// For a tenant that the actor has just made, or been invited to.
+    /// For a tenant that the actor has just made, or been invited to. They have no role in it yet to check.
     pub(crate) async fn enter(self, tenant: TenantRef) -> Result<Change> {
+        tenants::lock(&self, &tenant).await?;
         let Self { transaction, scope: Global { actor, place }, entries, repeats } = self;
-        let scope = InTenant::new(Author { actor, tenant, role: Role::Admin }, vec![place]);
-        let mut change = Change { transaction, scope, entries, repeats };
-        change.lock_and_confirm().await?;
-        Ok(change)
+        let scope =
+            InTenant { author: Author { actor, tenant, role: Role::Admin }, is_locked: true, places: vec![place] };
+        Ok(Change { transaction, scope, entries, repeats })
     }
 }
 

@@ -16,7 +16,7 @@ use api::{AppliedFix, Erasure, FixKind, endpoints};
 use chrono::Utc;
 use db::{Change, Slice, drafts::Content};
 use limiter::Lane;
-use policy::{Entry, Policy, Subject, engine::caller_network};
+use policy::{Entry, List, Policy, Subject, engine::caller_network};
 use std::collections::HashSet;
 
 /// Stands where a caller's name stood.
@@ -81,8 +81,8 @@ async fn erase_overrides(change: &mut Change, subject: &Subject, fixes: &[Applie
     overrides::remove(change, in_force.into_iter().filter(|own| is_a_fix(&own.id)).collect()).await
 }
 
-/// Takes the caller out of the allowlist that cases fill. Then every entry of theirs that is not in the live
-/// policy goes from the versions and from the audit log.
+/// Takes the caller out of the allowlist that cases fill. Then every entry of theirs goes from drafts and past
+/// versions, unless the same list still has it, and from the audit log, unless any does.
 async fn erase_list_entries(change: &mut Change, subject: &Subject) -> Result<()> {
     let tenant = change.tenant().id;
     let mut live = db::versions::live(change, tenant).await?.policy;
@@ -90,20 +90,30 @@ async fn erase_list_entries(change: &mut Change, subject: &Subject) -> Result<()
         let (comment, source) = (Some("An erasure".into()), change.actor().source());
         policies::publish(change, live.clone(), comment, source).await?;
     }
+    let in_force = live.lists.iter().flat_map(|list| list.entries.iter().map(|entry| (&list.name, entry)));
+    let in_force: HashSet<_> = in_force.filter(|(_, entry)| is_within(entry, subject)).collect();
+    let scrub = |policy: &mut Policy| {
+        for List { name, entries, .. } in &mut policy.lists {
+            entries.retain(|entry| !is_within(entry, subject) || in_force.contains(&(&*name, entry)));
+        }
+    };
     for summary in db::drafts::page(change, tenant, Slice::first(i64::MAX)).await? {
-        let mut policy = db::drafts::find(change, tenant, summary.id.into()).await?.policy;
-        if leave_allowlist(&mut policy, subject) {
+        let before = db::drafts::find(change, tenant, summary.id.into()).await?.policy;
+        let mut policy = before.clone();
+        scrub(&mut policy);
+        if policy != before {
             let content = Content { title: &summary.title, policy: &policy, base_version: summary.base_version };
             db::drafts::save(change, summary.id.into(), content).await?;
         }
     }
 
-    let in_force: HashSet<&Entry> = live.lists.iter().flat_map(|list| &list.entries).collect();
-    let mut gone = db::versions::all_list_entries(change, tenant).await?;
-    gone.retain(|text| text.parse().is_ok_and(|entry| is_within(&entry, subject) && !in_force.contains(&entry)));
-    if !gone.is_empty() {
-        gone.sort_unstable();
-        db::versions::erase_entries(change, &gone, |text| redact(text, &gone)).await?;
+    let mut own = db::versions::all_list_entries(change, tenant).await?;
+    own.retain(|text| text.parse().is_ok_and(|entry| is_within(&entry, subject)));
+    let still_named = HashSet::<String>::from_iter(in_force.iter().map(|(_, entry)| entry.to_string()));
+    let mut gone = Vec::from_iter(own.iter().filter(|text| !still_named.contains(*text)).cloned());
+    gone.sort_unstable();
+    if !own.is_empty() {
+        db::versions::erase_entries(change, &own, scrub, |text| redact(text, &gone)).await?;
         db::audit::erase_from_publications(change, |text| redact(text, &gone)).await?;
     }
     Ok(())

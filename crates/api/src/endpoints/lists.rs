@@ -13,7 +13,7 @@ endpoints! {
     }
 
     /// Get what a list has imported
-    GetListImport(tenant: String, name: String) {
+    GetImport(tenant: String, name: String) {
         get "/tenants/{tenant}/lists/{name}/import";
         answer 200 ListStatus;
     }
@@ -21,7 +21,7 @@ endpoints! {
     /// Import a file into a list
     ///
     /// The body is the file as it is published or saved. It replaces the list's last import.
-    PutListImport(tenant: String, name: String) {
+    PutImport(tenant: String, name: String) {
         put "/tenants/{tenant}/lists/{name}/import";
         body String as "text/plain";
         answer 200 ListStatus;
@@ -30,7 +30,7 @@ endpoints! {
     /// Remove a list's imported entries
     ///
     /// The entries in the policy stay. A list with a source fills again at its next refresh.
-    DeleteListImport(tenant: String, name: String) {
+    DeleteImport(tenant: String, name: String) {
         delete "/tenants/{tenant}/lists/{name}/import";
         answer 204;
     }

@@ -49,7 +49,7 @@ endpoints! {
     ///
     /// Its counts, samples and demand go, and the file can be imported again. On a day that is older than the samples,
     /// other imports lose their demand with it until they are redone, and a limiter's demand stays as it is.
-    DeleteImport(tenant: String, id: i64) {
+    DeleteImportedLog(tenant: String, id: i64) {
         delete "/tenants/{tenant}/imports/{id}";
         answer 204;
     }

@@ -132,9 +132,13 @@ pub async fn all_list_entries(db: &Db, tenant: TenantId) -> Result<Vec<String>> 
     Ok(query.fetch_all(db).await?)
 }
 
-/// Takes these entries, which must be sorted, out of every version's lists, and passes the words of its
-/// changes through `redact`.
-pub async fn erase_entries(change: &Change, entries: &[String], redact: impl Fn(&str) -> String) -> Result<()> {
+/// Passes the versions that list any of these entries through `scrub`, and the words of all changes through `redact`.
+pub async fn erase_entries(
+    change: &Change,
+    entries: &[String],
+    scrub: impl Fn(&mut Policy),
+    redact: impl Fn(&str) -> String,
+) -> Result<()> {
     let tenant = change.tenant().id;
     audit::allow_erasing(change).await?;
     let suspects = sqlx::query!(
@@ -150,9 +154,7 @@ pub async fn erase_entries(change: &Change, entries: &[String], redact: impl Fn(
             continue;
         }
         let mut policy = policy(change, tenant, suspect.version).await?;
-        for list in &mut policy.lists {
-            list.entries.retain(|entry| entries.binary_search(&entry.to_string()).is_err());
-        }
+        scrub(&mut policy);
         let update = sqlx::query!(
             "UPDATE versions SET policy = $3, changes = $4 WHERE tenant_id = $1 AND version = $2",
             tenant.0,

@@ -73,7 +73,11 @@ pub async fn gather_traffic(db: &Db, compiler: &Compiler, tenant: &TenantRef, ca
 
 pub async fn keep_late_traffic(pool: &Pool, compiler: &Compiler, now: Time) -> Result<()> {
     let keep = async |(tenant, id): (TenantRef, CaseId)| {
-        let case = db::cases::find(pool, tenant.id, id).await?.case;
+        let case = match db::cases::find(pool, tenant.id, id).await {
+            // Erased meanwhile.
+            Err(db::Error::NotFound(_)) => return Ok(()),
+            found => found?.case,
+        };
         let traffic = gather_traffic(pool, compiler, &tenant, &case).await?;
         let change = pool.change(&Author::tidegate(tenant)).await?;
         db::cases::keep_traffic(&change, id, traffic.as_deref()).await?;

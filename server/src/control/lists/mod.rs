@@ -24,9 +24,9 @@ static UPLOADS: LazyLock<Uploads> = LazyLock::new(|| Uploads::of_files(MAX_LIST_
 
 pub fn routes(routes: &mut Routes) {
     routes.on::<endpoints::ListStatuses>().to(list_statuses);
-    routes.on::<endpoints::GetListImport>().to(get_import);
-    routes.on::<endpoints::PutListImport>().to(put_import);
-    routes.on::<endpoints::DeleteListImport>().to(delete_import);
+    routes.on::<endpoints::GetImport>().to(get_import);
+    routes.on::<endpoints::PutImport>().to(put_import);
+    routes.on::<endpoints::DeleteImport>().to(delete_import);
     routes.on::<endpoints::RefreshList>().to(refresh_list);
     shared::routes(routes);
 }

@@ -113,7 +113,7 @@ fn import_dialog(tenant: Option<Tenant>, name: String, lists: Paged<ListStatus>)
     let title = format!("Import into {name}");
     let send = move |file, _| {
         let call = match tenant {
-            Some(tenant) => Call::file(PutListImport::url(tenant, &name), file),
+            Some(tenant) => Call::file(PutImport::url(tenant, &name), file),
             None => Call::file(ImportSharedList::url(&name), file),
         };
         async move {

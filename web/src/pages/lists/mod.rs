@@ -66,7 +66,7 @@ fn row(tenant: Tenant, list_row: ListRow, list: Option<&List>) -> AnyView {
                 action="Remove"
                 name=format!("the file from {name}")
                 text="The list keeps only the entries that the policy itself names."
-                call=Call::new(DeleteListImport::url(tenant, name))
+                call=Call::new(DeleteImport::url(tenant, name))
                 on_deleted=move || lists.reload()
             />
         }

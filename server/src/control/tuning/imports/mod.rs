@@ -29,7 +29,7 @@ use uses::with_uses;
 pub(super) fn routes(routes: &mut Routes) {
     routes.on::<endpoints::ImportLog>().to(import_log);
     routes.on::<endpoints::ListImports>().to(list_imports);
-    routes.on::<endpoints::DeleteImport>().to(delete_import);
+    routes.on::<endpoints::DeleteImportedLog>().to(delete_import);
     routes.on::<endpoints::SuggestPolicy>().to(suggest::suggest_policy);
 }
 

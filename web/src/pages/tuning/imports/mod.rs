@@ -67,7 +67,7 @@ fn row(uploads: Uploads, dialogs: Dialogs, import: Import) -> AnyView {
                 text="Its requests leave the charts, replays and recommendations, and the file can be imported again. \
                 On a day over two weeks ago that it shares with another log, recommendations lose that log too until \
                 it is redone; on one that it shares with a limiter, they stay as they are."
-                call=Call::new(DeleteImport::url(tenant, import.id))
+                call=Call::new(DeleteImportedLog::url(tenant, import.id))
                 on_deleted=move || imports.reload()
             />
         }
