@@ -18,6 +18,7 @@ libfuzzer_sys::fuzz_target!(|text: &str| {
         tier: "pro".into(),
         by_user: true,
         ipv6_prefix: 64,
+        shortfall: None,
     };
     let id = refusal.seal(&KEYRING, &tenant);
     assert_eq!(Refusal::open(&id, &KEYRING, &tenant), Some(refusal));

@@ -79,16 +79,26 @@ types! {
 
     pub struct CallerStatus {
         pub caller: ResolvedCaller,
+        /// Present if the query gave no tier, and it is taken from the caller's last recorded request, made at this time.
+        pub tier_seen_at: Option<DateTime<Utc>>,
+        /// Present if a list or an override decides the caller's requests before any rule.
+        pub gate: Option<CallerGate>,
         /// The lists that name the caller.
         pub lists: Vec<String>,
         pub overrides: Vec<Override>,
         pub counters: Vec<CallerCounter>,
     }
 
+    pub struct CallerGate {
+        pub outcome: Outcome,
+        /// Why, in a sentence.
+        pub detail: String,
+    }
+
     /// Where a caller stands under one rule.
     pub struct CallerCounter {
         pub rule: String,
-        /// For a rule that counts each of its patterns apart.
+        /// For a rule that counts endpoints apart: one of its patterns, or what the caller has asked for lately.
         pub route: Option<String>,
         pub window: Window,
         pub limit: Option<u64>,
@@ -101,6 +111,9 @@ types! {
         pub shared: bool,
         /// Why there are no figures.
         pub note: Option<String>,
+        /// A part of the rule's key that the query lacks. If it is a path, route, method or host, the counters in use
+        /// that the caller's recorded requests name follow. A reset reaches no others.
+        pub needs: Option<String>,
         pub override_id: Option<String>,
     }
 

@@ -14,6 +14,7 @@ words! {
 
     pub enum FixKind {
         /// An override that expires: a higher limit under the rule or, where that cannot help, an exemption.
+        /// It ends the caller's penalty under the rule.
         Override,
         /// An entry in an allowlist, published at once.
         Allowlist,
@@ -112,10 +113,12 @@ types! {
 
     pub struct FixOffer {
         pub kind: FixKind,
-        /// What it would do, in a sentence.
+        /// What it would do, and what it would leave in the way.
         pub summary: String,
         /// The limit that it would set, unless the confirmation gives another.
         pub limit: Option<u64>,
+        /// The lowest limit that lets the reported requests through. A confirmation may not give less.
+        pub least_limit: Option<u64>,
     }
 
     pub struct AppliedFix {
@@ -140,7 +143,7 @@ types! {
     pub struct Confirmation {
         /// Without one, the case is confirmed and nothing else changes.
         pub fix: Option<FixKind>,
-        /// In place of the offer's.
+        /// In place of the offer's, and at least its `least_limit`.
         pub limit: Option<u64>,
         /// For an override. In 30 days unless given.
         pub expires_at: Option<DateTime<Utc>>,

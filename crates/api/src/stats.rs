@@ -64,7 +64,8 @@ types! {
         pub challenged: i64,
         /// Answered 503, because Redis had failed.
         pub unavailable: i64,
-        /// Would have been refused but for shadow mode.
+        /// Would have been refused but for shadow mode. In all, these are requests that were allowed. A rule also
+        /// counts those that a later rule of its layer refused, and several rules may count the same request.
         pub shadow_refused: i64,
     }
 
@@ -133,12 +134,13 @@ types! {
         /// `user:ID` or an address: whom the rule counts.
         pub subject: String,
         pub refused: i64,
-        /// `(blocked)` stands for a list or an override.
+        /// `(blocked)` stands for a list or an override, and `(challenged)` for a list that challenges.
         pub rules: Vec<String>,
+        /// At their last refusal.
         pub tier: String,
-        /// One of the endpoints on which they were refused.
+        /// An endpoint on which they were refused most.
         pub route: String,
-        /// The start of the last minute, hour or day with a refusal.
+        /// The start of the last minute with a refusal.
         pub last_at: DateTime<Utc>,
     }
 
@@ -165,7 +167,8 @@ types! {
         pub from: DateTime<Utc>,
         pub to: DateTime<Utc>,
         pub step_seconds: i64,
-        /// A line for each rule that refused them.
+        /// A line for each rule that refused them, and for `(blocked)` and `(challenged)`. Where a rule counts a user
+        /// by address, or an address by user, it is from samples.
         pub refusals: Vec<CallerRefusals>,
         /// From samples, for the buckets that were searched.
         pub allowed: Vec<Option<i64>>,

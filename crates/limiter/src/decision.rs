@@ -4,8 +4,8 @@ use crate::{Keyring, Tenant, challenge::Challenge, response::Cors, snapshot::Sal
 use actix_web::http::header::HeaderValue;
 use base64::{Engine, prelude::BASE64_URL_SAFE_NO_PAD};
 use policy::{
-    Micros, Outcome, Subject, Verdict,
-    engine::{Caller, caller_network},
+    Micros, Outcome, Plan, Subject, Verdict,
+    engine::{Caller, Shortfall, caller_network},
 };
 use serde::{Deserialize, Serialize};
 use std::{net::IpAddr, sync::Arc};
@@ -48,10 +48,13 @@ pub struct Refusal {
     /// The rule counted the user, not the address.
     pub by_user: bool,
     pub ipv6_prefix: u8,
+    /// It is sealed after the rest, since the ids of release 0.1.0 end without it.
+    #[serde(skip)]
+    pub shortfall: Option<Shortfall>,
 }
 
 impl Refusal {
-    pub(crate) fn of(tenant: &Tenant, caller: &Caller, verdict: &Verdict, now: Micros) -> Option<Self> {
+    pub(crate) fn of(tenant: &Tenant, caller: &Caller, plan: &Plan, verdict: &Verdict, now: Micros) -> Option<Self> {
         let rules = &tenant.rules;
         matches!(verdict.outcome, Outcome::Limited | Outcome::Blocked).then(|| Self {
             at: now,
@@ -62,6 +65,7 @@ impl Refusal {
             tier: rules.tier_name(caller.tier).into(),
             by_user: caller.user_counted_by(verdict.quota.map(|quota| rules.rule(quota.rule))).is_some(),
             ipv6_prefix: rules.policy().ipv6_prefix(),
+            shortfall: Shortfall::of(rules, plan, verdict),
         })
     }
 
@@ -74,12 +78,25 @@ impl Refusal {
     }
 
     pub fn seal(&self, keyring: &Keyring, tenant: &Salt) -> String {
-        let plain = postcard::to_extend(self, Vec::with_capacity(96)).expect("a refusal is a plain record");
+        let plain = postcard::to_extend(&(self, &self.shortfall), Vec::with_capacity(128))
+            .expect("a refusal is a plain record");
         BASE64_URL_SAFE_NO_PAD.encode(keyring.seal(tenant, plain))
     }
 
     /// `None` unless the id is one that a limiter made for this tenant.
     pub fn open(id: &str, keyring: &Keyring, tenant: &Salt) -> Option<Self> {
-        postcard::from_bytes(&keyring.open(tenant, &BASE64_URL_SAFE_NO_PAD.decode(id).ok()?)?).ok()
+        let plain = keyring.open(tenant, &BASE64_URL_SAFE_NO_PAD.decode(id).ok()?)?;
+        let (refusal, rest) = postcard::take_from_bytes(&plain).ok()?;
+        Some(Self { shortfall: postcard::from_bytes(rest).unwrap_or(None), ..refusal })
     }
+}
+
+#[test]
+fn an_id_of_the_first_release_opens_without_a_shortfall() {
+    let (keyring, tenant) = (Keyring::new("the secret of this test, and of no other"), [1; 16]);
+    let address = IpAddr::from([198, 51, 100, 7]);
+    let fields = (5u64, 1i64, Some(("api", 10u64)), address, None::<&str>, "anonymous", false, 64u8);
+    let id = BASE64_URL_SAFE_NO_PAD.encode(keyring.seal(&tenant, postcard::to_stdvec(&fields).unwrap()));
+    let refusal = Refusal::open(&id, &keyring, &tenant).unwrap();
+    assert_eq!((refusal.limited_by, refusal.shortfall), (Some(("api".into(), 10)), None));
 }

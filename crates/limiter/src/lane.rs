@@ -75,7 +75,7 @@ impl Lane {
                 Decided { request, caller: &caller, normal_path: &normal_path, plan: &plan, verdict: &verdict };
             self.state.record(&tenant, &decided, || self.limiter.0.shipper.new_tally(&tenant));
         }
-        let refusal = Refusal::of(&tenant, &caller, &verdict, request.now).filter(|_| !tenant.is_built_in());
+        let refusal = Refusal::of(&tenant, &caller, &plan, &verdict, request.now).filter(|_| !tenant.is_built_in());
         let id = refusal.map(|refusal| refusal.seal(&config.keyring, &tenant.salt()));
         let challenge = (verdict.outcome == Outcome::Challenge).then(|| self.challenge(&tenant, &caller));
         let cors = Cors::of(request.headers, &tenant.rules.policy().trusted_origins);

@@ -1,21 +1,23 @@
 //! The control plane. A feature has its routes, logic and jobs in one place, takes only what it needs
 //! of [`Control`], and imports only from the floors below its own. `tests/floors.rs` holds it to that.
 
-// Floor 6: wiring.
+// Floor 7: wiring.
 pub mod demo;
 mod schedule;
 mod server;
 
-// Floor 5: what spans the other features.
+// Floor 6: what spans the other features.
 mod erasure;
 pub mod health;
 mod rotation;
 mod tuning;
 
+// Floor 5
+mod cases;
+
 // Floor 4
 mod alerts;
 mod callers;
-mod cases;
 mod tenants;
 
 // Floor 3

@@ -63,3 +63,25 @@ test("editing an override that has expired does not make it last for ever", asyn
   await submit(page, "Save", { Limit: "600" });
   await expect(row(page, "Launch")).toContainText("in 1 day");
 });
+
+test("a lookup takes a user as other pages name them, is in the URL, and says what a list does", async ({
+  tenant,
+  user,
+}) => {
+  await tenant.check(1, { user: "acme", tier: "pro", path: "/" });
+  await expect
+    .poll(() => tenant.call("POST", "/callers/lookup", { user: "acme" }))
+    .toMatchObject({ caller: { tier: "pro" } });
+  const { page } = await user("viewer");
+  await page.goto(tenant.page("/callers"));
+  await fill(page, { User: "user:acme" });
+  await button(page, "Look up").click();
+  await expect(row(page, "default")).toContainText("999 of 1,000 an hour");
+
+  await fill(page, { User: "", Address: "192.0.2.1" });
+  await button(page, "Look up").click();
+  await expect(page).toHaveURL(/ip=192.0.2.1$/);
+  await expect(page.getByText("Allowed without limit: the caller is on the allowlist monitors.")).toBeVisible();
+  await page.goBack();
+  await expect(row(page, "default")).toContainText("999 of 1,000 an hour");
+});

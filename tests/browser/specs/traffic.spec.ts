@@ -41,3 +41,14 @@ test("operators see every tenant's traffic, and a caller's data can be erased", 
   await go(page, "Traffic");
   await expect(page.getByText("No requests in this period")).toBeVisible();
 });
+
+test("the CSV of the requests adds up to the chart, whatever rules applied", async ({ tenant, user }) => {
+  await tenant.call("PUT", "/rules/all", { key: [], limit: 1000, window: "1h" });
+  await tenant.refuse();
+  const { page } = await user("viewer");
+  await page.goto(tenant.page("/traffic"));
+  await expect(button(page, "Refused 1")).toBeVisible();
+  const [header, ...rows] = (await download(page, link(page, "CSV").first())).trim().split("\n");
+  expect(header).toContain("time,allowed,refused");
+  expect(rows.reduce((allowed, line) => allowed + Number(line.split(",")[1]), 0)).toBe(10);
+});

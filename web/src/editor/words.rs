@@ -2,7 +2,7 @@
 
 use leptos::prelude::*;
 use policy::{
-    ListAction, Outcome, Problem, Rule,
+    ListAction, Outcome, Policy, Problem, Rule,
     review::{self, Change, ChangeKind, Section},
 };
 
@@ -10,9 +10,9 @@ use super::Workspace;
 use crate::{format, shell::Tenant, ui::*};
 
 /// A rule in words, with its rate standing out.
-pub fn sentence(rule: &Rule) -> AnyView {
-    let mut rate = review::sentence(rule);
-    let rest = rate.split_off(review::rate_in_words(rule.limit, rule.window).len());
+pub fn sentence(policy: &Policy, rule: &Rule) -> AnyView {
+    let mut rate = review::sentence(policy, rule);
+    let rest = rate.split_off(review::rate_in_words(review::usual_limit(policy, rule), rule.window).len());
     view! {
         <strong>{rate}</strong>
         {rest}

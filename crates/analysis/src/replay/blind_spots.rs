@@ -9,6 +9,8 @@ pub(super) struct BlindSpots {
     known: Vec<ReplayNote>,
     /// What rules read and no sample has had so far, each with those rules' names.
     unseen: Vec<(KeyPart, Vec<String>)>,
+    /// The draft's new tiers that no sample has claimed so far.
+    unclaimed: Vec<String>,
     signed_in: bool,
     /// Rules whose counters several users can share, and of which a sample then holds only some.
     across_users: Vec<String>,
@@ -20,8 +22,17 @@ impl BlindSpots {
     pub fn new(draft: &Rules, live: Option<&Rules>, one_in: u64) -> Self {
         let doubts = draft.doubts(live).into_iter().map(|doubt| (doubt, 0)).collect();
         let (draft, live) = (draft.policy(), live.map(Rules::policy));
-        let mut spots =
-            Self { known: Vec::new(), unseen: Vec::new(), signed_in: false, across_users: Vec::new(), doubts };
+        let live_tiers = live.map(Policy::all_tiers);
+        let is_new = |name: &String| live_tiers.as_ref().is_some_and(|all| all.iter().all(|tier| tier.name != *name));
+        let unclaimed = draft.tiers.iter().map(|tier| tier.name.clone()).filter(is_new).collect();
+        let mut spots = Self {
+            known: Vec::new(),
+            unseen: Vec::new(),
+            unclaimed,
+            signed_in: false,
+            across_users: Vec::new(),
+            doubts,
+        };
         if one_in > 1 {
             let detail =
                 format!("Worked from a sample, at its thinnest of one caller in {one_in}. Counts are not scaled up.");
@@ -53,6 +64,7 @@ impl BlindSpots {
     pub fn see(&mut self, sample: &Sample) {
         self.signed_in |= sample.user.is_some();
         self.unseen.retain(|(need, _)| !has(sample, need));
+        self.unclaimed.retain(|tier| !sample.claimed_tiers().split(',').any(|name| name.eq_ignore_ascii_case(tier)));
         self.doubts.iter_mut().for_each(|(doubt, requests)| *requests += u64::from(doubt.concerns(sample)));
     }
 
@@ -68,6 +80,10 @@ impl BlindSpots {
                 format!("It needs {what}, which was not recorded for any request, so its figures may be wrong.");
             notes.extend(rules.iter().map(|rule| about(rule, detail.clone())));
         }
+        notes.extend(self.unclaimed.iter().map(|tier| ReplayNote {
+            rule: None,
+            detail: format!("No recorded request claimed the new tier {tier}, so its limits were not tried."),
+        }));
         let doubts = self.doubts.iter().filter(|(_, requests)| *requests > 0);
         notes.extend(
             doubts.map(|(doubt, requests)| ReplayNote { rule: doubt.rule.clone(), detail: doubt.in_words(*requests) }),

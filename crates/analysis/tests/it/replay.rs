@@ -38,6 +38,15 @@ fn replaying_samples_repeats_every_decision() {
 }
 
 #[test]
+fn a_new_tier_goes_to_those_who_claimed_it_and_is_noted_if_nobody_did() {
+    let draft = "{tiers: [{name: pro, multiplier: 2}], rules: [{name: api, key: [user], limit: 3, window: 1m}]}";
+    for (tier, refused, notes) in [("pro", 0, 0), ("staff, Pro", 0, 0), ("staff", 2, 1)] {
+        let result = replay(draft, "{}", 1, vec![Call { user: Some("a"), tier: Some(tier), ..call(0) }; 5]);
+        assert_eq!((result.refused, result.notes.len()), (refused, notes), "{tier}");
+    }
+}
+
+#[test]
 fn callers_are_newly_refused_or_admitted_only_if_the_other_policy_treats_them_otherwise() {
     let by = |user, host, count| vec![Call { user: Some(user), address: [192, 0, 2, host].into(), ..call(0) }; count];
     let calls = [by("heavy", 1, 9), by("busy", 2, 4), by("early", 3, 3), by("late", 3, 3)].concat();

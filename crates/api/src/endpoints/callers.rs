@@ -16,7 +16,8 @@ endpoints! {
 
     /// Reset a caller's counters
     ///
-    /// Counters that all callers share are left as they are.
+    /// Counters that all callers share are left as they are. Under a rule that `needs` more of the caller in the answer,
+    /// only the counters that their recorded requests name were reset.
     ResetCaller(tenant: String) {
         post "/tenants/{tenant}/callers/reset";
         body CallerReset;

@@ -37,6 +37,8 @@ endpoints! {
     }
 
     /// Chart one caller over time
+    ///
+    /// Of the filters, only `from` and `to` apply.
     GetTimeline(tenant: String) {
         get "/tenants/{tenant}/stats/timeline";
         query StatsQuery, SubjectQuery;
@@ -53,6 +55,7 @@ endpoints! {
     /// Export a chart's figures as CSV
     ///
     /// Unlike the chart, a series has a line for every group. The table of callers has the 5,000 most refused.
+    /// A request counts under every rule that applied to it, so only a series without `by` adds up to the total.
     ExportTraffic(tenant: String) {
         get "/tenants/{tenant}/stats/export";
         query StatsQuery, GroupQuery, ExportQuery;

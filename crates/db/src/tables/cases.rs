@@ -3,7 +3,7 @@
 use crate::{CaseId, Change, Db, Error, Hash, Result, Slice, TenantId, TenantRef, subjects, time::Time};
 use api::{AppliedFix, Case, CaseReport, CaseState, RuleFalsePositives, Suspicion};
 use chrono::TimeDelta;
-use policy::Subject;
+use policy::{Subject, algorithm::CounterId, engine::Shortfall};
 use sqlx::types::Json;
 use std::ops::Range;
 
@@ -58,6 +58,8 @@ pub struct Stored {
     pub tier: Option<String>,
     pub refused_at_limit: Option<u64>,
     pub suggested_limit: Option<u64>,
+    /// The greatest of its reported requests'.
+    pub shortfall: Option<Shortfall>,
     /// A confirmed case's traffic, packed as samples are.
     pub traffic: Option<Vec<u8>>,
 }
@@ -74,13 +76,21 @@ impl Stored {
 
 pub async fn find(db: &Db, tenant: TenantId, id: CaseId) -> Result<Stored> {
     let more = sqlx::query!(
-        "SELECT tier, refused_at_limit, suggested_limit, samples FROM cases WHERE tenant_id = $1 AND id = $2",
+        "SELECT tier, refused_at_limit, suggested_limit, cost, needed, penalized, other_rule, samples
+         FROM cases WHERE tenant_id = $1 AND id = $2",
         tenant.0,
         id.0
     );
     let case = page(db, tenant, &Filters::default(), Slice::at(id.0)).await?.pop();
     let (case, more) = case.zip(more.fetch_optional(db).await?).ok_or_else(|| Error::not_found("such case"))?;
+    let shortfall = more.cost.zip(more.needed).map(|(cost, needed)| Shortfall {
+        cost: cost as u64,
+        needed: needed as u64,
+        penalized: more.penalized.and_then(|bytes| bytes.try_into().ok()).map(CounterId::from_le_bytes),
+        other_rule: more.other_rule,
+    });
     Ok(Stored {
+        shortfall,
         case,
         tier: more.tier,
         refused_at_limit: more.refused_at_limit.map(|limit| limit as u64),
@@ -121,6 +131,7 @@ pub struct Opening {
     pub tier: Option<String>,
     pub limit: Option<u64>,
     pub suggested_limit: Option<u64>,
+    pub shortfall: Option<Shortfall>,
     pub suspicion: Option<Suspicion>,
     pub first_refused_at: Time,
     pub last_refused_at: Time,
@@ -130,14 +141,18 @@ pub struct Opening {
 pub async fn open(change: &Change, opening: &Opening) -> Result<CaseId> {
     let (tenant, name) = (change.tenant().id, opening.subject.to_string());
     let subject = subjects::register(change, tenant, &[&name]).await?[&name];
+    let shortfall = opening.shortfall.as_ref();
     let upsert = sqlx::query_scalar!(
         "INSERT INTO cases AS old
-            (tenant_id, subject_id, rule, tier, refused_at_limit, suggested_limit, suspicion, first_refused_at, last_refused_at)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)
+            (tenant_id, subject_id, rule, tier, refused_at_limit, suggested_limit, suspicion, first_refused_at, last_refused_at,
+             cost, needed, penalized, other_rule)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9, $10, $11, $12, $13)
          ON CONFLICT (tenant_id, subject_id, rule) WHERE state = 'open' DO UPDATE SET
             tier = coalesce($4, old.tier), refused_at_limit = coalesce($5, old.refused_at_limit),
             suggested_limit = greatest($6, old.suggested_limit), suspicion = coalesce($7, old.suspicion),
-            first_refused_at = least($8, old.first_refused_at), last_refused_at = greatest($9, old.last_refused_at)
+            first_refused_at = least($8, old.first_refused_at), last_refused_at = greatest($9, old.last_refused_at),
+            cost = greatest($10, old.cost), needed = greatest($11, old.needed),
+            penalized = coalesce($12, old.penalized), other_rule = coalesce($13, old.other_rule)
          RETURNING id",
         tenant.0,
         subject.0,
@@ -147,7 +162,11 @@ pub async fn open(change: &Change, opening: &Opening) -> Result<CaseId> {
         opening.suggested_limit.map(|limit| limit as i64),
         opening.suspicion.as_ref().map(Json) as _,
         opening.first_refused_at,
-        opening.last_refused_at
+        opening.last_refused_at,
+        shortfall.map(|shortfall| shortfall.cost as i64),
+        shortfall.map(|shortfall| shortfall.needed as i64),
+        shortfall.and_then(|shortfall| shortfall.penalized).map(|counter| counter.to_le_bytes().to_vec()),
+        shortfall.and_then(|shortfall| shortfall.other_rule.as_deref())
     );
     Ok(upsert.fetch_one(change.db()).await?.into())
 }
@@ -186,7 +205,7 @@ pub struct Closing {
 
 pub async fn close(change: &Change, id: CaseId, closing: &Closing) -> Result<()> {
     let update = sqlx::query!(
-        "UPDATE cases SET state = $3, abusive = $4, comment = $5, fix = $6, closed_by = $7, closed_at = $8
+        "UPDATE cases SET state = $3, abusive = $4, comment = $5, fix = $6, closed_by = $7, closed_at = $8, penalized = NULL
          WHERE tenant_id = $1 AND id = $2",
         change.tenant().id.0,
         id.0,

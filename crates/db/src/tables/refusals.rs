@@ -14,6 +14,8 @@ pub const BLOCKED: &str = "(blocked)";
 
 /// How many pairs of caller and rule a minute, hour or day keeps. It is cut back to this when it has twice as many.
 const KEPT_PER_BUCKET: i64 = 250;
+/// How many endpoints such a pair keeps apart. Its other refusals are summed under an empty one, which no filter finds.
+const ROUTES_PER_CALLER: i64 = 20;
 /// These rows name people, so they go sooner than counts.
 const KEPT_AT_MOST: TimeDelta = TimeDelta::days(401);
 
@@ -38,12 +40,13 @@ pub async fn add(transaction: &Transaction, rows: &[Row<'_>], now: Time) -> Resu
         "WITH stored AS (
             INSERT INTO refusals
             SELECT tenant_id, grain, date_bin(grain * interval '1 second', at, 'epoch'), subject, rule,
-               min(tier), min(route), sum(refused)
+               tier, route, sum(refused), max(at)
             FROM unnest($1::bigint[], $2::timestamptz[], $3::text[], $4::text[], $5::text[], $6::text[], $7::bigint[])
                AS reported (tenant_id, at, subject, rule, tier, route, refused)
             JOIN unnest($8::integer[], $9::timestamptz[]) AS grains (grain, oldest) ON at > oldest
-            GROUP BY 1, 2, 3, 4, 5 ORDER BY 1, 2, 3, 4, 5
-            ON CONFLICT (tenant_id, grain, at, subject, rule) DO UPDATE SET refused = refusals.refused + excluded.refused
+            GROUP BY 1, 2, 3, 4, 5, 6, 7 ORDER BY 1, 2, 3, 4, 5, 6, 7
+            ON CONFLICT ON CONSTRAINT refusals_pkey DO UPDATE
+            SET refused = refusals.refused + excluded.refused, last_at = greatest(refusals.last_at, excluded.last_at)
             RETURNING tenant_id, grain, at)
          SELECT DISTINCT * FROM stored",
         &column(rows, |row| row.tenant.0),
@@ -57,20 +60,60 @@ pub async fn add(transaction: &Transaction, rows: &[Row<'_>], now: Time) -> Resu
         &Grain::CHARTED.map(|grain| oldest_stored(grain, now))
     );
     let buckets = store.fetch_all(transaction.db()).await?;
-    let cut_back = sqlx::query!(
+    let tenants = column(&buckets, |bucket| bucket.tenant_id);
+    let (grains, starts) = (column(&buckets, |bucket| bucket.grain), column(&buckets, |bucket| bucket.at));
+    drop_lightest_callers(transaction, &tenants, &grains, &starts).await?;
+    join_lightest_routes(transaction, &tenants, &grains, &starts).await
+}
+
+async fn drop_lightest_callers(
+    transaction: &Transaction,
+    tenants: &[i64],
+    grains: &[i32],
+    starts: &[Time],
+) -> Result<()> {
+    let delete = sqlx::query!(
         "DELETE FROM refusals WHERE ctid = ANY(ARRAY(
-            SELECT lightest.ctid FROM unnest($1::bigint[], $2::integer[], $3::timestamptz[]) AS bucket (tenant_id, grain, at),
+            SELECT unnest(ids) FROM unnest($1::bigint[], $2::integer[], $3::timestamptz[]) AS bucket (tenant_id, grain, at),
             LATERAL (
-               SELECT ctid, count(*) OVER () FROM refusals
+               SELECT array_agg(ctid) AS ids, count(*) OVER () FROM refusals
                WHERE (tenant_id, grain, at) = (bucket.tenant_id, bucket.grain, bucket.at)
-               ORDER BY refused DESC OFFSET $4::bigint) AS lightest
+               GROUP BY subject, rule ORDER BY sum(refused) DESC OFFSET $4::bigint) AS lightest
             WHERE count >= 2 * $4))",
-        &column(&buckets, |bucket| bucket.tenant_id),
-        &column(&buckets, |bucket| bucket.grain),
-        &column(&buckets, |bucket| bucket.at),
+        tenants,
+        grains,
+        starts,
         KEPT_PER_BUCKET
     );
-    cut_back.execute(transaction.db()).await?;
+    delete.execute(transaction.db()).await?;
+    Ok(())
+}
+
+async fn join_lightest_routes(
+    transaction: &Transaction,
+    tenants: &[i64],
+    grains: &[i32],
+    starts: &[Time],
+) -> Result<()> {
+    let join = sqlx::query!(
+        "WITH lightest AS (
+            DELETE FROM refusals WHERE ctid = ANY(ARRAY(
+               SELECT id FROM unnest($1::bigint[], $2::integer[], $3::timestamptz[]) AS bucket (tenant_id, grain, at),
+               LATERAL (
+                  SELECT ctid AS id, row_number() OVER (PARTITION BY subject, rule ORDER BY refused DESC) AS place FROM refusals
+                  WHERE (tenant_id, grain, at) = (bucket.tenant_id, bucket.grain, bucket.at) AND route <> '') AS ranked
+               WHERE place > $4))
+            RETURNING *)
+         INSERT INTO refusals
+         SELECT tenant_id, grain, at, subject, rule, tier, '', sum(refused), max(last_at) FROM lightest GROUP BY 1, 2, 3, 4, 5, 6
+         ON CONFLICT ON CONSTRAINT refusals_pkey DO UPDATE
+         SET refused = refusals.refused + excluded.refused, last_at = greatest(refusals.last_at, excluded.last_at)",
+        tenants,
+        grains,
+        starts,
+        ROUTES_PER_CALLER
+    );
+    join.execute(transaction.db()).await?;
     Ok(())
 }
 
@@ -86,7 +129,9 @@ pub async fn heaviest(db: &Db, selection: Selection<'_>, most: i64) -> Result<Ve
            heaviest AS (SELECT subject, sum(refused)::bigint AS refused FROM selected GROUP BY 1 ORDER BY 2 DESC, 1 LIMIT $8)
            SELECT subject, refused AS "refused!", details.* FROM heaviest, LATERAL (
               SELECT array_agg(DISTINCT coalesce(nullif(rule, ''), $9)) AS "rules!",
-                 max(tier) AS "tier!", max(route) AS "route!", max(at) AS "last_at!"
+                 (array_agg(tier ORDER BY coalesce(last_at, at) DESC, refused DESC))[1] AS "tier!",
+                 coalesce((array_agg(route ORDER BY refused DESC, route) FILTER (WHERE route <> ''))[1], '(other)') AS "route!",
+                 max(coalesce(last_at, at)) AS "last_at!"
               FROM selected WHERE subject = heaviest.subject) AS details
            ORDER BY refused DESC, subject"#,
         selection.tenant.0,
@@ -124,6 +169,27 @@ pub async fn of_caller(db: &Db, tenant: TenantId, subject: &Subject, range: Rang
         &runs.starts,
         &runs.ends,
         BLOCKED
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// Where a caller was refused, and in which tier.
+pub struct Place {
+    pub route: String,
+    pub tier: String,
+    pub last_at: Time,
+}
+
+/// Since the start of the day that holds this time, the latest first.
+pub async fn places(db: &Db, tenant: TenantId, subject: &Subject, since: Time, most: i64) -> Result<Vec<Place>> {
+    let query = sqlx::query_as!(
+        Place,
+        r#"SELECT route, tier, max(coalesce(last_at, at)) AS "last_at!" FROM refusals
+           WHERE tenant_id = $1 AND subject = $2 AND grain = 86400 AND at > $3 GROUP BY 1, 2 ORDER BY 3 DESC LIMIT $4"#,
+        tenant.0,
+        subject.to_string(),
+        since - Grain::Day.length(),
+        most
     );
     Ok(query.fetch_all(db).await?)
 }

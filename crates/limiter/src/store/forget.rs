@@ -2,7 +2,7 @@
 
 use super::{StoreError, batch::window_of, keys};
 use crate::{Lane, Tenant};
-use policy::algorithm::Op;
+use policy::algorithm::{CounterId, Op};
 use redis::{Script, cmd};
 use std::sync::LazyLock;
 
@@ -56,8 +56,20 @@ impl Lane {
         let now = self.limiter().clock().now();
         let ids =
             counters.iter().flat_map(|op| op.record().into_iter().chain([op.counter ^ window_of(&op.meter, now)]));
-        let keys: Vec<_> = ids.map(|id| keys::counter(&tenant.slug, id).into_vec()).collect();
-        if keys.is_empty() { Ok(()) } else { self.forget(tenant, &keys, Filter::ALL).await.map(drop) }
+        self.forget_all(tenant, ids.collect()).await
+    }
+
+    /// Ends the penalties on these counters, and leaves their counts.
+    pub async fn pardon(&self, tenant: &Tenant, counters: &[CounterId]) -> Result<(), StoreError> {
+        self.forget_all(tenant, counters.iter().copied().map(Op::record_of).collect()).await
+    }
+
+    async fn forget_all(&self, tenant: &Tenant, ids: Vec<CounterId>) -> Result<(), StoreError> {
+        for some in ids.chunks(KEYS_AT_ONCE) {
+            let keys = Vec::from_iter(some.iter().map(|id| keys::counter(&tenant.slug, *id).into_vec()));
+            self.forget(tenant, &keys, Filter::ALL).await?;
+        }
+        Ok(())
     }
 
     /// Forgets some of the counters that were hardly used, as made-up keys' are. The first `cursor` is 0.

@@ -87,6 +87,9 @@ pub struct Outcomes {
     pub proxied: u64,
 }
 
+/// Stands where a rule's name would, for a caller whom a list challenged.
+pub const CHALLENGED: &str = "(challenged)";
+
 /// Who was refused. In a flood from many addresses, only the heaviest.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct RefusedCallers(pub Vec<RefusedCaller>);
@@ -101,10 +104,10 @@ pub struct RefusedCaller {
     pub minute: u32,
     /// `user:ID` or an address: whom the rule counts.
     pub subject: String,
-    /// Empty if the caller was blocked.
+    /// Empty if the caller was blocked, or [`CHALLENGED`].
     pub rule: String,
-    /// Of the first refusal.
     pub tier: String,
+    /// Empty for the refusals on endpoints beyond the caller's first few.
     pub route: String,
     pub refused: u64,
 }

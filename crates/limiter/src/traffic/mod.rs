@@ -9,11 +9,12 @@ mod format;
 mod inbox;
 mod logins;
 mod proxies;
+mod refusals;
 mod sampler;
 mod shipper;
 mod tally;
 
-pub use format::{Batch, CountRow, Counts, Kind, Outcomes, RefusedCaller, RefusedCallers, Report, Samples};
+pub use format::{Batch, CHALLENGED, CountRow, Counts, Kind, Outcomes, RefusedCaller, RefusedCallers, Report, Samples};
 pub use inbox::{Delivery, Inbox};
 pub use logins::{LoginEvent, LoginRow, LoginTraffic};
 pub(crate) use shipper::Shipper;

@@ -1,10 +1,9 @@
 //! Adds up one tenant's decisions under one policy, in bounded memory.
 
-use super::{CountRow, Counts, Outcomes, RefusedCaller, RefusedCallers, Samples, proxies::looks_like_a_proxy};
+use super::{CountRow, Counts, Outcomes, RefusedCallers, Samples, proxies::looks_like_a_proxy, refusals::Refusals};
 use foldhash::HashMap;
-use policy::{Mode, Outcome, Plan, Request, Rules, SECOND, Sample, Subject, Verdict, engine::Caller};
+use policy::{Mode, Outcome, Plan, Request, Rules, SECOND, Sample, Verdict, engine::Caller};
 use smallvec::SmallVec;
-use std::{borrow::Cow, cmp::Reverse, hash::BuildHasher};
 
 /// Stands for the routes beyond a cap.
 pub const OTHER_ROUTE: &str = "(other)";
@@ -12,8 +11,6 @@ pub const OTHER_ROUTE: &str = "(other)";
 const MAX_MADE_UP_ROUTES: usize = 200;
 const MAX_ROUTE_BYTES: usize = 120;
 const MAX_KINDS: usize = 20_000;
-const MAX_CALLERS: usize = 4_096;
-const MAX_CALLERS_REPORTED: usize = 250;
 
 /// A decision, as it is recorded.
 pub struct Decided<'a> {
@@ -44,7 +41,7 @@ pub struct Tally {
     routes: HashMap<Box<str>, (u32, bool)>,
     made_up_routes: usize,
     kinds: HashMap<KindOfDecision, u64>,
-    callers: HashMap<u64, RefusedCaller>,
+    refusals: Refusals,
     samples: Vec<Sample>,
     due: Due,
 }
@@ -75,7 +72,7 @@ impl Tally {
             routes,
             made_up_routes: 0,
             kinds: HashMap::default(),
-            callers: HashMap::default(),
+            refusals: Refusals::default(),
             samples: Vec::new(),
             due: Due::default(),
         }
@@ -85,11 +82,11 @@ impl Tally {
     pub fn record(&mut self, rules: &Rules, decided: &Decided) {
         let Decided { request, caller, normal_path, plan, verdict } = *decided;
         let minute = (request.now / (60 * SECOND)) as u32;
-        let route = rules.route(plan, normal_path);
+        let route = self.route_number(&rules.route(plan, normal_path), || rules.route_pattern(plan).is_some());
         self.due.decided += 1;
         let kind = KindOfDecision {
             minute,
-            route: self.route_number(&route, || rules.route_pattern(plan).is_some()),
+            route,
             tier: plan.tier,
             outcome: verdict.outcome,
             rules: counted_rules(plan, verdict),
@@ -100,7 +97,8 @@ impl Tally {
             *self.kinds.entry(kind).or_default() += 1;
         }
         if verdict.outcome.is_refusal() {
-            self.record_refusal(rules, decided, minute, route);
+            self.due.refused += 1;
+            self.refusals.record(rules, decided, minute, route);
         }
         if self.sample_level == 0 || rules.sample_rank(caller.user.as_deref(), caller.address) >= self.sample_level {
             self.due.sampled += 1;
@@ -130,39 +128,7 @@ impl Tally {
         number
     }
 
-    fn record_refusal(&mut self, rules: &Rules, decided: &Decided, minute: u32, route: Cow<str>) {
-        self.due.refused += 1;
-        let rule = decided.verdict.quota.map(|quota| rules.rule(quota.rule));
-        let user = decided.caller.user_counted_by(rule);
-        let network = Some(decided.caller.network).filter(|_| user.is_none());
-        let name = rule.map_or("", |rule| &rule.name);
-        let id = self.callers.hasher().hash_one((minute, name, user, network));
-        if self.callers.len() >= MAX_CALLERS && !self.callers.contains_key(&id) {
-            self.keep_heaviest_callers(MAX_CALLERS / 2);
-        }
-        let first = || RefusedCaller {
-            minute,
-            subject: user
-                .map_or(Subject::Network(decided.caller.network), |user| Subject::User(rules.bounded(user).into()))
-                .to_string(),
-            rule: name.into(),
-            tier: rules.tier_name(decided.plan.tier).into(),
-            route: rules.bounded(&route).into(),
-            refused: 0,
-        };
-        self.callers.entry(id).or_insert_with(first).refused += 1;
-    }
-
-    fn keep_heaviest_callers(&mut self, most: usize) {
-        if self.callers.len() > most {
-            let mut callers: Vec<_> = self.callers.drain().collect();
-            callers.select_nth_unstable_by_key(most, |(_, caller)| Reverse(caller.refused));
-            self.callers.extend(callers.into_iter().take(most));
-        }
-    }
-
-    pub fn finish(mut self, rules: &Rules) -> Traffic {
-        self.keep_heaviest_callers(MAX_CALLERS_REPORTED);
+    pub fn finish(self, rules: &Rules) -> Traffic {
         let mut sums: HashMap<(u32, Option<u16>, u32, u8), Outcomes> = HashMap::default();
         for (kind, count) in &self.kinds {
             let whole = sums.entry((kind.minute, None, kind.route, kind.tier)).or_default();
@@ -197,7 +163,7 @@ impl Tally {
         };
         Traffic {
             counts: Counts { rows: sums.into_iter().map(row).collect(), keys: Vec::new() },
-            callers: RefusedCallers(self.callers.into_values().collect()),
+            callers: self.refusals.finish(rules, |route| routes[&route].0),
             samples: Samples { level: self.sample_level, recorded: rules.recorded().clone(), samples: self.samples },
             due: self.due,
         }

@@ -110,7 +110,11 @@ pub struct Op {
 impl Op {
     /// Where the caller's record under the rule's penalty is kept.
     pub fn record(&self) -> Option<CounterId> {
-        self.penalty.map(|_| !self.counter)
+        self.penalty.map(|_| Self::record_of(self.counter))
+    }
+
+    pub fn record_of(counter: CounterId) -> CounterId {
+        !counter
     }
 }
 

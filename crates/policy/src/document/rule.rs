@@ -118,6 +118,16 @@ impl Rule {
         }
     }
 
+    /// The lowest effective limit under which so much fits at once.
+    pub fn limit_holding(&self, capacity: u64) -> u64 {
+        match (self.burst, self.limit) {
+            (Some(burst @ 1..), Limit::Count(base @ 1..)) => {
+                (u128::from(capacity) * u128::from(base)).div_ceil(burst.into()).min(Limit::MAX.into()) as u64
+            }
+            _ => capacity.min(Limit::MAX),
+        }
+    }
+
     /// Rules that agree on this share their counters, so an edit that keeps it keeps the counts.
     pub fn counter_identity(&self) -> String {
         let key: Vec<String> = self.key.iter().map(KeyPart::to_string).collect();

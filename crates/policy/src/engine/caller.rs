@@ -96,7 +96,7 @@ impl<'r, 'a> Identified<'r, 'a> {
             !(is_proxy && entry.effect == Effect::Exempt && matches!(entry.subject, Subject::Network(_)))
         });
         let tier = tier(rules, request, &overrides);
-        let tier = tier.unwrap_or(if user.is_some() { AUTHENTICATED_TIER } else { ANONYMOUS_TIER });
+        let tier = tier.unwrap_or(default_tier(user.is_some()));
         let network = caller_network(address, rules.policy.ipv6_prefix());
         Self { caller: Caller { address, network, is_proxy, user, tier }, overrides, as_sent }
     }
@@ -129,7 +129,21 @@ fn tier(rules: &Rules, request: &Request, overrides: &[&Override]) -> Option<u8>
     let of_overrides = overrides
         .iter()
         .filter_map(|entry| if let Effect::Tier(tier) = &entry.effect { Some(tier.as_str()) } else { None });
+    of_overrides.chain(claimed_tiers(rules, request)).find_map(|names| rules.best_tier_among(names))
+}
+
+impl Rules {
+    pub fn claims_a_tier(&self, request: &Request) -> bool {
+        claimed_tiers(self, request).next().is_some()
+    }
+}
+
+/// What each source in the request says of its tier, the strongest first.
+pub(super) fn claimed_tiers<'a>(rules: &Rules, request: &Request<'a>) -> impl Iterator<Item = &'a str> + use<'a> {
     let of_header = rules.policy.identity_headers.tier.as_deref().and_then(|name| request.header(name));
-    let claimed = [request.tier, request.token.and_then(|token| token.tier.as_deref()), of_header];
-    of_overrides.chain(claimed.into_iter().flatten()).find_map(|names| rules.best_tier_among(names))
+    [request.tier, request.token.and_then(|token| token.tier.as_deref()), of_header].into_iter().flatten()
+}
+
+pub(super) fn default_tier(has_user: bool) -> u8 {
+    if has_user { AUTHENTICATED_TIER } else { ANONYMOUS_TIER }
 }

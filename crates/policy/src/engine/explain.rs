@@ -1,7 +1,7 @@
-//! Answers for people: why each rule does or does not apply, and which counters are a caller's.
+//! Answers for people: why each rule does or does not apply.
 
-use super::{Gate, Plan, Request, Rules, caller::Identified, matching::RequestView, path_index::Place};
-use crate::{algorithm::Op, *};
+use super::{Gate, Plan, Request, Rules, matching::RequestView, path_index::Place};
+use crate::*;
 
 /// One rule's part in a decision.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -78,54 +78,4 @@ impl Gate {
             Self::Blocked(Some(rule)) => format!("an override blocks the caller from {}", rules.rule(rule).name),
         }
     }
-}
-
-/// The names of the lists that hold the caller. The unspecified address means that it is not known.
-pub fn lists_naming(rules: &Rules, request: &Request) -> Vec<String> {
-    let who = Identified::new(rules, request);
-    let holds = |name: &&String| who.is_on(&rules.context.lists[*name], !request.peer.is_unspecified());
-    rules.policy.lists.iter().map(|list| &list.name).filter(holds).cloned().collect()
-}
-
-/// One of a caller's counters, or a rule under which none can be named.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Counter {
-    pub rule: u16,
-    /// For a rule that counts each of its patterns apart.
-    pub route: Option<String>,
-    /// The operation that reads it, or why there is none.
-    pub op: Result<Op, String>,
-    pub override_id: Option<String>,
-}
-
-/// The caller's counters under every rule that is on, whatever requests the rules match.
-///
-/// An empty method or path, or the unspecified address, means that it is not known.
-pub fn counters(rules: &Rules, request: &Request) -> Vec<Counter> {
-    let seen = RequestView::new(rules, request);
-    let mut counters = Vec::new();
-    for (index, rule) in (0..).zip(&rules.policy.rules).filter(|(_, rule)| rule.mode != Mode::Off) {
-        let by_pattern = rule.key.contains(&KeyPart::Route) && !rule.matches.paths.is_empty();
-        let patterns: Vec<_> = if by_pattern { rule.matches.paths.iter().map(Some).collect() } else { vec![None] };
-        counters.extend(patterns.into_iter().map(|pattern| Counter {
-            rule: index,
-            route: pattern.map(PathPattern::to_string),
-            op: counter_op(&seen, index, pattern),
-            override_id: seen.override_for(Some(rule)).map(|entry| entry.id.clone()),
-        }));
-    }
-    counters
-}
-
-fn counter_op(seen: &RequestView, index: u16, pattern: Option<&PathPattern>) -> Result<Op, String> {
-    let (request, rule) = (seen.request, seen.rules.rule(index));
-    let unknown = |part: &&KeyPart| match part {
-        KeyPart::Host => request.host.is_none(),
-        KeyPart::Path | KeyPart::Route => request.path.is_empty() && (pattern.is_none() || **part == KeyPart::Path),
-        KeyPart::Method => request.method.is_empty(),
-        _ => request.peer.is_unspecified() && seen.is_the_address(part, rule),
-    };
-    let meter = seen.meter(index).map_err(|_| "blocked by an override")?.ok_or("unlimited")?;
-    let counter = rule.key.iter().find(unknown).map_or_else(|| seen.counter(index, pattern), Err);
-    Ok(seen.op(rule, counter.map_err(|part| format!("counted by {part}; give one to see it"))?, meter, false))
 }

@@ -157,6 +157,16 @@ impl<'r, 'a> RequestView<'r, 'a> {
         })
     }
 
+    /// What the parts of a rule's key that name no caller are for this request, such as "GET /items/{id}".
+    pub fn target_in_words(&self, rule: &Rule, pattern: Option<&PathPattern>) -> String {
+        let parts = rule.key.iter().filter(|part| !part.names_a_caller());
+        let texts = parts.filter_map(|part| match self.value_of(part, rule, pattern)? {
+            KeyValue::Text(text) => Some(text),
+            KeyValue::Address => None,
+        });
+        Vec::from_iter(texts).join(" ")
+    }
+
     /// The caller's counter under a rule, or the part of its key that the request lacks.
     pub fn counter(&self, index: u16, pattern: Option<&PathPattern>) -> Result<CounterId, &'r KeyPart> {
         let mut key = Key(self.rules.compiled[usize::from(index)].hasher);

@@ -93,7 +93,7 @@ impl RequestView<'_, '_> {
     pub(super) fn plan(&self) -> Plan {
         let Self { rules, request, .. } = self;
         let mut plan = Plan {
-            gate: self.gate(),
+            gate: self.gate(true),
             tier: self.who.caller.tier,
             all_shadow: request.now < rules.context.shadow_until,
             ..Plan::default()
@@ -144,14 +144,16 @@ impl RequestView<'_, '_> {
     }
 
     /// An override is more particular than a list, so it comes first.
-    fn gate(&self) -> Option<Gate> {
+    pub(super) fn gate(&self, knows_address: bool) -> Option<Gate> {
         if self.is_blocked() {
             return Some(Gate::Blocked(None));
         }
         self.rules.gates.iter().find_map(|(index, set)| {
             let list = &self.rules.policy.lists[*index];
-            let is_let_off = || self.who.is_on(set, !self.who.caller.is_proxy) && self.surely_meets(&list.matches);
-            let is_held = || self.who.is_on(set, true) && !self.is_exempt() && self.meets(&list.matches).is_ok();
+            let is_let_off =
+                || self.who.is_on(set, knows_address && !self.who.caller.is_proxy) && self.surely_meets(&list.matches);
+            let is_held =
+                || self.who.is_on(set, knows_address) && !self.is_exempt() && self.meets(&list.matches).is_ok();
             match list.action {
                 ListAction::Allow => is_let_off().then_some(Gate::Allowlisted(*index)),
                 ListAction::Block => is_held().then_some(Gate::Blocklisted(*index)),

@@ -1,6 +1,10 @@
 //! What is kept of a request: enough to plan it again, and nothing secret.
 
-use super::{Agent, Caller, Request, Rules, caller::Identified, variants::Variants};
+use super::{
+    Agent, Caller, Request, Rules,
+    caller::{Identified, claimed_tiers, default_tier},
+    variants::Variants,
+};
 use crate::*;
 use serde::{Deserialize, Serialize};
 use siphasher::sip::SipHasher13;
@@ -17,9 +21,11 @@ const MAX_TEXT_BYTES: usize = Subject::MAX_USER_BYTES;
 const STATUS: &str = ":status";
 const CRAWLER: &str = ":crawler";
 const MONITOR: &str = ":monitor";
-const UNKNOWN_TIER: &str = ":tier";
+const CLAIMED_TIERS: &str = ":tier";
 const FORWARDED: &str = ":forwarded";
 const PREFLIGHT_FOR: &str = ":preflight";
+/// A token's claim may list many groups, of which few are meant as tiers.
+const MAX_UNKNOWN_TIERS: usize = 8;
 
 /// A recorded or logged request. Its fields' order is a stored format.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -57,7 +63,7 @@ impl Sample {
             headers: &self.headers,
             attributes: &self.attributes,
             user: self.user.as_deref(),
-            tier: Some(&self.tier),
+            tier: Some(self.claimed_tiers()),
             cost: self.cost,
             preflight_for: self.note(PREFLIGHT_FOR),
             ..Request::new(&self.method, &self.path, self.address, self.at)
@@ -82,9 +88,14 @@ impl Sample {
         })
     }
 
-    /// A tier that a log named, and the policy did not have.
+    /// What the request claimed, whether or not the policy had it: names with commas between them.
+    pub fn claimed_tiers(&self) -> &str {
+        self.note(CLAIMED_TIERS).unwrap_or(&self.tier)
+    }
+
+    /// The one tier that it claimed, if it did not get that.
     pub fn unknown_tier(&self) -> Option<&str> {
-        self.note(UNKNOWN_TIER)
+        self.note(CLAIMED_TIERS).filter(|names| !names.is_empty() && !names.contains(','))
     }
 
     /// A logged forwarded-for field that was not believed.
@@ -143,9 +154,6 @@ impl Rules {
         self.record(request, &who.caller, &paths.plain, sample);
         let unbelieved = request.header(self.policy.client_ip_header()).filter(|_| !self.trusts(request.peer));
         sample.attributes.extend(unbelieved.map(|hops| (FORWARDED.into(), hops.to_owned().into())));
-        let unknown =
-            request.tier.filter(|tier| self.best_tier_among(tier).is_none()).and_then(|tier| checked_name(tier).ok());
-        sample.attributes.extend(unknown.map(|tier| (UNKNOWN_TIER.into(), tier.to_lowercase().into())));
     }
 
     pub fn sample(&self, request: &Request, caller: &Caller, normal_path: &str, verdict: &Verdict) -> Sample {
@@ -182,11 +190,31 @@ impl Rules {
         if let Some(announced) = self.announced_method(request, caller) {
             attributes.push((PREFLIGHT_FOR.into(), self.bounded(announced).into_owned().into()));
         }
+        attributes.extend(self.claim_to_note(request, caller).map(|names| (CLAIMED_TIERS.into(), names.into())));
     }
 
     /// The client's address, as far as trusted proxies and translators tell.
     pub fn client_of(&self, request: &Request) -> IpAddr {
         Identified::new(self, request).caller.address
+    }
+
+    /// The tiers that a request claims, unless its caller's tier says it all. A draft may have one that this policy lacks.
+    fn claim_to_note(&self, request: &Request, caller: &Caller) -> Option<String> {
+        let (mut names, mut known) = (Vec::new(), None);
+        for claim in claimed_tiers(self, request) {
+            let unknown = claim.split(',').filter(|name| self.best_tier_among(name).is_none());
+            let unknown = unknown.filter_map(|name| checked_name(name.trim_ascii()).ok());
+            names.extend(unknown.take(MAX_UNKNOWN_TIERS).map(|name| name.to_lowercase()));
+            known = self.best_tier_among(claim);
+            if known.is_some() {
+                break;
+            }
+        }
+        if names.is_empty() && known.unwrap_or(default_tier(caller.user.is_some())) == caller.tier {
+            return None;
+        }
+        names.extend(known.map(|tier| self.tier_name(tier).into()));
+        Some(names.join(","))
     }
 
     /// A sample at level `n` holds one client in 2ⁿ: those whose rank is at least `n`. So a thinner

@@ -1,11 +1,12 @@
 //! Turns a plan and its readings into the answer.
 
-use super::{Gate, Plan, Step};
+use super::{Gate, Plan, Rules, Step};
 use crate::{
     Micros,
-    algorithm::{Meter, Misfits, Op, PenaltyState, Reading, Readings},
+    algorithm::{CounterId, Meter, Misfits, Op, PenaltyState, Reading, Readings},
     document::keyword::keywords,
 };
+use serde::{Deserialize, Serialize};
 use smallvec::SmallVec;
 use std::cmp::Reverse;
 
@@ -53,6 +54,34 @@ pub struct Quota {
     pub wait: Option<Micros>,
     /// By the rule's penalty.
     pub shut_out: bool,
+}
+
+/// What it would have taken for a limited request to pass. Its fields' order is a stored format.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Shortfall {
+    pub cost: u64,
+    /// The capacity that would have held the cost, beside what was in use.
+    pub needed: u64,
+    /// The counter that ran out, if the rule has a penalty.
+    pub penalized: Option<CounterId>,
+    /// Another rule that refused it too.
+    pub other_rule: Option<String>,
+}
+
+impl Shortfall {
+    /// `None` unless the request was limited.
+    pub fn of(rules: &Rules, plan: &Plan, verdict: &Verdict) -> Option<Self> {
+        let quota = verdict.quota.filter(|_| verdict.outcome == Outcome::Limited)?;
+        let step = plan.steps.iter().find(|step| step.rule == quota.rule)?;
+        let op = plan.charge.ops[usize::from(step.op?)];
+        let other_rule = verdict.violated.iter().find(|rule| **rule != quota.rule);
+        Some(Self {
+            cost: op.cost,
+            needed: op.meter.capacity().saturating_sub(quota.remaining) + op.cost,
+            penalized: op.penalty.map(|_| op.counter),
+            other_rule: other_rule.map(|rule| rules.rule(*rule).name.clone()),
+        })
+    }
 }
 
 /// Without readings the store has failed, and the request is [`Outcome::Unavailable`].

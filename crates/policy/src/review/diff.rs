@@ -56,7 +56,7 @@ pub(super) type Sides<'a> = [&'a Policy; 2];
 pub(super) trait Item: PartialEq {
     const SECTION: Section;
     fn name(&self) -> &str;
-    fn in_words(&self) -> String;
+    fn in_words(&self, policy: &Policy) -> String;
     fn changes_to(&self, new: &Self, sides: Sides) -> Clauses;
     /// What it means that this now comes before `other`, if it means anything.
     fn overtaking(&self, _other: &Self) -> Option<String> {
@@ -71,7 +71,7 @@ fn compare<T: Item>(old: &[T], new: &[T], sides: Sides) -> Vec<Change> {
     let mut kept = Vec::new();
     for item in new {
         let Some(&place) = old_places.get(item.name()) else {
-            changes.push(change(ChangeKind::Added, item, &format!("added, {}", item.in_words())));
+            changes.push(change(ChangeKind::Added, item, &format!("added, {}", item.in_words(sides[1]))));
             continue;
         };
         kept.push((place, item));
@@ -92,7 +92,8 @@ fn compare<T: Item>(old: &[T], new: &[T], sides: Sides) -> Vec<Change> {
     let kept: HashSet<usize> = kept.iter().map(|(place, _)| *place).collect();
     let removed = old.iter().enumerate().filter(|(place, _)| !kept.contains(place));
     changes.extend(
-        removed.map(|(_, item)| change(ChangeKind::Removed, item, &format!("removed, was {}", item.in_words()))),
+        removed
+            .map(|(_, item)| change(ChangeKind::Removed, item, &format!("removed, was {}", item.in_words(sides[0])))),
     );
     changes
 }

@@ -14,23 +14,22 @@ impl Item for Rule {
         &self.name
     }
 
-    fn in_words(&self) -> String {
+    fn in_words(&self, policy: &Policy) -> String {
         let layer = self.layer.as_ref().map(|layer| format!(", in layer {layer}")).unwrap_or_default();
         let mode = if self.mode == Mode::Enforce { String::new() } else { format!(" ({})", self.mode) };
-        format!("{}{layer}{mode}", sentence(self))
+        format!("{}{layer}{mode}", sentence(policy, self))
     }
 
     fn changes_to(&self, new: &Self, [before, after]: Sides) -> Clauses {
         let mut clauses = Clauses::default();
-        let rate = |rule: &Self| format!("{} {}", rate_in_words(rule.limit, rule.window), key_in_words(&rule.key));
-        if (self.window, &self.key) == (new.window, &new.key)
-            && self.limit.count().is_some()
-            && new.limit.count().is_some()
-        {
-            clauses.note(self.limit != new.limit, format!("{} → {}", limit_in_words(self.limit), rate(new)));
-        } else {
-            clauses.value("", rate(self), rate(new));
+        let (was, is) = (usual_limit(before, self), limits_in_words(after, new));
+        let counts_alike = (self.window, &self.key) == (new.window, &new.key);
+        if counts_alike && was != Limit::Unlimited && new.limit != Limit::Unlimited {
+            clauses.note(self.limit != new.limit, format!("{} → {is}", limit_in_words(was)));
+        } else if !counts_alike || self.limit != new.limit {
+            clauses.value("", limits_in_words(before, self), is);
             if clauses.0.is_empty() {
+                clauses.value("limit", self.limit, new.limit);
                 clauses.value("window", self.window, new.window);
                 clauses.note(self.key != new.key, "another key");
             }
@@ -87,12 +86,12 @@ impl Item for Tier {
         &self.name
     }
 
-    fn in_words(&self) -> String {
+    fn in_words(&self, _: &Policy) -> String {
         format!("×{}", self.multiplier)
     }
 
-    fn changes_to(&self, new: &Self, _: Sides) -> Clauses {
-        Clauses(vec![format!("{} → {}", self.in_words(), new.in_words())])
+    fn changes_to(&self, new: &Self, [before, after]: Sides) -> Clauses {
+        Clauses(vec![format!("{} → {}", self.in_words(before), new.in_words(after))])
     }
 }
 
@@ -103,7 +102,7 @@ impl Item for List {
         &self.name
     }
 
-    fn in_words(&self) -> String {
+    fn in_words(&self, _: &Policy) -> String {
         let listed = (!self.entries.is_empty()).then(|| first_few(&self.entries));
         let fetched = self.source.as_ref().map(|source| format!("what {source} lists"));
         let fetched = fetched.or(self.shared.as_ref().map(|shared| format!("the shared list {shared}")));
@@ -142,7 +141,7 @@ impl Item for Login {
         &self.name
     }
 
-    fn in_words(&self) -> String {
+    fn in_words(&self, _: &Policy) -> String {
         login_in_words(self)
     }
 

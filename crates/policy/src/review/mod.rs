@@ -15,5 +15,5 @@ pub use lint::lint;
 pub use merge::{Merged, merge};
 pub use words::{
     count_in_words, key_in_words, login_in_words, match_in_words, number_in_words, penalty_in_words, rate_in_words,
-    sentence, share_in_words,
+    sentence, share_in_words, usual_limit,
 };

@@ -2,16 +2,31 @@
 
 use crate::*;
 
-/// "10 a minute per IP, for POST /auth/login".
-pub fn sentence(rule: &Rule) -> String {
-    let burst = rule.burst.map(|burst| format!(", in bursts of up to {}", number_in_words(burst))).unwrap_or_default();
+/// "10 a minute per IP, for POST /auth/login", with the limits that callers get under this policy's tiers.
+pub fn sentence(policy: &Policy, rule: &Rule) -> String {
+    let limit = usual_limit(policy, rule);
+    let burst = rule.burst.and(limit.count()).map(|limit| number_in_words(rule.burst_at(limit)));
+    let burst = burst.map(|burst| format!(", in bursts of up to {burst}")).unwrap_or_default();
     let penalty = rule.penalty.map(|penalty| format!("; {}", penalty_in_words(penalty))).unwrap_or_default();
-    format!(
-        "{} {}{burst}, for {}{penalty}",
-        rate_in_words(rule.limit, rule.window),
-        key_in_words(&rule.key),
-        scope_in_words(rule)
-    )
+    format!("{}{burst}, for {}{penalty}", limits_in_words(policy, rule), scope_in_words(rule))
+}
+
+/// What callers get in the first tier that can meet the rule, which need not be the limit as it is written.
+pub fn usual_limit(policy: &Policy, rule: &Rule) -> Limit {
+    policy.all_tiers().iter().find(|tier| rule.can_apply_in(tier)).map_or(rule.limit, |tier| rule.limit_for(tier))
+}
+
+/// "6 a minute per user (3 × 2 for authenticated, 30 for pro)".
+pub(super) fn limits_in_words(policy: &Policy, rule: &Rule) -> String {
+    let (usual, tiers) = (usual_limit(policy, rule), policy.all_tiers());
+    let mut tiers = tiers.iter().filter(|tier| rule.can_apply_in(tier));
+    let scaled = tiers.next().filter(|tier| usual != rule.limit && !rule.tier_limits.contains_key(&tier.name));
+    let scaled = scaled.map(|tier| format!("{} × {} for {}", limit_in_words(rule.limit), tier.multiplier, tier.name));
+    let others = tiers.filter(|tier| rule.limit_for(tier) != usual);
+    let others = others.map(|tier| format!("{} for {}", limit_in_words(rule.limit_for(tier)), tier.name));
+    let by_tier = Vec::from_iter(scaled.into_iter().chain(others)).join(", ");
+    let rate = format!("{} {}", rate_in_words(usual, rule.window), key_in_words(&rule.key));
+    if by_tier.is_empty() { rate } else { format!("{rate} ({by_tier})") }
 }
 
 /// "shut out for 10 minutes, doubling to 1 day, once refused in 3 windows".

@@ -51,6 +51,28 @@ fn a_change_is_told_in_plain_words() {
 }
 
 #[test]
+fn a_rule_is_told_by_the_limits_that_callers_get() {
+    let with = |rule: &str| {
+        let tiers = "tiers: [{name: authenticated, multiplier: 2}, {name: pro, multiplier: 10}]";
+        policy(&format!("{tiers}\nrules: [{{name: api, window: 1m, {rule}}}]"))
+    };
+    for (rule, words) in [
+        ("key: [user], limit: 3", "6 a minute per user (3 × 2 for authenticated, 30 for pro)"),
+        ("key: [client], limit: 3", "3 a minute per client (6 for authenticated, 30 for pro)"),
+        ("key: [user], limit: 3, scale_by_tier: false", "3 a minute per user"),
+        ("key: [user], limit: 3, tier_limits: {authenticated: 4, pro: 4}", "4 a minute per user"),
+        ("key: [ip], limit: 3", "3 a minute per IP"),
+    ] {
+        let policy = with(rule);
+        assert_eq!(review::sentence(&policy, &policy.rules[0]), format!("{words}, for all requests"));
+    }
+    assert_eq!(
+        review::diff(&with("key: [user], limit: 3"), &with("key: [user], limit: 5"))[0].text,
+        "api: 6 → 10 a minute per user (5 × 2 for authenticated, 50 for pro); counters are kept"
+    );
+}
+
+#[test]
 fn a_new_name_is_a_new_rule_and_a_move_is_one_change() {
     assert_eq!(
         diff(&edited(&[("name: auth", "name: login")])),

@@ -1,11 +1,15 @@
 //! A caller as somebody has described them, read into a request that the limiter can plan.
 
-use crate::error::{Error, Result};
+use crate::{
+    control::traffic::{self, Lately},
+    error::{Error, Result},
+};
 use api::{CallerQuery, ResolvedCaller, TextOrNumber};
+use db::{Db, TenantId, time::Time};
 use limiter::identity::Verifier;
 use policy::{
-    Micros, Request, Rules,
-    engine::{Caller, Identity},
+    Micros, Request, Rules, Subject,
+    engine::{self, Caller, Counter, Identity},
     parse_address,
 };
 use std::{
@@ -28,6 +32,7 @@ pub(super) struct Described<'a> {
     attributes: Vec<(Cow<'a, str>, Cow<'a, str>)>,
     token: Option<Arc<Identity>>,
     token_error: Option<String>,
+    lately: Lately,
     now: Micros,
 }
 
@@ -43,7 +48,17 @@ impl<'a> Described<'a> {
         };
         let (headers, attributes) = (fields(&query.headers), fields(&query.attributes));
         let user = query.user.as_ref().map(ToString::to_string).filter(|user| !user.trim().is_empty());
-        let mut described = Self { query, peer, user, headers, attributes, token: None, token_error: None, now };
+        let mut described = Self {
+            query,
+            peer,
+            user,
+            headers,
+            attributes,
+            token: None,
+            token_error: None,
+            lately: Lately::default(),
+            now,
+        };
         match verifier.identify(&described.request("", ""), KEY_SET_PATIENCE).await {
             Some(Ok(identity)) => described.token = Some(identity),
             Some(Err(error)) => described.token_error = Some(format!("The token is not believed: {error}.")),
@@ -53,14 +68,14 @@ impl<'a> Described<'a> {
     }
 
     /// With this method and path unless the query gives its own.
-    pub fn request(&self, method: &'a str, path: &'a str) -> Request<'_> {
+    pub fn request<'s>(&'s self, method: &'s str, path: &'s str) -> Request<'s> {
         let (method, path) = (given(&self.query.method).unwrap_or(method), given(&self.query.path).unwrap_or(path));
         Request {
             host: given(&self.query.host),
             headers: &self.headers,
             attributes: &self.attributes,
             user: self.user.as_deref(),
-            tier: given(&self.query.tier),
+            tier: given(&self.query.tier).or(self.lately.tier.as_ref().map(|(_, tier)| tier.as_str())),
             token: self.token.as_deref(),
             cost: self.query.cost.map_or(1, u64::from),
             peek: true,
@@ -68,13 +83,37 @@ impl<'a> Described<'a> {
         }
     }
 
-    pub fn names_nobody(&self, caller: &Caller) -> bool {
-        self.peer.is_none() && caller.user.is_none() && self.headers.is_empty() && self.attributes.is_empty()
+    /// Fills in what the query leaves open from the caller's recorded requests.
+    pub async fn recall(mut self, db: &Db, tenant: TenantId, rules: &Rules) -> Result<Self> {
+        let caller = rules.plan_with_caller(&self.request("", "")).1;
+        if self.peer.is_none() && caller.user.is_none() {
+            let names_nobody = self.headers.is_empty() && self.attributes.is_empty();
+            let nobody = || Error::field("", "name the caller by `ip`, `user`, a header or an attribute");
+            return if names_nobody { Err(nobody()) } else { Ok(self) };
+        }
+        let user = caller.user.as_deref().map(|user| Subject::User(rules.bounded(user).into()));
+        let mut lately = traffic::lately(db, tenant, &user.unwrap_or(Subject::Network(caller.network))).await?;
+        lately.tier.take_if(|_| rules.claims_a_tier(&self.request("", "")));
+        self.lately = lately;
+        Ok(self)
+    }
+
+    /// When the request was made from which the tier is taken, if it is.
+    pub fn tier_seen_at(&self) -> Option<Time> {
+        self.lately.tier.as_ref().map(|(at, _)| *at)
+    }
+
+    pub fn counters(&self, rules: &Rules) -> Vec<Counter> {
+        let earlier = self.lately.targets.iter().map(|target| {
+            let request = self.request(&target.method, &target.path);
+            Request { host: request.host.or(target.host.as_deref()), ..request }
+        });
+        engine::counters(rules, &self.request("", ""), &Vec::from_iter(earlier))
     }
 
     pub fn resolved(&self, rules: &Rules, caller: &Caller) -> ResolvedCaller {
         ResolvedCaller {
-            address: self.peer.map(|_| policy::Subject::Network(caller.network).to_string()),
+            address: self.peer.map(|_| Subject::Network(caller.network).to_string()),
             is_proxy: caller.is_proxy,
             user: caller.user.as_deref().map(String::from),
             tier: rules.tier_name(caller.tier).into(),

@@ -21,6 +21,7 @@ impl Decision {
             tier: Some(self.refusal.tier.clone()),
             limit,
             suggested_limit: None,
+            shortfall: self.refusal.shortfall.clone(),
             suspicion: None,
             first_refused_at: at,
             last_refused_at: at,

@@ -14,7 +14,7 @@ use db::{Change, cases::Stored};
 use policy::{
     Entry, KeyPart, Limit, List, ListAction, Policy, Rule, Rules, Subject,
     engine::{Context, Imports},
-    review::rate_in_words,
+    review::{number_in_words, rate_in_words},
 };
 use serde_json::json;
 
@@ -52,11 +52,39 @@ impl<'a> Situation<'a> {
             .map(|(limit, tier)| (tier, limit))
     }
 
-    /// What the detector worked out from the caller's demand, or else twice what they had.
+    /// The lowest limit under which the reported requests would have passed.
+    fn least_limit(&self, rule: &Rule) -> u64 {
+        match &self.stored.shortfall {
+            Some(shortfall) => rule.limit_holding(shortfall.needed),
+            None => self.stored.refused_at_limit.map_or(1, |limit| (limit + 1).min(Limit::MAX)),
+        }
+    }
+
+    /// What the detector worked out from the caller's demand, or else twice what they had. At the least, room for the
+    /// dearest reported request on top of what they had.
     fn higher_limit(&self, rule: &Rule) -> Option<u64> {
         let had = self.stored.refused_at_limit.max(self.tier_limit(rule).map(|(_, limit)| limit))?;
         let suggested = self.stored.suggested_limit.filter(|limit| *limit > had);
-        Some(suggested.unwrap_or((2 * had).max(1)).min(Limit::MAX))
+        let cost = self.stored.shortfall.as_ref().map_or(1, |shortfall| shortfall.cost);
+        let with_room = rule.limit_holding(rule.burst_at(had) + cost).max(self.least_limit(rule));
+        Some(suggested.unwrap_or(2 * had).max(with_room).min(Limit::MAX))
+    }
+
+    /// What a fix under this rule does about its penalty, and what it leaves in the caller's way.
+    fn small_print(&self, rule: &Rule) -> String {
+        let shortfall = self.stored.shortfall.as_ref();
+        let is_hidden = |part: &KeyPart| matches!(part, KeyPart::Header(_) | KeyPart::Attribute(_));
+        let is_found = !rule.key.iter().any(is_hidden) || shortfall.is_some_and(|known| known.penalized.is_some());
+        let penalty = match rule.penalty.filter(|_| rule.is_per_caller()) {
+            Some(_) if is_found => ", and end their penalty",
+            Some(_) => {
+                ". Their penalty stays until you reset them, giving the header or attribute that the rule counts"
+            }
+            None => "",
+        };
+        let other = shortfall.and_then(|known| self.policy.rule(known.other_rule.as_ref()?));
+        let other = other.map(|other| format!(". The rule {} refused the request too, and stays as it is", other.name));
+        format!("{penalty}{}", other.unwrap_or_default())
     }
 
     /// An exemption or allowlist entry does nothing for a trusted proxy's address.
@@ -92,7 +120,9 @@ impl<'a> Situation<'a> {
                 })?
             }
         };
-        Some(FixOffer { kind, summary, limit })
+        let rule = self.rule.filter(|_| kind != FixKind::Allowlist);
+        let summary = summary + &rule.map(|rule| self.small_print(rule)).unwrap_or_default();
+        Some(FixOffer { kind, summary, limit, least_limit: limit.and(rule).map(|rule| self.least_limit(rule)) })
     }
 
     /// Where limits go by tier, only the caller's tier gets more.
@@ -165,13 +195,18 @@ pub(super) async fn apply(
     let not_offered = || Error::field("/fix", "is not among this case's offers");
     let imports = compiler.imports(change, tenant, &policy).await?;
     let situation = Situation::of(stored, &policy, &imports).ok_or_else(not_offered)?;
-    let FixOffer { summary, limit, .. } = situation.offer(kind, confirmation.limit).ok_or_else(not_offered)?;
+    let FixOffer { summary, limit, least_limit, .. } =
+        situation.offer(kind, confirmation.limit).ok_or_else(not_offered)?;
+    if let Some(least) = least_limit.filter(|_| limit < least_limit).map(number_in_words) {
+        return Err(Error::field("/limit", format!("must be at least {least}, or the request would be refused again")));
+    }
     let (user, address) = match &situation.subject {
         Subject::User(user) => (Some(user.as_str()), None),
         Subject::Network(network) => (None, Some(network.addr())),
     };
     let naming = overrides::shown(change, tenant, db::overrides::naming(change, tenant, user, address).await?).await?;
-    if let Some(block) = naming.iter().find(|entry| entry.block && !entry.expired && situation.rule.is_none()) {
+    let is_in_the_way = |entry: &api::Override| situation.rule.is_none() || entry.rule.is_none();
+    if let Some(block) = naming.iter().find(|entry| entry.block && !entry.expired && is_in_the_way(entry)) {
         return Err(Error::conflict(format!(
             "The override `{}` blocks this caller. Delete it, and confirm without a fix.",
             block.id

@@ -6,6 +6,7 @@ mod decisions;
 mod export;
 mod filing;
 mod fixes;
+mod pardon;
 mod rates;
 pub mod report_page;
 mod suspect;
@@ -37,7 +38,8 @@ use db::{
 };
 use decisions::Decision;
 use filing::Filing;
-use limiter::Keyring;
+use limiter::{Keyring, Lane};
+use pardon::Pardon;
 use policy::Subject;
 
 pub fn routes(routes: &mut Routes) {
@@ -102,6 +104,7 @@ async fn opening_for(db: &Db, tenant: TenantId, subject: Subject, rule: String) 
         tier: None,
         limit: None,
         suggested_limit: None,
+        shortfall: None,
         suspicion: None,
         first_refused_at: now,
         last_refused_at: now,
@@ -130,20 +133,25 @@ async fn confirm_case(
     compiler: Data<Compiler>,
     validator: Data<Validator>,
     reconciler: Data<Reconciler>,
+    lane: Data<Lane>,
     Id(id): Id<CaseId>,
     body: Body,
 ) -> Result<CaseDetails> {
     let confirmation: Confirmation = body.json().await?;
     let comment = checked_comment(confirmation.comment.as_deref())?;
-    let case = db::cases::find(&access.db, access.tenant.id, id).await?.case;
-    let traffic = gather_traffic(&access.db, &compiler, &access.tenant, &case).await?;
+    let seen = db::cases::find(&access.db, access.tenant.id, id).await?;
+    let traffic = gather_traffic(&access.db, &compiler, &access.tenant, &seen.case).await?;
+    let pardon = Pardon::prepare(&access.db, &lane, &access.tenant, &seen, confirmation.fix).await?;
 
     let mut change = access.change().await?;
     let stored = closing::still_open(&change, id).await?;
     let fix = fixes::apply(&mut change, &compiler, &validator, &stored, &confirmation).await?;
     let closing = Closing { state: CaseState::Confirmed, abusive: false, comment, fix, at: Utc::now() };
     close(&mut change, &stored.case, closing, traffic).await?;
-    reconciler.commit(change).await?;
+    match pardon {
+        Some(pardon) => pardon.around(reconciler.commit(change)).await?,
+        None => reconciler.commit(change).await?,
+    }
     details(&access.db, &compiler, access.tenant.id, id).await
 }
 

@@ -1,5 +1,5 @@
 //! The public page behind a refusal's `report_url`. It needs no script, and shows its visitor
-//! nothing that their refusal did not tell them.
+//! nothing but what their refusal told them, and what became of their report.
 
 use super::{
     decisions::Decision,
@@ -16,7 +16,7 @@ use actix_web::{
     http::{StatusCode, header},
     web::{self, Data, ServiceConfig},
 };
-use api::{MAX_REPORT_CHARS, Role};
+use api::{Case, CaseState, FixKind, MAX_REPORT_CHARS, Role};
 use chrono::{TimeDelta, Utc};
 use db::{Author, Pool, Pools, TenantRef, time::from_micros};
 use limiter::{Keyring, response};
@@ -88,11 +88,27 @@ async fn show(visit: Visit) -> HttpResponse {
     let shown = async {
         let link = Link::of(visit, "/report-form").await?;
         Ok(match db::cases::of_decision(&link.db, link.decision.hash).await? {
-            Some(_) => notice(StatusCode::OK, "Already reported", RECEIVED),
+            Some(id) => progress(&db::cases::find(&link.db, link.tenant.id, id).await?.case),
             None => page(StatusCode::OK, ASKING, link.form("", None)),
         })
     };
     shown.await.unwrap_or_else(failure)
+}
+
+fn progress(case: &Case) -> HttpResponse {
+    let (title, text) = match (case.state, case.fix.as_ref().map(|fix| fix.kind)) {
+        (CaseState::Open, _) => ("Already reported", RECEIVED),
+        (CaseState::Dismissed, _) => ("Your report has been read", "The limit was left as it is."),
+        (_, Some(FixKind::Override | FixKind::Allowlist)) => (
+            "It was a mistake",
+            "An exception was made for you. Please try again. If you are refused again, use the link in that answer.",
+        ),
+        (_, Some(FixKind::Draft)) => {
+            ("It was a mistake", "A higher limit was proposed. It applies from when it is published.")
+        }
+        (_, None) => ("It was a mistake", "Your report was confirmed, but no limit was changed with it."),
+    };
+    notice(StatusCode::OK, title, text)
 }
 
 async fn submit(visit: Visit, body: Body) -> HttpResponse {

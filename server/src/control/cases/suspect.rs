@@ -66,6 +66,7 @@ fn opening(found: Suspicion) -> Opening {
         tier: None,
         limit: Some(limit),
         suggested_limit: Some(found.suggested_limit),
+        shortfall: None,
         suspicion: Some(api::Suspicion { reason, explanation, requests, refused, peak, limit }),
         first_refused_at: from_micros(found.first_refused),
         last_refused_at: from_micros(found.last_refused),

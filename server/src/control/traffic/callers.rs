@@ -1,32 +1,26 @@
 //! From a bar to the callers in it, and from a caller to what they did.
 
-use super::{Recording, asked_range, asked_selection, asked_subject, samples::is_from};
+use super::{
+    Recording, asked_range, asked_selection, asked_subject,
+    samples::is_from,
+    search::{SEARCHES, searchable},
+};
 use crate::{
     control::access::{Access, Viewer},
     error::Result,
     http::{Query, Routes},
 };
 use api::{CallerRefusals, RecordedRequest, RefusedCallers, StatsQuery, SubjectQuery, Timeline, endpoints};
-use chrono::Utc;
 use db::{
-    Db, FairQueue, TenantId,
-    samples::SLOT,
+    refusals::BLOCKED,
     time::{Buckets, Time, from_micros},
 };
+use limiter::traffic::CHALLENGED;
 use policy::{Outcome, Sample, Subject};
-use std::{
-    collections::{BTreeMap, VecDeque},
-    ops::Range,
-    sync::LazyLock,
-};
+use std::collections::{BTreeMap, VecDeque};
 
 const CALLERS_SHOWN: i64 = 100;
 const REQUESTS_SHOWN: usize = 200;
-/// Samples have no index by caller, so a timeline searches only so many.
-const SAMPLES_SEARCHED: i64 = 150_000;
-const SLOTS_SEARCHED: usize = 150;
-
-static SEARCHES: LazyLock<FairQueue<TenantId>> = LazyLock::new(|| FairQueue::new(1, 3));
 
 pub(super) fn routes(routes: &mut Routes) {
     routes.on::<endpoints::GetRefusedCallers>().to(get_refused_callers);
@@ -48,10 +42,9 @@ async fn get_timeline(
     let (range, subject) = (asked_range(asked.from, asked.to)?, asked_subject(&whose.subject)?);
     let (db, tenant, buckets) = (&access.db, access.tenant.id, range.buckets());
     let rows = db::refusals::of_caller(db, tenant, &subject, range).await?;
-    let mut refusals: BTreeMap<&str, Vec<i64>> = BTreeMap::new();
+    let mut refusals = Lines::new();
     for row in &rows {
-        refusals.entry(&row.rule).or_insert_with(|| vec![0; buckets.count])[buckets.index_of(row.starts)] +=
-            row.refused;
+        add(&mut refusals, buckets, &row.rule, row.starts, row.refused);
     }
 
     let _permit = SEARCHES.enter(tenant).await;
@@ -60,7 +53,9 @@ async fn get_timeline(
     let recording = Recording::of(db, tenant, span.clone()).await?;
     let was_searched = |start: Time| start < span.end && start + buckets.step > span.start;
     let allowed = buckets.starts().map(|start| was_searched(start).then_some(0)).collect();
-    let found = recording.fold(db, Found { subject, buckets, allowed, latest: VecDeque::new() }, Found::see).await?;
+    let found = Found { subject, buckets, allowed, refusals: Lines::new(), latest: VecDeque::new() };
+    let found = recording.fold(db, found, Found::see).await?;
+    found.complete(&mut refusals);
 
     let [from, to] = [span.start, span.end].map(|time| time.format("%-d %b %H:%M"));
     let partial = (span != whole).then(|| format!("Single requests are shown from {from} to {to} UTC."));
@@ -72,37 +67,27 @@ async fn get_timeline(
         from: buckets.start,
         to: whole.end,
         step_seconds: buckets.step.num_seconds(),
-        refusals: refusals.into_iter().map(|(rule, refused)| CallerRefusals { rule: rule.into(), refused }).collect(),
+        refusals: refusals.into_iter().map(|(rule, refused)| CallerRefusals { rule, refused }).collect(),
         allowed: found.allowed,
         requests: found.latest.into_iter().map(recorded).collect(),
         sample_note: [partial, thinned].into_iter().flatten().reduce(|one, other| format!("{one} {other}")),
     })
 }
 
-/// All of a span if its samples are few, and otherwise as much as can be searched up to the last refusal.
-async fn searchable(db: &Db, tenant: TenantId, whole: &Range<Time>, last_refusal: Option<Time>) -> Result<Range<Time>> {
-    let slots = db::samples::slots(db, tenant, whole.clone()).await?;
-    let start_before = |end: Time| {
-        let mut later = 0;
-        let too_far = slots.iter().rev().filter(|slot| slot.start < end).enumerate().find(|(nth, slot)| {
-            let searched = later;
-            later += slot.requests;
-            *nth >= SLOTS_SEARCHED || searched > SAMPLES_SEARCHED
-        });
-        let oldest_kept = Utc::now() - db::samples::KEPT;
-        too_far.map_or(whole.start, |(_, slot)| slot.start + SLOT).max(oldest_kept).min(end)
-    };
-    let start = start_before(whole.end);
-    Ok(match last_refusal.filter(|last| *last <= start + SLOT && start > whole.start) {
-        Some(last) => start_before(last)..last.min(whole.end),
-        None => start..whole.end,
-    })
+/// By rule, the refusals in each bucket.
+type Lines = BTreeMap<String, Vec<i64>>;
+
+fn add(lines: &mut Lines, buckets: Buckets, rule: &str, at: Time, refused: i64) {
+    lines.entry(rule.into()).or_insert_with(|| vec![0; buckets.count])[buckets.index_of(at)] += refused;
 }
 
+/// What the samples hold of a caller.
 struct Found {
     subject: Subject,
     buckets: Buckets,
+    /// Absent for the buckets that were not searched.
     allowed: Vec<Option<i64>>,
+    refusals: Lines,
     /// Newest first.
     latest: VecDeque<Sample>,
 }
@@ -112,11 +97,29 @@ impl Found {
         if !is_from(sample, &self.subject) {
             return;
         }
-        if let Some(Some(allowed)) = self.allowed.get_mut(self.buckets.index_of(from_micros(sample.at))) {
+        let at = from_micros(sample.at);
+        if let Some(Some(allowed)) = self.allowed.get_mut(self.buckets.index_of(at)) {
             *allowed += i64::from(sample.outcome == Outcome::Allowed);
+            if sample.outcome.is_refusal() {
+                let without_rule = if sample.outcome == Outcome::Challenge { CHALLENGED } else { BLOCKED };
+                add(&mut self.refusals, self.buckets, sample.refused_by.as_deref().unwrap_or(without_rule), at, 1);
+            }
         }
         self.latest.push_front(sample.clone());
         self.latest.truncate(REQUESTS_SHOWN);
+    }
+
+    /// A refusal is stored under whom its rule counts, so a user's lack those of a rule per address. Neither record
+    /// is ever too high, so each rule gets the fuller one.
+    fn complete(&self, stored: &mut Lines) {
+        let searched = Vec::from_iter((0..self.buckets.count).filter(|bucket| self.allowed[*bucket].is_some()));
+        let total = |line: &[i64]| searched.iter().map(|bucket| line[*bucket]).sum::<i64>();
+        for (rule, sampled) in &self.refusals {
+            let line = stored.entry(rule.clone()).or_insert_with(|| vec![0; self.buckets.count]);
+            if total(sampled) > total(line) {
+                searched.iter().for_each(|bucket| line[*bucket] = sampled[*bucket]);
+            }
+        }
     }
 }
 

@@ -11,12 +11,14 @@ pub mod peaks;
 pub mod profiles;
 mod recording;
 pub mod samples;
+mod search;
 mod stats;
 
 pub use backfill::{Recorder, backfill};
 pub use distil::distil;
 pub use ingest::{Stored, drain};
 pub use recording::Recording;
+pub use search::{Lately, lately};
 
 use crate::{
     error::{Error, Result},

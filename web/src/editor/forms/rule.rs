@@ -42,7 +42,7 @@ pub fn RuleDialog(workspace: Workspace, place: Option<usize>, layer: Option<Stri
     layers.dedup();
 
     let (form, rule) = part_form::<Rule>(workspace, place, initial);
-    let summary = summary("rule", move || rule.get().as_ref().map(sentence));
+    let summary = summary("rule", move || rule.get().map(|rule| sentence(&workspace.policy_now(), &rule)));
     let has_penalty = existing.is_some_and(|rule| rule.penalty.is_some());
     let modes = options([("", "Enforce"), ("shadow", "Shadow: count, but refuse nobody"), ("off", "Off")]);
     view! {

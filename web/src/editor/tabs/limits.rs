@@ -21,7 +21,7 @@ pub fn LimitsTab() -> impl IntoView {
         policy
             .rules
             .iter()
-            .filter(|rule| rule.mode != Mode::Off && matches_search(rule, &search))
+            .filter(|rule| rule.mode != Mode::Off && matches_search(&policy, rule, &search))
             .cloned()
             .collect::<Vec<_>>()
     });

@@ -14,7 +14,7 @@ mod tuner;
 mod yaml;
 
 use leptos::prelude::*;
-use policy::{Rule, review};
+use policy::{Policy, Rule, review};
 
 use crate::{format, ui::Button};
 pub use limits::LimitsTab;
@@ -27,9 +27,9 @@ pub use tiers::TiersTab;
 pub use trial::TrialTab;
 pub use yaml::YamlTab;
 
-fn matches_search(rule: &Rule, search: &str) -> bool {
+fn matches_search(policy: &Policy, rule: &Rule, search: &str) -> bool {
     search.is_empty() || {
-        let text = format!("{} {} {}", rule.name, rule.layer_name(), review::sentence(rule)).to_lowercase();
+        let text = format!("{} {} {}", rule.name, rule.layer_name(), review::sentence(policy, rule)).to_lowercase();
         search.to_lowercase().split_whitespace().all(|word| text.contains(word))
     }
 }

@@ -40,7 +40,9 @@ pub fn RulesTab() -> impl IntoView {
     let is_empty = Memo::new(move |_| workspace.policy().rules.is_empty());
     let found = Memo::new(move |_| {
         let (policy, search) = (workspace.policy(), search.get());
-        (0..policy.rules.len()).filter(|place| matches_search(&policy.rules[*place], &search)).collect::<Vec<_>>()
+        (0..policy.rules.len())
+            .filter(|place| matches_search(&policy, &policy.rules[*place], &search))
+            .collect::<Vec<_>>()
     });
 
     let cards = move || {
@@ -179,7 +181,7 @@ fn row(workspace: Workspace, policy: &Policy, place: usize, dragged: RwSignal<Op
                 {workspace.change_badge(Section::Rule, &rule.name)}
             </div>
             <div class="item-text">
-                <p>{sentence(rule)}</p>
+                <p>{sentence(policy, rule)}</p>
                 {details(rule)}
                 {workspace.notes(&format!("/rules/{place}"))}
             </div>
@@ -192,8 +194,7 @@ fn row(workspace: Workspace, policy: &Policy, place: usize, dragged: RwSignal<Op
 /// What the sentence leaves out.
 fn details(rule: &Rule) -> Option<AnyView> {
     let algorithm = (rule.algorithm != Default::default()).then(|| format::label(rule.algorithm.as_str()));
-    let tiers = rule.tier_limits.iter().map(|(tier, limit)| format!("{tier}: {}", format::limit(*limit)));
-    let details: Vec<_> = rule.description.clone().into_iter().chain(algorithm).chain(tiers).collect();
+    let details: Vec<_> = rule.description.clone().into_iter().chain(algorithm).collect();
     (!details.is_empty()).then(|| view! { <p class="muted small">{details.join(" · ")}</p> }.into_any())
 }
 

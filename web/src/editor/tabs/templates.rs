@@ -49,7 +49,7 @@ fn card(workspace: Workspace, template: &'static Template) -> AnyView {
         .logins
         .iter()
         .map(|login| line(&login.name, format::capitalized(&review::login_in_words(login)).into_any()));
-    let rules = policy.rules.iter().map(|rule| line(&rule.name, sentence(rule))).chain(logins).collect_view();
+    let rules = policy.rules.iter().map(|rule| line(&rule.name, sentence(&policy, rule))).chain(logins).collect_view();
     // What the policy already says outside its rules is kept.
     let start = move || {
         let template = template.policy();

@@ -13,38 +13,64 @@ use super::{
 use crate::{
     browser,
     client::{Call, Remote},
-    editor::rule_link,
+    editor::{outcome_tone, rule_link},
     format,
     pages::traffic::timeline_link,
     shell::Tenant,
     ui::*,
 };
 
+const USER_PREFIX: &str = "user:";
+/// Those that the URL holds. The others may be secrets.
+const NAMING_FIELDS: [&str; 2] = ["user", "ip"];
+
 #[component]
 pub fn CallersPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let (user, ip) = (browser::query("user").0, browser::query("ip").0);
-    let linked = move || (user.get(), ip.get());
     view! {
         <Page title="Look up a caller" about=|| "What a user or address has left under each rule, right now.">
-            <For each=move || [linked()] key=Clone::clone children=move |(user, ip)| lookup(tenant, user, ip) />
+            {lookup(tenant)}
         </Page>
     }
     .into_any()
 }
 
-fn lookup(tenant: Tenant, user: Option<String>, ip: Option<String>) -> AnyView {
-    let initial = json!({ "user": user, "ip": ip });
-    let asked = RwSignal::new(user.or(ip).map(|_| initial.clone()));
+/// The API's query for a form's fields, where a user may be named as on other pages.
+fn query_of(mut fields: Value) -> Value {
+    if let Some(id) = fields["user"].as_str().and_then(|user| user.trim().strip_prefix(USER_PREFIX)) {
+        fields["user"] = id.into();
+    }
+    fields
+}
+
+fn lookup(tenant: Tenant) -> AnyView {
+    let (in_url, go) = (NAMING_FIELDS.map(|field| browser::query(field).0), browser::navigator());
+    let linked = move || in_url.map(|value| value.get());
+    let names = |fields: &Value| NAMING_FIELDS.map(|field| fields[field].as_str().map(String::from));
+    let fields_of = |[user, ip]: [Option<String>; 2]| json!({ "user": user, "ip": ip });
+    let is_named = move |fields: &Value| names(fields) != [None, None];
+
+    let initial = fields_of(untrack(linked));
+    let asked = RwSignal::new(Some(initial.clone()).filter(is_named));
     let ask = move |query: &Value| Call::form(LookUpCaller::url(tenant), query);
-    let form = Form::new(initial, move |query| async move {
+    let form = Form::new(initial, move |fields| async move {
         // Asked here first, so that a bad field is pointed out in the form.
-        ask(&query).await?;
-        asked.set(Some(query));
+        ask(&query_of(fields.clone())).await?;
+        let [user, ip] = names(&fields);
+        asked.set(Some(fields));
+        go.run(browser::with_query(&tenant.link("/callers"), &[("user", user.as_deref()), ("ip", ip.as_deref())]));
         Ok(())
     });
+    let follow_link = move |linked: &[Option<String>; 2]| {
+        if *linked != names(&asked.get_untracked().unwrap_or_default()) {
+            let fields = fields_of(linked.clone());
+            form.set("", fields.clone());
+            asked.set(Some(fields).filter(is_named));
+        }
+    };
+    Effect::watch(linked, move |linked, _, _| follow_link(linked), false);
     let status = Remote::new(move || {
-        let answer = asked.get().map(|query| (ask(&query), query));
+        let answer = asked.get().map(query_of).map(|query| (ask(&query), query));
         async move {
             let Some((answer, query)) = answer else { return Ok(None) };
             Ok(Some((query, answer.await?)))
@@ -78,6 +104,7 @@ fn lookup(tenant: Tenant, user: Option<String>, ip: Option<String>) -> AnyView {
 /// This page for a caller, if the name is a user's or an address.
 pub fn lookup_link(tenant: Tenant, name: &str) -> Option<String> {
     let (parameter, value) = match name.parse().ok()? {
+        Subject::User(id) if id.starts_with(USER_PREFIX) => ("user", name.into()),
         Subject::User(id) => ("user", id),
         Subject::Network(network) => ("ip", network.addr().to_string()),
     };
@@ -86,6 +113,8 @@ pub fn lookup_link(tenant: Tenant, name: &str) -> Option<String> {
 
 fn caller_status(tenant: Tenant, query: StoredValue<Value>, status: CallerStatus, on_changed: Callback<()>) -> AnyView {
     let mut about = caller_facts(&status.caller);
+    about.extend(status.tier_seen_at.map(|at| ("Tier as of", format!("Their request of {}", format::date_time(at)))));
+    let gate = status.gate.map(|gate| view! { <Notice tone=outcome_tone(gate.outcome)>{gate.detail}</Notice> });
     about.extend((!status.lists.is_empty()).then(|| ("On lists", status.lists.join(", "))));
     let subject = status.caller.user.map(|user| format!("user:{user}")).or(status.caller.address).unwrap_or_default();
     let title = subject.clone();
@@ -112,6 +141,7 @@ fn caller_status(tenant: Tenant, query: StoredValue<Value>, status: CallerStatus
     let overrides = status.overrides.into_iter().map(|entry| overrides::row(tenant, entry, on_changed)).collect_view();
     view! {
         <Card title actions>
+            {gate}
             {facts(about)}
         </Card>
         {(!counters.is_empty())
@@ -174,6 +204,19 @@ fn counter_row(tenant: Tenant, query: StoredValue<Value>, counter: CallerCounter
     .into_any()
 }
 
+/// Names what a reset has not reached.
+fn reset_in_words(after: &CallerStatus, only: Option<&str>) -> String {
+    let own = after.counters.iter().filter(|counter| !counter.shared && only.is_none_or(|rule| rule == counter.rule));
+    let missed = own.filter_map(|counter| Some(format!("{} (by {})", counter.rule, counter.needs.as_ref()?)));
+    let mut missed = Vec::from_iter(missed);
+    missed.dedup();
+    match &after.gate {
+        Some(gate) if gate.outcome.is_refusal() => format!("The counters were reset. {}", gate.detail),
+        _ if missed.is_empty() => "The caller's counters were reset.".into(),
+        _ => format!("The listed counters were reset. They may have others under {}.", missed.join(", ")),
+    }
+}
+
 #[component]
 fn Reset(tenant: Tenant, query: StoredValue<Value>, rule: Option<String>, on_changed: Callback<()>) -> impl IntoView {
     let (label, look) =
@@ -181,12 +224,12 @@ fn Reset(tenant: Tenant, query: StoredValue<Value>, rule: Option<String>, on_cha
     let (title, rule) = (format!("{label}?"), StoredValue::new(rule));
     let reset = move || async move {
         let fields = json!({ "caller": query.get_value(), "rule": rule.get_value() });
-        Call::form(ResetCaller::url(tenant), &fields).await?;
-        toast("The caller has their full quota again.");
+        let after = Call::form(ResetCaller::url(tenant), &fields).await?;
+        toast(reset_in_words(&after, rule.get_value().as_deref()));
         on_changed.run(());
         Ok(())
     };
-    let text = "The caller's own counters start from zero, and any penalty ends. Those shared with other callers stay as they are.";
+    let text = "The caller's own counters start from zero, and any penalty ends. Where a rule counts endpoints apart, that is those listed here. Counters that are shared, or not listed, stay as they are.";
     view! {
         <DialogButton label look icon=Icon::HISTORY>
             <Confirm title=title.clone() text action="Reset" look=Look::Primary on_confirm=reset />

@@ -9,7 +9,7 @@ use crate::{
     browser,
     client::{Call, Remote},
     format,
-    pages::traffic::timeline_link,
+    pages::traffic::timeline_link_around,
     shell::Tenant,
     ui::*,
 };
@@ -58,9 +58,9 @@ fn page(
         }
     };
     let actions = move || {
-        case.get_value()
-            .subject
-            .map(|subject| view! { <LinkButton label="The caller's timeline" href=timeline_link(tenant, &subject) /> })
+        let Case { subject, first_refused_at, last_refused_at, .. } = case.get_value();
+        let href = timeline_link_around(tenant, &subject?, [first_refused_at, last_refused_at]);
+        Some(view! { <LinkButton label="The caller's timeline" href /> })
     };
     let reports = (!reports.is_empty()).then(|| {
         view! {
@@ -122,13 +122,14 @@ fn choices(
     offers: Vec<FixOffer>,
     closing: impl Fn(Close, Value) -> Form + Copy + Send + Sync + 'static,
 ) -> AnyView {
-    let offer = move |FixOffer { kind, summary, limit }| {
+    let offer = move |FixOffer { kind, summary, limit, least_limit }| {
         let (action, look) = match kind {
             FixKind::Override => ("Confirm and override", Look::Primary),
             FixKind::Allowlist => ("Confirm and allowlist", Look::Plain),
             FixKind::Draft => ("Confirm and draft", Look::Plain),
         };
         let adjust = move || {
+            let hint = least_limit.map(|least| format!("Below {} the request is refused again.", format::count(least)));
             view! {
                 <FormDialog
                     form=closing(CONFIRM, json!({ "fix": kind, "limit": limit }))
@@ -136,7 +137,7 @@ fn choices(
                     action="Confirm"
                 >
                     {limit
-                        .map(|_| view! { <TextField at="/limit" label="Limit" entry=Entry::Number autofocus=true /> })}
+                        .map(|_| view! { <TextField at="/limit" label="Limit" entry=Entry::Number autofocus=true hint /> })}
                     {(kind == FixKind::Override).then(|| view! { <ExpiryField choices=&[30 * 24, 7 * 24, 24] /> })}
                     <TextField at="/comment" label="Comment" />
                 </FormDialog>

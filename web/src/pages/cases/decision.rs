@@ -2,10 +2,10 @@
 
 use api::{ExplainedDecision, Role, endpoints::*};
 use leptos::prelude::*;
-use policy::review;
+use policy::{Limit, Policy, Rule, review};
 
 use super::queue::FileDialog;
-use crate::{browser, client::Remote, format, pages::traffic::timeline_link, shell::Tenant, ui::*};
+use crate::{browser, client::Remote, format, pages::traffic::timeline_link_around, shell::Tenant, ui::*};
 
 #[component]
 pub fn DecisionPage() -> impl IntoView {
@@ -21,11 +21,18 @@ pub fn DecisionPage() -> impl IntoView {
     .into_any()
 }
 
+/// The rule as it was for a caller with this limit.
+fn rule_at(rule: Rule, limit: u64) -> String {
+    let burst = rule.burst.map(|_| rule.burst_at(limit));
+    let own = Rule { limit: Limit::Count(limit), burst, tier_limits: Default::default(), ..rule };
+    format!("{}: {}", own.name, review::sentence(&Policy::default(), &own))
+}
+
 fn explain(tenant: Tenant, id: String, decision: ExplainedDecision) -> AnyView {
-    let (timeline, version) = (timeline_link(tenant, &decision.subject), decision.version);
+    let (timeline, version) = (timeline_link_around(tenant, &decision.subject, [decision.at; 2]), decision.version);
     let about = known_facts([
         ("When", Some(format::date_time(decision.at))),
-        ("Rule", decision.rule.as_ref().map(|rule| format!("{}: {}", rule.name, review::sentence(rule)))),
+        ("Rule", decision.rule.zip(decision.limit).map(|(rule, limit)| rule_at(rule, limit))),
         ("Their limit", decision.limit.map(format::count)),
         ("Counted as", Some(decision.subject)),
         ("Address", Some(decision.address)),

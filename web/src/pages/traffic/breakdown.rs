@@ -25,8 +25,7 @@ pub fn BreakdownCard(tenant: Tenant, selection: Selection) -> impl IntoView {
         }
         .into_any()
     });
-    let about =
-        "An allowed request counts under every rule that applied to it; a refused one, under the rule that refused it.";
+    let about = "An allowed request counts under every rule that applied to it; a refused one, under the rule that refused it. So rules and layers do not add up to the total.";
     view! {
         <Card title="Totals" about actions=move || selection.export(tenant, api::Table::Breakdown) flush=true>
             {table}

@@ -3,6 +3,7 @@
 use std::time::Duration;
 
 use api::{RecordedRequest, Role, SubjectQuery, Timeline, endpoints::*};
+use chrono::{DateTime, TimeDelta, Utc};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -20,11 +21,18 @@ use crate::{
 
 /// Longer than other pages', because each answer means searching the samples.
 const REFRESH: Duration = Duration::from_secs(4);
-/// The API's name for a list or an override.
-const NO_RULE: &str = "(blocked)";
+/// The API's names for refusals that no rule made.
+const BLOCKED: &str = "(blocked)";
+const CHALLENGED: &str = "(challenged)";
 
 pub fn timeline_link(tenant: Tenant, subject: &str) -> String {
     browser::with_query(&tenant.link("/traffic/timeline"), &[("subject", Some(subject))])
+}
+
+/// The timeline of what led up to some refusals, and what followed.
+pub fn timeline_link_around(tenant: Tenant, subject: &str, [first, last]: [DateTime<Utc>; 2]) -> String {
+    let [from, to] = [first - TimeDelta::hours(1), last + TimeDelta::hours(1)].map(format::rfc3339);
+    browser::with_query(&timeline_link(tenant, subject), &[("from", Some(&from)), ("to", Some(&to))])
 }
 
 #[component]
@@ -92,7 +100,8 @@ fn page(tenant: Tenant, subject: String) -> AnyView {
 
 fn plot(timeline: &Timeline) -> ChartData {
     let refusals = timeline.refusals.iter().enumerate().map(|(index, line)| match line.rule.as_str() {
-        NO_RULE => Series::counts("Blocked or challenged", Color::BLOCKED, &line.refused),
+        BLOCKED => Series::counts("Blocked", Color::BLOCKED, &line.refused),
+        CHALLENGED => Series::counts("Challenged", Color::CHALLENGED, &line.refused),
         rule => Series::counts(&format!("Refused by {rule}"), Color::nth(index), &line.refused),
     });
     let series = [Series::sparse("Allowed", Color::ALLOWED, &timeline.allowed)].into_iter().chain(refusals).collect();

@@ -11,7 +11,7 @@ mod selection;
 use leptos::prelude::*;
 
 use crate::{shell::Tenant, ui::*};
-pub use caller::{TimelinePage, timeline_link};
+pub use caller::{TimelinePage, timeline_link, timeline_link_around};
 pub use closeness::ClosenessPage;
 pub use overview::TrafficPage;
 pub use plots::{TimeAxis, outcomes};

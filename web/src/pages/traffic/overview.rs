@@ -52,7 +52,7 @@ pub fn TrafficPage() -> impl IntoView {
                 </Card>
             </div>
             <Show when=has_shadow>
-                <Card title="What shadow mode would have refused">
+                <Card title="What shadow mode would have refused" about=plots::ABOUT_SHADOW_REFUSALS>
                     {chart("Refusals in shadow mode over time", Shape::StackedBars, plots::shadow_refusals)}
                 </Card>
             </Show>
@@ -101,7 +101,7 @@ fn headline(tenant: Tenant, Summary { counts, dropped, proxy_warning, .. }: Summ
             <Stat label="Requests" value=count(counts.requests) note=unavailable />
             <Stat label="Allowed" value=count(counts.allowed) note=share(counts.allowed) />
             <Stat label="Refused" value=count(counts.refused) note=refused />
-            <Stat label="Would be refused" value=count(counts.shadow_refused) note="But for shadow mode" />
+            <Stat label="Would be refused" value=count(counts.shadow_refused) note="Allowed only by shadow mode" />
         </div>
     }
     .into_any()

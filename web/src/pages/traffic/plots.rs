@@ -92,8 +92,13 @@ pub fn refusals(series: &api::Series) -> ChartData {
     chart
 }
 
+pub const ABOUT_SHADOW_REFUSALS: &str = "Rules' bars can add up to more than the total: each rule counts every request that it \
+    would refuse, even one that another would too, or that its layer refuses already. The total counts allowed requests, once.";
+
 pub fn shadow_refusals(series: &api::Series) -> ChartData {
-    by_group(series, |line| &line.shadow_refused)
+    let mut chart = by_group(series, |line| &line.shadow_refused);
+    chart.series.push(Series::counts("Total", Color::REST, &series.total.shadow_refused).reference());
+    chart
 }
 
 fn by_group(series: &api::Series, counts: fn(&Line) -> &[i64]) -> ChartData {

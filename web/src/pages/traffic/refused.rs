@@ -11,6 +11,9 @@ pub fn RefusedPage() -> impl IntoView {
     let (tenant, selection) = (Tenant::current(), Selection::from_url());
     let table = selection.follow(move || GetRefusedCallers::url(tenant)).view(
         move |RefusedCallers { callers, refused, .. }| {
+            if callers.is_empty() && refused > 0 {
+                return empty_line("Requests were refused, but their callers are not on record.");
+            }
             if callers.is_empty() {
                 return empty(Icon::CHECK, "Nobody was refused", "Try a longer period, or lift a filter.");
             }

@@ -151,7 +151,9 @@ impl Selection {
 
     pub fn export(self, tenant: Tenant, table: api::Table) -> AnyView {
         let url = ExportTraffic::url(tenant).query(&ExportQuery { table: Some(table) });
-        let href = Signal::derive(move || String::from(url.clone().query(&self.group_query()).query(&self.query())));
+        // The chart of requests is not grouped, and rules' lines would count a request several times.
+        let groups = move || if table == api::Table::Series { GroupQuery { by: None } } else { self.group_query() };
+        let href = Signal::derive(move || String::from(url.clone().query(&groups()).query(&self.query())));
         let file = format!("{}-{}.csv", tenant.slug(), json!(table).as_str().unwrap_or_default());
         view! { <DownloadButton label="CSV" href file /> }.into_any()
     }

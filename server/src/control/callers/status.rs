@@ -1,0 +1,104 @@
+//! Where one caller stands under each rule.
+
+use super::query::Described;
+use crate::{control::overrides, error::Result};
+use api::{CallerCounter, CallerGate, CallerStatus};
+use db::{Db, TenantId, time::from_micros};
+use limiter::{Lane, Tenant};
+use policy::{
+    Outcome, Plan, Rules,
+    algorithm::{Charge, PenaltyState},
+    engine::{self, Counter, Gate, NoCounter},
+    settle,
+};
+use std::sync::Arc;
+
+const COUNTERS_AT_ONCE: usize = 1_000;
+
+pub(super) async fn status(
+    db: &Db,
+    lane: &Lane,
+    id: TenantId,
+    tenant: &Arc<Tenant>,
+    described: &Described<'_>,
+) -> Result<CallerStatus> {
+    let (rules, request) = (&tenant.rules, described.request("", ""));
+    let (plan, caller, _) = rules.plan_with_caller(&request);
+    let (gate, found) = (engine::gate(rules, &request), described.counters(rules));
+    // Only a challenge leads on to the rules.
+    let counters = match gate.filter(|gate| !matches!(gate, Gate::Challenged(_))) {
+        Some(gate) => {
+            let uncounted = |counter| CallerCounter {
+                note: Some(format!("not counted: {}", gate.describe(rules))),
+                ..unread(rules, counter)
+            };
+            found.iter().filter(|counter| !counter.is_recalled).map(uncounted).collect()
+        }
+        None => read(lane, tenant, &found).await?,
+    };
+    let address = described.peer.map(|_| caller.address);
+    let naming = db::overrides::naming(db, id, caller.user.as_deref(), address).await?;
+    Ok(CallerStatus {
+        caller: described.resolved(rules, &caller),
+        tier_seen_at: described.tier_seen_at(),
+        gate: gate.map(|gate| explained(rules, gate, plan.all_shadow)),
+        lists: engine::lists_naming(rules, &request),
+        overrides: overrides::shown(db, id, naming).await?,
+        counters,
+    })
+}
+
+fn explained(rules: &Rules, gate: Gate, all_shadow: bool) -> CallerGate {
+    let verdict = settle(&Plan { gate: Some(gate), all_shadow, ..Plan::default() }, None);
+    let what = match verdict.outcome {
+        _ if verdict.spared => "Allowed only while the whole tenant is in shadow mode",
+        Outcome::Allowed => "Allowed without limit",
+        Outcome::Challenge => "Challenged, and then limited as below",
+        _ => "Blocked",
+    };
+    CallerGate { outcome: verdict.outcome, detail: format!("{what}: {}.", gate.describe(rules)) }
+}
+
+/// Leaves out the recalled counters that are not in use.
+async fn read(lane: &Lane, tenant: &Arc<Tenant>, counters: &[Counter]) -> Result<Vec<CallerCounter>> {
+    let mut rows = Vec::new();
+    for some in counters.chunks(COUNTERS_AT_ONCE) {
+        let ops = some.iter().filter_map(|counter| counter.op.clone().ok()).collect();
+        let readings = lane.peek(tenant, &Charge { ops, peek: true }).await?;
+        let mut each = readings.each.iter();
+        for counter in some {
+            let row = unread(&tenant.rules, counter);
+            let Some((meter, reading)) = counter.op.as_ref().ok().and_then(|op| Some((op.meter, each.next()?))) else {
+                rows.push(row);
+                continue;
+            };
+            let is_used = reading.left < meter.capacity();
+            rows.extend((is_used || !counter.is_recalled).then(|| CallerCounter {
+                window: meter.granted_in(row.window),
+                limit: Some(meter.capacity()),
+                remaining: Some(reading.left),
+                refills_at: is_used.then(|| from_micros(readings.now + reading.after)),
+                shut_out: reading.penalty == PenaltyState::ShutOut,
+                ..row
+            }));
+        }
+    }
+    Ok(rows)
+}
+
+fn unread(rules: &Rules, counter: &Counter) -> CallerCounter {
+    let rule = rules.rule(counter.rule);
+    CallerCounter {
+        rule: rule.name.clone(),
+        route: counter.route.clone(),
+        window: rule.window,
+        limit: None,
+        remaining: None,
+        refills_at: None,
+        shut_out: false,
+        shared: !rule.is_per_caller(),
+        note: counter.op.as_ref().err().map(ToString::to_string),
+        needs: if let Err(NoCounter::Needs(part)) = &counter.op { Some(part.to_string()) } else { None },
+        override_id: counter.override_id.clone(),
+    }
+}
