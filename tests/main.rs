@@ -17,6 +17,7 @@ mod erasure;
 mod exactness;
 mod fairness;
 mod false_positives;
+mod figures;
 mod fixes;
 mod floors;
 mod imports;
