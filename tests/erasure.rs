@@ -196,3 +196,51 @@ async fn an_erasure_leaves_what_people_have_put_in_force_and_all_that_names_othe
         assert!(others.iter().all(|other| text.contains(&format!("added {other}"))), "{text}");
     }
 }
+
+#[tokio::test]
+async fn an_erasure_lifts_no_block_and_leaves_ranges_to_roll_back_to() {
+    let tenant = Tenant::new(POLICY).await;
+    let api = &tenant.api;
+    let id = fix(&tenant, "user:mal", "override").await;
+    api.put(&format!("/overrides/{id}"), json!({"subject": "user:mal", "block": true, "reason": "Abuse"}))
+        .await
+        .expect(200);
+    api.put("/lists/false-positives", json!({"action": "block", "entries": ["user:mal"]})).await.expect(200);
+    api.post("/callers/erase", json!({"subject": "user:mal"})).await.expect(204);
+    assert_eq!(each(&api.get("/overrides").await.expect(200)["items"], "id"), [&*id]);
+    assert_eq!(api.get("/lists/false-positives").await.expect(200)["entries"], json!(["user:mal"]));
+
+    let office = api.put("/lists/office", json!({"action": "allow", "entries": ["10.0.0.0/8", "192.0.2.1"]})).await;
+    api.delete("/lists/office").await.expect(200);
+    api.post("/callers/erase", json!({"subject": "0.0.0.0/0"})).await.expect(204);
+    let past = api.get(&format!("/versions/{}", office.expect(200)["version"])).await.expect(200);
+    assert_eq!(past["policy"]["lists"][1]["entries"], json!(["10.0.0.0/8"]));
+}
+
+#[tokio::test]
+async fn overrides_that_outlive_the_traffic_are_still_known_for_what_they_are() {
+    let tenant = Tenant::new(POLICY).await;
+    let api = &tenant.api;
+    fix(&tenant, "user:ada", "override").await;
+    api.put("/overrides/ban", json!({"subject": "user:eve", "block": true, "reason": "Abuse"})).await.expect(200);
+    api.delete("/traffic").await.expect(204);
+    api.delete("/overrides/ban").await.expect(204);
+    assert_eq!(api.get("/audit").await.expect(200)["items"][0]["subject"], "user:eve");
+    api.post("/callers/erase", json!({"subject": "user:ada"})).await.expect(204);
+    assert_eq!(api.get("/overrides").await.expect(200)["items"], json!([]));
+}
+
+#[tokio::test]
+async fn a_tenant_can_be_edited_while_an_erasure_rewrites_its_past() {
+    let installation = Installation::start(&[]);
+    let (tenant, mut db) = (Tenant::of(&installation, POLICY).await, installation.database().await);
+    tenant.api.put("/lists/banned", json!({"action": "block", "entries": ["user:ada"]})).await.expect(200);
+    tenant.api.delete("/lists/banned").await.expect(200);
+    db.run(&tenant, "BEGIN; SELECT FROM versions WHERE tenant_id = $tenant FOR NO KEY UPDATE").await;
+    let erasure = tokio::spawn(tenant.api.post("/callers/erase", json!({"subject": "user:ada"})).into_future());
+    db.until_it_blocks_another().await;
+    tenant.api.put("/shadow-mode", json!({"reason": "An incident"})).await.expect(200);
+    assert!(!erasure.is_finished());
+    db.run(&tenant, "ROLLBACK").await;
+    erasure.await.unwrap().expect(204);
+}

@@ -161,3 +161,23 @@ async fn four_tenants_stalled_uploads_hold_up_no_fifths() {
     }
     assert!(!stalled.iter().any(Unfinished::is_answered));
 }
+
+#[tokio::test]
+async fn three_tenants_imports_hold_up_no_fourths_deletion() {
+    let installation = Installation::start(&[]);
+    let importing = join_all([(); 3].map(|()| Tenant::of(&installation, POLICY))).await;
+    let mut db = installation.database().await;
+    in_some_round(async || {
+        let other = Tenant::of(&installation, POLICY).await;
+        for tenant in &importing {
+            db.run(tenant, "BEGIN; SELECT FROM tenants WHERE id = $tenant FOR UPDATE").await;
+        }
+        let calls =
+            send(importing.iter().map(|tenant| tenant.api.call("POST", "/imports?redo=true").body(log().0))).await;
+        db.until_it_blocks_another().await;
+        other.api.delete("").await.expect(204);
+        db.run(&other, "ROLLBACK").await;
+        statuses(calls).await == [200; 3]
+    })
+    .await;
+}

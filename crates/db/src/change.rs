@@ -74,6 +74,8 @@ impl Pool {
         let place = wait_in_line(&self.share, None).await?;
         let change = Change::new(self.begin().await?, Global { actor: actor.clone(), place });
         change.lock(Lock::Global).await?;
+        // From here on all such changes wait for this one, which must not wait long for one busy tenant.
+        sqlx::query!("SET LOCAL lock_timeout = '3s'").execute(change.db()).await?;
         actor.confirm(&change).await?;
         Ok(change)
     }

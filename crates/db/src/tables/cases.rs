@@ -296,19 +296,20 @@ pub async fn by_rule(db: &Db, tenant: TenantId, span: Range<Time>) -> Result<Vec
     Ok(query.fetch_all(db).await?)
 }
 
-/// Deletes a caller's open cases, and leaves of the closed ones only that they happened. Gives the fixes of those.
-pub async fn erase_caller(change: &Change, subject: &Subject) -> Result<Vec<AppliedFix>> {
-    let erase = sqlx::query_scalar!(
+/// Deletes a caller's open cases, and leaves of the closed ones only that they happened.
+pub async fn erase_caller(change: &Change, subject: &Subject) -> Result<()> {
+    let erase = sqlx::query!(
         "WITH own AS (
             SELECT cases.id, state FROM cases JOIN subjects ON subjects.id = subject_id
             WHERE cases.tenant_id = $1 AND is_within(name, $2)),
          reports AS (DELETE FROM case_reports WHERE case_id IN (SELECT id FROM own WHERE state <> 'open')),
          open AS (DELETE FROM cases WHERE id IN (SELECT id FROM own WHERE state = 'open'))
-         UPDATE cases SET samples = NULL, comment = NULL WHERE id IN (SELECT id FROM own WHERE state <> 'open') RETURNING fix",
+         UPDATE cases SET samples = NULL, comment = NULL WHERE id IN (SELECT id FROM own WHERE state <> 'open')",
         change.tenant().id.0,
         subject.to_string()
     );
-    Ok(erase.fetch_all(change.db()).await?.into_iter().flatten().map(|json| json.0).collect())
+    erase.execute(change.db()).await?;
+    Ok(())
 }
 
 pub async fn erase(change: &Change) -> Result<()> {

@@ -32,3 +32,14 @@ pub async fn erase(change: &Change, subject: Option<&Subject>) -> Result<()> {
     delete.execute(change.db()).await?;
     Ok(())
 }
+
+/// Those whom overrides name, so that the audit log can go on saying whose override is deleted.
+pub async fn register_overridden(change: &Change) -> Result<()> {
+    let insert = sqlx::query!(
+        "INSERT INTO subjects (tenant_id, name) SELECT tenant_id, subject FROM overrides WHERE tenant_id = $1
+         ON CONFLICT DO NOTHING",
+        change.tenant().id.0
+    );
+    insert.execute(change.db()).await?;
+    Ok(())
+}

@@ -122,12 +122,14 @@ pub async fn publish(change: &Change, new: NewVersion<'_>) -> Result<()> {
     tenants::set_version(change, new.version).await
 }
 
-/// Every entry that any version's lists have had, as text.
-pub async fn all_list_entries(db: &Db, tenant: TenantId) -> Result<Vec<String>> {
+/// Every entry that these versions' lists have, as text.
+pub async fn list_entries(db: &Db, tenant: TenantId, versions: Range<i64>) -> Result<Vec<String>> {
     let query = sqlx::query_scalar!(
         r#"SELECT DISTINCT entry #>> '{}' AS "entry!" FROM versions, jsonb_path_query(policy, '$.lists[*].entries[*]') AS entry
-           WHERE tenant_id = $1"#,
-        tenant.0
+           WHERE tenant_id = $1 AND version >= $2 AND version < $3"#,
+        tenant.0,
+        versions.start,
+        versions.end
     );
     Ok(query.fetch_all(db).await?)
 }
@@ -135,6 +137,7 @@ pub async fn all_list_entries(db: &Db, tenant: TenantId) -> Result<Vec<String>> 
 /// Passes the versions that list any of these entries through `scrub`, and the words of all changes through `redact`.
 pub async fn erase_entries(
     change: &Change,
+    versions: Range<i64>,
     entries: &[String],
     scrub: impl Fn(&mut Policy),
     redact: impl Fn(&str) -> String,
@@ -143,9 +146,11 @@ pub async fn erase_entries(
     audit::allow_erasing(change).await?;
     let suspects = sqlx::query!(
         r#"SELECT version, changes, jsonb_path_query_array(policy, '$.lists[*].entries[*]') ?| $2 AS "has_entry!"
-           FROM versions WHERE tenant_id = $1"#,
+           FROM versions WHERE tenant_id = $1 AND version >= $3 AND version < $4"#,
         tenant.0,
-        entries
+        entries,
+        versions.start,
+        versions.end
     );
     for suspect in suspects.fetch_all(change.db()).await? {
         let mut changes = suspect.changes.0.clone();
