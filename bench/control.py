@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the control plane at size, and floods a limiter, on an installation of its own.
 
-Usage: bench/control.py TIDEGATE_BINARY [publish] [lists] [charts] [flood] [growth] [idle]
+Usage: bench/control.py TIDEGATE_BINARY [publish] [lists] [charts] [storage] [flood] [growth] [idle]
 It needs psql and wrk. All traffic is simulated.
 """
 
@@ -17,6 +17,7 @@ from pathlib import Path
 from growth import growth
 from idle import idle
 from servers import Installation, Json, Machine, Redis, call
+from storage import pack, storage
 
 HERE = Path(__file__).parent
 
@@ -74,6 +75,8 @@ def lists(tidegate: Installation) -> None:
 def charts(tidegate: Installation) -> None:
     tidegate.tenant("year", {"rules": [{**rule(f"r{n}", 100), "match": {"paths": [f"/e{n}/*"]}} for n in range(100)]})
     print("rows of counts:", tidegate.sql((HERE / "year.sql").read_text()))
+    pack(tidegate)
+    tidegate.sql("VACUUM ANALYZE")
     calls = ["summary?", "series?by=rule", "series?by=route", "series?by=layer", "series?by=route&rule=r7&tier=t1"]
     calls += ["breakdown?by=route", "breakdown?by=tier", "callers?", "timeline?subject=user:7", "closeness?"]
     for days in [1, 30, 365]:
@@ -102,7 +105,7 @@ def flood(tidegate: Installation) -> None:
 
 def main() -> None:
     binary, wanted = str(Path(sys.argv[1]).resolve()), sys.argv[2:]
-    for part in [flood, publish, charts, lists, growth]:
+    for part in [flood, publish, charts, storage, lists, growth]:
         if part.__name__ in wanted or not wanted:
             with Machine() as machine:
                 part(Installation(machine, binary, Redis(machine)))

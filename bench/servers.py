@@ -133,8 +133,16 @@ class Installation(Program):
             "TIDEGATE_LIMITER_LISTEN": "127.0.0.1:0",
             "TIDEGATE_GRPC_LISTEN": "127.0.0.1:0",
         }
-        super().__init__(machine, binary, "up", "--data-dir", self.data, "--listen", "127.0.0.1:0", env=self.settings)
+        self.start()
+
+    def start(self) -> None:
+        command = [self.binary, "up", "--data-dir", str(self.data), "--listen", "127.0.0.1:0"]
+        super().__init__(self.machine, *command, env=self.settings)
         self.control, self.limiter = self.announced("Dashboard"), self.announced("Check API")
+
+    def restart(self) -> None:
+        self.stop()
+        self.start()
 
     def add_limiter(self) -> str:
         return Program(self.machine, self.binary, "limiter", env=self.settings).announced("Check API")

@@ -26,5 +26,4 @@ INSERT INTO closeness
 SELECT :tenant, at, 'r' || n, '', bin, 100 - 9 * bin
 FROM buckets, generate_series(0, 99) AS n, generate_series(0, 10) AS bin WHERE grain = 86400 ORDER BY 2;
 
-VACUUM ANALYZE;
 SELECT count(*) FROM counts WHERE tenant_id = :tenant;

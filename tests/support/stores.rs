@@ -6,7 +6,7 @@ use sqlx::{AssertSqlSafe, Connection, PgConnection};
 use std::collections::BTreeSet;
 
 /// Jobs rewrite these by themselves: heartbeats, and what is rolled up, merged or distilled from traffic.
-const RESTLESS_TABLES: [&str; 15] = [
+const RESTLESS_TABLES: [&str; 16] = [
     "alert_rounds",
     "closeness",
     "control_planes",
@@ -15,6 +15,7 @@ const RESTLESS_TABLES: [&str; 15] = [
     "limiter_batches",
     "login_counts",
     "new_counts",
+    "packed_counts",
     "peak_days",
     "peaks",
     "profiles",

@@ -32,6 +32,7 @@ fn storing(run: &Scheduler<Control>) {
     run.brief("storing refused callers", second, drain::<RefusedCallers>);
     run.brief("storing samples", second, drain::<Samples>);
     run.brief("rolling counts up", 20 * second, async |c, now| Ok(db::counts::roll_up_all(&c.pools.jobs, now).await?));
+    run.lengthy("packing counts", 300 * second, async |c, now| Ok(db::counts::pack_all(&c.pools.jobs, now).await?));
     run.lengthy("expiring traffic data", hour, async |c, now| traffic::expire(&c.pools.jobs, now).await);
     run.lengthy("tidying", hour, async |c, now| tidy(&c.pools.jobs, now).await);
     run.brief("looking for expiring keys", 24 * hour, async |c, _| keys::warn_of_expiring(&c.pools.jobs).await);

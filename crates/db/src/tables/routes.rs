@@ -1,6 +1,6 @@
 //! The endpoints without a pattern that have counts of their own. They are capped, so that scanners cannot add more.
 
-use crate::{Change, Db, ImportId, Result, TenantId, Transaction, column, time::Time};
+use crate::{Change, Db, ImportId, Result, TenantId, Transaction, column, counts, time::Time};
 use chrono::TimeDelta;
 use std::collections::{HashMap, HashSet};
 
@@ -53,13 +53,15 @@ pub async fn erase(change: &Change) -> Result<()> {
 }
 
 pub async fn expire(db: &Db, tenants: &[TenantId], now: Time) -> Result<()> {
+    let decided = counts::decided_by_route(db, tenants, now - DAY).await?;
+    let busy = Vec::from_iter(decided.into_iter().filter(|(_, requests)| *requests >= QUIET).map(|(route, _)| route));
     let delete = sqlx::query!(
-        "DELETE FROM routes WHERE tenant_id = ANY($1) AND admitted_at < $2 AND (tenant_id, route) NOT IN (
-            SELECT tenant_id, route FROM counts WHERE tenant_id = ANY($1) AND grain = 3600 AND shape = 2 AND at > $2
-            GROUP BY 1, 2 HAVING sum(allowed + limited + blocked + challenged) >= $3::bigint)",
+        "DELETE FROM routes WHERE tenant_id = ANY($1) AND admitted_at < $2
+            AND (tenant_id, route) NOT IN (SELECT * FROM unnest($3::bigint[], $4::text[]))",
         &column(tenants, |tenant| tenant.0),
         now - DAY,
-        QUIET
+        &column(&busy, |(tenant, _)| tenant.0),
+        column(&busy, |(_, route)| route.as_str()) as _
     );
     delete.execute(db).await?;
     Ok(())

@@ -2,10 +2,17 @@
 //!
 //! They arrive in `new_counts`, and are rolled up into `counts` by minute, hour and day, summed in each way that a
 //! chart can ask for. A row's `shape` adds 1 if it is for one rule, 2 if for one route, and 4 if for one tier.
+//! Those for one route are nearly all of them, and move on to `packed_counts` when their time is over.
 
+mod format;
+mod lookups;
+mod packing;
 mod read;
 
-pub use read::{Filters, Hour, Selection, by_tenant, hours, latest_day, minutes_of_rule};
+pub(crate) use lookups::decided_by_route;
+pub use lookups::{Hour, by_tenant, hours, latest_day, minutes_of_rule};
+pub use packing::pack_all;
+pub use read::{Filters, Selection};
 
 use crate::{
     Change, Db, ImportId, Lock, Pool, Result, TenantId, Transaction, column,
@@ -73,21 +80,25 @@ pub async fn add(transaction: &Transaction, rows: &[Row<'_>], import: Option<Imp
 pub async fn roll_up_all(pool: &Pool, now: Time) -> Result<()> {
     let waiting = sqlx::query_scalar!("SELECT DISTINCT tenant_id FROM new_counts").fetch_all(&**pool).await?;
     for tenants in waiting.chunks(TENANTS_AT_ONCE) {
-        let locks = column(tenants, |tenant| Lock::Counts(TenantId(*tenant)).name());
         let mut has_more = true;
         while has_more {
             let transaction = pool.begin().await?;
-            let free = sqlx::query_scalar!(
-                r#"SELECT id AS "id!" FROM unnest($1::bigint[], $2::text[]) AS tenant (id, lock)
-                   WHERE pg_try_advisory_xact_lock(hashtext(lock))"#,
-                tenants,
-                &locks
-            );
-            has_more = move_some(&transaction, &free.fetch_all(transaction.db()).await?, now).await?;
+            has_more = move_some(&transaction, &lock_free(&transaction, tenants).await?, now).await?;
             transaction.commit().await?;
         }
     }
     Ok(())
+}
+
+/// Locks the counts of those tenants that nobody else has locked, and returns them.
+async fn lock_free(transaction: &Transaction, tenants: &[i64]) -> Result<Vec<i64>> {
+    let free = sqlx::query_scalar!(
+        r#"SELECT id AS "id!" FROM unnest($1::bigint[], $2::text[]) AS tenant (id, lock)
+           WHERE pg_try_advisory_xact_lock(hashtext(lock))"#,
+        tenants,
+        &column(tenants, |tenant| Lock::Counts(TenantId(*tenant)).name())
+    );
+    Ok(free.fetch_all(transaction.db()).await?)
 }
 
 /// Also drops the sums that [`subtract_import`] has emptied, which charts would still list.
@@ -101,6 +112,9 @@ pub async fn roll_up(change: &Change, now: Time) -> Result<()> {
     let has_subtracted = negative.fetch_optional(change.db()).await?.is_some();
     while move_some(change, &[tenant.0], now).await? {}
     if has_subtracted {
+        // What they cancel may be packed, even in a bucket that was not over at `now`.
+        let ends = [now + Grain::Day.length(); 3];
+        while packing::pack_some(change, &[tenant.0], ends, now).await? {}
         let delete = sqlx::query!(
             "DELETE FROM counts WHERE tenant_id = $1
                 AND (allowed, limited, blocked, challenged, unavailable, shadow_refused, proxied) = (0, 0, 0, 0, 0, 0, 0)",
@@ -171,7 +185,8 @@ pub async fn erase_days(change: &Change, days: &[NaiveDate]) -> Result<()> {
 async fn erase_some(change: &Change, days: Option<&[NaiveDate]>) -> Result<()> {
     change.lock(Lock::Counts(change.tenant().id)).await?;
     let delete = sqlx::query!(
-        "WITH new AS (DELETE FROM new_counts WHERE tenant_id = $1 AND coalesce(at::date = ANY($2), true))
+        "WITH new AS (DELETE FROM new_counts WHERE tenant_id = $1 AND coalesce(at::date = ANY($2), true)),
+            packed AS (DELETE FROM packed_counts WHERE tenant_id = $1 AND coalesce(at::date = ANY($2), true))
          DELETE FROM counts WHERE tenant_id = $1 AND coalesce(at::date = ANY($2), true)",
         change.tenant().id.0,
         days
@@ -183,7 +198,9 @@ async fn erase_some(change: &Change, days: Option<&[NaiveDate]>) -> Result<()> {
 pub async fn expire(db: &Db, tenants: &[TenantId], now: Time) -> Result<()> {
     for grain in Grain::CHARTED {
         let delete = sqlx::query!(
-            "DELETE FROM counts WHERE tenant_id = ANY($1) AND grain = $2 AND shape = ANY('{0,1,2,3,4,5,6,7}') AND at < $3",
+            "WITH packed AS (
+                DELETE FROM packed_counts WHERE tenant_id = ANY($1) AND grain = $2 AND shape = ANY('{2,3,6,7}') AND at < $3)
+             DELETE FROM counts WHERE tenant_id = ANY($1) AND grain = $2 AND shape = ANY('{0,1,2,3,4,5,6,7}') AND at < $3",
             &column(tenants, |tenant| tenant.0),
             grain as i32,
             grain.oldest_stored(now)

@@ -1,15 +1,17 @@
-//! Questions that the exact counts answer.
+//! Charts of the exact counts: a tenant's totals, groups and lines.
+//!
+//! Rows and packs are read in one statement, so that counts on their way from one to the other are seen once.
 
+use super::format::{Labels, Pack, Sums, sums_of};
 use crate::{
     Db, Result, TenantId,
     time::{Grain, Range, Time},
 };
-use api::{Counts, Dimension, Group, Line, TenantTraffic};
+use api::{Counts, Dimension, Group, Line};
 use chrono::{DateTime, TimeDelta};
 use std::{
     cmp::Reverse,
-    collections::{BTreeMap, HashMap},
-    ops,
+    collections::{BTreeMap, HashMap, HashSet},
 };
 
 /// The name of the line for all groups that have none of their own.
@@ -20,6 +22,14 @@ pub struct Filters<'a> {
     pub rule: Option<&'a str>,
     pub route: Option<&'a str>,
     pub tier: Option<&'a str>,
+}
+
+impl Filters<'_> {
+    fn admit(&self, labels: Labels) -> bool {
+        self.rule.is_none_or(|rule| rule == labels.rule)
+            && self.route.is_none_or(|route| route == labels.route)
+            && self.tier.is_none_or(|tier| tier == labels.tier)
+    }
 }
 
 /// One tenant's traffic in a range. Ask in a snapshot, where each query is planned for its filters.
@@ -38,29 +48,33 @@ struct Cell {
     proxied: i64,
 }
 
-/// From a row with the sums of the table's columns.
-macro_rules! counts_of {
-    ($row:ident) => {
-        Counts {
-            requests: $row.allowed + $row.limited + $row.blocked + $row.challenged + $row.unavailable,
-            allowed: $row.allowed,
-            refused: $row.limited + $row.blocked + $row.challenged,
-            blocked: $row.blocked,
-            challenged: $row.challenged,
-            unavailable: $row.unavailable,
-            shadow_refused: $row.shadow_refused,
-        }
-    };
-}
-
 /// Its column, and what it adds to a row's `shape`.
-fn column_and_shape(by: Option<Dimension>) -> (Option<&'static str>, i32) {
+pub(super) fn column_and_shape(by: Option<Dimension>) -> (Option<&'static str>, i32) {
     match by {
         None => (None, 0),
         Some(Dimension::Rule) => (Some("rule"), 1),
         Some(Dimension::Layer) => (Some("layer"), 1),
         Some(Dimension::Route) => (Some("route"), 2),
         Some(Dimension::Tier) => (Some("tier"), 4),
+    }
+}
+
+/// The group that a packed row is in.
+pub(super) fn group_of(labels: Labels<'_>, by: Option<Dimension>) -> &str {
+    match by {
+        None => "",
+        Some(Dimension::Rule) => labels.rule,
+        Some(Dimension::Layer) => labels.layer,
+        Some(Dimension::Route) => labels.route,
+        Some(Dimension::Tier) => labels.tier,
+    }
+}
+
+/// Copies a name only when it is new.
+fn add_to(groups: &mut HashMap<String, Sums>, name: &str, sums: Sums) {
+    match groups.get_mut(name) {
+        Some(group) => *group += sums,
+        None => drop(groups.insert(name.into(), sums)),
     }
 }
 
@@ -124,7 +138,7 @@ impl Selection<'_> {
         Ok(cells.into_iter().map(|Cell { at, name, counts, .. }| (at, Group { name, counts })).collect())
     }
 
-    /// Sums by group, and by bucket from a start in steps. It reads the rolled-up rows of just the shape
+    /// Sums by group, and by bucket from a start in steps. It reads the rolled-up rows and packs of just the shape
     /// that the question needs, and whatever has not been rolled up yet.
     async fn cells(
         &self,
@@ -142,7 +156,8 @@ impl Selection<'_> {
                   CASE WHEN $12::text[] IS NULL OR name = ANY($12) THEN name ELSE $13 END AS "name!",
                   sum(allowed)::bigint AS "allowed!", sum(limited)::bigint AS "limited!", sum(blocked)::bigint AS "blocked!",
                   sum(challenged)::bigint AS "challenged!", sum(unavailable)::bigint AS "unavailable!",
-                  sum(shadow_refused)::bigint AS "shadow_refused!", sum(proxied)::bigint AS "proxied!"
+                  sum(shadow_refused)::bigint AS "shadow_refused!", sum(proxied)::bigint AS "proxied!",
+                  NULL::bytea AS pack
                FROM unnest($3::integer[], $4::timestamptz[], $5::timestamptz[]) AS run (run_grain, starts, ends), LATERAL (
                   SELECT at, rule, layer, route, tier, allowed, limited, blocked, challenged, unavailable, shadow_refused, proxied
                   FROM counts WHERE tenant_id = $1 AND grain = run_grain AND shape = $2 AND at >= starts AND at < ends
@@ -154,7 +169,13 @@ impl Selection<'_> {
                      ELSE '' END AS name) AS grouped
                WHERE ($6::text IS NULL OR rule = $6) AND ($7::text IS NULL OR route = $7) AND ($8::text IS NULL OR tier = $8)
                   AND ($11 IS NULL OR name <> '')
-               GROUP BY 1, 2"#,
+               GROUP BY 1, 2
+               UNION ALL
+               SELECT date_bin($10, at, $9), '', 0, 0, 0, 0, 0, 0, 0, pack
+               FROM unnest($3, $4, $5) AS run (run_grain, starts, ends), LATERAL (
+                  SELECT at, pack FROM packed_counts
+                  WHERE $2 & 2 > 0 AND tenant_id = $1 AND grain = run_grain AND shape = $2 AND at >= starts AND at < ends
+                  ORDER BY at) AS packed"#,
             self.tenant.0,
             grouped | filtered,
             &runs.grains,
@@ -169,13 +190,33 @@ impl Selection<'_> {
             names as Option<&[&str]>,
             OTHERS
         );
-        let query = query.map(|row| Cell {
-            at: row.at.unwrap_or(self.range.from),
-            counts: counts_of!(row),
-            proxied: row.proxied,
-            name: row.name,
+        let named: Option<HashSet<&str>> = names.map(|names| names.iter().copied().collect());
+        let mut summed: BTreeMap<Time, HashMap<String, Sums>> = BTreeMap::new();
+        for row in query.fetch_all(db).await? {
+            let groups = summed.entry(row.at.unwrap_or(self.range.from)).or_default();
+            let Some(pack) = &row.pack else {
+                add_to(groups, &row.name, sums_of!(row));
+                continue;
+            };
+            // A day has 1,440 of these, for which other requests should not have to wait.
+            tokio::task::coop::consume_budget().await;
+            for (labels, sums) in Pack::decode(pack)?.rows()?.filter(|(labels, _)| self.filters.admit(*labels)) {
+                let name = group_of(labels, by);
+                if by.is_none() || !name.is_empty() {
+                    let has_own_line = named.as_ref().is_none_or(|named| named.contains(name));
+                    add_to(groups, if has_own_line { name } else { OTHERS }, sums);
+                }
+            }
+        }
+        let cells = summed.into_iter().flat_map(|(at, groups)| {
+            groups.into_iter().map(move |(name, sums)| Cell {
+                at,
+                name,
+                counts: sums.counts(),
+                proxied: sums.proxied(),
+            })
         });
-        Ok(query.fetch_all(db).await?)
+        Ok(cells.collect())
     }
 }
 
@@ -190,92 +231,4 @@ fn empty_line(name: &str, buckets: usize) -> Line {
         unavailable: zeros(),
         shadow_refused: zeros(),
     }
-}
-
-/// Every tenant's total, busiest first.
-pub async fn by_tenant(db: &Db, range: Range) -> Result<Vec<TenantTraffic>> {
-    let runs = range.runs(Grain::Day.length());
-    let query = sqlx::query!(
-        r#"SELECT slug, name, (SELECT count(*) FROM cases WHERE tenant_id = tenants.id AND state = 'open') AS "open_cases!", sums.*
-           FROM tenants, LATERAL (
-              SELECT coalesce(sum(allowed), 0)::bigint AS "allowed!", coalesce(sum(limited), 0)::bigint AS "limited!",
-                 coalesce(sum(blocked), 0)::bigint AS "blocked!", coalesce(sum(challenged), 0)::bigint AS "challenged!",
-                 coalesce(sum(unavailable), 0)::bigint AS "unavailable!", coalesce(sum(shadow_refused), 0)::bigint AS "shadow_refused!"
-              FROM unnest($1::integer[], $2::timestamptz[], $3::timestamptz[]) AS run (run_grain, starts, ends), LATERAL (
-                 SELECT allowed, limited, blocked, challenged, unavailable, shadow_refused FROM counts
-                 WHERE tenant_id = tenants.id AND grain = run_grain AND shape = 0 AND at >= starts AND at < ends
-                 UNION ALL
-                 SELECT allowed, limited, blocked, challenged, unavailable, shadow_refused FROM new_counts
-                 WHERE tenant_id = tenants.id AND rule = '' AND at >= starts AND at < ends) AS stored) AS sums
-           ORDER BY slug"#,
-        &runs.grains,
-        &runs.starts,
-        &runs.ends
-    );
-    let query = query.map(|row| TenantTraffic {
-        counts: counts_of!(row),
-        open_cases: row.open_cases,
-        slug: row.slug,
-        name: row.name,
-    });
-    let mut tenants = query.fetch_all(db).await?;
-    tenants.sort_by_key(|tenant| Reverse(tenant.counts.requests));
-    Ok(tenants)
-}
-
-pub struct Hour {
-    pub at: Time,
-    /// Over all groups.
-    pub limited: i64,
-    /// Of the one that was asked for.
-    pub own_limited: i64,
-    pub own_requests: i64,
-}
-
-/// Those of these hours that had traffic, and the first that ever had. Without a group, all traffic is "own".
-pub async fn hours(db: &Db, tenant: TenantId, group: Option<(Dimension, &str)>, hours: &[Time]) -> Result<Vec<Hour>> {
-    let (by, name) = group.unzip();
-    let (column, shape) = column_and_shape(by);
-    let query = sqlx::query_as!(
-        Hour,
-        r#"WITH stored AS NOT MATERIALIZED (
-              SELECT *, coalesce(CASE $4::text WHEN 'rule' THEN rule WHEN 'layer' THEN layer WHEN 'route' THEN route ELSE tier END = $5, true) AS is_own
-              FROM counts WHERE tenant_id = $1 AND grain = 3600 AND shape = $2)
-           SELECT at, sum(limited)::bigint AS "limited!", coalesce(sum(limited) FILTER (WHERE is_own), 0)::bigint AS "own_limited!",
-              coalesce(sum(allowed + limited + blocked + challenged + unavailable) FILTER (WHERE is_own), 0)::bigint AS "own_requests!"
-           FROM stored WHERE at = ANY($3::timestamptz[] || (SELECT min(at) FROM stored)) GROUP BY at"#,
-        tenant.0,
-        shape,
-        hours,
-        column,
-        name
-    );
-    Ok(query.fetch_all(db).await?)
-}
-
-/// What was asked of a rule in each minute of a span, in order, as far as minutes are still kept.
-pub async fn minutes_of_rule(
-    db: &Db,
-    tenant: TenantId,
-    rule: &str,
-    span: ops::Range<Time>,
-) -> Result<Vec<(Time, i64)>> {
-    let query = sqlx::query!(
-        r#"SELECT at, sum(allowed + limited)::bigint AS "asked!" FROM counts
-           WHERE tenant_id = $1 AND grain = 60 AND shape = 1 AND rule = $2 AND at >= $3 AND at < $4 GROUP BY at ORDER BY at"#,
-        tenant.0,
-        rule,
-        span.start,
-        span.end
-    );
-    Ok(query.map(|row| (row.at, row.asked)).fetch_all(db).await?)
-}
-
-/// The start of the last day that has counts.
-pub async fn latest_day(db: &Db, tenant: TenantId) -> Result<Option<Time>> {
-    let query = sqlx::query_scalar!(
-        "SELECT max(at) FROM counts WHERE tenant_id = $1 AND grain = 86400 AND shape = 0",
-        tenant.0
-    );
-    Ok(query.fetch_one(db).await?)
 }
