@@ -1,6 +1,6 @@
 //! Tidegate's dashboard: a client-rendered Leptos app that speaks only the public REST API.
 //!
-//! - [`shell`]: the session, the current tenant, the sidebar and the routes.
+//! - [`shell`]: the session, the current tenant, the sidebar, the finder and the routes.
 //! - [`pages`] and [`editor`]: what the routes show.
 //! - [`ui`] and [`charts`]: the components that those are built from.
 //! - [`client`]: calls to the API, and data that follows them.

@@ -87,7 +87,7 @@ test("an invitation works once, and gives its role in that tenant alone", async 
   await page.goto((await Tenant.create(server)).page());
   await expect(alert(page)).toContainText(/not found/i);
   await link(page, "Go to the start").click();
-  await expect(page).toHaveURL(tenant.page("/traffic"));
+  await expect(page).toHaveURL(tenant.page());
   await page.goto(invitation);
   await expect(page.getByRole("heading")).toHaveText("This link no longer works");
 });
@@ -163,7 +163,7 @@ test("a password can be changed or reset, and signing out ends the session", asy
   await page.goto(await revealed(operator, "One-time link"));
   await fill(page, { "New password": PASSWORD });
   await button(page, "Set password").click();
-  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Traffic");
+  await expect(page.getByRole("heading", { level: 1 })).toHaveText("Overview");
 });
 
 test("a tenant is deleted only once its slug has been typed", async ({ tenant, user }) => {

@@ -9,7 +9,7 @@ const EDITOR_TABS = ["", "/tiers", "/lists", "/logins", "/settings", "/limits", 
   (tab) => `/policy${tab}`,
 );
 const TENANT_PAGES = [
-  ...["/traffic", "/traffic/refused", "/traffic/headroom", "/traffic/timeline?subject=198.51.100.7"],
+  ...["", "/traffic", "/traffic/refused", "/traffic/headroom", "/traffic/timeline?subject=198.51.100.7"],
   `/traffic?route=/${"long".repeat(30)}`,
   ...["/false-positives", "/recommendations", "/reports", "/imports"],
   ...["/callers?user=42", "/rollout", ...EDITOR_TABS, "/drafts", "/history", "/history/1", "/overrides"],
@@ -85,6 +85,10 @@ for (const { name, colorScheme, viewport } of LOOKS) {
       await page.keyboard.press("Escape");
       await expect(button(page, opener)).toBeFocused();
     }
+
+    await page.keyboard.press("Control+k");
+    await expect(page.getByRole("option").first()).toBeVisible();
+    await inspect(page);
 
     await page.goto(tenant.page("/policy"));
     await link(page, "auth").click();

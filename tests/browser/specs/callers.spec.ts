@@ -8,11 +8,11 @@ test("support staff look up a refused caller, and reset them", async ({ tenant, 
   await page.goto(tenant.page("/callers"));
   await fill(page, { Address: "198.51.100.7" });
   await button(page, "Look up").click();
-  await expect(row(page, "auth")).toContainText("0 of 10 an hour");
+  await expect(row(field(page, "Counters"), "auth")).toContainText("0 of 10 an hour");
 
   await button(page, "Reset auth").click();
   await submit(page, "Reset");
-  await expect(row(page, "auth")).toContainText("10 of 10 an hour");
+  await expect(row(field(page, "Counters"), "auth")).toContainText("10 of 10 an hour");
   expect(await tenant.check(1)).toEqual([200]);
 });
 

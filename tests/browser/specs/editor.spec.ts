@@ -5,8 +5,8 @@ import {
   changeBar,
   field,
   fill,
+  find,
   go,
-  link,
   publish,
   row,
   rule,
@@ -125,10 +125,7 @@ test("unsaved work survives other pages, tenants and a new sign-in, and guards t
   await submit(page, "Apply", { Limit: "5" });
 
   for (const { slug } of [other, tenant]) {
-    await page.keyboard.press("Control+k");
-    await field(page, "Search tenants").fill(slug);
-    await expect(page.getByRole("dialog").getByRole("link")).toHaveCount(1);
-    await link(page.getByRole("dialog"), `${slug} Admin`).click();
+    await find(page, slug);
     await expect(button(page, slug)).toBeVisible();
   }
   await page.context().clearCookies();

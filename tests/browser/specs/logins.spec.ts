@@ -121,10 +121,10 @@ test("a caller who is shut out shows as such, and a reset lets them back in", as
   await tenant.refuse();
   const { page } = await user("support");
   await page.goto(tenant.page("/callers?ip=198.51.100.7"));
-  await expect(row(page, "auth")).toContainText("Shut out");
+  await expect(row(field(page, "Counters"), "auth")).toContainText("Shut out");
   await button(page, "Reset auth").click();
   await submit(page, "Reset");
-  await expect(row(page, "auth")).not.toContainText("Shut out");
+  await expect(row(field(page, "Counters"), "auth")).not.toContainText("Shut out");
   await expect.poll(() => tenant.check(1)).toEqual([200]);
 });
 

@@ -32,6 +32,18 @@ test("the health page lists what runs, and with Redis frozen it says so and what
   await expect(row(page, "noeviction")).toContainText("Up");
 });
 
+test("with Redis frozen the overview stops saying that all is well", async ({ server, tenant, user }) => {
+  const { page } = await user("viewer");
+  const state = page.getByRole("region", { name: "State" });
+  await page.goto(tenant.page());
+  await expect(state).toContainText("All is well");
+  {
+    using _redis = freeze([pidIn(server, "redis/redis.pid")]);
+    await expect(state).toContainText("Something is wrong");
+  }
+  await expect(state).toContainText("All is well");
+});
+
 test("with Redis frozen a change is said to be saved, and not to be in force", async ({ server, tenant, user }) => {
   const { page } = await user("admin");
   await page.goto(tenant.page("/policy"));

@@ -1,4 +1,4 @@
-import { button, download, field, go, link, row, submit } from "../support/actions.ts";
+import { button, download, field, fill, go, link, row, submit } from "../support/actions.ts";
 import { expect, test } from "../support/fixtures.ts";
 
 test("a bar leads to its refused callers, and on to one caller's timeline", async ({ tenant, user }) => {
@@ -51,4 +51,48 @@ test("the CSV of the requests adds up to the chart, whatever rules applied", asy
   const [header, ...rows] = (await download(page, link(page, "CSV").first())).trim().split("\n");
   expect(header).toContain("time,allowed,refused");
   expect(rows.reduce((allowed, line) => allowed + Number(line.split(",")[1]), 0)).toBe(10);
+});
+
+test("the first screen ranks layers and endpoints by what the limiter answered", async ({ tenant, user }) => {
+  const rules = [
+    { name: "auth", layer: "endpoint", match: { paths: ["/auth/*"] }, key: ["ip"], limit: 1, window: "1h" },
+    { name: "overall", layer: "account", match: { paths: ["/cart"] }, key: ["ip"], limit: 4, window: "1h" },
+  ];
+  await tenant.call("PUT", "/policy", { rules });
+  await tenant.call("PUT", "/overrides/scraper", { subject: "203.0.113.9", block: true, reason: "Scraping" });
+  expect(await tenant.check(4)).toEqual([200, 429, 429, 429]);
+  expect(await tenant.check(5, { path: "/cart" })).toEqual([200, 200, 200, 200, 429]);
+  expect(await tenant.check(3, { path: "/cart", ip: "203.0.113.9" })).toEqual([403, 403, 403]);
+  const { page } = await user("viewer");
+  await page.goto(tenant.page("/traffic"));
+
+  const [layers, endpoints] = [field(page, "Refusals by layer"), field(page, "429 rate by endpoint")];
+  await expect(layers.getByRole("listitem")).toHaveText(["endpoint 3 of 4 75%", "account 1 of 4 25%"]);
+  await expect(endpoints.getByRole("listitem")).toHaveText(["/auth/* 3 of 4 75%", "/cart 1 of 8 12.5%"]);
+  await expect(endpoints).toBeInViewport({ ratio: 1 });
+  await link(endpoints, "/auth/*").click();
+  await expect(button(page, "Endpoint: /auth/*")).toBeVisible();
+  await expect(link(page, "198.51.100.7")).toBeVisible();
+});
+
+test("any range of dates can be chosen, and its last day is included", async ({ tenant, user }) => {
+  const { decision_id } = await tenant.refuse();
+  const { at } = await tenant.call<{ at: string }>("GET", `/decisions/${decision_id}`);
+  const day = (offset: number) => new Date(Date.parse(at) + offset * 86_400_000).toISOString().slice(0, 10);
+  const { page } = await user("viewer");
+  await page.goto(tenant.page("/traffic"));
+
+  await button(page, "Dates").click();
+  await fill(page, { "First day": day(-2), "Last day": day(-3) });
+  await button(page, "Show").click();
+  await expect(page.getByText(/must not be before the first day/i)).toBeVisible();
+  await submit(page, "Show", { "Last day": day(0) });
+  await expect(field(page, "Filters")).toContainText("(UTC)");
+  await page.reload();
+  await expect(button(page, "Refused 1")).toBeVisible();
+
+  await button(page, "Dates").click();
+  await expect(field(page, "Last day")).toHaveValue(day(0));
+  await submit(page, "Show", { "First day": day(-200), "Last day": day(-2) });
+  await expect(page.getByText("No requests in this period")).toBeVisible();
 });

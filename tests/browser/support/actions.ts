@@ -15,12 +15,36 @@ export const item = (page: Page, name: string) =>
 export const alert = (page: Page) => page.getByRole("main").getByRole("alert");
 export const changeBar = (page: Page) => page.getByRole("region", { name: "Unpublished changes" });
 
-/** Follows a link in the sidebar. */
+/** The sidebar's links that show only once another has been followed. */
+const PLACES = {
+  Overview: ["Alerts"],
+  Policy: ["Drafts", "History", "Rollout"],
+  Callers: ["Overrides"],
+  Abuse: ["Logins", "IP lists"],
+  Tuning: ["Recommendations", "Reports", "Imported logs"],
+  Connect: ["Keys", "Secrets"],
+  Settings: ["Members", "Webhooks", "Audit log"],
+  Operator: ["Health", "Tenants", "Users", "Shared lists", "All traffic", "All reports", "All activity"],
+};
+
+export const sidebar = (page: Page) => page.getByRole("navigation", { name: "Main" });
+
+/** Follows a link in the sidebar, by way of its place if that is not open. */
 export async function go(page: Page, name: string) {
-  await page
-    .getByRole("navigation", { name: "Main" })
-    .getByRole("link", { name: new RegExp(`^${name}`) })
-    .click();
+  const named = (name: string) => sidebar(page).getByRole("link", { name: new RegExp(`^${name}`) });
+  const [place = name] = Object.entries(PLACES).find(([, pages]) => pages.includes(name)) ?? [];
+  await expect(named(name).or(named(place)).first()).toBeVisible();
+  if (!(await named(name).isVisible())) await named(place).click();
+  await named(name).click();
+}
+
+/** Types into the finder, and takes its first match. */
+export async function find(page: Page, term: string) {
+  await expect(button(page, "Find")).toBeVisible();
+  await page.keyboard.press("Control+k");
+  await page.getByRole("dialog").getByRole("combobox").fill(term);
+  await page.keyboard.press("Enter");
+  await expect(page.getByRole("dialog", { name: "Find" })).toBeHidden();
 }
 
 /** Follows one of the editor's tabs. */

@@ -21,6 +21,11 @@ impl Scale {
         Self { step, steps: ((peak / step).ceil() as u32).max(2) }
     }
 
+    /// For a chart without labels, which need not end at a round number.
+    pub fn ending_at(peak: f64) -> Self {
+        Self { step: peak.max(1.0), steps: 1 }
+    }
+
     /// A value's distance from the top, as a percentage of the plot's height.
     pub fn y(self, value: f64) -> f64 {
         100.0 - 100.0 * value / (self.step * f64::from(self.steps))

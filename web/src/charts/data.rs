@@ -19,7 +19,7 @@ pub struct ChartData {
 }
 
 /// One step along the horizontal axis.
-#[derive(Clone, PartialEq)]
+#[derive(Clone, Default, PartialEq)]
 pub struct Bucket {
     /// The tooltip's heading.
     pub label: String,

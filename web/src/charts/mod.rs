@@ -4,11 +4,13 @@ mod axis;
 mod data;
 mod key;
 mod shapes;
+mod sparkline;
 
 use leptos::{ev, html, prelude::*};
 
 use axis::Scale;
 pub use data::{Bucket, ChartData, Color, Mark, Series, Shape, Unit};
+pub use sparkline::sparkline;
 
 /// A chart with axes, a legend that hides series, and a tooltip that follows pointer and arrow keys.
 #[component]

@@ -26,7 +26,7 @@ pub use words::{action_badge, change_list, outcome_tone, rule_link, sentence, wa
 pub use workspace::Workspace;
 pub use workspaces::Workspaces;
 
-const TABS: [(&str, &str); 9] = [
+pub const TABS: [(&str, &str); 9] = [
     ("Rules", ""),
     ("Tiers", "/tiers"),
     ("Lists", "/lists"),

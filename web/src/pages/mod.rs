@@ -14,9 +14,11 @@ mod account {
 mod alerts;
 mod audit;
 mod callers {
+    pub mod last_refusal;
     pub mod lookup;
     pub mod override_form;
     pub mod overrides;
+    pub mod page;
     pub mod request;
 }
 mod cases {
@@ -39,6 +41,7 @@ mod operator {
     pub mod tenants;
     pub mod users;
 }
+mod overview;
 mod settings;
 mod traffic;
 mod tuning {
@@ -56,8 +59,9 @@ pub use account::{join::JoinPage, profile::AccountPage, sign_in::SignInPage};
 pub use alerts::{AlertPage, AlertsPage, WebhooksPage};
 pub use audit::{AuditPage, GlobalAuditPage};
 pub use callers::{
-    lookup::{CallersPage, lookup_link},
+    lookup::lookup_link,
     overrides::OverridesPage,
+    page::CallersPage,
     request::{RequestDetails, caller_facts},
 };
 pub use cases::{case::CasePage, decision::DecisionPage, queue::CasesPage};
@@ -75,8 +79,9 @@ pub use operator::{
     tenants::{HomePage, TenantsPage},
     users::UsersPage,
 };
+pub use overview::OverviewPage;
 pub use settings::{EndShadowMode, TenantSettingsPage};
-pub use traffic::{ClosenessPage, RefusedPage, TimelinePage, TrafficPage, timeline_link};
+pub use traffic::{ClosenessPage, RefusedPage, TRAFFIC_TABS, TimelinePage, TrafficPage, caller_path, timeline_link};
 pub use tuning::{
     demand::{Demand, DemandChart},
     imports::{ImportsPage, empty_card_for_traffic},

@@ -1,10 +1,12 @@
 //! What surrounds every page, and which page each URL shows.
 
+mod finder;
+mod navigation;
 mod notices;
 mod outage;
+mod places;
 mod session;
 mod sidebar;
-mod switcher;
 mod tenant;
 pub mod theme;
 
@@ -15,6 +17,7 @@ use leptos_router::{
 };
 
 use crate::{editor::*, pages::*, ui::*};
+use navigation::NearbyPages;
 use outage::OutageNotice;
 pub use session::Session;
 use session::SignedIn;
@@ -56,7 +59,7 @@ pub fn App() -> impl IntoView {
 fn TenantRoutes() -> impl leptos_router::MatchNestedRoutes + Clone + Send {
     view! {
         <ParentRoute path=path!("/t/:tenant") view=TenantScope>
-            <Route path=path!("") view=|| redirect(Tenant::current().link("/traffic")) />
+            <Route path=path!("") view=OverviewPage />
             <Route path=path!("/traffic") view=TrafficPage />
             <Route path=path!("/traffic/refused") view=RefusedPage />
             <Route path=path!("/traffic/headroom") view=ClosenessPage />
@@ -111,6 +114,7 @@ fn Shell() -> impl IntoView {
             <div class="shell">
                 <Sidebar />
                 <main id="content" class="stack" tabindex="-1">
+                    <NearbyPages />
                     <Outlet />
                 </main>
             </div>

@@ -8,9 +8,11 @@ pub struct Icon(&'static str);
 
 impl Icon {
     pub const ALERT: Self = Self("M12 4 2.5 20h19zM12 10v4m0 3v.01");
+    pub const BACK: Self = Self("M19 12H5m6-6-6 6 6 6");
     pub const BELL: Self = Self("M4.5 17h15L18 14v-4a6 6 0 0 0-12 0v4zM10 20.5h4");
     pub const BOOK: Self = Self("M5 19V6a3 3 0 0 1 3-3h11v14H7a2 2 0 0 0 0 4h12M9 8h6");
     pub const BUILDING: Self = Self("M5 21V4h10v17m0-11h4v11M3 21h18M9 8h2m-2 4h2m-2 4h2");
+    pub const CALENDAR: Self = Self("M4 6h16v14H4zM4 11h16M8 3v5m8-5v5");
     pub const CHART: Self = Self("M4 4v16h16M9 16v-4m4.5 4V7M18 16v-6");
     pub const CHECK: Self = Self("m5 12.5 4.5 4.5L19 7");
     pub const CLOSE: Self = Self("M6 6l12 12M18 6 6 18");
@@ -22,6 +24,7 @@ impl Icon {
     pub const GLOBE: Self = Self("M3 12a9 9 0 1 0 18 0 9 9 0 1 0-18 0h18M12 3c-5 5-5 13 0 18 5-5 5-13 0-18");
     pub const GRIP: Self = Self("M9 6h.5M9 12h.5M9 18h.5M15 6h.5M15 12h.5M15 18h.5");
     pub const HISTORY: Self = Self("M4 12a8.5 8.5 0 1 0 2.5-6L4 8.5M4 4v4.5h4.5M12.5 8v4.5l3 2");
+    pub const HOME: Self = Self("M4 10.5 12 4l8 6.5V20h-5.5v-6h-5v6H4z");
     pub const INFO: Self = Self("M3 12a9 9 0 1 0 18 0 9 9 0 1 0-18 0M12 11v5m0-8v.01");
     pub const KEY: Self = Self("M4 16a4 4 0 1 0 8 0 4 4 0 1 0-8 0M11 13l9-9m-3 3 3 3");
     pub const LIST: Self = Self("M9 6h11M9 12h11M9 18h11M4 6h.5M4 12h.5M4 18h.5");

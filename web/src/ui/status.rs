@@ -16,7 +16,7 @@ pub enum Tone {
 }
 
 impl Tone {
-    fn class(self, base: &str) -> String {
+    pub fn class(self, base: &str) -> String {
         let tone = match self {
             Self::Neutral => "neutral",
             Self::Info => "info",

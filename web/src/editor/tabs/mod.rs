@@ -1,5 +1,6 @@
 //! The editor's tabs: views of one working copy.
 
+mod activity;
 mod item;
 mod limits;
 mod lists;

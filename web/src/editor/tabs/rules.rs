@@ -4,11 +4,12 @@ use leptos::{ev, prelude::*};
 use policy::{Mode, Policy, Rule, review::Section};
 use wasm_bindgen::JsCast;
 
-use super::{RowLimit, matches_search, templates::Templates};
+use super::{RowLimit, activity::Activity, matches_search, templates::Templates};
 use crate::{
     browser,
     editor::{Workspace, forms::RuleDialog, sentence},
     format,
+    shell::Tenant,
     ui::*,
 };
 
@@ -44,6 +45,12 @@ pub fn RulesTab() -> impl IntoView {
             .filter(|place| matches_search(&policy, &policy.rules[*place], &search))
             .collect::<Vec<_>>()
     });
+    let drawn = Memo::new(move |_| {
+        let policy = workspace.policy();
+        let rules = found.get().into_iter().take(shown.count()).filter_map(|place| policy.rules.get(place));
+        rules.map(|rule| rule.name.clone()).collect()
+    });
+    let activity = Activity::new(Tenant::current(), drawn);
 
     let cards = move || {
         let (policy, found, most) = (workspace.policy(), found.get(), shown.count());
@@ -51,7 +58,11 @@ pub fn RulesTab() -> impl IntoView {
             return empty_card(Icon::SEARCH, "No rule matches", "Search by name, layer, path or limit.");
         }
         let groups = groups(&policy, found.into_iter().take(most));
-        groups.into_iter().map(|group| group_card(workspace, &policy, group, dragged)).collect_view().into_any()
+        groups
+            .into_iter()
+            .map(|group| group_card(workspace, &policy, group, dragged, activity))
+            .collect_view()
+            .into_any()
     };
     view! {
         <Show
@@ -71,6 +82,7 @@ pub fn RulesTab() -> impl IntoView {
             </div>
             {cards}
             {shown.button(Signal::derive(move || found.read().len()))}
+            {activity.caption()}
         </Show>
         <LinkedRule workspace />
     }
@@ -113,12 +125,18 @@ fn LinkedRule(workspace: Workspace) -> impl IntoView {
     .into_any()
 }
 
-fn group_card(workspace: Workspace, policy: &Policy, group: Group, dragged: RwSignal<Option<usize>>) -> AnyView {
+fn group_card(
+    workspace: Workspace,
+    policy: &Policy,
+    group: Group,
+    dragged: RwSignal<Option<usize>>,
+    activity: Activity,
+) -> AnyView {
     let (title, about) = match &group.layer {
         Some(layer) => (format!("Layer “{layer}”"), "Only the first rule that applies is used."),
         None => ("Independent rules".into(), "Each is a layer by itself: every one that applies must be passed."),
     };
-    let rows = group.rules.iter().map(|place| row(workspace, policy, *place, dragged)).collect_view();
+    let rows = group.rules.iter().map(|place| row(workspace, policy, *place, dragged, activity)).collect_view();
     let actions = move || {
         let layer = group.layer.clone()?;
         let label = format!("Add a rule to {layer}");
@@ -126,13 +144,19 @@ fn group_card(workspace: Workspace, policy: &Policy, group: Group, dragged: RwSi
     };
     view! {
         <Card title about actions flush=true>
-            <ol class="items">{rows}</ol>
+            <ol class="items rules">{rows}</ol>
         </Card>
     }
     .into_any()
 }
 
-fn row(workspace: Workspace, policy: &Policy, place: usize, dragged: RwSignal<Option<usize>>) -> AnyView {
+fn row(
+    workspace: Workspace,
+    policy: &Policy,
+    place: usize,
+    dragged: RwSignal<Option<usize>>,
+    activity: Activity,
+) -> AnyView {
     let rule = &policy.rules[place];
     let editable = workspace.is_editable();
     let mode = match rule.mode {
@@ -185,6 +209,7 @@ fn row(workspace: Workspace, policy: &Policy, place: usize, dragged: RwSignal<Op
                 {details(rule)}
                 {workspace.notes(&format!("/rules/{place}"))}
             </div>
+            {activity.view(&rule.name)}
             {editable.then(|| row_actions(workspace, policy, place))}
         </li>
     }

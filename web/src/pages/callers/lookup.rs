@@ -15,7 +15,6 @@ use crate::{
     client::{Call, Remote},
     editor::{outcome_tone, rule_link},
     format,
-    pages::traffic::timeline_link,
     shell::Tenant,
     ui::*,
 };
@@ -23,17 +22,6 @@ use crate::{
 const USER_PREFIX: &str = "user:";
 /// Those that the URL holds. The others may be secrets.
 const NAMING_FIELDS: [&str; 2] = ["user", "ip"];
-
-#[component]
-pub fn CallersPage() -> impl IntoView {
-    let tenant = Tenant::current();
-    view! {
-        <Page title="Look up a caller" about=|| "What a user or address has left under each rule, right now.">
-            {lookup(tenant)}
-        </Page>
-    }
-    .into_any()
-}
 
 /// The API's query for a form's fields, where a user may be named as on other pages.
 fn query_of(mut fields: Value) -> Value {
@@ -43,7 +31,8 @@ fn query_of(mut fields: Value) -> Value {
     fields
 }
 
-fn lookup(tenant: Tenant) -> AnyView {
+/// `resolved` is told whom the rules take the caller for.
+pub fn lookup(tenant: Tenant, resolved: RwSignal<Option<String>>) -> AnyView {
     let (in_url, go) = (NAMING_FIELDS.map(|field| browser::query(field).0), browser::navigator());
     let linked = move || in_url.map(|value| value.get());
     let names = |fields: &Value| NAMING_FIELDS.map(|field| fields[field].as_str().map(String::from));
@@ -75,6 +64,10 @@ fn lookup(tenant: Tenant) -> AnyView {
             let Some((answer, query)) = answer else { return Ok(None) };
             Ok(Some((query, answer.await?)))
         }
+    });
+    Effect::new(move || {
+        let found = status.data.get().flatten().filter(|_| !status.has_failed());
+        resolved.set(found.and_then(|(_, status)| subject_of(&status)));
     });
     let on_changed = Callback::new(move |()| status.reload());
     let answer = status.view(move |found| match found {
@@ -111,16 +104,18 @@ pub fn lookup_link(tenant: Tenant, name: &str) -> Option<String> {
     Some(browser::with_query(&tenant.link("/callers"), &[(parameter, Some(&value))]))
 }
 
+fn subject_of(CallerStatus { caller, .. }: &CallerStatus) -> Option<String> {
+    caller.user.as_ref().map(|user| format!("user:{user}")).or(caller.address.clone())
+}
+
 fn caller_status(tenant: Tenant, query: StoredValue<Value>, status: CallerStatus, on_changed: Callback<()>) -> AnyView {
+    let subject = subject_of(&status).unwrap_or_default();
     let mut about = caller_facts(&status.caller);
     about.extend(status.tier_seen_at.map(|at| ("Tier as of", format!("Their request of {}", format::date_time(at)))));
     let gate = status.gate.map(|gate| view! { <Notice tone=outcome_tone(gate.outcome)>{gate.detail}</Notice> });
     about.extend((!status.lists.is_empty()).then(|| ("On lists", status.lists.join(", "))));
-    let subject = status.caller.user.map(|user| format!("user:{user}")).or(status.caller.address).unwrap_or_default();
-    let title = subject.clone();
     let actions = move || {
         let subject = subject.clone();
-        let timeline = timeline_link(tenant, &subject);
         let changes = move || {
             view! {
                 <Reset tenant query rule=None on_changed />
@@ -129,18 +124,13 @@ fn caller_status(tenant: Tenant, query: StoredValue<Value>, status: CallerStatus
                 </DialogButton>
             }
         };
-        view! {
-            <div class="row">
-                <LinkButton label="Timeline" href=timeline />
-                {tenant.may(Role::Support).then(changes)}
-            </div>
-        }
+        view! { <div class="row">{tenant.may(Role::Support).then(changes)}</div> }
     };
     let counters =
         status.counters.into_iter().map(|counter| counter_row(tenant, query, counter, on_changed)).collect_view();
     let overrides = status.overrides.into_iter().map(|entry| overrides::row(tenant, entry, on_changed)).collect_view();
     view! {
-        <Card title actions>
+        <Card title="Who they are" actions>
             {gate}
             {facts(about)}
         </Card>

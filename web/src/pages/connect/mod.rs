@@ -71,7 +71,7 @@ fn Arrivals(tenant: Tenant) -> impl IntoView {
                 <strong>"Connected. "</strong>
                 {format::counted(requests, "request")}
                 " in the last hour. "
-                <a href=tenant.link("")>"See the traffic"</a>
+                <a href=tenant.link("/traffic")>"See the traffic"</a>
                 " or "
                 <a href=tenant.link("/policy")>"tune the policy"</a>
                 "."

@@ -2,10 +2,9 @@
 
 use std::time::Duration;
 
-use api::{RecordedRequest, Role, SubjectQuery, Timeline, endpoints::*};
+use api::{RecordedRequest, SubjectQuery, Timeline, endpoints::*};
 use chrono::{DateTime, TimeDelta, Utc};
 use leptos::prelude::*;
-use serde_json::json;
 
 use super::{Selection, TimeAxis};
 use crate::{
@@ -25,8 +24,8 @@ const REFRESH: Duration = Duration::from_secs(4);
 const BLOCKED: &str = "(blocked)";
 const CHALLENGED: &str = "(challenged)";
 
-pub fn timeline_link(tenant: Tenant, subject: &str) -> String {
-    browser::with_query(&tenant.link("/traffic/timeline"), &[("subject", Some(subject))])
+pub fn caller_path(subject: &str) -> String {
+    browser::with_query("/traffic/timeline", &[("subject", Some(subject))])
 }
 
 /// The timeline of what led up to some refusals, and what followed.
@@ -35,67 +34,68 @@ pub fn timeline_link_around(tenant: Tenant, subject: &str, [first, last]: [DateT
     browser::with_query(&timeline_link(tenant, subject), &[("from", Some(&from)), ("to", Some(&to))])
 }
 
+pub fn timeline_link(tenant: Tenant, subject: &str) -> String {
+    tenant.link(&caller_path(subject))
+}
+
+/// A timeline is part of its caller's page.
 #[component]
 pub fn TimelinePage() -> impl IntoView {
     let (tenant, subject) = (Tenant::current(), browser::query("subject").0);
-    let content = move |subject: Option<String>| match subject.filter(|subject| !subject.is_empty()) {
-        Some(subject) => page(tenant, subject),
-        None => {
-            let text = "A timeline is of one user or address.";
-            empty_card_with_link(Icon::PERSON, "No caller is named", text, "Look up a caller", tenant.link("/callers"))
-        }
-    };
-    view! { <For each=move || [subject.get()] key=Clone::clone children=content /> }.into_any()
+    let page = subject.get_untracked().and_then(|subject| lookup_link(tenant, &subject));
+    redirect(untrack(|| Selection::from_url().link(page.unwrap_or(tenant.link("/callers")))))
 }
 
-fn page(tenant: Tenant, subject: String) -> AnyView {
-    let (selection, title, subject) = (Selection::from_url(), subject.clone(), StoredValue::new(subject));
-    let whose = SubjectQuery { subject: subject.get_value() };
-    let timeline = Remote::get(move || GetTimeline::url(tenant).query(&whose).query(&selection.query())).every(REFRESH);
-    let erase = move || async move {
-        Call::form(EraseCaller::url(tenant), &json!({ "subject": subject.get_value() })).await?;
-        toast("The caller's data has been erased.");
-        timeline.reload();
-        Ok(())
-    };
-    let actions = move || {
-        let text = "Their recorded requests, refusals and reports go for good, and lasting records no longer name them. Totals stay as they are.";
-        let erase = move || {
-            view! {
-                <DialogButton label="Erase">
-                    <Confirm title="Erase this caller's data?" text action="Erase for good" on_confirm=erase />
-                </DialogButton>
+/// The requests of whichever caller is named.
+#[derive(Clone, Copy)]
+pub struct History {
+    /// With the subject that was asked about.
+    remote: Remote<Option<(String, Timeline)>>,
+    /// Never the last caller's, while the next one's is on its way.
+    pub timeline: Memo<Option<Timeline>>,
+}
+
+impl History {
+    pub fn follow(tenant: Tenant, selection: Selection, subject: Memo<Option<String>>) -> Self {
+        let remote = Remote::new(move || {
+            let (subject, url) = (subject.get(), GetTimeline::url(tenant).query(&selection.query()));
+            async move {
+                let Some(subject) = subject else { return Ok(None) };
+                let timeline = Call::new(url.query(&SubjectQuery { subject: subject.clone() })).await?;
+                Ok(Some((subject, timeline)))
             }
-        };
-        view! {
-            {tenant.may(Role::Admin).then(erase)}
-            {lookup_link(tenant, &subject.get_value())
-                .map(|href| view! { <LinkButton label="What is left now" href /> })}
-            {selection.range_picker()}
-        }
-    };
-    let content = timeline.once_loaded(move || {
-        let data = Memo::new(move |_| timeline.data.read().as_ref().map(plot).unwrap_or_default());
-        let sample_note =
-            move || timeline.data.get()?.sample_note.map(|note| view! { <p class="muted small">{note}</p> });
-        view! {
-            <Card title="Requests">
-                <Chart label="The caller's requests over time" shape=Shape::StackedBars data />
-                {sample_note}
-            </Card>
-            <Card title="Latest requests" flush=true>
-                {move || timeline.data.get().map(|timeline| requests(timeline.requests))}
-            </Card>
-        }
-        .into_any()
-    });
-    view! {
-        <Page title about=|| "One caller's timeline." actions>
-            {selection.filters()}
-            {content}
-        </Page>
+        });
+        let timeline = Memo::new(move |_| {
+            let (asked, timeline) = remote.data.get()??;
+            (Some(asked) == subject.get()).then_some(timeline)
+        });
+        Self { remote: remote.every(REFRESH), timeline }
     }
-    .into_any()
+
+    pub fn reload(self) {
+        self.remote.reload();
+    }
+
+    pub fn view(self) -> AnyView {
+        let timeline = self.timeline;
+        self.remote.once_loaded(move || {
+            let data = Memo::new(move |_| timeline.read().as_ref().map(plot).unwrap_or_default());
+            view! {
+                <Show when=move || timeline.read().is_some() fallback=Loading>
+                    <Card title="Requests">
+                        <Chart label="The caller's requests over time" shape=Shape::StackedBars data />
+                        {move || timeline.get()?.sample_note.map(aside)}
+                    </Card>
+                    <div class="capped">
+                        <Card title="Latest requests" flush=true>
+                            {move || timeline.get().map(|timeline| requests(timeline.requests))}
+                        </Card>
+                    </div>
+                </Show>
+            }
+            .into_any()
+        })
+    }
 }
 
 fn plot(timeline: &Timeline) -> ChartData {

@@ -45,7 +45,7 @@ fn charts(Closeness { sample_rate, mut rules, .. }: Closeness) -> AnyView {
         (sample_rate < 1.0).then(|| format!(" From a sample of at least {} of clients.", format::percent(sample_rate)));
     let rest = (rules.len() > MOST_CHARTS).then(|| {
         format!(
-            " These are the {MOST_CHARTS} tightest of {} rules; filter by rule in the overview for another.",
+            " These are the {MOST_CHARTS} tightest of {} rules; filter by rule in the summary for another.",
             rules.len()
         )
     });

@@ -3,26 +3,31 @@
 mod breakdown;
 mod caller;
 mod closeness;
+mod dates;
 mod overview;
 mod plots;
+mod rankings;
 mod refused;
 mod selection;
 
 use leptos::prelude::*;
 
 use crate::{shell::Tenant, ui::*};
-pub use caller::{TimelinePage, timeline_link, timeline_link_around};
+pub use caller::{History, TimelinePage, caller_path, timeline_link, timeline_link_around};
 pub use closeness::ClosenessPage;
-pub use overview::TrafficPage;
+pub use overview::{TrafficDigest, TrafficPage};
 pub use plots::{TimeAxis, outcomes};
+pub use rankings::limited;
 pub use refused::RefusedPage;
 pub use selection::Selection;
+
+pub const TRAFFIC_TABS: [(&str, &str); 3] =
+    [("Summary", ""), ("Refused callers", "/refused"), ("Headroom", "/headroom")];
 
 /// The heading, period, filters and tabs that the traffic pages share.
 #[component]
 fn TrafficFrame(tenant: Tenant, selection: Selection, children: Children) -> impl IntoView {
-    let tabs = [("Overview", ""), ("Refused callers", "/refused"), ("Headroom", "/headroom")];
-    let tabs = tabs.map(|(label, path)| (label, tenant.link(&format!("/traffic{path}")))).into();
+    let tabs = TRAFFIC_TABS.map(|(label, path)| (label, tenant.link(&format!("/traffic{path}")))).into();
     view! {
         <Page
             title="Traffic"

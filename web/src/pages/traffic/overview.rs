@@ -7,10 +7,12 @@ use super::{
     Selection, TrafficFrame,
     breakdown::BreakdownCard,
     plots::{self, TimeAxis},
+    rankings::Rankings,
 };
 use crate::{
     browser,
     charts::{Chart, ChartData, Shape},
+    client::Remote,
     format::{self, count},
     shell::Tenant,
     ui::*,
@@ -18,31 +20,17 @@ use crate::{
 
 #[component]
 pub fn TrafficPage() -> impl IntoView {
-    let (tenant, selection, go) = (Tenant::current(), Selection::from_url(), browser::navigator());
+    let (tenant, selection) = (Tenant::current(), Selection::from_url());
     let summary = selection.follow(move || GetSummary::url(tenant));
     let series = selection.follow(move || GetSeries::url(tenant).query(&selection.group_query()));
-    let on_select = Callback::new(move |index| {
-        if let Some(span) = series.data.read_untracked().as_ref().map(|series| TimeAxis::of(series).span_of(index)) {
-            go.run(untrack(|| selection.link_within(tenant.link("/traffic/refused"), span)));
-        }
-    });
-    let chart = move |label, shape, data: fn(&Series) -> ChartData| {
-        series.once_loaded(move || {
-            let data = Memo::new(move |_| series.data.read().as_ref().map(data).unwrap_or_default());
-            view! { <Chart label shape data on_select /> }.into_any()
-        })
-    };
+    let chart =
+        move |label, shape, data: fn(&Series) -> ChartData| chart(tenant, selection, series, label, shape, data);
     let has_shadow = move || summary.data.read().as_ref().is_some_and(|summary| summary.counts.shadow_refused > 0);
     view! {
         <TrafficFrame tenant selection>
             {summary.view(move |summary| headline(tenant, summary))}
-            <Card
-                title="Requests"
-                about="Select a bar to see who was refused then."
-                actions=move || selection.export(tenant, api::Table::Series)
-            >
-                {chart("Requests over time", Shape::StackedBars, plots::volume)}
-            </Card>
+            <Rankings tenant selection />
+            <RequestsCard tenant selection series />
             <div class="columns wide">
                 <Card title="Refusals" actions=move || selection.dimension_picker()>
                     {chart("Refusals over time", Shape::StackedBars, plots::refusals)}
@@ -60,6 +48,53 @@ pub fn TrafficPage() -> impl IntoView {
         </TrafficFrame>
     }
     .into_any()
+}
+
+/// The top of that page, for the tenant's overview.
+#[component]
+pub fn TrafficDigest(tenant: Tenant, selection: Selection) -> impl IntoView {
+    let summary = selection.follow(move || GetSummary::url(tenant));
+    let series = selection.follow(move || GetSeries::url(tenant));
+    view! {
+        {summary.view(move |summary| headline(tenant, summary))}
+        <RequestsCard tenant selection series />
+    }
+    .into_any()
+}
+
+#[component]
+fn RequestsCard(tenant: Tenant, selection: Selection, series: Remote<Series>) -> impl IntoView {
+    view! {
+        <Card
+            title="Requests"
+            about="Select a bar to see who was refused then."
+            actions=move || selection.export(tenant, api::Table::Series)
+        >
+            {chart(tenant, selection, series, "Requests over time", Shape::StackedBars, plots::volume)}
+        </Card>
+    }
+    .into_any()
+}
+
+/// Each bar leads to the callers who were refused in its time.
+fn chart(
+    tenant: Tenant,
+    selection: Selection,
+    series: Remote<Series>,
+    label: &'static str,
+    shape: Shape,
+    data: fn(&Series) -> ChartData,
+) -> AnyView {
+    let go = browser::navigator();
+    let on_select = Callback::new(move |index| {
+        if let Some(span) = series.data.read_untracked().as_ref().map(|series| TimeAxis::of(series).span_of(index)) {
+            go.run(untrack(|| selection.link_within(tenant.link("/traffic/refused"), span)));
+        }
+    });
+    series.once_loaded(move || {
+        let data = Memo::new(move |_| series.data.read().as_ref().map(data).unwrap_or_default());
+        view! { <Chart label shape data on_select /> }.into_any()
+    })
 }
 
 fn headline(tenant: Tenant, Summary { counts, dropped, proxy_warning, .. }: Summary) -> AnyView {

@@ -3,11 +3,12 @@
 use std::time::Duration;
 
 use api::{Dimension, Endpoint, ExportQuery, GroupQuery, StatsQuery, TakesQuery, Url, endpoints::*};
-use chrono::{DateTime, TimeDelta, Utc};
+use chrono::TimeDelta;
 use leptos::prelude::*;
 use serde::de::DeserializeOwned;
 use serde_json::json;
 
+use super::dates::{self, DatesDialog, Span};
 use crate::{browser, client::Remote, format, shell::Tenant, ui::*};
 
 const REFRESH: Duration = Duration::from_secs(2);
@@ -38,7 +39,6 @@ impl Grouping {
 }
 
 type Parameter = (Memo<Option<String>>, SignalSetter<Option<String>>);
-type Span = [DateTime<Utc>; 2];
 
 #[derive(Clone, Copy)]
 pub struct Selection {
@@ -111,6 +111,14 @@ impl Selection {
         browser::with_query(&path, &[("range", Some(self.range().0)), ("from", from.as_deref()), ("to", to.as_deref())])
     }
 
+    /// A page's path that keeps this period, and the filters but one.
+    pub fn link_without(self, path: String, lifted: Dimension) -> String {
+        let kept = self.filters.into_iter().filter(|(grouping, _)| grouping.dimension != lifted);
+        kept.fold(self.link(path), |link, (grouping, (value, _))| {
+            browser::with_query(&link, &[(grouping.parameter, value.read().as_deref())])
+        })
+    }
+
     /// Statistics about this traffic, kept up to date.
     pub fn follow<E>(self, url: impl Fn() -> Url<E> + 'static) -> Remote<E::Answer>
     where
@@ -135,7 +143,21 @@ impl Selection {
             self.lift_span();
             self.range.1.set(Some(name.into()));
         };
-        view! { <Segments label="Period" options=RANGES.map(|(name, _)| name).into() selected on_select /> }.into_any()
+        let shown = move || self.span().unwrap_or([format::now() - TimeDelta::minutes(self.range().1), format::now()]);
+        let on_choose = Callback::new(move |span: Span| {
+            for ((_, set), at) in self.span.into_iter().zip(span) {
+                set.set(Some(format::rfc3339(at)));
+            }
+        });
+        view! {
+            <div class="row">
+                <Segments label="Period" options=RANGES.map(|(name, _)| name).into() selected on_select />
+                <DialogButton label="Dates" icon=Icon::CALENDAR>
+                    <DatesDialog shown=untrack(shown) on_choose />
+                </DialogButton>
+            </div>
+        }
+        .into_any()
     }
 
     pub fn dimension_picker(self) -> AnyView {
@@ -162,9 +184,7 @@ impl Selection {
     pub fn filters(self) -> AnyView {
         let buttons = move || {
             let button = |label: String, on_click: Callback<()>| view! { <Button label icon=Icon::CLOSE on_click /> };
-            let span = self
-                .span()
-                .map(|span| button(span.map(format::date_time).join(" to "), (move || self.lift_span()).into()));
+            let span = self.span().map(|span| button(dates::in_words(span), (move || self.lift_span()).into()));
             let filters = self.filters.into_iter().filter_map(|(grouping, (value, set))| {
                 Some(button(format!("{}: {}", grouping.label, value.get()?), (move || set.set(None)).into()))
             });
