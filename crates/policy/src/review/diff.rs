@@ -1,6 +1,6 @@
 //! What changed between two policies, in plain words.
 
-use super::words::*;
+use super::{renames::renamed, words::*};
 use crate::{document::keyword::keywords, *};
 use foldhash::{HashMap, HashSet};
 use serde::{Deserialize, Serialize};
@@ -58,6 +58,10 @@ pub(super) trait Item: PartialEq {
     fn name(&self) -> &str;
     fn in_words(&self, policy: &Policy) -> String;
     fn changes_to(&self, new: &Self, sides: Sides) -> Clauses;
+    /// Whether the two are one thing under two names.
+    fn is_like(&self, _other: &Self) -> bool {
+        false
+    }
     /// What it means that this now comes before `other`, if it means anything.
     fn overtaking(&self, _other: &Self) -> Option<String> {
         None
@@ -66,7 +70,11 @@ pub(super) trait Item: PartialEq {
 
 fn compare<T: Item>(old: &[T], new: &[T], sides: Sides) -> Vec<Change> {
     let change = |kind, item: &T, words: &str| Change::new(kind, T::SECTION, item.name(), words);
-    let old_places: HashMap<&str, usize> = old.iter().enumerate().map(|(place, item)| (item.name(), place)).collect();
+    let mut old_places: HashMap<&str, usize> =
+        old.iter().enumerate().map(|(place, item)| (item.name(), place)).collect();
+    for (before, after) in renamed(old, new) {
+        old_places.insert(after.name(), old_places[before.name()]);
+    }
     let mut changes = Vec::new();
     let mut kept = Vec::new();
     for item in new {
@@ -119,6 +127,11 @@ pub(super) fn first_few(entries: &[impl Display]) -> String {
 pub(super) struct Clauses(pub Vec<String>);
 
 impl Clauses {
+    /// Begins with the item's former name, if it had another.
+    pub fn about<T: Item>(old: &T, new: &T) -> Self {
+        Self(Vec::from_iter((old.name() != new.name()).then(|| format!("renamed from {}", old.name()))))
+    }
+
     pub fn note(&mut self, changed: bool, words: impl Into<String>) {
         if changed {
             self.0.push(words.into());

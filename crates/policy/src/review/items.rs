@@ -21,14 +21,15 @@ impl Item for Rule {
     }
 
     fn changes_to(&self, new: &Self, [before, after]: Sides) -> Clauses {
-        let mut clauses = Clauses::default();
+        let mut clauses = Clauses::about(self, new);
         let (was, is) = (usual_limit(before, self), limits_in_words(after, new));
         let counts_alike = (self.window, &self.key) == (new.window, &new.key);
         if counts_alike && was != Limit::Unlimited && new.limit != Limit::Unlimited {
             clauses.note(self.limit != new.limit, format!("{} → {is}", limit_in_words(was)));
         } else if !counts_alike || self.limit != new.limit {
+            let said = clauses.0.len();
             clauses.value("", limits_in_words(before, self), is);
-            if clauses.0.is_empty() {
+            if clauses.0.len() == said {
                 clauses.value("limit", self.limit, new.limit);
                 clauses.value("window", self.window, new.window);
                 clauses.note(self.key != new.key, "another key");
@@ -73,6 +74,12 @@ impl Item for Rule {
         clauses
     }
 
+    /// Its limit may differ, since an override's number still means the same.
+    fn is_like(&self, other: &Self) -> bool {
+        (&self.matches, &self.except, &self.key, self.window)
+            == (&other.matches, &other.except, &other.key, other.window)
+    }
+
     fn overtaking(&self, other: &Self) -> Option<String> {
         let layer = self.layer.as_ref().filter(|_| self.layer == other.layer)?;
         Some(format!("{} now comes before {} in layer {layer}", self.name, other.name))
@@ -91,7 +98,13 @@ impl Item for Tier {
     }
 
     fn changes_to(&self, new: &Self, [before, after]: Sides) -> Clauses {
-        Clauses(vec![format!("{} → {}", self.in_words(before), new.in_words(after))])
+        let mut clauses = Clauses::about(self, new);
+        clauses.value("", self.in_words(before), new.in_words(after));
+        clauses
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        self.multiplier == other.multiplier
     }
 }
 
@@ -120,7 +133,7 @@ impl Item for List {
     }
 
     fn changes_to(&self, new: &Self, _: Sides) -> Clauses {
-        let mut clauses = Clauses::default();
+        let mut clauses = Clauses::about(self, new);
         clauses.value("action", self.action, new.action);
         clauses.note(
             self.matches != new.matches,
@@ -131,6 +144,11 @@ impl Item for List {
         clauses.optional("shared list", "none", self.shared.as_ref(), new.shared.as_ref());
         clauses.note(self.description != new.description, "new description");
         clauses
+    }
+
+    fn is_like(&self, other: &Self) -> bool {
+        (self.action, &self.matches, &self.entries) == (other.action, &other.matches, &other.entries)
+            && (&self.source, &self.shared) == (&other.source, &other.shared)
     }
 }
 

@@ -10,6 +10,8 @@ pub struct Merged {
     pub policy: Policy,
     /// What both sides changed, and differently: "rule auth", "timezone".
     pub conflicts: Vec<String>,
+    /// Those of the conflicts in which one side deleted a tier or list that the other uses. It is kept, whichever side did.
+    pub still_used: Vec<String>,
 }
 
 /// Each rule, tier, login and setting is merged whole; lists and trusted proxies entry by entry.
@@ -23,7 +25,7 @@ pub fn merge(base: &Policy, ours: &Policy, theirs: &Policy) -> Merged {
             })
         };
     }
-    let policy = Policy {
+    let mut policy = Policy {
         trusted_proxies: merge_entries(&base.trusted_proxies, &ours.trusted_proxies, &theirs.trusted_proxies),
         trusted_origins: merge_entries(&base.trusted_origins, &ours.trusted_origins, &theirs.trusted_origins),
         client_ip_header: setting!(client_ip_header),
@@ -63,7 +65,46 @@ pub fn merge(base: &Policy, ours: &Policy, theirs: &Policy) -> Merged {
             &mut conflicts,
         ),
     };
-    Merged { policy, conflicts }
+    let still_used = restore_used(&mut policy, base);
+    conflicts.retain(|conflict| !still_used.contains(conflict));
+    conflicts.extend(still_used.clone());
+    Merged { policy, conflicts, still_used }
+}
+
+/// Puts back the lists and tiers that the policy names and lacks. Dropping the names would widen its rules.
+fn restore_used(policy: &mut Policy, base: &Policy) -> Vec<String> {
+    let mut restored = Vec::new();
+    // Backwards, since a list may name those before it.
+    for (place, list) in base.lists.iter().enumerate().rev() {
+        if policy.lists.iter().all(|kept| kept.name != list.name) && uses_list(policy, &list.name) {
+            let earlier = |kept: &List| base.lists[..place].iter().any(|earlier| earlier.name == kept.name);
+            policy.lists.insert(policy.lists.iter().take_while(|kept| earlier(kept)).count(), list.clone());
+            restored.push(format!("list {}", list.name));
+        }
+    }
+    for tier in &base.tiers {
+        if policy.all_tiers().iter().all(|kept| kept.name != tier.name) && uses_tier(policy, &tier.name) {
+            policy.tiers.push(tier.clone());
+            restored.push(format!("tier {}", tier.name));
+        }
+    }
+    restored
+}
+
+fn conditions(policy: &Policy) -> impl Iterator<Item = &Match> {
+    let of_rules = policy.rules.iter().flat_map(|rule| rule.except.iter().chain([&rule.matches]));
+    of_rules.chain(policy.lists.iter().map(|list| &list.matches))
+}
+
+fn uses_list(policy: &Policy, name: &String) -> bool {
+    conditions(policy).any(|condition| condition.lists.contains(name))
+        || policy.logins.iter().any(|login| login.challenge_lists.contains(name))
+        || policy.trusted_proxies.iter().any(|proxy| matches!(proxy, Proxy::List(list) if list == name))
+}
+
+fn uses_tier(policy: &Policy, name: &String) -> bool {
+    conditions(policy).any(|condition| condition.tiers.contains(name))
+        || policy.rules.iter().any(|rule| rule.tier_limits.contains_key(name))
 }
 
 /// The side that changed, unless both did, and differently.

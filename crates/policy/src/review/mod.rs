@@ -6,6 +6,7 @@ mod diff;
 mod items;
 mod lint;
 mod merge;
+mod renames;
 mod words;
 
 pub(crate) use cost::costly_requests;
@@ -13,6 +14,7 @@ pub(crate) use coverage::{Effort, unreachable_rules};
 pub use diff::{Change, ChangeKind, Section, diff};
 pub use lint::lint;
 pub use merge::{Merged, merge};
+pub use renames::{Rename, renames};
 pub use words::{
     count_in_words, key_in_words, login_in_words, match_in_words, number_in_words, penalty_in_words, rate_in_words,
     sentence, share_in_words, usual_limit,

@@ -82,7 +82,7 @@ proptest! {
     #[test]
     fn a_diff_misses_nothing_and_a_merge_keeps_the_only_edit(old in policies(), new in policies()) {
         prop_assert_eq!(review::diff(&old, &new).is_empty(), old == new);
-        let only_edit = review::Merged { policy: new.clone(), conflicts: Vec::new() };
+        let only_edit = review::Merged { policy: new.clone(), conflicts: Vec::new(), still_used: Vec::new() };
         prop_assert_eq!(&review::merge(&old, &new, &old), &only_edit);
         prop_assert_eq!(&review::merge(&old, &old, &new), &only_edit);
     }

@@ -73,11 +73,11 @@ fn a_rule_is_told_by_the_limits_that_callers_get() {
 }
 
 #[test]
-fn a_new_name_is_a_new_rule_and_a_move_is_one_change() {
+fn a_replaced_rule_is_two_changes_and_a_move_is_one() {
     assert_eq!(
-        diff(&edited(&[("name: auth", "name: login")])),
+        diff(&edited(&[("name: auth", "name: login"), ("[/auth]", "[/login]")])),
         [
-            "login: added, 10 a minute per IP, for /auth, in layer endpoint",
+            "login: added, 10 a minute per IP, for /login, in layer endpoint",
             "auth: removed, was 10 a minute per IP, for /auth, in layer endpoint"
         ]
     );
@@ -93,7 +93,10 @@ fn edits_of_different_things_merge() {
     let theirs = [("limit: 100,", "limit: 50,"), ("203.0.113.2", "203.0.113.2, 203.0.113.3"), ("[192.0.2.10]", "[]")];
     for (one, other) in [(ours, theirs), (theirs, ours)] {
         let merged = review::merge(&policy(BASE), &edited(&one), &edited(&other));
-        assert_eq!(merged, review::Merged { policy: edited(&[ours, theirs].concat()), conflicts: vec![] });
+        assert_eq!(
+            merged,
+            review::Merged { policy: edited(&[ours, theirs].concat()), conflicts: vec![], still_used: vec![] }
+        );
     }
 }
 
@@ -109,6 +112,40 @@ fn different_edits_of_one_thing_conflict_and_keep_ours() {
     assert_eq!(merged.conflicts, ["ipv6_prefix", "tier pro", "rule auth"]);
     assert_eq!(merged.policy, ours);
     assert_eq!(review::merge(&policy(BASE), &ours, &ours).conflicts, [""; 0]);
+}
+
+#[test]
+fn a_merge_keeps_a_tier_or_list_that_one_side_deletes_and_the_other_uses() {
+    let list = "{name: bad, action: block, entries: [203.0.113.1, 203.0.113.2]}";
+    let deleting = edited(&[("{name: pro, multiplier: 10}", ""), (list, "")]);
+    let using = edited(&[("1d", "1d, tier_limits: {pro: 150}"), ("[/search]", "[/search], lists: [bad]")]);
+    for (ours, theirs) in [(&deleting, &using), (&using, &deleting)] {
+        let merged = review::merge(&policy(BASE), ours, theirs);
+        assert_eq!(merged.policy, using);
+        assert_eq!([merged.conflicts, merged.still_used], [["list bad", "tier pro"]; 2]);
+    }
+}
+
+#[test]
+fn a_new_name_is_a_rename_only_where_nothing_else_could_be_meant() {
+    let renamed =
+        edited(&[("name: auth", "name: login"), ("limit: 10,", "limit: 5,"), ("pro,", "gold,"), ("bad", "worse")]);
+    assert_eq!(
+        diff(&renamed),
+        [
+            "login: renamed from auth; 10 → 5 a minute per IP; counters start again",
+            "tier gold: renamed from pro",
+            "list worse: renamed from bad",
+        ]
+    );
+    for edits in [
+        &[("name: auth", "name: login"), ("1m", "1h")][..],
+        &[("name: auth", "name: login"), ("[/auth]", "[/login]")],
+        &[("bad", "good"), ("block", "allow")],
+        &[("{name: pro, multiplier: 10}", "{name: a, multiplier: 10}, {name: b, multiplier: 10}")],
+    ] {
+        assert_eq!(review::renames(&policy(BASE), &edited(edits)), [], "{edits:?}");
+    }
 }
 
 fn lints(edits: &[(&str, &str)]) -> Vec<String> {
