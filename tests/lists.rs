@@ -105,6 +105,8 @@ async fn lists_that_leave_and_come_back_do_not_get_round_the_tenants_allowance()
         // So many would take too long to import.
         let inflate = "UPDATE lists SET contents = jsonb_set(contents, '{entries}', '2500000') WHERE name = $1";
         sqlx::query(inflate).bind(name).execute(&db).await.unwrap();
+        // If the next list took its place at once, that would be a rename.
+        publish(&tenant, &policy(&[])).await;
     }
     publish(&tenant, &policy(&["new"])).await;
     import(&tenant, "new", "203.0.113.1").await;

@@ -38,6 +38,9 @@ async fn support_sees_a_lock_and_lifts_it() {
     assert_eq!([each(&first["items"], "account"), each(&second["items"], "account")], [[ALICE], ["<b>bob"]]);
     assert_eq!(second["next"], Value::Null);
     assert_eq!(login.get("/locks?account=ALICE@example.com").await.json["items"], first["items"]);
+    for part in ["LICE", "alice@example.com"] {
+        assert_eq!(login.get(&format!("/locks?q={part}")).await.json["items"], first["items"]);
+    }
 
     login.post("/unlock", json!({"account": " "})).await.expect(422);
     login.post("/unlock", json!({"account": "ALICE@example.com"})).await.expect(204);

@@ -10,6 +10,7 @@ mod alerts;
 mod attacks;
 mod callers;
 mod check;
+mod colleagues;
 mod compose;
 mod doctor;
 mod drills;

@@ -93,8 +93,10 @@ async fn the_provider_says_who_someone_is_and_an_account_or_invitation_lets_them
     let link =
         tenant.api.post("/invitations", json!({"email": "second@example.com", "role": "editor"})).await.expect(201);
     let invited = json!({"invitation": token_of(&link)});
-    let somebody_else = provider.sign_in(&browser, invited.clone(), json!({})).await;
-    browser.with_session(&somebody_else).get(&tenant.path).await.expect(404);
+    for somebody_else in [json!({}), json!({"sub": "stranger", "email": "stranger@example.com"})] {
+        let refused = provider.sign_in(&browser, invited.clone(), somebody_else).await;
+        assert_eq!(refused.header("location"), format!("/join?error=other_address#{}", token_of(&link)));
+    }
     let joined = provider.sign_in(&browser, invited, json!({"sub": "second", "email": "Second@example.com"})).await;
     assert_eq!(browser.with_session(&joined).get(&tenant.path).await.expect(200)["role"], "editor");
 

@@ -50,9 +50,12 @@ impl Checks {
     /// In lower case.
     pub fn email(&mut self, pointer: &str, text: &str) -> String {
         let email = text.trim().to_lowercase();
-        let well_formed = email
-            .split_once('@')
-            .is_some_and(|(name, domain)| !name.is_empty() && !domain.is_empty() && !domain.contains('@'));
+        let is_label =
+            |label: &str| !label.is_empty() && label.chars().all(|c| c.is_alphanumeric() || "-_".contains(c));
+        // These come with an address that is copied out of a list or a header.
+        let is_name = |name: &str| !name.is_empty() && !name.contains([',', ';', ':', '<', '>', '(', ')', '"']);
+        let well_formed =
+            email.split_once('@').is_some_and(|(name, domain)| is_name(name) && domain.split('.').all(is_label));
         let plain = email.len() <= 254 && !email.contains(|c: char| c.is_whitespace() || c.is_control());
         self.that(well_formed && plain, pointer, "must be a mail address");
         email

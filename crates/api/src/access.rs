@@ -31,6 +31,13 @@ impl Role {
     }
 }
 
+queries! {
+    pub struct KeyQuery {
+        /// Only the working keys that the person with this mail address made, themself or with such a key.
+        pub made_by: Option<String>,
+    }
+}
+
 types! {
     pub struct Member {
         /// The user's id.

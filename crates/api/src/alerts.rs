@@ -108,6 +108,8 @@ types! {
         #[serde(default, skip_serializing_if = "Option::is_none")]
         pub secret: Option<String>,
         pub last_delivery: Option<DeliveryState>,
+        /// Why the latest attempt to send it anything failed.
+        pub last_error: Option<String>,
         pub updated_at: DateTime<Utc>,
         pub updated_by: String,
     }

@@ -61,6 +61,9 @@ types! {
         pub expires_at: Option<DateTime<Utc>>,
         /// Expired overrides are listed for 30 days.
         pub expired: bool,
+        /// The policy no longer has its rule or tier, so it has no effect.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        pub orphaned: bool,
         pub updated_at: DateTime<Utc>,
         pub updated_by: String,
     }

@@ -41,6 +41,11 @@ queries! {
         pub force: Option<bool>,
     }
 
+    pub struct VersionQuery {
+        /// Only the version that the draft with this id became.
+        pub draft: Option<i64>,
+    }
+
     pub struct DiffQuery {
         /// The version to compare with. The one before, unless given.
         pub against: Option<i64>,
@@ -69,6 +74,14 @@ types! {
         /// The first 20 changes from the version before.
         pub changes: Vec<Change>,
         pub change_count: i32,
+        /// The draft that it was published from.
+        pub draft: Option<PublishedDraft>,
+    }
+
+    pub struct PublishedDraft {
+        pub id: i64,
+        pub title: String,
+        pub created_by: String,
     }
 
     /// The outcome of a call that publishes. Connected limiters enforce it by the time it is sent.

@@ -16,6 +16,8 @@ words! {
         Unverified,
         /// Nobody has invited this person, or the account is disabled.
         NoAccount,
+        /// The invitation is for another mail address than this person's.
+        OtherAddress,
     }
 }
 
@@ -62,6 +64,8 @@ types! {
         pub expires_at: Option<DateTime<Utc>>,
         /// Where apps reach the check API.
         pub limiter_url: String,
+        /// Where Envoy reaches the limiters by gRPC, if the control plane knows.
+        pub grpc_port: Option<u16>,
         /// Tidegate's version.
         pub release: String,
     }
@@ -101,6 +105,8 @@ types! {
         pub invitation: Option<InvitedTo>,
         /// The link asks for a new password. Otherwise it needs the account's own, or its session.
         pub sets_password: bool,
+        /// The account exists and has a password. Without one, only its session or single sign-on will do.
+        pub has_password: bool,
     }
 
     pub struct InvitedTo {

@@ -64,6 +64,7 @@ impl Up {
             let for_control = listen(&self.control.listen, "--listen")?;
             let for_limiter = self.limiter.listen()?;
             self.control.limiter_url.get_or_insert(for_limiter.http.url.clone());
+            self.control.limiter_grpc_port.get_or_insert(for_limiter.grpc.listener.local_addr()?.port());
             if self.control.database_url.is_none()
                 || self.common.stores.redis_url.is_none()
                 || self.common.stores.secret.is_none()
@@ -187,6 +188,7 @@ impl Running {
         let settings = Settings {
             public_url: flags.public_url.unwrap_or(url),
             limiter_url: flags.limiter_url.unwrap_or("http://127.0.0.1:8081".into()),
+            grpc_port: flags.limiter_grpc_port,
             operator_key: common.operator_key()?,
             trusted_proxies: flags.trusted_proxies,
             data_dir: self.data_dir.as_ref().filter(|_| !self.children.is_empty()).map(|dir| dir.path.clone()),

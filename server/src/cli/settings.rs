@@ -76,6 +76,9 @@ pub struct ForControl {
     /// Where apps reach the limiters, for the dashboard's examples
     #[arg(long, env = "TIDEGATE_LIMITER_URL", value_parser = origin, value_name = "URL")]
     pub limiter_url: Option<String>,
+    /// The port of the limiters' --grpc-listen, for the dashboard's examples
+    #[arg(long, env = "TIDEGATE_LIMITER_GRPC_PORT", value_name = "PORT")]
+    pub limiter_grpc_port: Option<u16>,
     /// Proxies in front of the dashboard, whose X-Forwarded-For is believed when throttling sign-ins
     #[arg(long, env = "TIDEGATE_TRUSTED_PROXIES", value_delimiter = ',', value_parser = proxy, value_name = "CIDR")]
     pub trusted_proxies: Vec<Proxy>,

@@ -7,11 +7,11 @@ use super::{
 use crate::{
     checks::Checks,
     error::{Error, Result},
-    http::{Body, Id, Paging, Routes},
+    http::{Body, Id, Paging, Query, Routes},
     random_token,
 };
 use actix_web::web::Data;
-use api::{CreatedKey, Key, NewKey, Page, Role, endpoints};
+use api::{CreatedKey, Key, KeyQuery, NewKey, Page, Role, endpoints};
 use db::{Db, KeyId, Part, audit::Entry, keys::Expiring};
 use limiter::hash_key;
 
@@ -25,8 +25,10 @@ pub fn routes(routes: &mut Routes) {
     routes.on::<endpoints::RevokeKey>().urgent().to(revoke_key);
 }
 
-async fn list_keys(access: Access<Viewer>, paging: Paging) -> Result<Page<Key>> {
-    Ok(paging.page(db::keys::page(&access.db, access.tenant.id, paging.by_number()?).await?, |key| key.id))
+async fn list_keys(access: Access<Viewer>, paging: Paging, query: Query<KeyQuery>) -> Result<Page<Key>> {
+    let made_by = query.made_by.as_deref().map(str::to_lowercase);
+    let keys = db::keys::page(&access.db, access.tenant.id, made_by.as_deref(), paging.by_number()?).await?;
+    Ok(paging.page(keys, |key| key.id))
 }
 
 async fn create_key(access: Access<Admin>, reconciler: Data<Reconciler>, body: Body) -> Result<CreatedKey> {

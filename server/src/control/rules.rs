@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use policy::{
     Policy, Rules,
     engine::{Context, Imports, Overrides},
+    review::{self, Section},
 };
 use std::{collections::VecDeque, sync::Arc};
 use tokio::task::spawn_blocking;
@@ -55,10 +56,21 @@ impl Compiler {
         Ok(compiled)
     }
 
-    /// A draft, with the salt and overrides of the live rules, and the imports that it would have.
+    /// A draft, with the salt and overrides of the live rules, and the imports that it would have. Both follow its renames.
     pub async fn draft(&self, db: &Db, tenant: TenantId, live: &Rules, draft: Policy) -> Result<Rules> {
         let imports = self.imports(db, tenant, &draft).await?;
-        let context = Context { lists: Default::default(), imports, ..live.context().clone() };
+        let mut context = Context { lists: Default::default(), imports, ..live.context().clone() };
+        for list in db::lists::carried(db, tenant, live.policy(), &draft).await? {
+            context.imports.extend(live.context().imports.get(&list.from).map(|members| (list.to, members.clone())));
+        }
+        let renames = review::renames(live.policy(), &draft);
+        if renames.iter().any(|rename| rename.section != Section::List) {
+            let mut overrides = db::overrides::in_force(db, tenant, None).await?;
+            for rename in &renames {
+                overrides.iter_mut().for_each(|entry| rename.carry(entry));
+            }
+            context.overrides = spawn_blocking(|| Overrides::new(overrides)).await?;
+        }
         Ok(spawn_blocking(|| Rules::in_context(draft, context)).await?)
     }
 

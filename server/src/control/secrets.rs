@@ -7,7 +7,7 @@ use super::{
 use crate::{
     checks::Checks,
     error::{Error, Result},
-    http::{Body, Name, Paging, Routes},
+    http::{Body, Name, Paging, Preconditions, Routes},
 };
 use actix_web::web::Data;
 use api::{Page, Secret, SecretValue, endpoints};
@@ -36,6 +36,7 @@ async fn put_secret(
     keyring: Data<Keyring>,
     reconciler: Data<Reconciler>,
     Name(name): Name,
+    conditions: Preconditions,
     body: Body,
 ) -> Result<()> {
     let SecretValue { value } = body.json().await?;
@@ -52,6 +53,7 @@ async fn put_secret(
         return Err(Error::field("/value", detail));
     }
     let stored = db::secrets::sealed(&change, access.tenant.id).await?;
+    conditions.check_existence(&format!("the secret `{name}`"), stored.contains_key(&name))?;
     if !stored.contains_key(&name) && stored.len() >= MAX_SECRETS {
         return Err(Error::conflict(format!("A tenant may have {MAX_SECRETS} secrets. Delete one first.")));
     }

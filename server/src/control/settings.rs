@@ -6,6 +6,7 @@ use std::path::PathBuf;
 pub struct Settings {
     pub public_url: String,
     pub limiter_url: String,
+    pub grpc_port: Option<u16>,
     pub operator_key: Option<KeyHash>,
     pub trusted_proxies: Vec<policy::Proxy>,
     /// Of `tidegate up`, if that runs a store itself.

@@ -31,6 +31,11 @@ impl Preconditions {
         self.if_match.as_ref().is_some_and(|list| list.trim() != "*")
     }
 
+    /// For a resource that has no tags, so that only `*` can name it.
+    pub fn check_existence(&self, what: &str, exists: bool) -> Result<()> {
+        self.check(what, exists.then(|| "*".into()).as_slice())
+    }
+
     /// `tags` are those that describe the resource as it is: none if it does not exist.
     pub fn check(&self, what: &str, tags: &[String]) -> Result<()> {
         // Proxies that compress make tags weak, and shells eat quotes.

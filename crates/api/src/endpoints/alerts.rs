@@ -48,6 +48,7 @@ endpoints! {
     /// The answer holds the signing secret if that is new. It is not shown again.
     PutWebhook(tenant: String, name: String) {
         put "/tenants/{tenant}/webhooks/{name}";
+        header "If-None-Match";
         body WebhookRequest;
         answer 200 Webhook;
     }

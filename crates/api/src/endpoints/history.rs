@@ -1,6 +1,6 @@
 //! The policy's versions, and which limiters have the latest.
 
-use crate::{DiffQuery, Page, PageQuery, PublishQuery, Published, Rollout, Version, VersionSummary};
+use crate::{DiffQuery, Page, PageQuery, PublishQuery, Published, Rollout, Version, VersionQuery, VersionSummary};
 use policy::review::Change;
 
 endpoints! {
@@ -9,7 +9,7 @@ endpoints! {
     /// List versions, newest first
     ListVersions(tenant: String) {
         get "/tenants/{tenant}/versions";
-        query PageQuery;
+        query PageQuery, VersionQuery;
         answer 200 Page<VersionSummary>;
     }
 

@@ -1,6 +1,6 @@
 //! A tenant's keys and stored secrets.
 
-use crate::{CreatedKey, Key, NewKey, Page, PageQuery, Secret, SecretValue};
+use crate::{CreatedKey, Key, KeyQuery, NewKey, Page, PageQuery, Secret, SecretValue};
 
 endpoints! {
     tag "Keys and secrets";
@@ -8,7 +8,7 @@ endpoints! {
     /// List keys, newest first
     ListKeys(tenant: String) {
         get "/tenants/{tenant}/keys";
-        query PageQuery;
+        query PageQuery, KeyQuery;
         answer 200 Page<Key>;
     }
 
@@ -42,6 +42,7 @@ endpoints! {
     /// It is encrypted in Postgres and in Redis. One that verifies tokens must be at least 32 bytes long.
     PutSecret(tenant: String, name: String) {
         put "/tenants/{tenant}/secrets/{name}";
+        header "If-None-Match";
         body SecretValue;
         answer 204;
     }

@@ -55,6 +55,7 @@ endpoints! {
     /// Create or change a shared list
     PutSharedList(name: String) {
         put "/shared-lists/{name}";
+        header "If-None-Match";
         body SharedListRequest;
         answer 200 ListStatus;
     }

@@ -1,7 +1,8 @@
 //! Guarded logins, their locks and their challenge.
 
 use crate::{
-    AccountLock, ChallengeRequest, LockQuery, LoginSeries, LoginSeriesQuery, LoginStatus, Page, PageQuery, Unlock,
+    AccountLock, ChallengeRequest, LockQuery, LoginSeries, LoginSeriesQuery, LoginStatus, Page, PageQuery, SearchQuery,
+    Unlock,
 };
 
 endpoints! {
@@ -43,9 +44,10 @@ endpoints! {
     /// List locked accounts
     ///
     /// The last to end come first. A name here is one that somebody typed: the account need not exist.
+    /// `q` finds a part of a name among the first 5,000, and a whole name among all.
     ListLocks(tenant: String, name: String) {
         get "/tenants/{tenant}/logins/{name}/locks";
-        query PageQuery, LockQuery;
+        query PageQuery, LockQuery, SearchQuery;
         answer 200 Page<AccountLock>;
     }
 

@@ -21,7 +21,7 @@ endpoints! {
 
     /// Remove a member
     ///
-    /// Their open invitations are withdrawn. Keys that they made keep working.
+    /// Their open invitations are withdrawn. Keys that they made keep working; `GET /keys?made_by=` lists them.
     RemoveMember(tenant: String, id: i64) {
         delete "/tenants/{tenant}/members/{id}";
         answer 204;

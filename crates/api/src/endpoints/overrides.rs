@@ -36,6 +36,7 @@ endpoints! {
     /// expire within 90 days.
     PutOverride(tenant: String, override_id: String) {
         put "/tenants/{tenant}/overrides/{override_id}";
+        header "If-None-Match";
         body OverrideRequest;
         answer 200 Override;
     }

@@ -40,22 +40,29 @@ pub(crate) async fn is_live(db: &Db, id: KeyId) -> Result<bool> {
     Ok(query.fetch_optional(db).await?.is_some())
 }
 
-/// Newest first.
-pub async fn page(db: &Db, tenant: TenantId, slice: Slice<i64>) -> Result<Vec<Key>> {
+/// Newest first. With `made_by`, only the working keys that come from that person, also by way of other keys.
+pub async fn page(db: &Db, tenant: TenantId, made_by: Option<&str>, slice: Slice<i64>) -> Result<Vec<Key>> {
     let query = sqlx::query_as!(
         Key,
-        r#"SELECT id, name, role, prefix, created_at, created_by, expires_at, expires_soon(keys) AS "expires_soon!",
+        r#"WITH RECURSIVE makers (maker) AS (
+              SELECT $4::text COLLATE "default"
+              UNION SELECT format('key %s (%s)', name, prefix) COLLATE "default"
+              FROM keys JOIN makers ON created_by = maker WHERE tenant_id = $1)
+           SELECT id, name, role, prefix, created_at, created_by, expires_at, expires_soon(keys) AS "expires_soon!",
               last_used_at, revoked_at
-           FROM keys WHERE tenant_id = $1 AND coalesce(id < $2, true) ORDER BY id DESC LIMIT $3"#,
+           FROM keys WHERE tenant_id = $1 AND coalesce(id < $2, true)
+              AND ($4 IS NULL OR (is_live(keys) AND created_by IN (SELECT maker FROM makers)))
+           ORDER BY id DESC LIMIT $3"#,
         tenant.0,
         slice.after,
-        slice.rows
+        slice.rows,
+        made_by
     );
     Ok(query.fetch_all(db).await?)
 }
 
 pub async fn find(db: &Db, tenant: TenantId, id: KeyId) -> Result<Key> {
-    let found = page(db, tenant, Slice::at(id.0)).await?.pop();
+    let found = page(db, tenant, None, Slice::at(id.0)).await?.pop();
     found.filter(|key| key.id == id.0).ok_or_else(|| Error::not_found("such key"))
 }
 

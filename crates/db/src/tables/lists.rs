@@ -4,7 +4,10 @@
 use crate::{Change, Db, Error, Global, ListId, Result, Scope, Slice, TenantId, tenants, time::Time};
 use api::{ListContents, ListStatus};
 use chrono::TimeDelta;
-use policy::Policy;
+use policy::{
+    Policy,
+    review::{self, Rename, Section},
+};
 use serde_json::{Value, json};
 use sqlx::types::Json;
 use std::collections::BTreeMap;
@@ -106,6 +109,34 @@ fn outline(policy: &Policy) -> Value {
     policy.lists.iter().map(outline).collect()
 }
 
+/// The renamed lists that take their entries along. One that returns to a name under which entries wait gets those.
+pub async fn carried(db: &Db, tenant: TenantId, old: &Policy, new: &Policy) -> Result<Vec<Rename>> {
+    let mut renames = review::renames(old, new);
+    renames.retain(|rename| rename.section == Section::List);
+    if !renames.is_empty() {
+        let filled = hashes_under(db, tenant, new).await?;
+        // The table ignores letter case, so it takes such a name for the same list.
+        let is_known = |name: &str| old.lists.iter().any(|list| list.name.eq_ignore_ascii_case(name));
+        let is_kept = |name: &str| new.lists.iter().any(|list| list.name.eq_ignore_ascii_case(name));
+        renames.retain(|Rename { from, to, .. }| !filled.contains_key(to) && !is_known(to) && !is_kept(from));
+    }
+    Ok(renames)
+}
+
+async fn rename(change: &Change, Rename { from, to, .. }: &Rename) -> Result<()> {
+    let tenant = change.tenant().id.0;
+    let make_way = sqlx::query!(
+        "DELETE FROM lists WHERE tenant_id = $1 AND left_at IS NOT NULL AND lower(name) = lower($2)",
+        tenant,
+        to
+    );
+    make_way.execute(change.db()).await?;
+    sqlx::query!("UPDATE lists SET name = $3 WHERE tenant_id = $1 AND name = $2", tenant, from, to)
+        .execute(change.db())
+        .await?;
+    Ok(())
+}
+
 /// Makes the table say what a new policy says.
 ///
 /// A list that comes back gets its entries back, but not under another action: a forgotten
@@ -114,6 +145,9 @@ pub async fn follow_policy(change: &Change, old: &Policy, new: &Policy) -> Resul
     let (tenant, lists) = (change.tenant().id.0, outline(new));
     if lists == outline(old) {
         return Ok(());
+    }
+    for list in carried(change, change.tenant().id, old, new).await? {
+        rename(change, &list).await?;
     }
     let forget = sqlx::query!(
         "DELETE FROM lists USING jsonb_to_recordset($2) AS new (name text, action text)

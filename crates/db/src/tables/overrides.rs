@@ -3,7 +3,11 @@
 use crate::{Change, Db, Result, Slice, TenantId, column, containing, time::Time};
 use chrono::TimeDelta;
 use ipnet::IpNet;
-use policy::{Effect, Subject, engine::Overrides};
+use policy::{
+    Effect, Subject,
+    engine::Overrides,
+    review::{Rename, Section},
+};
 use sqlx::types::{Json, Text};
 use std::net::IpAddr;
 
@@ -122,6 +126,55 @@ pub async fn limits_without_rule(db: &Db, tenant: TenantId) -> Result<Vec<i64>> 
         tenant.0
     );
     Ok(query.fetch_all(db).await?)
+}
+
+/// The unexpired limits, other than zero, that name one rule.
+pub struct Limits {
+    pub rule: String,
+    pub count: i64,
+    pub highest: i64,
+}
+
+pub async fn limits_under(db: &Db, tenant: TenantId, rules: &[String]) -> Result<Vec<Limits>> {
+    let query = sqlx::query_as!(
+        Limits,
+        r#"SELECT rule AS "rule!", count(*) AS "count!", max((effect -> 'limit')::bigint) AS "highest!"
+           FROM overrides WHERE tenant_id = $1 AND rule = ANY($2)
+              AND jsonb_typeof(effect -> 'limit') = 'number' AND effect -> 'limit' <> '0' AND coalesce(expires_at > now(), true)
+           GROUP BY 1 ORDER BY 1"#,
+        tenant.0,
+        rules
+    );
+    Ok(query.fetch_all(db).await?)
+}
+
+/// Gives them the new name of their rule or tier, and says in which shard each is. They keep their age,
+/// by which the newer of two wins.
+pub async fn rename(change: &Change, Rename { section, from, to }: &Rename) -> Result<Vec<u8>> {
+    let tenant = change.tenant().id.0;
+    let shards = match section {
+        Section::Rule => {
+            let update = sqlx::query_scalar!(
+                "UPDATE overrides SET rule = $3 WHERE tenant_id = $1 AND rule = $2 RETURNING shard",
+                tenant,
+                from,
+                to
+            );
+            update.fetch_all(change.db()).await?
+        }
+        Section::Tier => {
+            let update = sqlx::query_scalar!(
+                "UPDATE overrides SET effect = jsonb_build_object('tier', $3::text)
+                 WHERE tenant_id = $1 AND effect ->> 'tier' = $2 RETURNING shard",
+                tenant,
+                from,
+                to
+            );
+            update.fetch_all(change.db()).await?
+        }
+        _ => Vec::new(),
+    };
+    Ok(shards.into_iter().map(|shard| shard as u8).collect())
 }
 
 pub async fn put(change: &Change, rows: &[Stored]) -> Result<()> {

@@ -1,7 +1,7 @@
 //! The history of a tenant's policy. Nothing but an erasure changes a version.
 
-use crate::{Change, Db, Error, Result, Slice, TenantId, audit, tenants, time::Time};
-use api::{Source, VersionMark, VersionSummary};
+use crate::{Change, Db, DraftId, Error, Result, Slice, TenantId, audit, tenants, time::Time};
+use api::{PublishedDraft, Source, VersionMark, VersionSummary};
 use policy::{Policy, review};
 use sqlx::types::Json;
 use std::ops::Range;
@@ -40,12 +40,17 @@ pub async fn policy_at(db: &Db, tenant: TenantId, time: Time) -> Result<Policy> 
 
 /// Newest first.
 pub async fn page(db: &Db, tenant: TenantId, slice: Slice<i64>) -> Result<Vec<VersionSummary>> {
-    summaries(db, tenant, slice, None).await
+    summaries(db, tenant, slice, None, None).await
+}
+
+/// The one that a draft was published as.
+pub async fn of_draft(db: &Db, tenant: TenantId, draft: DraftId) -> Result<Option<VersionSummary>> {
+    Ok(summaries(db, tenant, Slice::first(1), None, Some(draft)).await?.pop())
 }
 
 /// The latest so many that people published in a span, oldest first.
 pub async fn published_in(db: &Db, tenant: TenantId, span: Range<Time>, most: i64) -> Result<Vec<VersionSummary>> {
-    let latest = summaries(db, tenant, Slice::first(most), Some(span)).await?;
+    let latest = summaries(db, tenant, Slice::first(most), Some(span), None).await?;
     Ok(latest.into_iter().rev().filter(|summary| summary.version > 0).collect())
 }
 
@@ -60,17 +65,20 @@ async fn summaries(
     tenant: TenantId,
     slice: Slice<i64>,
     span: Option<Range<Time>>,
+    draft: Option<DraftId>,
 ) -> Result<Vec<VersionSummary>> {
     let (from, to) = span.map(|span| (span.start, span.end)).unzip();
     let query = sqlx::query!(
-        "SELECT version, comment, author, source, created_at, changes, change_count FROM versions
+        "SELECT version, comment, author, source, created_at, changes, change_count, draft FROM versions
          WHERE tenant_id = $1 AND version < $2 AND coalesce(created_at >= $4 AND created_at < $5, true)
+            AND ($6::bigint IS NULL OR (draft -> 'id')::bigint = $6)
          ORDER BY version DESC LIMIT $3",
         tenant.0,
         slice.after.unwrap_or(i64::MAX),
         slice.rows,
         from,
-        to
+        to,
+        draft.map(i64::from)
     );
     let query = query.map(|row| VersionSummary {
         version: row.version,
@@ -80,6 +88,7 @@ async fn summaries(
         created_at: row.created_at,
         changes: row.changes.0,
         change_count: row.change_count,
+        draft: row.draft.map(|json| json.0),
     });
     Ok(query.fetch_all(db).await?)
 }
@@ -102,13 +111,14 @@ pub struct NewVersion<'a> {
     /// The first few of `change_count`.
     pub changes: &'a [review::Change],
     pub change_count: usize,
+    pub draft: Option<PublishedDraft>,
 }
 
 /// Makes it the live one.
 pub async fn publish(change: &Change, new: NewVersion<'_>) -> Result<()> {
     let insert = sqlx::query!(
-        "INSERT INTO versions (tenant_id, version, policy, comment, author, source, changes, change_count)
-         VALUES ($1, $2, $3, $4, $5, $6, $7, $8)",
+        "INSERT INTO versions (tenant_id, version, policy, comment, author, source, changes, change_count, draft)
+         VALUES ($1, $2, $3, $4, $5, $6, $7, $8, $9)",
         change.tenant().id.0,
         new.version,
         Json(new.policy) as _,
@@ -116,7 +126,8 @@ pub async fn publish(change: &Change, new: NewVersion<'_>) -> Result<()> {
         change.actor().name,
         new.source as Source,
         Json(new.changes) as _,
-        new.change_count as i32
+        new.change_count as i32,
+        new.draft.map(Json) as _
     );
     insert.execute(change.db()).await?;
     tenants::set_version(change, new.version).await
@@ -176,7 +187,8 @@ pub async fn erase_entries(
 pub async fn backdate(change: &Change, created_at: Time) -> Result<()> {
     let rewrite = sqlx::query!(
         "WITH old AS (DELETE FROM versions WHERE tenant_id = $1 RETURNING *)
-         INSERT INTO versions SELECT tenant_id, version, policy, comment, author, source, changes, change_count, $2 FROM old",
+         INSERT INTO versions SELECT tenant_id, version, policy, comment, author, source, changes, change_count, $2, draft
+         FROM old",
         change.tenant().id.0,
         created_at
     );

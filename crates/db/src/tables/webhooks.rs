@@ -14,7 +14,9 @@ pub struct Stored {
 pub async fn page(db: &Db, tenant: TenantId, slice: Slice<&str>) -> Result<Vec<Stored>> {
     let query = sqlx::query!(
         r#"SELECT id, sealed, name, origin, format, kinds, updated_at, updated_by,
-              (SELECT state FROM deliveries WHERE webhook_id = webhooks.id ORDER BY id DESC LIMIT 1) AS "last: DeliveryState"
+              (SELECT state FROM deliveries WHERE webhook_id = webhooks.id ORDER BY id DESC LIMIT 1) AS "last: DeliveryState",
+              (SELECT error FROM deliveries WHERE webhook_id = webhooks.id AND attempts > 0
+               ORDER BY last_attempt_at DESC LIMIT 1) AS last_error
            FROM webhooks WHERE tenant_id = $1 AND name > coalesce($2, '') ORDER BY name LIMIT $3"#,
         tenant.0,
         slice.after,
@@ -30,6 +32,7 @@ pub async fn page(db: &Db, tenant: TenantId, slice: Slice<&str>) -> Result<Vec<S
             kinds: row.kinds,
             secret: None,
             last_delivery: row.last,
+            last_error: row.last_error,
             updated_at: row.updated_at,
             updated_by: row.updated_by,
         },

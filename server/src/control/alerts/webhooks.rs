@@ -12,7 +12,7 @@ use crate::{
         settings::Settings,
     },
     error::{Error, Result},
-    http::{Body, Name, Paging, Routes},
+    http::{Body, Name, Paging, Preconditions, Routes},
 };
 use actix_web::web::Data;
 use api::{Delivery, Page, Webhook, WebhookRequest, endpoints};
@@ -75,6 +75,7 @@ async fn put_webhook(
     keyring: Data<Keyring>,
     outbound: Data<Outbound>,
     Name(name): Name,
+    conditions: Preconditions,
     body: Body,
 ) -> Result<Webhook> {
     let (WebhookRequest { url, format, mut kinds, new_secret }, mut checks) = (body.json().await?, Checks::default());
@@ -87,6 +88,7 @@ async fn put_webhook(
     let (mut change, salt) = (access.change().await?, &access.tenant.salt);
     let all = db::webhooks::all(&change, access.tenant.id).await?;
     let old = all.iter().find(|stored| stored.webhook.name == name);
+    conditions.check_existence(&format!("the webhook `{name}`"), old.is_some())?;
     let opened = old.and_then(|old| Credentials::open(&keyring, salt, &name, &old.sealed));
     let (old_url, old_key) = opened.map(|old| (old.url, old.key)).unzip();
     let (url, kept_key) =

@@ -15,8 +15,9 @@ use crate::{
 };
 use actix_web::web::Data;
 use api::{ListStatus, MAX_LIST_BYTES, Page, RefreshQuery, endpoints};
-use db::{Db, Part, lists::List, time::Time};
+use db::{Db, Part, Slice, TenantId, lists::List, time::Time};
 use limiter::{snapshot::Publisher, store::Link};
+use policy::{Policy, Problem, review::number_in_words};
 use refresh::Occasion;
 use std::sync::{Arc, LazyLock};
 
@@ -83,6 +84,25 @@ async fn refresh_list(
 ) -> Result<ListStatus> {
     let (list, occasion) = (own_list(&access, &name).await?, Occasion::ByHand { force: asked.force == Some(true) });
     importer.refresh(&access.db, Owner::Tenant(&access), &list, occasion).await
+}
+
+/// Warns of the imports that would no longer count under a new policy.
+pub async fn warnings(db: &Db, tenant: TenantId, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
+    let is_kept = |name: &str| new.lists.iter().any(|list| list.name.eq_ignore_ascii_case(name));
+    if old.lists.iter().all(|list| is_kept(&list.name)) {
+        return Ok(Vec::new());
+    }
+    let carried = db::lists::carried(db, tenant, old, new).await?;
+    let is_dropped = |name: &str| {
+        let was_there = old.lists.iter().any(|list| list.name == name);
+        was_there && !is_kept(name) && carried.iter().all(|rename| rename.from != name)
+    };
+    let warning = |list: ListStatus| {
+        let entries = list.contents.filter(|_| list.shared.is_none() && is_dropped(&list.name))?.entries;
+        let (count, entries) = (number_in_words(entries), if entries == 1 { "entry has" } else { "entries have" });
+        Some(Problem::new("", format!("without list {}, {count} imported {entries} no effect", list.name)))
+    };
+    Ok(db::lists::page(db, Some(tenant), Slice::first(i64::MAX)).await?.into_iter().filter_map(warning).collect())
 }
 
 /// Forgets what has expired, and keeps Redis holding no imports but those in use.

@@ -8,7 +8,7 @@ use crate::{
         reconciler::commit,
     },
     error::{Error, Result},
-    http::{Body, Name, Paging, Query, Routes},
+    http::{Body, Name, Paging, Preconditions, Query, Routes},
 };
 use actix_web::web::Data;
 use api::{ListStatus, Page, RefreshQuery, SharedListRequest, endpoints};
@@ -35,6 +35,7 @@ async fn put_shared_list(
     operator: Operator,
     outbound: Data<Outbound>,
     Name(name): Name,
+    conditions: Preconditions,
     body: Body,
 ) -> Result<ListStatus> {
     let (SharedListRequest { description, source }, mut checks) = (body.json().await?, Checks::default());
@@ -47,6 +48,8 @@ async fn put_shared_list(
     checks.finish()?;
 
     let mut change = operator.change().await?;
+    let exists = db::lists::shared_names(&change).await?.iter().any(|known| known.eq_ignore_ascii_case(&name));
+    conditions.check_existence(&format!("the shared list `{name}`"), exists)?;
     db::lists::put_shared(&change, &name, description.as_deref(), source.as_deref()).await?;
     change.record("list.share", &name, format!("Saved the shared list {name}"));
     let status = db::lists::find(&change, None, &name).await?.status;

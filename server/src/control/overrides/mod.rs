@@ -4,7 +4,7 @@ mod reach;
 mod write;
 
 pub use reach::warnings;
-pub use write::{remove, write};
+pub use write::{follow_renames, remove, write};
 
 use super::{
     access::{Access, Editor, Support, Viewer},
@@ -52,12 +52,13 @@ fn plain(stored: Stored) -> Override {
         owner,
         expires_at,
         expired: expires_at.is_some_and(|end| end <= Utc::now()),
+        orphaned: false,
         updated_at,
         updated_by,
     }
 }
 
-/// With the limits that each one cuts.
+/// With what the live policy makes of each.
 pub async fn shown(db: &Db, tenant: TenantId, stored: Vec<Stored>) -> Result<Vec<Override>> {
     let mut entries: Vec<_> = stored.into_iter().map(plain).collect();
     reach::flag(db, tenant, &mut entries).await.map(|()| entries)

@@ -5,10 +5,10 @@
 
 use crate::error::Result;
 use api::Override;
-use db::{Db, TenantId};
+use db::{Db, TenantId, overrides::Limits};
 use policy::{
     ANONYMOUS, AUTHENTICATED, Limit, Mode, Policy, Problem, Rule, Subject, Tier,
-    review::{count_in_words, number_in_words, rate_in_words},
+    review::{self, Section, count_in_words, number_in_words, rate_in_words},
 };
 use std::collections::HashSet;
 
@@ -37,15 +37,17 @@ pub(super) fn only_rule(policy: &Policy) -> Result<&Rule, String> {
     }
 }
 
-/// Fills in [`Override::cuts`].
+/// Fills in [`Override::cuts`] and [`Override::orphaned`].
 pub(super) async fn flag(db: &Db, tenant: TenantId, entries: &mut [Override]) -> Result<()> {
     let unbound = |entry: &Override| sized(entry.limit).filter(|_| entry.rule.is_none() && !entry.expired);
-    if entries.iter().all(|entry| unbound(entry).is_none()) {
+    if entries.iter().all(|entry| unbound(entry).is_none() && entry.rule.is_none() && entry.tier.is_none()) {
         return Ok(());
     }
     let policy = db::versions::live(db, tenant).await?.policy;
     let tiers = policy.all_tiers();
     for entry in entries {
+        entry.orphaned = entry.rule.as_ref().is_some_and(|name| policy.rule(name).is_none())
+            || entry.tier.as_ref().is_some_and(|name| tiers.iter().all(|tier| tier.name != *name));
         let Some(limit) = unbound(entry) else { continue };
         entry.cuts =
             reached(&policy).filter_map(|rule| cut(rule, &tiers, &entry.subject, limit)).take(RULES_NAMED).collect();
@@ -71,14 +73,19 @@ fn cut(rule: &Rule, tiers: &[Tier], subject: &Subject, limit: u64) -> Option<Str
 
 /// What going from one policy to another would do to the overrides.
 pub async fn warnings(db: &Db, tenant: TenantId, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
-    Ok([orphans(db, tenant, old, new).await?, newly_cut(db, tenant, old, new).await?].concat())
+    let mut warnings = orphans(db, tenant, old, new).await?;
+    warnings.extend(newly_cut(db, tenant, old, new).await?);
+    warnings.extend(in_another_window(db, tenant, old, new).await?);
+    Ok(warnings)
 }
 
 /// Warns of those that would be left without their rule or tier.
 async fn orphans(db: &Db, tenant: TenantId, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
-    let new_tiers = new.all_tiers();
-    let kept_rules: HashSet<_> = new.rules.iter().map(|rule| &rule.name).collect();
-    let kept_tiers: HashSet<_> = new_tiers.iter().map(|tier| &tier.name).collect();
+    let (new_tiers, renames) = (new.all_tiers(), review::renames(old, new));
+    let renamed =
+        |section: Section| renames.iter().filter(move |rename| rename.section == section).map(|rename| &rename.from);
+    let kept_rules: HashSet<_> = new.rules.iter().map(|rule| &rule.name).chain(renamed(Section::Rule)).collect();
+    let kept_tiers: HashSet<_> = new_tiers.iter().map(|tier| &tier.name).chain(renamed(Section::Tier)).collect();
     let rules =
         Vec::from_iter(old.rules.iter().map(|rule| rule.name.clone()).filter(|name| !kept_rules.contains(name)));
     let tiers =
@@ -105,4 +112,20 @@ async fn newly_cut(db: &Db, tenant: TenantId, old: &Policy, new: &Policy) -> Res
         })
     };
     Ok(reached(new).filter_map(warning).take(RULES_NAMED).collect())
+}
+
+/// Warns of the limits whose number would mean something else, because their rule gets another window.
+async fn in_another_window(db: &Db, tenant: TenantId, old: &Policy, new: &Policy) -> Result<Vec<Problem>> {
+    let windows = |name: &str| Some([old.rule(name)?.window, new.rule(name)?.window]).filter(|[was, is]| was != is);
+    let rules = Vec::from_iter(new.rules.iter().map(|rule| rule.name.clone()).filter(|name| windows(name).is_some()));
+    if rules.is_empty() {
+        return Ok(Vec::new());
+    }
+    let warning = |Limits { rule, count, highest }| {
+        let [was, is] = windows(&rule)?.map(|window| rate_in_words(Limit::Count(highest as u64), window));
+        let overrides = count_in_words(count as u64, "override");
+        let keep = if count == 1 { "keeps its number" } else { "keep their numbers" };
+        Some(Problem::new("", format!("under {rule}'s new window, {overrides} {keep}: {was} becomes {is}")))
+    };
+    Ok(db::overrides::limits_under(db, tenant, &rules).await?.into_iter().filter_map(warning).collect())
 }

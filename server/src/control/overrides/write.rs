@@ -8,9 +8,13 @@ use crate::{
 use api::{MAX_OVERRIDES, MAX_SUPPORT_DAYS, Override, OverrideRequest, Role};
 use chrono::{DateTime, SubsecRound, TimeDelta, Utc};
 use db::{Change, Part, audit::Entry, overrides::Stored};
-use policy::{Effect, Policy, engine::Overrides, review::number_in_words};
+use policy::{
+    Effect, Policy,
+    engine::Overrides,
+    review::{self, Rename, count_in_words, number_in_words},
+};
 use serde_json::{Value, json};
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 /// Writes overrides by id. `pointer` says where an id's request stands in the body.
 pub async fn write(
@@ -56,6 +60,23 @@ pub async fn remove(change: &mut Change, old: Vec<Stored>) -> Result<()> {
     old.iter().try_for_each(|old| may_touch(change.role(), old.expires_at))?;
     db::overrides::delete(change, &Vec::from_iter(old.iter().map(|old| old.id.clone()))).await?;
     old.into_iter().for_each(|old| record_deletion(change, &plain(old)));
+    Ok(())
+}
+
+/// Takes the overrides of each renamed rule and tier along.
+pub async fn follow_renames(change: &mut Change, old: &Policy, new: &Policy) -> Result<()> {
+    for rename in review::renames(old, new) {
+        let (shards, Rename { section, from, to }) = (db::overrides::rename(change, &rename).await?, rename);
+        if shards.is_empty() {
+            continue;
+        }
+        let summary =
+            format!("Moved {} from {section} {from} to {to}", count_in_words(shards.len() as u64, "override"));
+        let entry = change.record("override.rename", to, summary);
+        for shard in BTreeSet::from_iter(shards) {
+            entry.ships(Part::Overrides(shard));
+        }
+    }
     Ok(())
 }
 

@@ -62,6 +62,11 @@ fn sets_password(link: &Link) -> bool {
     link.invitation.is_none() || link.account.is_none()
 }
 
+async fn has_password(db: &Db, link: &Link) -> Result<bool> {
+    let Some(user) = link.account else { return Ok(false) };
+    Ok(db::users::find(db, user).await?.has_password)
+}
+
 /// Uses an invitation up, makes the user a member, and commits.
 pub(super) async fn join(change: Change<Global>, link: &Link, role: Role, user: UserId) -> Result<()> {
     let mut change = db::links::accept(change, link).await?;
@@ -80,7 +85,8 @@ async fn inspect_link(sessions: Data<Sessions>, request: HttpRequest, body: Body
         let tenant = db::tenants::find(&sessions.db, &db::tenants::by_id(&sessions.db, id).await?, role).await?;
         invitation = Some(InvitedTo { tenant: tenant.slug, tenant_name: tenant.name, role });
     }
-    Ok(LinkDetails { sets_password: sets_password(&link), email: link.email, invitation })
+    let has_password = has_password(&sessions.db, &link).await?;
+    Ok(LinkDetails { sets_password: sets_password(&link), has_password, email: link.email, invitation })
 }
 
 async fn accept_link(

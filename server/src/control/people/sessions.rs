@@ -92,7 +92,7 @@ impl Sessions {
         let user = if let Some(id) = actor.user_id() { Some(db::users::find(&self.db, id).await?) } else { None };
         let Actor { name, operator, expires_at, .. } = actor;
         let (limiter_url, release) = (self.settings.limiter_url.clone(), env!("CARGO_PKG_VERSION").into());
-        Ok(Session { name, operator, user, expires_at, limiter_url, release })
+        Ok(Session { name, operator, user, expires_at, limiter_url, grpc_port: self.settings.grpc_port, release })
     }
 }
 

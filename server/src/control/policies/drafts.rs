@@ -1,7 +1,7 @@
 //! Policies that are being worked on. A draft knows the version that it was made from and counts
 //! its saves, so that neither saving nor publishing can overwrite what its editor has not seen.
 
-use super::{Validator, preview, publish, tagged, within};
+use super::{Validator, preview, publish_from, tagged, within};
 use crate::{
     checks::{Checks, checked_comment},
     control::{
@@ -12,7 +12,10 @@ use crate::{
     http::{Body, Id, Paging, Reply, Routes},
 };
 use actix_web::web::Data;
-use api::{Draft, DraftChange, DraftSummary, NewDraft, Page, Preview, Publish, Published, Rebase, Side, endpoints};
+use api::{
+    Draft, DraftChange, DraftSummary, NewDraft, Page, Preview, Publish, Published, PublishedDraft, Rebase, Side,
+    endpoints,
+};
 use db::{
     Change, Db, DraftId, TenantId,
     drafts::{Content, Stored},
@@ -190,7 +193,9 @@ async fn publish_draft(
         )));
     }
     let policy = validator.recheck(&change, &stored.policy, "The draft").await?;
-    let published = publish(&mut change, policy, comment, access.actor.source()).await?;
+    let DraftSummary { title, created_by, .. } = stored.summary;
+    let draft = PublishedDraft { id: id.into(), title, created_by };
+    let published = publish_from(&mut change, Some(draft), policy, comment, access.actor.source()).await?;
     db::reports::note_published(&change, id, published.version).await?;
     db::drafts::delete(&change, id).await?;
     reconciler.commit(change).await.map(|()| tagged(published))

@@ -11,12 +11,12 @@ mod versions;
 pub use drafts::{revise_draft, start_draft};
 pub use validator::{Validator, within};
 
-use super::overrides;
+use super::{lists, overrides};
 use crate::{
     error::Result,
     http::{Preconditions, Reply, Routes, version_tag},
 };
-use api::{Preview, Published, Source};
+use api::{Preview, Published, PublishedDraft, Source};
 use db::{
     Change, Db, Part, TenantId,
     versions::{Live, NewVersion},
@@ -51,18 +51,30 @@ async fn expect_live(change: &Change, conditions: &Preconditions) -> Result<()> 
 async fn preview(db: &Db, tenant: TenantId, old: &Live, new: &Policy) -> Result<Preview> {
     let mut warnings = review::lint(new);
     warnings.extend(overrides::warnings(db, tenant, &old.policy, new).await?);
+    warnings.extend(lists::warnings(db, tenant, &old.policy, new).await?);
     Ok(Preview { version: old.version, changes: review::diff(&old.policy, new), warnings })
 }
 
 /// Gives a new tenant its version 0, the empty policy.
 pub async fn start_history(change: &Change) -> Result<()> {
     let (policy, comment) = (&Policy::default(), Some("A new tenant, which allows all"));
-    let first = NewVersion { version: 0, policy, comment, source: Source::Api, changes: &[], change_count: 0 };
+    let first =
+        NewVersion { version: 0, policy, comment, source: Source::Api, changes: &[], change_count: 0, draft: None };
     Ok(db::versions::publish(change, first).await?)
 }
 
 /// Makes a checked policy the live one, unless it is that already.
 pub async fn publish(change: &mut Change, new: Policy, comment: Option<String>, source: Source) -> Result<Published> {
+    publish_from(change, None, new, comment, source).await
+}
+
+async fn publish_from(
+    change: &mut Change,
+    draft: Option<PublishedDraft>,
+    new: Policy,
+    comment: Option<String>,
+    source: Source,
+) -> Result<Published> {
     let tenant = change.tenant().id;
     let old = db::versions::live(change, tenant).await?;
     let Preview { changes, warnings, .. } = preview(change, tenant, &old, &new).await?;
@@ -72,7 +84,8 @@ pub async fn publish(change: &mut Change, new: Policy, comment: Option<String>, 
     }
     let (version, change_count, kept) = (old.version + 1, changes.len(), &changes[..changes.len().min(CHANGES_KEPT)]);
     db::lists::follow_policy(change, &old.policy, &new).await?;
-    let stored = NewVersion { version, policy: &new, comment: comment.as_deref(), source, changes: kept, change_count };
+    let stored =
+        NewVersion { version, policy: &new, comment: comment.as_deref(), source, changes: kept, change_count, draft };
     db::versions::publish(change, stored).await?;
 
     let more = (change_count > CHANGES_KEPT).then(|| format!("and {} more changes", change_count - CHANGES_KEPT));
@@ -82,6 +95,7 @@ pub async fn publish(change: &mut Change, new: Policy, comment: Option<String>, 
         .before(excerpt(old.version, &old.policy, kept))
         .after(excerpt(version, &new, kept))
         .ships(Part::Policy);
+    overrides::follow_renames(change, &old.policy, &new).await?;
     Ok(Published { version, changes, warnings })
 }
 

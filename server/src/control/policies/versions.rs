@@ -11,7 +11,7 @@ use crate::{
     http::{Number, Paging, Preconditions, Query, Reply, Routes},
 };
 use actix_web::web::Data;
-use api::{DiffQuery, Page, PublishQuery, Published, Version, VersionSummary, endpoints};
+use api::{DiffQuery, Page, PublishQuery, Published, Version, VersionQuery, VersionSummary, endpoints};
 use db::Slice;
 use policy::review::{self, Change};
 
@@ -22,8 +22,15 @@ pub(super) fn routes(routes: &mut Routes) {
     routes.on::<endpoints::RollBack>().urgent().to(roll_back);
 }
 
-async fn list_versions(access: Access<Viewer>, paging: Paging) -> Result<Page<VersionSummary>> {
-    let versions = db::versions::page(&access.db, access.tenant.id, paging.by_number()?).await?;
+async fn list_versions(
+    access: Access<Viewer>,
+    paging: Paging,
+    query: Query<VersionQuery>,
+) -> Result<Page<VersionSummary>> {
+    let versions = match query.draft {
+        Some(draft) => Vec::from_iter(db::versions::of_draft(&access.db, access.tenant.id, draft.into()).await?),
+        None => db::versions::page(&access.db, access.tenant.id, paging.by_number()?).await?,
+    };
     Ok(paging.page(versions, |summary| summary.version))
 }
 

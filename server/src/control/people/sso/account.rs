@@ -44,7 +44,12 @@ pub(super) async fn account_of(
         addresses.extend(granted.clone());
     }
     let email = find(pool, &person.identity, &addresses).await?.map(|account| account.email);
-    let Some(email) = &email.or(invited.filter(|email| addresses.contains(email))) else {
+    let email = email.or(invited.clone().filter(|email| addresses.contains(email)));
+    let is_named = email.is_some() || !addresses.is_empty();
+    if is_named && invited.is_some() && granted.is_none() && email != invited {
+        return Ok(Err(SsoFailure::OtherAddress));
+    }
+    let Some(email) = &email else {
         return Ok(Err(if addresses.is_empty() { SsoFailure::Unverified } else { SsoFailure::NoAccount }));
     };
     let (is_verified, is_granted) = (person.verified.contains(email), granted.as_ref() == Some(email));

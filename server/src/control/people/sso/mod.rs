@@ -100,9 +100,18 @@ async fn finish_single_sign_on(
     let reply = Reply::from(()).with_cookie(sessions.cookie(COOKIE, String::new(), Duration::ZERO));
     let (reply, location) = match finish(&sessions, required(&provider)?, &request, callback).await? {
         Ok((user, next)) => (reply.with_cookie(sessions.start(user).await?.1), next),
-        Err(failure) => (reply, format!("/sign-in?error={}", json!(failure).as_str().unwrap_or_default())),
+        Err(failure) => (reply, page_for(failure, Attempt::of(&sessions, &request))),
     };
     Ok(reply.with_header((header::LOCATION, location)))
+}
+
+/// Where a failure is explained. An invitation is still good, so its page comes again.
+fn page_for(failure: SsoFailure, attempt: Option<Attempt>) -> String {
+    let query = format!("?error={}", json!(failure).as_str().unwrap_or_default());
+    match attempt.and_then(|attempt| attempt.invitation) {
+        Some(token) if failure == SsoFailure::OtherAddress => format!("/join{query}#{}", token.trim()),
+        _ => format!("/sign-in{query}"),
+    }
 }
 
 /// Who has signed in, and where they wanted to go.
