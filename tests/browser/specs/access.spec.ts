@@ -159,7 +159,8 @@ test("a password can be changed or reset, and signing out ends the session", asy
   await field(operator, "Search users").fill(email);
   await expect(operator.getByRole("rowheader")).toHaveText([email]);
   await button(operator, `Reset the password of ${email}`).click();
-  await submit(operator, "Create link");
+  await expect(operator.getByRole("dialog")).toContainText("stop working at once, and they are signed out");
+  await submit(operator, "Reset");
   await page.goto(await revealed(operator, "One-time link"));
   await fill(page, { "New password": PASSWORD });
   await button(page, "Set password").click();

@@ -118,3 +118,18 @@ test("a flood's alert names its source, and leads to where its counters are prun
   await submit(page, "Delete them");
   await expect(page.getByText("They take 0.0 MiB of the 1.0 MiB")).toBeVisible();
 });
+
+test("a webhook that keeps failing says so, and one that leaves Slack shows its secret", async ({ tenant, user }) => {
+  await using receiver = await startSite((_, response) => response.writeHead(500).end());
+  await tenant.call("PUT", "/policy", { logins: [{ name: "password" }] });
+  await tenant.call("PUT", "/webhooks/chat", { url: receiver.url, format: "slack" });
+  const { page } = await user("admin");
+  await page.goto(tenant.page("/webhooks"));
+  await expect(row(page, "chat")).toContainText("None yet");
+  await tenant.spray();
+  await expect(row(page, "chat")).toContainText(/Failing.*500/);
+
+  await button(page, "Edit chat").click();
+  await submit(page, "Save", { Format: ["JSON, as Standard Webhooks"] });
+  expect(await revealed(page, "Signing secret")).toMatch(/^whsec_/);
+});

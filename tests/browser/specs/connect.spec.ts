@@ -57,3 +57,10 @@ test("every way to connect is filled in for the tenant", async ({ tenant, user }
     if ((await way.innerText()) !== "Express") expect(texts).not.toMatch(/\$\{[A-Z_]+\}/);
   }
 });
+
+test("the gRPC recipe has the port that the limiter listens on", async ({ server, tenant, user }) => {
+  const { page } = await user("viewer");
+  await page.goto(tenant.page("/connect?with=Envoy%20gRPC"));
+  const port = server.grpcAddress.replace(/.*:/, "");
+  await expect(page.getByLabel("Limiter's gRPC port")).toHaveAttribute("placeholder", port);
+});

@@ -43,7 +43,7 @@ test("a login made in the editor locks an account, which shows on its page and c
 
   await field(page, "Find an account").fill("nobody");
   await expect(page.getByText("No account of that name is locked.")).toBeVisible();
-  await field(page, "Find an account").fill(" BOB");
+  await field(page, "Find an account").fill(" BO");
   await expect(row(page, "bob")).toContainText("Unfamiliar addresses");
   await button(page, "code").click();
   await expect(page.getByText("No account is locked.")).toBeVisible();

@@ -12,6 +12,19 @@ test.use({ expectedErrors: /^Failed to load resource/ });
 const outage = (page: Page) => page.locator(".outage");
 const pidIn = (server: Server, file: string) => parseInt(readFileSync(join(server.folder, file), "utf8"));
 
+/** The postmaster first, so that it starts no backend meanwhile. */
+function freezePostgres(server: Server): Disposable {
+  const postmaster = pidIn(server, "postgres/postmaster.pid");
+  const frozen = [freeze([postmaster])];
+  const children = execFileSync("pgrep", ["-P", String(postmaster)], { encoding: "utf8" });
+  frozen.unshift(freeze(children.trim().split("\n").map(Number)));
+  return {
+    [Symbol.dispose]: () => {
+      for (const processes of frozen) processes[Symbol.dispose]();
+    },
+  };
+}
+
 test("the health page lists what runs, and with Redis frozen it says so and what to do", async ({ server, user }) => {
   const { page } = await user("operator");
   await page.goto("/tenants");
@@ -68,15 +81,28 @@ test("with Redis frozen a change is said to be saved, and not to be in force", a
 test("with Postgres frozen a page says so, and loads by itself afterwards", async ({ server, tenant, user }) => {
   const { page } = await user("viewer");
   {
-    const postmaster = pidIn(server, "postgres/postmaster.pid");
-    using _postmaster = freeze([postmaster]);
-    const children = execFileSync("pgrep", ["-P", String(postmaster)], { encoding: "utf8" });
-    using _backends = freeze(children.trim().split("\n").map(Number));
+    using _postgres = freezePostgres(server);
     await page.goto(tenant.page("/keys"));
     await expect(outage(page)).toContainText("Postgres");
   }
   await expect(page.getByText("No keys yet")).toBeVisible();
   await expect(outage(page)).toBeEmpty();
+});
+
+test("with Postgres frozen the health page drops its last report", async ({ server, user }) => {
+  const { page } = await user("operator");
+  const postgres = page.locator(".stat", { has: page.getByText("Postgres", { exact: true }) }).locator(".stat-value");
+  await page.goto("/health");
+  await expect(postgres).toHaveText("Up");
+  {
+    using _postgres = freezePostgres(server);
+    await expect(postgres).toHaveText("Down");
+    await expect(alert(page)).toContainText("There is no health report");
+    await expect(page.getByText("All is well")).toBeHidden();
+    await expectAccessible(page);
+  }
+  await expect(row(page, "noeviction")).toContainText("Up");
+  await expect(postgres).toHaveText("Up");
 });
 
 test("with the control plane out of reach a page says so, and what failed is fetched again", async ({

@@ -10,6 +10,7 @@ const BINARY = process.env.TIDEGATE_BIN ?? join(REPOSITORY, "target/debug/tidega
 export interface Server extends Program {
   url: string;
   limiterUrl: string;
+  grpcAddress: string;
   adminKey: string;
   folder: string;
 }
@@ -31,6 +32,7 @@ export async function startServer(...flags: string[]): Promise<Server> {
     ...program,
     url: `http://${control}`,
     limiterUrl: `http://${limiter}`,
+    grpcAddress: grpc,
     adminKey,
     folder,
     [Symbol.asyncDispose]: async () => {

@@ -44,6 +44,18 @@ pub fn describe(failure: &Failure) -> String {
     }
 }
 
+/// A heading in plain words, where the API's is the name of a status.
+pub fn headline(failure: &Failure) -> String {
+    match failure.status {
+        0 => &failure.title,
+        401 | 403 => "You do not have access to this",
+        404 | 410 => "This is not here",
+        400..500 => "That did not work",
+        _ => "Tidegate cannot answer just now",
+    }
+    .into()
+}
+
 fn local_failure(status: u16, title: &str, detail: String) -> Failure {
     Failure { title: title.into(), status, detail, request_id: String::new(), errors: Vec::new() }
 }

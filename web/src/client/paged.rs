@@ -75,13 +75,6 @@ impl<T: Clone + PartialEq + DeserializeOwned + Send + Sync> Paged<T> {
         self.remote.reload();
     }
 
-    /// The names of the items that have been read.
-    pub fn names(self, name: fn(&T) -> &str) -> Signal<Vec<String>> {
-        Signal::derive(move || {
-            self.remote.data.read().iter().flat_map(|page| &page.items).map(name).map(Into::into).collect()
-        })
-    }
-
     /// Draws the items or, if there are none, `empty`.
     pub fn view(
         self,

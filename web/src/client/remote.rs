@@ -9,7 +9,7 @@ use serde::de::DeserializeOwned;
 use super::{Call, Failure, describe};
 use crate::{
     browser,
-    ui::{Failed, Loading, Notice, Tone},
+    ui::{Failed, Loading, Notice, Tone, message},
 };
 
 thread_local! {
@@ -55,7 +55,9 @@ impl<T: Clone + PartialEq + Send + Sync> Remote<T> {
         let remote = Self { data: RwSignal::new(None), progress: Progress::new() };
         remote.progress.follow(Box::new(move || {
             let fetching = fetch();
-            Box::pin(async move { fetching.await.map(|data| remote.set(data)) })
+            Box::pin(
+                async move { fetching.await.map(|data| remote.set(data)).inspect_err(|failure| remote.fail(failure)) },
+            )
         }));
         remote
     }
@@ -66,8 +68,21 @@ impl<T: Clone + PartialEq + Send + Sync> Remote<T> {
         self.progress.loaded.maybe_update(|loaded| !std::mem::replace(loaded, true));
     }
 
+    /// What is gone, or no longer the user's to see, does not stay on screen.
+    fn fail(self, failure: &Failure) {
+        if matches!(failure.status, 403 | 404) {
+            self.progress.loaded.maybe_update(std::mem::take);
+            self.data.maybe_update(|data| data.take().is_some());
+        }
+    }
+
     pub fn has_failed(self) -> bool {
         self.progress.failure.read().is_some()
+    }
+
+    /// Of the latest fetch.
+    pub fn failure(self) -> Option<Failure> {
+        self.progress.failure.get()
     }
 
     pub fn reload(self) {
@@ -146,8 +161,8 @@ impl Progress {
         let state = move || match (self.loaded.get(), self.failure.get()) {
             (true, None) => ().into_any(),
             (true, Some(failure)) => {
-                view! { <Notice tone=Tone::Warning>"This may be out of date. " {describe(&failure)}</Notice> }
-                    .into_any()
+                let why = message(&describe(&failure));
+                view! { <Notice tone=Tone::Warning>"This may be out of date. " {why}</Notice> }.into_any()
             }
             (false, None) => view! { <Loading /> }.into_any(),
             (false, Some(failure)) => view! { <Failed failure on_retry=move || self.stale.notify() /> }.into_any(),

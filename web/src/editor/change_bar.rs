@@ -1,10 +1,16 @@
 //! The bar that counts unpublished changes, and the dialogs that save, publish or discard them.
 
+use api::endpoints::PreviewPolicy;
 use leptos::prelude::*;
 use serde_json::json;
 
 use super::{Workspace, change_list, replay::verdict, sync::live_policy, warning_list};
-use crate::{format, shell::Tenant, ui::*};
+use crate::{
+    client::{Call, Remote},
+    format,
+    shell::Tenant,
+    ui::*,
+};
 
 #[component]
 pub fn ChangeBar(tenant: Tenant, workspace: Workspace) -> impl IntoView {
@@ -20,11 +26,15 @@ pub fn ChangeBar(tenant: Tenant, workspace: Workspace) -> impl IntoView {
     let cannot_publish = Signal::derive(move || blocker.read().is_some() || workspace.changes.read().is_empty());
     let status = move || {
         let saved = (has_draft.get() && !unsaved.get()).then_some(", saved in the draft");
+        let deleted = workspace.deleted_draft.get().map(|title| {
+            note(Tone::Warning, &format!("Someone has deleted the draft “{title}”. Save a new one to keep this work."))
+        });
         view! {
             <p>
                 <strong>{format::counted(workspace.changes.read().len(), "unpublished change")}</strong>
                 {saved}
             </p>
+            {deleted}
             {blocker.get().map(|blocker| note(Tone::Bad, &blocker))}
         }
     };
@@ -72,13 +82,21 @@ fn DiscardDialog(tenant: Tenant, workspace: Workspace) -> impl IntoView {
         false => ("Discard your changes?", "The editor returns to the live policy.", "Discard"),
     };
     let look = if untrack(|| workspace.has_unsaved_work()) { Look::Danger } else { Look::Primary };
-    let discard = move || async move { live_policy(tenant).await.map(|live| workspace.start(live, None)) };
+    let discard = move || async move {
+        // A draft that has just been deleted would not stay, as was promised.
+        if !workspace.notice_deletion(tenant).await? {
+            workspace.comment.set_value(None);
+            workspace.start(live_policy(tenant).await?, None);
+        }
+        Ok(())
+    };
     view! { <Confirm title text action look on_confirm=discard /> }
 }
 
 #[component]
 fn SaveDialog(tenant: Tenant, workspace: Workspace) -> impl IntoView {
     let title = workspace.draft.read_untracked().as_ref().map(|draft| draft.summary.title.clone());
+    let title = title.or(workspace.deleted_draft.get_untracked());
     let form = Form::new(json!({ "title": title }), move |value| async move {
         if workspace.save(tenant, value["title"].as_str().map(String::from)).await?.is_some() {
             toast("Draft saved.");
@@ -101,12 +119,20 @@ fn SaveDialog(tenant: Tenant, workspace: Workspace) -> impl IntoView {
 
 #[component]
 fn PublishDialog(tenant: Tenant, workspace: Workspace) -> impl IntoView {
-    let form =
-        Form::new(json!({}), move |value| workspace.publish(tenant, value["comment"].as_str().map(String::from)));
+    let initial = json!({ "comment": workspace.comment.get_value() });
+    let form = Form::new(initial, move |value| workspace.publish(tenant, value["comment"].as_str().map(String::from)));
+    // Only the server knows what becomes of overrides and imports.
+    let warnings = Remote::new(move || async move {
+        match Call::json(PreviewPolicy::url(tenant), &workspace.policy_now()).await {
+            // Publishing will say what is wrong.
+            Err(failure) if !failure.errors.is_empty() => Ok(workspace.warnings.get_untracked()),
+            preview => preview.map(|preview| preview.warnings),
+        }
+    });
     view! {
         <FormDialog form title="Review and publish" action="Publish" size=Size::Wide>
             {change_list("Changes", &workspace.changes.read_untracked())}
-            {warning_list(&workspace.warnings.read_untracked())}
+            {warnings.view(|warnings| warning_list(&warnings).into_any())}
             {workspace.replay(tenant).view(|replay| verdict(&replay))}
             <TextField
                 at="/comment"

@@ -4,14 +4,10 @@ use std::sync::Arc;
 
 use api::{Draft, Side};
 use leptos::prelude::*;
-use policy::{Policy, review};
+use policy::{Policy, Problem, read, review};
 use serde_json::json;
 
-use super::{
-    Workspace, change_list,
-    sync::{base_of, live_policy},
-    workspace::Base,
-};
+use super::{Workspace, change_list, sync::base_of, warning_list, workspace::Base};
 use crate::{
     client::{Failure, Remote},
     shell::Tenant,
@@ -24,6 +20,11 @@ pub enum Conflict {
     Live(Base),
     /// The open draft, as someone else has saved it.
     Draft(Box<Draft>),
+    /// Someone has published the open draft, perhaps after changing it.
+    DraftPublished {
+        by: String,
+        live: Base,
+    },
 }
 
 impl Conflict {
@@ -31,17 +32,18 @@ impl Conflict {
         match self {
             Self::Live(live) => format!("Version {} was published while you were editing", live.version),
             Self::Draft(draft) => format!("{} saved this draft while you were editing", draft.summary.updated_by),
+            Self::DraftPublished { by, .. } => format!("{by} published this draft while you were editing"),
         }
     }
 
     /// What both sides started from, and what the other side made of it.
     fn ancestor_and_theirs(&self, workspace: Workspace) -> (Arc<Policy>, Arc<Policy>) {
         let base = workspace.base.read_untracked().policy.clone();
+        let saved = workspace.draft.get_untracked().map_or(base.clone(), |open| open.policy.into());
         match self {
             Self::Live(live) => (base, live.policy.clone()),
-            Self::Draft(theirs) => {
-                (workspace.draft.get_untracked().map_or(base, |open| open.policy.into()), theirs.policy.clone().into())
-            }
+            Self::Draft(theirs) => (saved, theirs.policy.clone().into()),
+            Self::DraftPublished { live, .. } => (saved, live.policy.clone()),
         }
     }
 
@@ -50,10 +52,11 @@ impl Conflict {
         let (winner, loser) = if prefer == Some(Side::Live) { (theirs, ours) } else { (ours, theirs) };
         let merged = review::merge(&ancestor, &winner, &loser).policy;
         match self {
-            Self::Live(_) if workspace.draft.read_untracked().is_some() => {
+            // A draft holds only a valid policy, so one that needs mending is carried on without it.
+            Self::Live(_) if workspace.draft.read_untracked().is_some() && read::validate(&merged).is_ok() => {
                 workspace.rebase_draft(tenant, prefer).await?
             }
-            Self::Live(live) => workspace.continue_with(merged, live, None),
+            Self::Live(live) | Self::DraftPublished { live, .. } => workspace.continue_with(merged, live, None),
             Self::Draft(draft) => workspace.continue_with(merged, base_of(tenant, &draft).await?, Some(*draft)),
         }
         Ok(())
@@ -77,20 +80,23 @@ fn dialog(tenant: Tenant, workspace: Workspace, conflict: Conflict) -> AnyView {
     let (ancestor, theirs) = conflict.ancestor_and_theirs(workspace);
     let their_changes = change_list("Their changes", &review::diff(&ancestor, &theirs));
     let own_changes = review::diff(&ancestor, &workspace.policy_now());
-    let disputed = review::merge(&ancestor, &workspace.policy_now(), &theirs).conflicts;
+    let merged = review::merge(&ancestor, &workspace.policy_now(), &theirs);
+    let disputed = Vec::from_iter(merged.conflicts.iter().filter(|name| !merged.still_used.contains(name)).cloned());
+    let caveats = caveats(&merged);
+    let is_clean = caveats.is_empty();
 
     let shown = StoredValue::new(conflict);
     // Merging may raise the next conflict, which must stay open.
     let close = move || {
         workspace.conflict.update(|open| drop(open.take_if(|open| Some(&*open) == shown.try_get_value().as_ref())))
     };
-    let initial = json!({ "prefer": (!disputed.is_empty()).then_some(Side::Draft) });
+    let initial = json!({ "prefer": (!merged.conflicts.is_empty()).then_some(Side::Draft) });
     let form = Form::new(initial, move |value| {
         shown.get_value().resolve(tenant, workspace, serde_json::from_value(value["prefer"].clone()).ok())
     });
     let compatible = "You changed different things, so both sets of changes can be kept.";
     let verdict = move || match disputed.is_empty() {
-        true => view! { <Notice tone=Tone::Good>{compatible}</Notice> }.into_any(),
+        true => is_clean.then(|| view! { <Notice tone=Tone::Good>{compatible}</Notice> }).into_any(),
         false => view! {
             <p>"And this is what you changed:"</p>
             {change_list("Your changes", &own_changes)}
@@ -111,6 +117,7 @@ fn dialog(tenant: Tenant, workspace: Workspace, conflict: Conflict) -> AnyView {
                 <p>"Nothing has been overwritten. This is what they changed:"</p>
                 {their_changes}
                 {verdict()}
+                {warning_list(&caveats)}
                 <p class="muted small">"Merging publishes nothing. You can review the result first."</p>
             </FormDialog>
         </Modal>
@@ -118,28 +125,44 @@ fn dialog(tenant: Tenant, workspace: Workspace, conflict: Conflict) -> AnyView {
     .into_any()
 }
 
+/// Where the merged policy is not simply both sides' changes, or not valid.
+fn caveats(merged: &review::Merged) -> Vec<Problem> {
+    let kept =
+        merged.still_used.iter().map(|name| format!("one of you deleted {name} and the other uses it, so it stays"));
+    let problems = read::validate(&merged.policy).err().unwrap_or_default();
+    let to_fix =
+        problems.iter().map(|problem| format!("together, the changes leave a problem to fix: {}", problem.detail));
+    kept.chain(to_fix).map(|text| Problem::new("", text)).collect()
+}
+
 /// Says that the live policy has moved on, without pulling it from under the reader.
 #[component]
 pub fn NewerVersion(tenant: Tenant, workspace: Workspace) -> impl IntoView {
     let notice = move || {
-        let live = Remote::new(move || {
+        let news = Remote::new(move || {
             tenant.version();
-            live_policy(tenant)
+            workspace.draft.track();
+            workspace.news(tenant)
         });
         let bring_in = move || {
-            let Some(live) = live.data.get_untracked() else { return };
-            match untrack(|| workspace.has_unsaved_work() || workspace.draft.read().is_some()) {
-                true => workspace.conflict.set(Some(Conflict::Live(live))),
-                false => workspace.start(live, None),
+            let (unsaved, has_draft) = untrack(|| (workspace.has_unsaved_work(), workspace.draft.read().is_some()));
+            match news.data.get_untracked() {
+                Some(Conflict::Live(live)) if !unsaved && !has_draft => workspace.start(live, None),
+                Some(Conflict::DraftPublished { live, .. }) if !unsaved => workspace.start(live, None),
+                conflict => workspace.conflict.set(conflict),
             }
         };
-        let waiting = Signal::derive(move || live.data.read().is_none() || !workspace.yaml_problems.read().is_empty());
+        let text = move || match news.data.get() {
+            Some(Conflict::DraftPublished { by, live }) => {
+                format!("{by} has published this draft. Version {} is live.", live.version)
+            }
+            _ => format!("Version {} has been published since this copy was made.", tenant.version()),
+        };
+        let waiting = Signal::derive(move || news.data.read().is_none() || !workspace.yaml_problems.read().is_empty());
         view! {
             <Notice tone=Tone::Info>
                 <div class="row">
-                    <p class="grow">
-                        {move || format!("Version {} has been published since this copy was made.", tenant.version())}
-                    </p>
+                    <p class="grow">{text}</p>
                     <Button label="Bring it in" disabled=waiting on_click=bring_in />
                 </div>
             </Notice>

@@ -14,17 +14,21 @@ mod words;
 mod workspace;
 mod workspaces;
 
+use std::time::Duration;
+
 use leptos::prelude::*;
 use leptos_router::components::Outlet;
 
 use crate::{client::Remote, shell::Tenant, ui::*};
 use change_bar::ChangeBar;
 use conflict::{ConflictDialog, NewerVersion};
-pub use sync::live_policy;
+pub use sync::{live_policy, published_as};
 pub use tabs::*;
 pub use words::{action_badge, change_list, outcome_tone, rule_link, sentence, warning_list};
 pub use workspace::Workspace;
 pub use workspaces::Workspaces;
+
+const DRAFT_REFRESH: Duration = Duration::from_secs(5);
 
 pub const TABS: [(&str, &str); 9] = [
     ("Rules", ""),
@@ -42,6 +46,7 @@ pub const TABS: [(&str, &str); 9] = [
 pub fn EditorPage() -> impl IntoView {
     let (tenant, workspace) = (Tenant::current(), Workspace::current());
     let opened = Remote::new(move || workspace.refresh(tenant));
+    Remote::new(move || workspace.notice_deletion(tenant)).every(DRAFT_REFRESH);
     let about = move || move || opened.data.get().map(|()| what_is_edited(tenant, workspace));
     let editor = opened.once_loaded(move || {
         view! {

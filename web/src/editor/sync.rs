@@ -1,7 +1,9 @@
 //! A working copy's dealings with the server. Every write names what it was based on, so that
 //! someone else's work becomes a [`Conflict`] and is never overwritten.
 
-use api::{Draft, DraftChange, NewDraft, Publish, PublishQuery, Rebase, Side, endpoints::*};
+use api::{
+    Draft, DraftChange, NewDraft, Publish, PublishQuery, Rebase, Side, VersionQuery, VersionSummary, endpoints::*,
+};
 use leptos::prelude::*;
 use serde_json::json;
 
@@ -30,6 +32,11 @@ pub(super) async fn base_of(tenant: Tenant, draft: &Draft) -> Result<Base, Failu
     Ok(Base { version, policy: base.policy.into() })
 }
 
+/// The version that a draft was published as.
+pub async fn published_as(tenant: Tenant, draft: i64) -> Result<Option<VersionSummary>, Failure> {
+    Ok(Call::new(ListVersions::url(tenant).query(&VersionQuery { draft: Some(draft) })).await?.items.pop())
+}
+
 impl Workspace {
     /// Catches up with the live policy, unless there is work in hand.
     pub(super) async fn refresh(self, tenant: Tenant) -> Result<(), Failure> {
@@ -49,6 +56,35 @@ impl Workspace {
         self.draft.update(|draft| drop(draft.take_if(|draft| draft.summary.id == id)));
     }
 
+    fn draft_id(self) -> Option<i64> {
+        self.draft.read_untracked().as_ref().map(|draft| draft.summary.id)
+    }
+
+    /// Whether someone has deleted the open draft. The working copy is then unsaved work.
+    pub(super) async fn notice_deletion(self, tenant: Tenant) -> Result<bool, Failure> {
+        let Some(id) = self.draft_id() else { return Ok(false) };
+        match Call::new(GetDraft::url(tenant, id)).await {
+            Err(failure) if failure.status == GONE => {}
+            found => return found.map(|_| false),
+        }
+        let is_deleted = published_as(tenant, id).await?.is_none() && self.draft_id() == Some(id);
+        if is_deleted {
+            self.deleted_draft.set(self.draft.get_untracked().map(|draft| draft.summary.title));
+            self.detach_draft(id);
+        }
+        Ok(is_deleted)
+    }
+
+    /// What has been published since the working copy was made.
+    pub(super) async fn news(self, tenant: Tenant) -> Result<Conflict, Failure> {
+        let published = if let Some(id) = self.draft_id() { published_as(tenant, id).await? } else { None };
+        let live = live_policy(tenant).await?;
+        Ok(match published {
+            Some(version) => Conflict::DraftPublished { by: version.author, live },
+            None => Conflict::Live(live),
+        })
+    }
+
     /// Saves to the open draft, or else to a new one. `None` means that a conflict has been raised.
     pub(super) async fn save(self, tenant: Tenant, title: Option<String>) -> Result<Option<Draft>, Failure> {
         let policy = json!(self.policy_now());
@@ -62,8 +98,14 @@ impl Workspace {
                 let id = open.summary.id;
                 let change = DraftChange { revision: open.summary.revision, title, policy: policy.clone() };
                 match Call::json(SaveDraft::url(tenant, id), &change).await {
-                    // Someone has published or deleted it, which is no reason to lose this work.
-                    Err(failure) if failure.status == GONE => create(change.title.or(Some(open.summary.title))).await?,
+                    Err(failure) if failure.status == GONE => match self.news(tenant).await? {
+                        published @ Conflict::DraftPublished { .. } => {
+                            self.conflict.set(Some(published));
+                            return Ok(None);
+                        }
+                        // Someone has deleted it, which is no reason to lose this work.
+                        _ => create(change.title.or(Some(open.summary.title))).await?,
+                    },
                     Err(failure) if failure.status == CONFLICT => {
                         let theirs = Call::new(GetDraft::url(tenant, id)).await?;
                         self.conflict.set(Some(Conflict::Draft(Box::new(theirs))));
@@ -74,11 +116,13 @@ impl Workspace {
             }
         };
         self.draft.set(Some(saved.clone()));
+        self.deleted_draft.set(None);
         Ok(Some(saved))
     }
 
     pub(super) async fn publish(self, tenant: Tenant, comment: Option<String>) -> Result<(), Failure> {
         let policy = self.policy_now();
+        self.comment.set_value(comment.clone());
         let call = if self.draft.read_untracked().is_some() {
             let Some(draft) = self.save(tenant, None).await? else { return Ok(()) };
             Call::json(
@@ -92,6 +136,7 @@ impl Workspace {
         match call.await {
             Ok(published) => {
                 toast(format!("Version {} is live.", published.version));
+                self.comment.set_value(None);
                 self.start(Base { version: published.version, policy }, None);
             }
             Err(failure) if matches!(failure.status, CONFLICT | STALE) => {

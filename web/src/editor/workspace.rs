@@ -48,6 +48,10 @@ pub struct Workspace {
     pub(super) base: RwSignal<Base>,
     /// The draft that is open, as it was last saved.
     pub(super) draft: RwSignal<Option<api::Draft>>,
+    /// The title of the draft that was open, if someone else has deleted it.
+    pub(super) deleted_draft: RwSignal<Option<String>>,
+    /// Of a publication that a conflict has held up.
+    pub(super) comment: StoredValue<Option<String>>,
     pub(super) conflict: RwSignal<Option<Conflict>>,
     pub(super) changes: Memo<Vec<Change>>,
     pub(super) warnings: Memo<Vec<Problem>>,
@@ -69,6 +73,8 @@ impl Workspace {
             working,
             yaml_problems,
             draft: RwSignal::default(),
+            deleted_draft: RwSignal::default(),
+            comment: StoredValue::default(),
             conflict: RwSignal::default(),
             undo: RwSignal::default(),
             typed: RwSignal::default(),
@@ -121,6 +127,7 @@ impl Workspace {
         self.working.set(WorkingCopy { policy, problems: Arc::default() });
         self.base.set(base);
         self.draft.set(draft);
+        self.deleted_draft.set(None);
         self.conflict.set(None);
         self.undo.write().clear();
         self.forget_yaml();

@@ -14,6 +14,7 @@ mod account {
 mod alerts;
 mod audit;
 mod callers {
+    pub mod erase;
     pub mod last_refusal;
     pub mod lookup;
     pub mod override_form;

@@ -82,7 +82,9 @@ pub fn TenantSettingsPage() -> impl IntoView {
 
 #[component]
 fn EraseCard(tenant: Tenant) -> impl IntoView {
-    let text = "Charts, replays and recommendations start again from nothing. This cannot be undone.";
+    let text = "Charts, replays and recommendations start again from nothing, and imported logs and false positives go too. \
+        The policy, overrides, lists, counters and login locks remain, as do tuning reports and the audit log, without \
+        callers' names. This cannot be undone.";
     let erased = || toast("The traffic data has been erased.");
     let actions = move || {
         view! {

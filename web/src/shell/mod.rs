@@ -30,6 +30,7 @@ pub fn App() -> impl IntoView {
     theme::apply(theme::current());
     Session::provide();
     Workspaces::provide();
+    guard_dialogs();
     view! {
         <OutageNotice />
         <Router>

@@ -1,27 +1,38 @@
 //! Who is signed in.
 
 use api::endpoints::*;
-use leptos::prelude::*;
+use leptos::{ev, prelude::*};
 
 use crate::{
-    client::{self, Call, Remote},
+    browser,
+    client::{self, Call, Failure, Remote},
     pages::SignInPage,
 };
+
+const USER: &str = "user";
 
 #[derive(Clone, Copy)]
 pub struct Session(Remote<Option<api::Session>>);
 
 impl Session {
     pub(super) fn provide() {
-        provide_context(Self(Remote::new(|| {
+        let remote = Remote::new(|| {
             client::track_unauthorized();
-            async {
-                match Call::new(GetSession::url()).await {
-                    Err(failure) if failure.status == 401 => Ok(None),
-                    answer => answer.map(Some),
-                }
+            async { unless_ended(Call::new(GetSession::url()).await) }
+        });
+        provide_context(Self(remote));
+        // Tabs share the cookie. Each notes whose it is, and the others hear of that and ask again.
+        Effect::new(move || {
+            if let Some(session) = remote.data.get() {
+                let user = session.and_then(|session| session.user);
+                browser::save_preference(USER, &user.map(|user| user.id.to_string()).unwrap_or_default());
             }
-        })));
+        });
+        window_event_listener(ev::storage, move |event| {
+            if event.key().as_deref() == Some(USER) {
+                remote.reload();
+            }
+        });
     }
 
     pub fn current() -> Self {
@@ -39,6 +50,18 @@ impl Session {
 
     pub fn set(self, session: Option<api::Session>) {
         self.0.set(session);
+    }
+
+    /// Signs out. A session that has ended already is as good.
+    pub async fn end(self) -> Result<(), Failure> {
+        unless_ended(Call::new(SignOut::url()).await).map(|_| self.set(None))
+    }
+}
+
+fn unless_ended<T>(answer: Result<T, Failure>) -> Result<Option<T>, Failure> {
+    match answer {
+        Err(failure) if failure.status == 401 => Ok(None),
+        answer => answer.map(Some),
     }
 }
 

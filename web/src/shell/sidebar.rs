@@ -1,6 +1,5 @@
 //! The sidebar, which folds into a menu on a phone.
 
-use api::endpoints::*;
 use leptos::prelude::*;
 use leptos_router::{components::A, hooks::use_location};
 
@@ -9,7 +8,7 @@ use super::{
     finder::Finder,
     navigation::{Navigation, alert_badge},
 };
-use crate::{client::Call, editor::Workspaces, ui::*};
+use crate::{editor::Workspaces, ui::*};
 
 #[component]
 pub fn Sidebar() -> impl IntoView {
@@ -68,8 +67,7 @@ pub fn Sidebar() -> impl IntoView {
 fn SignOutButton() -> impl IntoView {
     let (session, workspaces) = (Session::current(), Workspaces::current());
     let sign_out = move || async move {
-        Call::new(SignOut::url()).await?;
-        session.set(None);
+        session.end().await?;
         workspaces.clear();
         Ok(())
     };

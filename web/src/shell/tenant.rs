@@ -75,6 +75,8 @@ fn tenant_pages(slug: String) -> AnyView {
         if let Some(tenant) = remote.data.get() {
             browser::save_preference("tenant", &tenant.slug);
             last.set(Some(tenant));
+        } else if remote.has_failed() {
+            last.update(|last| drop(last.take_if(|last| last.slug == slug.get_value())));
         }
     });
     let version = Memo::new(move |_| remote.data.read().as_ref().map_or(0, |tenant| tenant.version));

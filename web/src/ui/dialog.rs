@@ -1,8 +1,35 @@
 //! Modal dialogs, on the browser's `<dialog>`, which traps the focus and gives it back.
 
+use std::cell::RefCell;
+
 use leptos::{context::Provider, ev, html, prelude::*};
+use wasm_bindgen::JsValue;
 
 use super::{Button, Icon, Look, Snippet};
+
+const DISCARD: &str = "Discard what you entered?";
+
+thread_local! {
+    /// The URL of the page, while its dialog holds input that is not saved.
+    static UNSAVED_AT: RefCell<Option<String>> = RefCell::default();
+}
+
+/// Asks before Back, or closing the tab, throws a dialog's input away. It must listen before the router does.
+pub fn guard_dialogs() {
+    let unsaved_at = || UNSAVED_AT.with_borrow(Clone::clone);
+    window_event_listener(ev::popstate, move |event| {
+        if let Some(url) = unsaved_at().filter(|_| !crate::browser::confirm(DISCARD)) {
+            // Going back cannot be cancelled, only undone.
+            event.stop_immediate_propagation();
+            drop(window().history().and_then(|history| history.push_state_with_url(&JsValue::NULL, "", Some(&url))));
+        }
+    });
+    window_event_listener(ev::beforeunload, move |event| {
+        if unsaved_at().is_some() {
+            event.prevent_default();
+        }
+    });
+}
 
 /// Closes the dialog that it is asked for in.
 #[derive(Clone, Copy)]
@@ -84,7 +111,7 @@ pub enum Size {
 pub fn Dialog(
     #[prop(into)] title: String,
     #[prop(optional)] size: Size,
-    /// While true, a stray Escape asks before it throws the input away.
+    /// While true, a stray Escape or Back asks before it throws the input away.
     #[prop(optional, into)]
     unsaved: MaybeProp<bool>,
     children: Children,
@@ -97,9 +124,15 @@ pub fn Dialog(
             dialog.close();
         }
     });
+    Effect::new(move || {
+        if unsaved.get().unwrap_or(false) {
+            UNSAVED_AT.set(window().location().href().ok());
+            on_cleanup(|| UNSAVED_AT.set(None));
+        }
+    });
     let leave = move || {
         let unsaved = unsaved.get_untracked().unwrap_or(false);
-        if !unsaved || crate::browser::confirm("Discard what you entered?") {
+        if !unsaved || crate::browser::confirm(DISCARD) {
             dismiss.run();
         }
     };

@@ -3,7 +3,7 @@
 use leptos::prelude::*;
 
 use super::{Button, Card, Icon, LinkButton, message};
-use crate::client::{Failure, describe};
+use crate::client::{Failure, describe, headline};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Tone {
@@ -94,7 +94,7 @@ pub fn Failed(failure: Failure, #[prop(into)] on_retry: Callback<()>) -> impl In
     };
     view! {
         <div role="alert">
-            <Empty icon=Icon::ALERT title=failure.title.clone() text=describe(&failure)>
+            <Empty icon=Icon::ALERT title=headline(&failure) text=describe(&failure)>
                 {way_on}
             </Empty>
         </div>

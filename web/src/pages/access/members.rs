@@ -1,12 +1,12 @@
 //! A tenant's members, and the invitations that are still open.
 
-use api::{Invitation, Link, Member, Role, endpoints::*};
+use api::{Invitation, Key, KeyQuery, Link, Member, PageQuery, Role, endpoints::*};
 use leptos::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::roles::{RoleField, role_name};
 use crate::{
-    client::{Call, Paged},
+    client::{Call, Paged, Remote},
     format,
     shell::Tenant,
     ui::*,
@@ -59,6 +59,7 @@ fn member_row(tenant: Tenant, members: Paged<Member>, member: Member) -> AnyView
     };
     let actions = tenant.may(Role::Admin).then(|| {
         let title = format!("Change the role of {email}");
+        let removed = email.clone();
         let dialog = move |title: String| {
             let form = Form::new(json!({ "role": role }), move |body| async move {
                 Call::form(SetMemberRole::url(tenant, id), &body).await.map(|_| changed())
@@ -70,13 +71,9 @@ fn member_row(tenant: Tenant, members: Paged<Member>, member: Member) -> AnyView
             }
         };
         view! {
-            <DeleteButton
-                action="Remove"
-                name=email.clone()
-                text="They lose access to this tenant at once."
-                call=Call::new(RemoveMember::url(tenant, id))
-                on_deleted=changed
-            />
+            <DialogButton label=format!("Remove {email}") look=Look::IconOnly icon=Icon::TRASH>
+                <RemoveDialog tenant id email=removed.clone() on_removed=changed />
+            </DialogButton>
             <DialogButton label=title.clone() look=Look::IconOnly icon=Icon::DRAFT>
                 {dialog(title.clone())}
             </DialogButton>
@@ -91,6 +88,44 @@ fn member_row(tenant: Tenant, members: Paged<Member>, member: Member) -> AnyView
         </tr>
     }
     .into_any()
+}
+
+#[component]
+fn RemoveDialog(tenant: Tenant, id: i64, email: String, #[prop(into)] on_removed: Callback<()>) -> impl IntoView {
+    let (title, theirs) = (format!("Remove {email}?"), KeyQuery { made_by: Some(email) });
+    // A tenant has no more working keys than a page can hold.
+    let all = PageQuery { cursor: None, limit: Some(1000) };
+    let keys = Remote::get(move || ListKeys::url(tenant).query(&theirs).query(&all));
+    // The keys go first: admins who remove themselves could not revoke them afterwards.
+    let form = Form::new(json!({}), move |chosen: Value| async move {
+        for key in keys.data.get_untracked().into_iter().flat_map(|page| page.items) {
+            if chosen[key.id.to_string()] == true {
+                Call::new(RevokeKey::url(tenant, key.id)).await?;
+            }
+        }
+        Call::new(RemoveMember::url(tenant, id)).await.map(|()| on_removed.run(()))
+    });
+    view! {
+        <FormDialog form title action="Remove" look=Look::Danger>
+            <p>"They can no longer open this tenant, and their open invitations are withdrawn."</p>
+            {keys.view(|keys| key_choices(keys.items))}
+        </FormDialog>
+    }
+    .into_any()
+}
+
+fn key_choices(keys: Vec<Key>) -> AnyView {
+    if keys.is_empty() {
+        return aside("None of the working keys comes from them.".into());
+    }
+    let choice = |key: Key| {
+        let used = key.last_used_at.map_or("never used".into(), |at| format!("last used {}", format::relative(at)));
+        let hint = format!("{}, `{}…`, {used}.", role_name(key.role), key.prefix);
+        view! { <CheckField at=format!("/{}", key.id) label=format!("Revoke {}", key.name) hint /> }
+    };
+    let text = "They may have copies of these keys, which go on working unless you revoke them. \
+        Whatever uses a revoked key is refused, your own app too.";
+    (view! { <Notice tone=Tone::Warning>{text}</Notice> }, keys.into_iter().map(choice).collect_view()).into_any()
 }
 
 fn open_invitations(tenant: Tenant, invitations: Paged<Invitation>) -> AnyView {

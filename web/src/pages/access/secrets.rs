@@ -77,13 +77,11 @@ fn row(tenant: Tenant, secrets: Paged<Secret>, secret: Secret) -> AnyView {
 
 #[component]
 fn SecretDialog(tenant: Tenant, secrets: Paged<Secret>, name: Option<String>) -> impl IntoView {
-    let form =
-        Form::named(json!({ "name": name }), secrets.names(|secret| &secret.name), move |name, body| async move {
-            Call::form(PutSecret::url(tenant, name), &body).await?;
-            toast("Secret stored.");
-            secrets.reload();
-            Ok(())
-        });
+    let put = move |name, body| Call::form(PutSecret::url(tenant, name), &body);
+    let form = Form::named(json!({ "name": name }), put, move |()| {
+        toast("Secret stored.");
+        secrets.reload();
+    });
     let is_new = name.is_none();
     view! {
         <FormDialog form title=name.map_or("Add a secret".into(), |name| format!("Replace {name}")) action="Store">

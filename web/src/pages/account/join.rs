@@ -7,7 +7,7 @@ use serde_json::json;
 
 use super::{
     profile::NewPasswordField,
-    sign_in::{SignInFrame, SingleSignOn},
+    sign_in::{SignInFrame, SingleSignOn, sso_failure},
 };
 use crate::{
     browser,
@@ -55,9 +55,16 @@ fn expired_link() -> AnyView {
     .into_any()
 }
 
+/// An invitation never opens an account that exists, so it cannot set this one's password.
+fn without_password() -> impl IntoView {
+    let text = "This address has an account, but no password. Sign in first, by single sign-on or by a password link \
+        from an operator, and then open this invitation again.";
+    view! { <Notice tone=Tone::Info>{text}</Notice> }
+}
+
 fn acceptance(token: String, details: LinkDetails) -> AnyView {
     let (session, go) = (Session::current(), browser::navigator());
-    let LinkDetails { email, invitation, sets_password } = details;
+    let LinkDetails { email, invitation, sets_password, has_password } = details;
     let destination =
         StoredValue::new(invitation.as_ref().map_or("/".into(), |invited| format!("/t/{}", invited.tenant)));
     let form = Form::new(json!({ "token": token }), move |body| async move {
@@ -86,9 +93,12 @@ fn acceptance(token: String, details: LinkDetails) -> AnyView {
             <h1>{title}</h1>
             <p class="muted">{text}</p>
         </div>
-        <InlineForm form action wide=true>
-            {password}
-        </InlineForm>
+        {sso_failure()}
+        <Show when=move || sets_password || has_password || is_them.get() fallback=without_password>
+            <InlineForm form action wide=true>
+                {password}
+            </InlineForm>
+        </Show>
         <SingleSignOn start=SsoStart {
             next: Some(destination.get_value()),
             invitation: Some(token),

@@ -31,8 +31,6 @@ pub fn SignInPage() -> impl IntoView {
         session.set(Some(Call::form(SignIn::url(), &credentials).await?));
         Ok(())
     });
-    let sso_failure =
-        browser::query("error").0.get_untracked().and_then(|error| serde_json::from_value(error.into()).ok());
     let location = window().location();
     let next = location
         .pathname()
@@ -43,7 +41,7 @@ pub fn SignInPage() -> impl IntoView {
     view! {
         <SignInFrame>
             <h1>"Sign in"</h1>
-            {sso_failure.map(|failure| view! { <Notice tone=Tone::Bad>{explain(failure)}</Notice> })}
+            {sso_failure()}
             <InlineForm form action="Sign in" wide=true>
                 <TextField at="/email" label="Email" entry=Entry::Email required=true autofocus=true />
                 <TextField at="/password" label="Password" entry=Entry::Password required=true />
@@ -55,6 +53,12 @@ pub fn SignInPage() -> impl IntoView {
     .into_any()
 }
 
+/// Why single sign-on has sent the browser to this page, if it has.
+pub fn sso_failure() -> Option<AnyView> {
+    let failure = serde_json::from_value(browser::query("error").0.get_untracked()?.into()).ok()?;
+    Some(view! { <Notice tone=Tone::Bad>{explain(failure)}</Notice> }.into_any())
+}
+
 fn explain(failure: SsoFailure) -> &'static str {
     match failure {
         SsoFailure::Refused => "Your identity provider did not confirm who you are. Try again.",
@@ -63,6 +67,9 @@ fn explain(failure: SsoFailure) -> &'static str {
             "Your identity provider has not vouched for your email address. Ask an operator for a password link, and continue from there."
         }
         SsoFailure::NoAccount => "There is no active account for your email address. Ask an admin for an invitation.",
+        SsoFailure::OtherAddress => {
+            "Your identity provider signed you in under another address than the invited one. Switch accounts there, or ask for an invitation to that address."
+        }
     }
 }
 

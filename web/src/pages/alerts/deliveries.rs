@@ -11,12 +11,15 @@ use crate::{
     ui::*,
 };
 
-pub fn badge(state: DeliveryState) -> AnyView {
-    match state {
+/// With why the latest attempt failed, if it did.
+pub fn state(state: DeliveryState, error: Option<String>) -> AnyView {
+    let badge = match state {
+        DeliveryState::Pending if error.is_some() => Tone::Bad.badge("Failing"),
         DeliveryState::Pending => Tone::Warning.badge("Pending"),
-        DeliveryState::Delivered => Tone::Good.badge("Delivered"),
+        DeliveryState::Delivered => return Tone::Good.badge("Delivered"),
         DeliveryState::Failed => Tone::Bad.badge("Failed"),
-    }
+    };
+    (badge, error.map(|error| view! { <p class="muted small">{message(&error)}</p> })).into_any()
 }
 
 pub fn dialog(tenant: Tenant, name: &str, on_tested: Callback<()>) -> AnyView {
@@ -59,7 +62,7 @@ fn row(tenant: Tenant, delivery: Delivery) -> AnyView {
     view! {
         <tr>
             <th scope="row">{event} <p class="muted mono">{delivery.message_id}</p></th>
-            <td class="prose">{badge(delivery.state)} {delivery.error.map(aside)} {next}</td>
+            <td class="prose">{state(delivery.state, delivery.error)} {next}</td>
             {numbers([delivery.attempts.to_string()])}
             <td>{time(delivery.created_at)}</td>
         </tr>

@@ -2,9 +2,9 @@
 
 use api::{AlertKind, Role, Webhook, WebhookFormat, endpoints::*};
 use leptos::prelude::*;
-use serde_json::json;
+use serde_json::{Value, json};
 
-use super::deliveries;
+use super::{REFRESH, deliveries};
 use crate::{
     client::{Call, Paged},
     format,
@@ -28,7 +28,7 @@ struct Webhooks {
 #[component]
 pub fn WebhooksPage() -> impl IntoView {
     let (tenant, dialogs, revealed) = (Tenant::current(), Dialogs::new(), RwSignal::new(None));
-    let webhooks = Webhooks { tenant, all: Paged::get(ListWebhooks::url(tenant)), dialogs, revealed };
+    let webhooks = Webhooks { tenant, all: Paged::get(ListWebhooks::url(tenant)).every(REFRESH), dialogs, revealed };
     let actions = move || {
         tenant.may(Role::Admin).then(|| {
             view! {
@@ -67,7 +67,9 @@ fn kind_name(kind: &AlertKind) -> String {
 impl Webhooks {
     fn row(self, webhook: Webhook) -> AnyView {
         let Self { tenant, all, dialogs, .. } = self;
-        let Webhook { name, origin, kinds, last_delivery, .. } = webhook.clone();
+        let Webhook { name, origin, kinds, last_delivery, last_error, .. } = webhook.clone();
+        let state =
+            last_delivery.map_or_else(|| Tone::Neutral.badge("None yet"), |last| deliveries::state(last, last_error));
         let kinds: Vec<_> = kinds.iter().map(|kind| format::label(&kind_name(kind))).collect();
         let slack = (webhook.format == WebhookFormat::Slack).then(|| Tone::Neutral.badge("Slack"));
         let shown = name.clone();
@@ -92,7 +94,7 @@ impl Webhooks {
                     {slack}
                 </td>
                 <td>{if kinds.is_empty() { "All".into() } else { kinds.join(", ") }}</td>
-                <td>{last_delivery.map_or_else(|| Tone::Neutral.badge("None yet"), deliveries::badge)}</td>
+                <td class="prose">{state}</td>
                 <td class="actions">{changes} {history}</td>
             </tr>
         }
@@ -106,15 +108,21 @@ impl Webhooks {
             |webhook| json!({ "name": webhook.name, "format": webhook.format, "kinds": webhook.kinds }),
         );
         let (is_new, kept) = (existing.is_none(), existing.map(|webhook| format!("As it is, at {}", webhook.origin)));
-        let form = Form::named(initial, self.all.names(|webhook| &webhook.name), move |name, body| async move {
-            let saved = Call::form(PutWebhook::url(self.tenant, name), &body).await?;
+        // Slack checks no signature, so nobody has been shown the secret of a webhook to it.
+        let was_slack = existing.is_some_and(|webhook| webhook.format == WebhookFormat::Slack);
+        let put = move |name, mut body: Value| {
+            if was_slack && body["format"] == "standard" {
+                body["new_secret"] = true.into();
+            }
+            Call::form(PutWebhook::url(self.tenant, name), &body)
+        };
+        let form = Form::named(initial, put, move |saved: Webhook| {
             let text = "Your receiver can verify each message with this, by any Standard Webhooks library. Copy it now, because it cannot be shown again.";
-            // Slack checks no signature.
-            let secret = saved.secret.filter(|_| saved.format == WebhookFormat::Standard || body["new_secret"] == true);
+            let secret = saved.secret.filter(|_| saved.format == WebhookFormat::Standard);
             self.revealed.set(secret.map(|secret| Revealed { title: "Signing secret", text: text.into(), secret }));
             self.all.reload();
-            Ok(())
         });
+        let has_secret = move || !is_new && !was_slack && form.get("/format") == "standard";
         let formats =
             options([("standard", "JSON, as Standard Webhooks"), ("slack", "Slack, Mattermost or Rocket.Chat")]);
         view! {
@@ -136,7 +144,9 @@ impl Webhooks {
                     words=format::label
                     hint="Pick none for all of them."
                 />
-                {(!is_new).then(|| view! { <CheckField at="/new_secret" label="Replace the signing secret" /> })}
+                <Show when=has_secret>
+                    <CheckField at="/new_secret" label="Replace the signing secret" />
+                </Show>
             </FormDialog>
         }
         .into_any()

@@ -27,13 +27,13 @@ pub fn OverrideDialog(
     let title = if existing.is_some() { "Edit override" } else { "Add an override" };
     let initial = existing.as_ref().map_or_else(|| json!({ "subject": subject, EFFECT: "limit" }), fields_of);
     let existing = StoredValue::new(existing);
+    // One id for every attempt, so that saving again after a lost answer makes no second override.
+    let random = (js_sys::Math::random() * f64::from(u32::MAX)) as u32;
+    let id = StoredValue::new(format!("dashboard-{:x}-{random:x}", format::now().timestamp_millis()));
     let form = Form::new(initial, move |fields| async move {
         let call = match existing.get_value() {
             Some(existing) => replacing(tenant, &existing, &request_from(fields)).await?,
-            None => {
-                let id = format!("dashboard-{:x}", format::now().timestamp_millis());
-                Call::form(PutOverride::url(tenant, id), &request_from(fields)).if_absent()
-            }
+            None => Call::form(PutOverride::url(tenant, id.get_value()), &request_from(fields)),
         };
         call.await?;
         toast("The override is in force.");

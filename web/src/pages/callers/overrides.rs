@@ -1,6 +1,7 @@
 //! Exceptions for one user or network.
 
-use api::{Override, Role, endpoints::*};
+use api::{MAX_SUPPORT_DAYS, Override, Role, endpoints::*};
+use chrono::TimeDelta;
 use leptos::prelude::*;
 
 use super::{lookup::lookup_link, override_form::OverrideDialog};
@@ -11,7 +12,7 @@ use crate::{
     ui::*,
 };
 
-pub const COLUMNS: [&str; 6] = ["Caller", "Effect", "Reason", "Owner", "Expires", ""];
+pub const COLUMNS: [&str; 5] = ["Caller", "Effect", "Reason and owner", "Expires", ""];
 
 #[component]
 pub fn OverridesPage() -> impl IntoView {
@@ -63,12 +64,15 @@ fn effect(entry: &Override) -> AnyView {
         _ if entry.block => Tone::Bad.badge("Blocked"),
         _ => Tone::Good.badge("Exempt"),
     };
-    let cuts = entry.cuts.iter().map(|cut| view! { <div>{Tone::Warning.badge(format!("Cuts {cut}"))}</div> });
-    (badge, entry.rule.as_ref().map(|rule| format!(" under {rule}")), cuts.collect_view()).into_any()
+    let cuts = entry.cuts.iter().map(|cut| note(Tone::Warning, &format!("Cuts {cut}")));
+    let lacking = if entry.rule.is_some() { "rule" } else { "tier" };
+    let orphaned = entry.orphaned.then(|| note(Tone::Warning, &format!("No effect: the policy has no such {lacking}")));
+    (badge, entry.rule.as_ref().map(|rule| format!(" under {rule}")), cuts.collect_view(), orphaned).into_any()
 }
 
 pub fn row(tenant: Tenant, entry: Override, on_saved: Callback<()>) -> AnyView {
-    let least = if entry.expires_at.is_some() { Role::Support } else { Role::Editor };
+    let ends_soon = entry.expires_at.is_some_and(|end| end <= format::now() + TimeDelta::days(MAX_SUPPORT_DAYS));
+    let least = if ends_soon { Role::Support } else { Role::Editor };
     let actions = tenant.may(least).then(|| {
         let (existing, name) = (entry.clone(), format!("the override for {}", entry.subject));
         let label = format!("Edit {name}");
@@ -88,12 +92,11 @@ pub fn row(tenant: Tenant, entry: Override, on_saved: Callback<()>) -> AnyView {
     let effect = effect(&entry);
     view! {
         <tr>
-            <th scope="row">
+            <th scope="row" class="prose">
                 <a href=lookup_link(tenant, &entry.subject.to_string())>{entry.subject.to_string()}</a>
             </th>
-            <td class="nowrap">{effect}</td>
-            <td class="prose">{entry.reason}</td>
-            <td class="muted">{entry.owner}</td>
+            <td class="prose">{effect}</td>
+            <td class="prose">{entry.reason} {aside(entry.owner)}</td>
             <td>{if entry.expired { Tone::Neutral.badge("Expired") } else { time_or(entry.expires_at, "Never") }}</td>
             <td class="actions">{actions}</td>
         </tr>

@@ -3,12 +3,11 @@
 use api::{Case, CaseQuery, Role, endpoints::*};
 use leptos::prelude::*;
 use policy::Subject;
-use serde_json::json;
 
-use super::{last_refusal::last_refusal, lookup::lookup};
+use super::{erase::EraseDialog, last_refusal::last_refusal, lookup::lookup};
 use crate::{
     browser,
-    client::{Call, Paged},
+    client::Paged,
     pages::{
         cases::queue::state_badge,
         traffic::{History, Selection},
@@ -72,17 +71,9 @@ fn named(user: Option<String>, ip: Option<String>) -> Option<String> {
 
 #[component]
 fn Erase(tenant: Tenant, subject: String, on_erased: Callback<()>) -> impl IntoView {
-    let subject = StoredValue::new(subject);
-    let erase = move || async move {
-        Call::form(EraseCaller::url(tenant), &json!({ "subject": subject.get_value() })).await?;
-        toast("The caller's data has been erased.");
-        on_erased.run(());
-        Ok(())
-    };
-    let text = "Their recorded requests, refusals and reports go for good, and lasting records no longer name them. Totals stay as they are.";
     view! {
         <DialogButton label="Erase">
-            <Confirm title="Erase this caller's data?" text action="Erase for good" on_confirm=erase />
+            <EraseDialog tenant subject=subject.clone() on_erased />
         </DialogButton>
     }
     .into_any()

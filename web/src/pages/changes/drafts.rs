@@ -6,8 +6,8 @@ use serde_json::Value;
 
 use crate::{
     browser,
-    client::{Call, Paged, Remote},
-    editor::{Workspace, change_list, warning_list},
+    client::{Call, Failure, Paged, Remote},
+    editor::{Workspace, change_list, published_as, warning_list},
     shell::Tenant,
     ui::*,
 };
@@ -54,7 +54,26 @@ pub fn DraftsPage() -> impl IntoView {
 #[component]
 pub fn DraftPage() -> impl IntoView {
     let (tenant, id) = (Tenant::current(), browser::path_number("id"));
-    Remote::get(move || GetDraft::url(tenant, id.get())).view(move |draft| review(tenant, draft))
+    Remote::new(move || find(tenant, id.get())).view(move |found| match found {
+        Found::Draft(draft) => review(tenant, *draft),
+        Found::Version(version) => redirect(tenant.link(&format!("/history/{version}"))),
+    })
+}
+
+/// Links to a draft outlast its publication.
+#[derive(Clone, PartialEq)]
+enum Found {
+    Draft(Box<Draft>),
+    Version(i64),
+}
+
+async fn find(tenant: Tenant, id: i64) -> Result<Found, Failure> {
+    match Call::new(GetDraft::url(tenant, id)).await {
+        Err(gone) if gone.status == 404 => {
+            published_as(tenant, id).await?.map(|own| Found::Version(own.version)).ok_or(gone)
+        }
+        draft => draft.map(|draft| Found::Draft(draft.into())),
+    }
 }
 
 fn review(tenant: Tenant, draft: Draft) -> AnyView {

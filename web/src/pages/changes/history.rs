@@ -2,13 +2,12 @@
 
 use api::{PublishQuery, Role, Source, Version, VersionSummary, endpoints::*};
 use leptos::prelude::*;
-use policy::review;
 use serde_json::{Value, json};
 
 use crate::{
     browser,
     client::{Call, Paged, Remote},
-    editor::{change_list, live_policy},
+    editor::{change_list, warning_list},
     format,
     shell::Tenant,
     ui::*,
@@ -19,14 +18,14 @@ const CHANGES_LISTED: usize = 3;
 #[component]
 pub fn HistoryPage() -> impl IntoView {
     let tenant = Tenant::current();
-    let versions = Paged::get(ListVersions::url(tenant));
+    let (versions, dialogs) = (Paged::get(ListVersions::url(tenant)), Dialogs::new());
     tenant.remote.reload();
     Effect::watch(move || tenant.version(), move |_, _, _| versions.reload(), false);
     let list = versions.view(
         || empty(Icon::HISTORY, "Nothing published yet", "Each change to the policy will be kept here as a version."),
         move |versions| {
             let newest = versions[0].version;
-            let rows = versions.into_iter().map(|version| row(tenant, version, newest)).collect_view();
+            let rows = versions.into_iter().map(|version| row(tenant, dialogs, version, newest)).collect_view();
             view! { <ol class="items">{rows}</ol> }.into_any()
         },
     );
@@ -36,6 +35,7 @@ pub fn HistoryPage() -> impl IntoView {
             about=|| "Every version of the policy. Rolling back publishes an old one again, so nothing is ever lost."
         >
             <Card flush=true>{list}</Card>
+            {dialogs.view()}
         </Page>
     }
     .into_any()
@@ -47,14 +47,17 @@ fn byline(summary: &VersionSummary) -> AnyView {
         Source::Api => "through the API",
         Source::Apply => "from a file",
     };
+    let draft =
+        summary.draft.as_ref().map(|draft| format!(", from the draft “{}” by {}", draft.title, draft.created_by));
     view! {
         {format!("Published by {} {means}, ", summary.author)}
         {time(summary.created_at)}
+        {draft}
     }
     .into_any()
 }
 
-fn row(tenant: Tenant, summary: VersionSummary, live: i64) -> AnyView {
+fn row(tenant: Tenant, dialogs: Dialogs, summary: VersionSummary, live: i64) -> AnyView {
     let version = summary.version;
     let changes =
         summary.changes.iter().take(CHANGES_LISTED).map(|change| view! { <p>{change.text.clone()}</p> }).collect_view();
@@ -72,7 +75,7 @@ fn row(tenant: Tenant, summary: VersionSummary, live: i64) -> AnyView {
                         view! { <p class="muted">{format!("and {}", format::counted(more, "more change"))}</p> }
                     })} <p class="muted small">{byline(&summary)}</p>
             </div>
-            <div class="item-actions">{(version != live).then(|| view! { <RollBackButton tenant version /> })}</div>
+            <div class="item-actions">{(version != live).then(|| roll_back_button(tenant, dialogs, version))}</div>
         </li>
     }
     .into_any()
@@ -81,7 +84,7 @@ fn row(tenant: Tenant, summary: VersionSummary, live: i64) -> AnyView {
 #[component]
 pub fn VersionPage() -> impl IntoView {
     let (tenant, number) = (Tenant::current(), browser::path_number("version"));
-    let changes = Remote::get(move || DiffVersion::url(tenant, number.get()));
+    let (changes, dialogs) = (Remote::get(move || DiffVersion::url(tenant, number.get())), Dialogs::new());
     Remote::get(move || GetVersion::url(tenant, number.get())).view(move |Version { summary, policy }| {
         let (version, comment) = (summary.version, summary.comment.clone());
         let actions = move || {
@@ -89,7 +92,7 @@ pub fn VersionPage() -> impl IntoView {
                 if version >= tenant.version() {
                     Tone::Good.badge("Live")
                 } else {
-                    view! { <RollBackButton tenant version /> }.into_any()
+                    roll_back_button(tenant, dialogs, version)
                 }
             }
         };
@@ -102,33 +105,28 @@ pub fn VersionPage() -> impl IntoView {
                 <Card title="The whole policy">
                     <Snippet label="Policy as YAML" text=policy.to_yaml() />
                 </Card>
+                {dialogs.view()}
             </Page>
         }
         .into_any()
     })
 }
 
-#[component]
-fn RollBackButton(tenant: Tenant, version: i64) -> impl IntoView {
-    let label = format!("Roll back to version {version}");
-    tenant.may(Role::Editor).then(|| {
-        view! {
-            <DialogButton label icon=Icon::HISTORY>
-                <RollBackDialog tenant version />
-            </DialogButton>
-        }
-    })
+/// Its dialog is the page's, so that a new version does not close it.
+fn roll_back_button(tenant: Tenant, dialogs: Dialogs, version: i64) -> AnyView {
+    let dialog = move || view! { <RollBackDialog tenant version /> };
+    tenant.may(Role::Editor).then(|| dialogs.button(format!("Roll back to version {version}"), None, dialog)).into_any()
 }
 
 #[component]
 fn RollBackDialog(tenant: Tenant, version: i64) -> impl IntoView {
     // The live version, and what leaving it would change.
     let preview = Remote::new(move || async move {
-        let (live, target) = (live_policy(tenant).await?, Call::new(GetVersion::url(tenant, version)).await?);
-        Ok((live.version, review::diff(&live.policy, &target.policy)))
+        let target = Call::new(GetVersion::url(tenant, version)).await?;
+        Call::json(PreviewPolicy::url(tenant), &target.policy).await
     });
     let form = Form::new(json!({}), move |body: Value| async move {
-        let reviewed = preview.data.get_untracked().map_or_else(|| untrack(|| tenant.version()), |(live, _)| live);
+        let reviewed = preview.data.get_untracked().map_or_else(|| untrack(|| tenant.version()), |live| live.version);
         let why = PublishQuery { comment: body["comment"].as_str().map(Into::into) };
         let call = Call::new(RollBack::url(tenant, version).query(&why)).if_match(format!("\"{reviewed}\""));
         let published = call.await.inspect_err(|_| preview.reload())?;
@@ -138,7 +136,7 @@ fn RollBackDialog(tenant: Tenant, version: i64) -> impl IntoView {
     });
     view! {
         <FormDialog form title=format!("Roll back to version {version}") action="Roll back" size=Size::Wide>
-            {preview.view(|(_, changes)| change_list("Changes", &changes))}
+            {preview.view(|live| (change_list("Changes", &live.changes), warning_list(&live.warnings)).into_any())}
             <TextField at="/comment" label="Comment" autofocus=true placeholder="Why, for the history" />
         </FormDialog>
     }

@@ -86,6 +86,7 @@ fn defaults(tenant: Tenant, limiter: &str) -> Vec<(&'static str, String)> {
         let port = Some(url.port()).filter(|port| !port.is_empty()).unwrap_or("80".into());
         values.extend([("LIMITER_HOST", url.hostname()), ("LIMITER_PORT", port)]);
     }
+    values.extend(Session::details().grpc_port.map(|port| ("GRPC_PORT", port.to_string())));
     let shipped =
         recipes::DEFAULTS.lines().filter(|line| !line.starts_with('#')).filter_map(|line| line.split_once('='));
     values.extend(shipped.map(|(name, value)| (name, value.into())));

@@ -60,9 +60,8 @@ fn dialog(lists: Paged<ListStatus>, existing: Option<&ListStatus>) -> AnyView {
     let is_new = existing.is_none();
     let initial = existing
         .map_or(json!({}), |list| json!({ "name": list.name, "description": list.description, "source": list.source }));
-    let form = Form::named(initial, lists.names(|list| &list.name), move |name, body| async move {
-        Call::form(PutSharedList::url(name), &body).await.map(|_| lists.reload())
-    });
+    let put = |name, body| Call::form(PutSharedList::url(name), &body);
+    let form = Form::named(initial, put, move |_| lists.reload());
     view! {
         <FormDialog form title action="Save">
             {is_new.then(name_field)}

@@ -1,6 +1,6 @@
 //! The accounts that are locked, and lifting their locks.
 
-use api::{AccountLock, LockQuery, Unlock, endpoints::*};
+use api::{AccountLock, SearchQuery, Unlock, endpoints::*};
 use leptos::prelude::*;
 
 use super::{Login, REFRESH};
@@ -14,11 +14,11 @@ use crate::{
 pub fn card(login: Login) -> AnyView {
     let (typed, dialogs) = (RwSignal::new(String::new()), Dialogs::new());
     let wanted = browser::search_term(typed);
-    let url = move || ListLocks::url(login.tenant, login.name()).query(&LockQuery { account: wanted.get() });
+    let url = move || ListLocks::url(login.tenant, login.name()).query(&SearchQuery { q: wanted.get() });
     let locks = Paged::following(url).every(REFRESH);
     let none = move || match wanted.read().is_none() {
         true => empty_line("No account is locked."),
-        false => empty_line("No account of that name is locked. Give the whole name."),
+        false => empty_line("No account of that name is locked. Among thousands of locks, give the whole name."),
     };
     let columns = &["Account", "Locked for", "Ends", ""];
     let table = locks.table("Locked accounts", columns, move |lock| row(login, locks, dialogs, lock), none);

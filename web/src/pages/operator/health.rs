@@ -2,16 +2,36 @@
 
 use std::time::Duration;
 
-use api::{Health, HealthFinding, ProcessHealth, RedisHealth, StoreIncident, Topology, Urgency, endpoints::*};
+use api::{
+    Health, HealthFinding, ProcessHealth, RedisHealth, StoreIncident, StoreStatus, Topology, Urgency, endpoints::*,
+};
 use leptos::prelude::*;
 
-use crate::{client::Remote, format, ui::*};
+use crate::{
+    client::{Call, Remote, describe},
+    format,
+    ui::*,
+};
 
 const REFRESH: Duration = Duration::from_secs(5);
+/// A report that hangs must not leave the last one standing.
+const TIMEOUT: Duration = Duration::from_secs(15);
 
 #[component]
 pub fn HealthPage() -> impl IntoView {
-    let report = Remote::get(GetHealth::url).every(REFRESH).view(report);
+    let health = Remote::new(|| Call::new(GetHealth::url()).timeout(TIMEOUT)).every(REFRESH);
+    // This needs no session, and so no Postgres.
+    let status = Remote::new(|| Call::new(GetStatus::url()).timeout(TIMEOUT)).every(REFRESH);
+    let stores = Memo::new(move |_| status.data.get().filter(|_| !status.has_failed()));
+    let trouble = Memo::new(move |_| match health.failure() {
+        Some(failure) if failure.status == 403 => None,
+        _ if stores.get().is_some_and(|stores| !stores.postgres) => Some("It needs Postgres.".into()),
+        failure => failure.map(|failure| describe(&failure)),
+    });
+    let report = move || match trouble.get() {
+        Some(why) => no_report(why, stores.get()),
+        None => health.view(report),
+    };
     view! {
         <Page
             title="Health"
@@ -19,6 +39,30 @@ pub fn HealthPage() -> impl IntoView {
         >
             {report}
         </Page>
+    }
+    .into_any()
+}
+
+/// Stands in for the last report, which is no longer true.
+fn no_report(why: String, stores: Option<StoreStatus>) -> AnyView {
+    let state = |is_up: fn(&StoreStatus) -> bool| match stores.as_ref().map(is_up) {
+        Some(true) => "Up",
+        Some(false) => "Down",
+        None => "Unknown",
+    };
+    let (postgres, redis) = (state(|stores| stores.postgres), state(|stores| stores.redis));
+    view! {
+        <Notice tone=Tone::Bad>
+            <p>
+                <strong>"There is no health report. "</strong>
+                {message(&why)}
+            </p>
+            <p>{message("Run `tidegate doctor` on the server to learn what is wrong, and what to do.")}</p>
+        </Notice>
+        <div class="columns">
+            <Stat label="Postgres" value=postgres note="" />
+            <Stat label="Redis" value=redis note="" />
+        </div>
     }
     .into_any()
 }

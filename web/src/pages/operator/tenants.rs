@@ -86,8 +86,14 @@ fn row(tenant: api::Tenant) -> AnyView {
     .into_any()
 }
 
+/// "Café München" gives `cafe-munchen`.
 fn slug_from(name: &str) -> String {
-    let words: Vec<_> = name.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    const WITHOUT_PARTS: [(char, &str); 7] =
+        [('ß', "ss"), ('æ', "ae"), ('œ', "oe"), ('ø', "o"), ('ł', "l"), ('đ', "d"), ('ı', "i")];
+    let decomposed = String::from(js_sys::JsString::from(name.to_lowercase()).normalize("NFKD"));
+    let unaccented = decomposed.replace(|c| ('\u{300}'..='\u{36f}').contains(&c), "");
+    let plain = WITHOUT_PARTS.iter().fold(unaccented, |text, (letter, spelling)| text.replace(*letter, spelling));
+    let words: Vec<_> = plain.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     words.join("-").to_ascii_lowercase()
 }
 

@@ -7,6 +7,7 @@ use serde_json::json;
 use crate::{
     client::{Call, Paged},
     pages::access::members::revealed_link,
+    shell::Session,
     ui::*,
 };
 
@@ -17,13 +18,16 @@ pub fn UsersPage() -> impl IntoView {
     let search = RwSignal::new(String::new());
     let users = Paged::search(ListUsers::url(), search);
     let revealed = RwSignal::new(None);
+    let operator = Session::details().operator;
     let actions = move || {
-        view! {
-            <Search label="Search users" text=search />
-            <DialogButton label="New user" look=Look::Primary icon=Icon::PLUS>
-                <NewUserDialog users revealed />
-            </DialogButton>
-        }
+        operator.then(|| {
+            view! {
+                <Search label="Search users" text=search />
+                <DialogButton label="New user" look=Look::Primary icon=Icon::PLUS>
+                    <NewUserDialog users revealed />
+                </DialogButton>
+            }
+        })
     };
     let table = users.table(
         "Users",
@@ -48,6 +52,13 @@ fn row(users: Paged<User>, revealed: RwSignal<Option<Revealed>>, user: User) -> 
     let User { id, operator, disabled, .. } = user;
     let email = StoredValue::new(user.email);
     let about = move |action: &str| format!("{action} {}", email.read_value());
+    let consequences = if Session::details().name == email.get_value() {
+        "Your password and your single sign-on stop working at once, and your other sessions end. \
+         You get a one-time link to set a new password: use it before this session ends."
+    } else {
+        "Their password and their single sign-on stop working at once, and they are signed out everywhere. \
+         You get a one-time link with which they can get in again."
+    };
     let reset = move || async move {
         revealed.set(revealed_link(Call::new(ResetUserPassword::url(id)).await?));
         Ok(())
@@ -75,16 +86,15 @@ fn row(users: Paged<User>, revealed: RwSignal<Option<Revealed>>, user: User) -> 
                 <DeleteButton
                     action="Delete"
                     name=email.get_value()
-                    text="They lose access to every tenant. What they did stays in the audit log."
+                    text="They can no longer sign in. Keys that they made go on working, and what they did stays in the audit log."
                     call=Call::new(DeleteUser::url(id))
                     on_deleted=move || users.reload()
                 />
                 <DialogButton label=about("Reset the password of") look=Look::IconOnly icon=Icon::KEY>
                     <Confirm
                         title=about("Reset the password of")
-                        text="You get a one-time link with which they set a new one."
-                        action="Create link"
-                        look=Look::Primary
+                        text=consequences
+                        action="Reset"
                         on_confirm=reset
                     />
                 </DialogButton>

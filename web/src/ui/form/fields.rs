@@ -228,7 +228,7 @@ pub fn ExpiryField(
 #[component]
 pub fn CheckField(
     #[prop(into)] at: String,
-    label: &'static str,
+    #[prop(into)] label: String,
     /// What leaving the field out means.
     #[prop(optional)]
     default: bool,

@@ -11,9 +11,10 @@ use std::{pin::Pin, sync::Arc};
 
 use leptos::{prelude::*, task::spawn_local_scoped_with_cancellation};
 use policy::Problem;
+use serde::de::DeserializeOwned;
 use serde_json::Value;
 
-use crate::client::Failure;
+use crate::client::{Call, Failure};
 pub use entry::Entry;
 pub use fields::*;
 pub use frame::*;
@@ -46,31 +47,22 @@ impl Form {
         Self::erased(initial, Arc::new(move |value| Box::pin(submit(value))))
     }
 
-    /// For something whose `/name` goes in the URL. `submit` gets the name, and the other fields.
-    /// The API would replace what has that name, so a new thing must have none that is `taken`.
-    pub fn named<Done>(
+    /// For something whose `/name` goes in the URL. `put` gets the name, and the other fields. A form that
+    /// starts without a name is for a new thing, and replaces nothing.
+    pub fn named<Answer: DeserializeOwned + 'static>(
         initial: Value,
-        taken: Signal<Vec<String>>,
-        submit: impl Fn(String, Value) -> Done + Send + Sync + 'static,
-    ) -> Self
-    where
-        Done: Future<Output = Result<(), Failure>> + 'static,
-    {
+        put: impl Fn(String, Value) -> Call<Answer> + Send + Sync + 'static,
+        on_saved: impl Fn(Answer) + Copy + Send + Sync + 'static,
+    ) -> Self {
+        let is_new = initial["name"].is_null();
         let form = Self::new(initial, move |mut fields| {
             let name = Entry::Text.show(&fields["name"]);
             pointer::set(&mut fields, "/name", Value::Null);
-            submit(name, fields)
+            let call = if is_new { put(name, fields).if_absent() } else { put(name, fields) };
+            async move { call.await.map(on_saved).map_err(blame_the_name) }
         });
-        form.with_checked_name(taken)
-    }
-
-    fn with_checked_name(self, taken: Signal<Vec<String>>) -> Self {
-        let is_new = self.initial.read_value()["name"].is_null();
-        let problem = move || match self.text("/name") {
-            name if is_new && taken.read().contains(&name) => Some(Problem::new("/name", "is already taken")),
-            name => policy::checked_name(&name).err().map(|why| Problem::new("/name", why)),
-        };
-        self.checked_by(Signal::derive(move || problem().into_iter().collect()))
+        let problem = move || policy::checked_name(&form.text("/name")).err().map(|why| Problem::new("/name", why));
+        form.checked_by(Signal::derive(move || problem().into_iter().collect()))
     }
 
     fn erased(initial: Value, submit: Submit) -> Self {
@@ -166,4 +158,12 @@ impl Form {
             })
         });
     }
+}
+
+/// Puts the news that a new thing exists already beside its name.
+fn blame_the_name(mut failure: Failure) -> Failure {
+    if failure.status == 412 {
+        failure.errors.push(Problem::new("/name", "is already taken"));
+    }
+    failure
 }
