@@ -83,7 +83,7 @@ async fn a_reset_reaches_each_endpoint_that_the_caller_has_used() {
 async fn a_scanners_refusals_stay_whole_over_many_endpoints() {
     let tenant = Tenant::new("rules: [{name: api, key: [ip], limit: 0, window: 1h}]").await;
     let heaviest =
-        async |query: &str| tenant.api.get(&format!("/stats/callers{query}")).await.json["callers"][0].take();
+        async |query: &str| tenant.api.get(&format!("/stats/callers{query}")).await.json["callers"][0].clone();
     send(&tenant, 3, json!({"path": "/most"})).await;
     for (round, prefix) in (1..).zip(["x", "y"]) {
         for letter in 'a'..='z' {

@@ -1,29 +1,31 @@
 //! The control plane. A feature has its routes, logic and jobs in one place, takes only what it needs
 //! of [`Control`], and imports only from the floors below its own. `tests/floors.rs` holds it to that.
 
-// Floor 7: wiring.
+// Floor 8: wiring.
 pub mod demo;
 mod schedule;
 mod server;
 
-// Floor 6: what spans the other features.
+// Floor 7: what spans the other features.
 mod erasure;
 pub mod health;
 mod rotation;
 mod tuning;
 
-// Floor 5
+// Floor 6
 mod cases;
+
+// Floor 5
+mod callers;
+mod tenants;
 
 // Floor 4
 mod alerts;
-mod callers;
-mod tenants;
+mod policies;
 
 // Floor 3
 mod lists;
 mod logins;
-mod policies;
 
 // Floor 2: the features that need no other.
 mod audit;

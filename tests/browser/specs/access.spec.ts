@@ -85,7 +85,7 @@ test("an invitation works once, and gives its role in that tenant alone", async 
   await expect(button(page, "Add a rule")).toBeHidden();
 
   await page.goto((await Tenant.create(server)).page());
-  await expect(alert(page)).toContainText(/not found/i);
+  await expect(alert(page)).toContainText("There is no tenant");
   await link(page, "Go to the start").click();
   await expect(page).toHaveURL(tenant.page());
   await page.goto(invitation);
