@@ -132,7 +132,12 @@ pub async fn limit_at(limiter: &Member, tenant: &Tenant) -> Value {
 }
 
 pub async fn set_limit(tenant: &Tenant, limit: u64) {
-    tenant.api.put("/rules/api", json!({"key": ["ip"], "limit": limit, "window": "1d"})).await.expect(200);
+    // Just after a failover the control plane may still be looking for the primary, and then it answers 202.
+    tenant
+        .api
+        .put("/rules/api", json!({"key": ["ip"], "limit": limit, "window": "1d"}))
+        .await
+        .expect_success("an edit");
 }
 
 /// Waits until exactly so many requests have been counted.

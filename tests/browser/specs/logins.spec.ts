@@ -107,7 +107,7 @@ test("a penalty, a list that challenges and a challenge provider are set in the 
   expect(await tenant.check(1)).toEqual([403]);
   await page.goto(tenant.page("/traffic/timeline?subject=198.51.100.7"));
   await expect(row(page, "/auth/login")).toContainText("Challenge");
-  await expect(button(page, "Blocked or challenged 1")).toBeVisible();
+  await expect(button(page, "Challenged 1")).toBeVisible();
   await tenant.call("PUT", "/overrides/scraper", { subject: "203.0.113.9", block: true, reason: "Scraping" });
   expect(await tenant.check(2, { ip: "203.0.113.9" })).toEqual([403, 403]);
   await page.goto(tenant.page("/traffic"));

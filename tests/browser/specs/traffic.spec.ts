@@ -33,7 +33,7 @@ test("operators see every tenant's traffic, and a caller's data can be erased", 
   await submit(page, "Erase for good");
   await link(page, "Traffic").click();
   await link(page, "Refused callers").click();
-  await expect(page.getByText("Nobody was refused")).toBeVisible();
+  await expect(page.getByText("their callers are not on record")).toBeVisible();
 
   await go(page, "Settings");
   await button(page, "Erase all traffic data").click();
