@@ -37,7 +37,8 @@ async fn a_sentinels_primary_is_killed() {
     let (_, promoted_at) = promotion(&fleet.servers[1..]);
     load.recover("normal after the promotion", promoted_at).await;
     let since = Instant::now();
-    set_limit(&tenant, 2_000_000).await;
+    // The control plane may still be looking for the new primary, and then it answers 202.
+    send_limit(&tenant, 2_000_000).await.expect_success("an edit");
     recover("an edit arrives", since, async || limit_at(&limiter, &tenant).await == 2_000_000).await;
     site.expect_finding("counters_lost", "replaced").await;
 

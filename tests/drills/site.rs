@@ -131,13 +131,12 @@ pub async fn limit_at(limiter: &Member, tenant: &Tenant) -> Value {
     limiter.check(tenant).post("", json!({"ip": "192.0.2.1", "peek": true})).await.json["limit"].take()
 }
 
+pub async fn send_limit(tenant: &Tenant, limit: u64) -> Reply {
+    tenant.api.put("/rules/api", json!({"key": ["ip"], "limit": limit, "window": "1d"})).await
+}
+
 pub async fn set_limit(tenant: &Tenant, limit: u64) {
-    // Just after a failover the control plane may still be looking for the primary, and then it answers 202.
-    tenant
-        .api
-        .put("/rules/api", json!({"key": ["ip"], "limit": limit, "window": "1d"}))
-        .await
-        .expect_success("an edit");
+    send_limit(tenant, limit).await.expect(200);
 }
 
 /// Waits until exactly so many requests have been counted.
